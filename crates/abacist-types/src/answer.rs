@@ -1,0 +1,138 @@
+//! The summary of a question's run, derived from its steps.
+
+use crate::{
+    Artifact, Error, Isolation, Job, Outcome, Program, Run, Setback, Step, Timing, Usage, Value,
+};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AnswerStatus {
+    Answered,
+    Abstained,
+    Failed,
+}
+
+/// How many of the sampled programs gave the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Agreement {
+    #[serde(rename = "for")]
+    pub votes: u32,
+    pub of: u32,
+}
+
+/// Why there is no answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// A failure's kind, an error's kind, or `no_program`, `truncated`, `refused` or `no_value`.
+    pub kind: String,
+    pub name: Option<String>,
+    pub message: String,
+    pub line: Option<u32>,
+    pub trace: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl From<&Error> for Problem {
+    fn from(error: &Error) -> Self {
+        Self {
+            kind: error.kind.to_string(),
+            message: error.message.clone(),
+            hint: error.hint.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<&Setback> for Problem {
+    fn from(setback: &Setback) -> Self {
+        let kind = match setback {
+            Setback::Failed(failure) => {
+                return Self {
+                    kind: failure.kind.to_string(),
+                    name: Some(failure.name.clone()),
+                    message: failure.message.clone(),
+                    line: failure.line,
+                    trace: Some(failure.trace.clone()),
+                    hint: None,
+                };
+            }
+            Setback::NoProgram => "no_program",
+            Setback::Truncated => "truncated",
+            Setback::Refused => "refused",
+            Setback::Repeated => "repeated",
+            Setback::NoValue(_) => "no_value",
+        };
+        Self { kind: kind.into(), message: setback.to_string(), ..Self::default() }
+    }
+}
+
+/// The record of one question, as `ask --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The run's id in the store.
+    pub id: String,
+    pub status: AnswerStatus,
+    /// `None` unless the status is `Answered`.
+    pub result: Option<Value>,
+    /// The program that computed the result, or else the last one tried.
+    pub program: Option<Program>,
+    pub agreement: Agreement,
+    /// Whether anything beyond the one program supports the result.
+    pub confident: bool,
+    candidates: Vec<Value>,
+    pub model: String,
+    pub session: Option<String>,
+    /// `None` when no program ran.
+    pub isolation: Option<Isolation>,
+    pub review: Option<String>,
+    pub artifacts: Vec<Artifact>,
+    pub warnings: Vec<String>,
+    pub error: Option<Problem>,
+    pub usage: Usage,
+    pub timing: Timing,
+}
+
+impl From<&Run> for Answer {
+    fn from(run: &Run) -> Self {
+        let (outcome, timing) = run.outcome().unzip();
+        let (status, error) = match outcome {
+            Some(Outcome::Answered(_) | Outcome::Ran(_)) => (AnswerStatus::Answered, None),
+            Some(Outcome::Drafted) => (AnswerStatus::Abstained, None),
+            Some(Outcome::Failed(setback)) => (AnswerStatus::Failed, Some(setback.into())),
+            Some(Outcome::Error(error)) => (AnswerStatus::Failed, Some(error.into())),
+            None => (AnswerStatus::Failed, None),
+        };
+        let result = outcome.and_then(Outcome::value).cloned();
+        let execution = run.last_execution().map(|(_, execution)| execution);
+        Self {
+            id: run.id.clone(),
+            status,
+            agreement: Agreement { votes: result.is_some().into(), of: 1 },
+            result,
+            program: run.steps.iter().rev().find_map(|step| match step {
+                Step::Extracted { program, .. } => Some(program.clone()),
+                _ => None,
+            }),
+            // One sample is never called unanimous.
+            confident: false,
+            candidates: Vec::new(),
+            model: match run.job() {
+                Some(Job::Ask { model, .. }) => model.clone(),
+                _ => String::new(),
+            },
+            session: None,
+            isolation: execution.map(|execution| execution.isolation),
+            review: None,
+            artifacts: execution.map(|e| e.artifacts.clone()).unwrap_or_default(),
+            warnings: execution.map(|e| e.warnings.clone()).unwrap_or_default(),
+            error,
+            usage: run.usage(),
+            timing: timing.unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! One exchange with a model, in no provider's dialect.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub content: String,
+}
+
+impl Role {
+    pub fn says(self, content: impl Into<String>) -> Message {
+        Message { role: self, content: content.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub messages: Vec<Message>,
+    /// How many leading messages are the same for every question, and so worth caching.
+    pub stable_prefix: usize,
+    pub max_output_tokens: u64,
+    pub temperature: f64,
+    pub stop: Vec<String>,
+    pub seed: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    Complete,
+    /// The reply ran out of room.
+    Length,
+    /// The provider stopped the reply.
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    pub finish: Finish,
+    pub usage: Usage,
+}
+
+/// What model calls used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    pub model_calls: u64,
+    /// All prompt tokens, the cached ones included.
+    pub input_tokens: u64,
+    /// Prompt tokens that the provider read from its prefix cache.
+    pub cached_input_tokens: u64,
+    /// Prompt tokens that the provider billed for writing to its prefix cache.
+    pub cache_write_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` when no price is known.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn total_tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        // The counts come from a server, which may say anything.
+        for (sum, more) in [
+            (&mut self.model_calls, other.model_calls),
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.cached_input_tokens, other.cached_input_tokens),
+            (&mut self.cache_write_tokens, other.cache_write_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        if let Some(cost) = other.cost_usd {
+            *self.cost_usd.get_or_insert(0.0) += cost;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Brings a value to the type that was asked for, where that changes no meaning.
+
+use crate::{
+    Datum, Value, ValueType, from_printed,
+    number::{is_decimal, is_integer},
+    numbers_in, shorten,
+};
+
+impl Value {
+    /// This value as `wanted`, or a sentence for the model that says why it is not one.
+    #[doc(hidden)]
+    pub fn coerce(&self, wanted: ValueType) -> Result<Value, String> {
+        self.converted(wanted).ok_or_else(|| {
+            format!(
+                "the answer must be of type {wanted}, but the program gave the {} `{}`",
+                self.kind,
+                shorten(&self.text, 200)
+            )
+        })
+    }
+
+    fn converted(&self, wanted: ValueType) -> Option<Value> {
+        use ValueType::*;
+        match (self.kind, wanted) {
+            _ if self.kind == wanted => Some(self.clone()),
+            (List | Table | Json, Text) => None,
+            (_, Text) => Some(Value::spelled(Text, &self.text)),
+            (Text, Integer | Number | Decimal) => self.only_number()?.converted(wanted),
+            (Text, Boolean) => match self.text.trim().to_lowercase().as_str() {
+                "yes" | "true" => Datum::Boolean(true).to_value().ok(),
+                "no" | "false" => Datum::Boolean(false).to_value().ok(),
+                _ => None,
+            },
+            (Text, _) => from_printed(&self.text).filter(|v| v.kind != Text)?.converted(wanted),
+            // Past 15 digits, a float's text is rounded, and says nothing of its being whole.
+            (Number, Integer) if self.as_f64()?.abs() >= 1e15 => None,
+            (Number | Decimal, Integer) => {
+                let (whole, fraction) = self.text.split_once('.').unwrap_or((&self.text, ""));
+                let whole = if whole == "-0" { "0" } else { whole };
+                let is_whole = is_integer(whole) && fraction.bytes().all(|digit| digit == b'0');
+                is_whole.then(|| Datum::Integer(whole.into()).to_value().ok())?
+            }
+            (Integer | Decimal, Number) => {
+                let exact = if self.text.contains('.') {
+                    self.text.trim_end_matches('0').trim_end_matches('.')
+                } else {
+                    &self.text
+                };
+                // A number that a float would round stays as it is: every digit survives.
+                let float = Datum::Number(self.text.clone()).to_value().ok();
+                Some(float.filter(|float| float.text == exact).unwrap_or_else(|| self.clone()))
+            }
+            (Expression, Number) => Datum::Number(self.approximate?.to_string()).to_value().ok(),
+            (Integer | Number, Decimal) => {
+                is_decimal(&self.text).then(|| Value::spelled(Decimal, &self.text))
+            }
+            (Integer | Number | Decimal, Expression) => {
+                Datum::Expression(self.text.clone(), self.as_f64()).to_value().ok()
+            }
+            (List, Json) => Some(Value { kind: Json, ..self.clone() }),
+            _ => None,
+        }
+    }
+
+    /// The number in a text that holds exactly one, however often it says it.
+    fn only_number(&self) -> Option<Value> {
+        let mut numbers = numbers_in(&self.text).into_iter();
+        let first = numbers.next()??;
+        numbers.all(|other| other.as_ref() == Some(&first)).then_some(first)
+    }
+}

@@ -1,0 +1,145 @@
+//! What came of running one program.
+
+use crate::{Language, Value};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use strum::{Display, EnumString, VariantNames};
+
+/// An isolation tier.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Isolation {
+    Namespaces,
+    Gvisor,
+    Landlock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    Syntax,
+    Runtime,
+    Blocked,
+    Timeout,
+    Memory,
+    Output,
+    Processes,
+    Disk,
+}
+
+/// The program failed. Only this is ever shown to a model for repair.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The language's name for the error, such as `ZeroDivisionError`.
+    pub name: String,
+    pub message: String,
+    /// The line, from 1, in the program as it was given.
+    pub line: Option<u32>,
+    /// The program's own frames.
+    pub trace: String,
+}
+
+impl Failure {
+    #[doc(hidden)]
+    pub fn new(kind: FailureKind, name: &str, message: impl Into<String>) -> Self {
+        Self { kind, name: name.into(), message: message.into(), line: None, trace: String::new() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        if let Some(line) = self.line {
+            write!(f, " on line {line}")?;
+        }
+        if !self.message.is_empty() {
+            write!(f, ": {}", self.message)?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Failure {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ExecStatus {
+    Ok,
+    Failed,
+}
+
+/// A file that a program made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Artifact {
+    pub name: String,
+    pub media_type: String,
+    pub bytes: u64,
+}
+
+/// What a program used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resources {
+    pub wall_ms: f64,
+    pub cpu_ms: f64,
+    pub peak_memory_bytes: u64,
+}
+
+/// The record of one program's run, as `exec --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Execution {
+    pub status: ExecStatus,
+    pub language: Language,
+    /// `None` when the program failed or gave no value.
+    pub result: Option<Value>,
+    pub stdout: String,
+    pub stderr: String,
+    /// As a shell reports it: 128 and the signal's number for a program that was killed.
+    pub exit_code: i32,
+    pub artifacts: Vec<Artifact>,
+    pub error: Option<Failure>,
+    pub usage: Resources,
+    pub isolation: Isolation,
+    /// The interpreter and libraries, with their versions.
+    pub toolchain: String,
+    pub warnings: Vec<String>,
+}
+
+impl Execution {
+    #[doc(hidden)]
+    pub fn new(
+        language: Language,
+        isolation: Isolation,
+        outcome: Result<Option<Value>, Failure>,
+    ) -> Self {
+        let (status, result, error) = match outcome {
+            Ok(result) => (ExecStatus::Ok, result, None),
+            Err(failure) => (ExecStatus::Failed, None, Some(failure)),
+        };
+        Self {
+            status,
+            language,
+            result,
+            stdout: String::new(),
+            stderr: String::new(),
+            exit_code: 0,
+            artifacts: Vec::new(),
+            error,
+            usage: Resources::default(),
+            isolation,
+            toolchain: String::new(),
+            warnings: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The plain types that every other crate shares. No I/O happens here.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod answer;
+mod chat;
+mod coerce;
+mod error;
+mod event;
+mod execution;
+mod number;
+mod printed;
+mod request;
+mod run;
+mod value;
+
+pub use answer::{Agreement, Answer, AnswerStatus, Problem};
+pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
+pub use error::{Context, Error, ErrorKind, Result};
+pub use event::{Event, Observer};
+pub use execution::{Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources};
+pub use printed::{from_printed, numbers_in};
+pub use request::{ExecRequest, Grants, Input, Language, Limits, Policy, Program};
+pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing};
+pub use value::{Datum, Value, ValueType};
+
+use sha2::{Digest, Sha256};
+use std::time::Duration;
+
+/// The SHA-256 of `bytes` in hex, which names content everywhere in abacist.
+pub fn content_hash(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// A duration as records hold it: milliseconds, to the microsecond.
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}
+
+/// At most `limit` characters of `text`, with a mark where it was cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A byte count as flags spell it, such as `256M`.
+pub fn size_text(bytes: u64) -> String {
+    [(30, 'G'), (20, 'M'), (10, 'K')]
+        .into_iter()
+        .find(|(shift, _)| bytes > 0 && bytes.is_multiple_of(1 << shift))
+        .map_or_else(
+            || format!("{bytes} bytes"),
+            |(shift, unit)| format!("{}{unit}", bytes >> shift),
+        )
+}
+
+/// `text` with `secret` masked. A short one is a placeholder, such as `none`, which servers that
+/// want no key are given, and masking it would damage ordinary words.
+pub fn without_secret(text: &str, secret: &str) -> String {
+    if secret.len() < 8 { text.to_owned() } else { text.replace(secret, "[redacted]") }
+}

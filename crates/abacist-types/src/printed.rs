@@ -1,0 +1,122 @@
+//! Reads what a program printed as a value.
+
+use crate::{
+    Datum, Value, ValueType,
+    number::{is_decimal, is_integer},
+};
+use regex_lite::Regex;
+use serde_json::value::RawValue;
+use std::sync::LazyLock;
+
+const DEEPEST_JSON: usize = 32;
+
+/// The value of printed output: typed where nothing is lost, else text, and none if it is blank.
+pub fn from_printed(output: &str) -> Option<Value> {
+    let trimmed = output.trim();
+    if trimmed.is_empty() {
+        return None;
+    }
+    let typed = scalar(trimmed).or_else(|| container(trimmed, 0));
+    let text = || Value::spelled(ValueType::Text, output.trim_end_matches(['\n', '\r']));
+    Some(typed.and_then(|datum| datum.to_value().ok()).unwrap_or_else(text))
+}
+
+fn scalar(text: &str) -> Option<Datum> {
+    match text {
+        "true" | "True" => Some(Datum::Boolean(true)),
+        "false" | "False" => Some(Datum::Boolean(false)),
+        _ if is_date(text) => Some(Datum::Date(text.into())),
+        _ => number(text),
+    }
+}
+
+fn is_date(text: &str) -> bool {
+    text.parse::<jiff::civil::Date>().is_ok_and(|date| date.to_string() == text)
+}
+
+fn number(text: &str) -> Option<Datum> {
+    if is_integer(text) {
+        return Some(Datum::Integer(text.into()));
+    }
+    let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
+    let is_shortest_form = match text.split_once('e') {
+        // Only a signed exponent is how floats print: `12e3` is as likely a code.
+        Some((mantissa, exponent)) => {
+            exponent.starts_with(['+', '-'])
+                && format!("{float:e}").split_once('e').is_some_and(|(own, _)| own == mantissa)
+        }
+        None => float.to_string() == text.strip_suffix(".0").unwrap_or(text),
+    };
+    if is_shortest_form && text != "-0" {
+        Some(Datum::Number(text.into()))
+    } else {
+        is_decimal(text).then(|| Datum::Decimal(text.into()))
+    }
+}
+
+/// A JSON array or object. Its numbers are read from their own text, so that none is rounded.
+fn container(text: &str, depth: usize) -> Option<Datum> {
+    let item = |raw: &RawValue| match raw.get() {
+        "null" => Some(Datum::Null),
+        text if text.starts_with('"') => serde_json::from_str(text).ok().map(Datum::Text),
+        text => scalar(text).or_else(|| container(text, depth + 1)),
+    };
+    if depth > DEEPEST_JSON {
+        None
+    } else if text.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+        items.into_iter().map(item).collect::<Option<_>>().map(Datum::List)
+    } else if text.starts_with('{') {
+        let Entries(entries) = serde_json::from_str(text).ok()?;
+        let entries = entries.into_iter().map(|(key, raw)| Some((key, item(raw)?)));
+        entries.collect::<Option<_>>().map(Datum::Map)
+    } else {
+        None
+    }
+}
+
+/// An object's entries in their order, repeated keys included.
+struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> serde::Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// Each number in a sentence, without its currency sign and thousands separators. It is `None`
+/// where digits cannot be read one way only: `1.234,5`, `00731`, `A4`, `5k`, `3 million`, `12%`.
+pub fn numbers_in(text: &str) -> Vec<Option<Value>> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [
+            r"(?i)\w*[-−(]?[$€£¥]?[-−]?\.?\d(?:\w|[.,+-]\d)*(?:%| (?:percent|thousand|[mb]illion|trillion))?",
+            r"^-?\d{1,3}(,\d{3})+(\.\d+)?$",
+        ]
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    let [candidate, grouped] = &*PATTERNS;
+    (candidate.find_iter(text))
+        .map(|found| {
+            let mut digits = found.as_str().replace(['$', '€', '£', '¥'], "").replace('−', "-");
+            if grouped.is_match(&digits) {
+                digits = digits.replace(',', "");
+            }
+            number(&digits)?.to_value().ok()
+        })
+        .collect()
+}

@@ -1,0 +1,134 @@
+//! What an executor is asked to run. It is serialisable, so that it can be recorded and queued.
+
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use strum::{Display, EnumString, VariantNames};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[non_exhaustive]
+pub enum Language {
+    Python,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Program {
+    pub language: Language,
+    pub source: String,
+}
+
+impl Program {
+    pub fn new(language: Language, source: impl Into<String>) -> Self {
+        Self { language, source: source.into() }
+    }
+}
+
+/// What the static check lets through. The sandbox is the same under both.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Policy {
+    /// Imports from an allow-list, no `eval`, no subprocess, no undefined name.
+    Strict,
+    /// Anything, inside the sandbox.
+    Open,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub timeout_ms: u64,
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+    /// For standard output and standard error together.
+    pub output_bytes: u64,
+    /// Processes and threads together.
+    pub processes: u64,
+}
+
+impl Limits {
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout_ms: 5000,
+            memory_bytes: 1 << 30,
+            disk_bytes: 256 << 20,
+            output_bytes: 1 << 20,
+            processes: 64,
+        }
+    }
+}
+
+/// Content that a run was given, by hash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub sha256: String,
+}
+
+/// What a program may reach beyond its scratch folder. An executor refuses what it cannot honour.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grants {
+    pub hosts: Vec<String>,
+    pub mounts: Vec<String>,
+    /// Host functions that the program may call by name.
+    pub functions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExecRequest {
+    pub program: Program,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stdin: Vec<u8>,
+    pub args: Vec<String>,
+    pub inputs: Vec<Input>,
+    pub limits: Limits,
+    pub grants: Grants,
+    pub session: Option<String>,
+    pub seed: Option<u64>,
+    pub policy: Policy,
+    /// Modules that the strict policy allows beyond the language's own list.
+    pub allow_imports: Vec<String>,
+    /// The value will answer a question, so the text of an error that was caught is a failure.
+    pub answering: bool,
+}
+
+impl ExecRequest {
+    pub fn new(program: Program) -> Self {
+        Self {
+            program,
+            stdin: Vec::new(),
+            args: Vec::new(),
+            inputs: Vec::new(),
+            limits: Limits::default(),
+            grants: Grants::default(),
+            session: None,
+            seed: None,
+            policy: Policy::Open,
+            allow_imports: Vec::new(),
+            answering: false,
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! A run is an append-only list of steps. Stores hold them as JSON: a change to these types must
+//! keep reading what earlier releases wrote.
+
+use crate::{
+    Error, ExecRequest, Execution, Failure, Input, Program, Prompt, Reply, Usage, Value, ValueType,
+};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub started_at: jiff::Timestamp,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Step {
+    Started {
+        job: Job,
+        inputs: Vec<Input>,
+        seed: u64,
+        abacist_version: String,
+    },
+    Prompted {
+        attempt: u32,
+        template: TemplateId,
+        model: String,
+        prompt: Prompt,
+    },
+    Replied {
+        reply: Reply,
+        cached: bool,
+        elapsed_ms: f64,
+    },
+    /// `rule` says which part of the reply became the program.
+    Extracted {
+        program: Program,
+        rule: String,
+    },
+    /// The request's standard input is not here: it is the input named `stdin`.
+    Executed {
+        request: Box<ExecRequest>,
+        execution: Box<Execution>,
+    },
+    Rejected {
+        setback: Setback,
+    },
+    Finished {
+        outcome: Outcome,
+        timing: Timing,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Job {
+    Ask { question: String, model: String, answer_type: Option<ValueType> },
+    Exec { program: Program },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TemplateId {
+    pub name: String,
+    pub version: u32,
+    pub sha256: String,
+}
+
+/// Why an attempt gave no answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
+pub enum Setback {
+    NoProgram,
+    Truncated,
+    Refused,
+    Repeated,
+    Failed(Failure),
+    /// The program ran, and what it gave cannot be the answer.
+    NoValue(String),
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoProgram => f.write_str("the reply holds no program"),
+            Self::Truncated => f.write_str("the reply was cut off at its length limit"),
+            Self::Refused => f.write_str("the model's provider declined to reply"),
+            Self::Repeated => f.write_str("the model sent the same failing program again"),
+            Self::Failed(failure) => failure.fmt(f),
+            Self::NoValue(why) => f.write_str(why),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
+pub enum Outcome {
+    Answered(Value),
+    /// A given program ran, with or without a value.
+    Ran(Option<Value>),
+    /// A dry run wrote a program and stopped.
+    Drafted,
+    Failed(Setback),
+    Error(Error),
+}
+
+impl Outcome {
+    pub fn value(&self) -> Option<&Value> {
+        match self {
+            Self::Answered(value) => Some(value),
+            Self::Ran(value) => value.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn status(&self) -> &'static str {
+        match self {
+            Self::Answered(_) => "answered",
+            Self::Ran(_) => "ok",
+            Self::Drafted => "abstained",
+            Self::Error(error) if error.kind == crate::ErrorKind::Interrupted => "interrupted",
+            Self::Failed(_) | Self::Error(_) => "failed",
+        }
+    }
+}
+
+/// Where a run's time went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timing {
+    pub generation_ms: f64,
+    pub execution_ms: f64,
+    /// Everything else.
+    pub overhead_ms: f64,
+}
+
+impl Run {
+    pub fn job(&self) -> Option<&Job> {
+        self.steps.iter().find_map(|step| match step {
+            Step::Started { job, .. } => Some(job),
+            _ => None,
+        })
+    }
+
+    /// `None` while the run is under way, or if its process was killed.
+    pub fn outcome(&self) -> Option<(&Outcome, Timing)> {
+        match self.steps.last()? {
+            Step::Finished { outcome, timing } => Some((outcome, *timing)),
+            _ => None,
+        }
+    }
+
+    /// What kept abacist from finishing the run.
+    pub fn error(&self) -> Option<&Error> {
+        match self.outcome()? {
+            (Outcome::Error(error), _) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// What came of an `exec`.
+    pub fn execution(&self) -> Result<&Execution, Error> {
+        match (self.error(), self.last_execution()) {
+            (Some(error), _) => Err(error.clone()),
+            (None, Some((_, execution))) => Ok(execution),
+            (None, None) => {
+                Err(crate::ErrorKind::Usage.error(format!("no program ran in {}", self.id)))
+            }
+        }
+    }
+
+    pub fn last_execution(&self) -> Option<(&ExecRequest, &Execution)> {
+        self.steps.iter().rev().find_map(|step| match step {
+            Step::Executed { request, execution } => Some((&**request, &**execution)),
+            _ => None,
+        })
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        for step in &self.steps {
+            if let Step::Replied { reply, .. } = step {
+                usage += reply.usage;
+            }
+        }
+        usage
+    }
+
+    /// Splits `total_ms` into what the steps account for and the rest.
+    pub fn timing(&self, total_ms: f64) -> Timing {
+        let (mut generation, mut execution_ms) = (0.0, 0.0);
+        for step in &self.steps {
+            match step {
+                Step::Replied { elapsed_ms, .. } => generation += elapsed_ms,
+                Step::Executed { execution, .. } => execution_ms += execution.usage.wall_ms,
+                _ => {}
+            }
+        }
+        let to_microseconds = |ms: f64| (ms.max(0.0) * 1000.0).round() / 1000.0;
+        Timing {
+            generation_ms: to_microseconds(generation),
+            execution_ms: to_microseconds(execution_ms),
+            overhead_ms: to_microseconds(total_ms - generation - execution_ms),
+        }
+    }
+}
