@@ -1,0 +1,114 @@
+//! Environments from conda-forge, resolved and linked by `rattler`.
+
+use crate::{Cache, Checksum, Download, Staging, http_client, origin};
+use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
+use rattler::{install::Installer, package_cache::PackageCache};
+use rattler_conda_types::{
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord,
+    Subdir,
+};
+use rattler_repodata_gateway::Gateway;
+use rattler_solve::{SolverImpl, SolverTask, resolvo::Solver};
+use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
+use reqwest::redirect::Policy;
+use std::path::{Path, PathBuf};
+use url::Url;
+
+pub struct CondaEnvironment<'a> {
+    pub name: &'a str,
+    pub specs: &'a [&'a str],
+    /// Where programs will see the environment, which is written into its files.
+    pub prefix: &'a str,
+}
+
+impl CondaEnvironment<'_> {
+    /// Other specs make another folder, so releases can share a cache.
+    pub fn folder(&self, cache: &Cache) -> PathBuf {
+        let id = content_hash(format!("{}\n{}", self.prefix, self.specs.join("\n")));
+        cache.root.join("toolchains").join(format!("{}-{}", self.name, &id[..12]))
+    }
+
+    /// Installs the environment if it is missing, for the caller to finish and commit.
+    pub async fn stage(&self, cache: &Cache) -> Result<Option<Staging>> {
+        let Some(staging) = Staging::begin(&self.folder(cache), self.name, &cache.observer).await?
+        else {
+            return Ok(None);
+        };
+        cache.observer.working(&format!("Finding packages for {}", self.name));
+        let mut records = self.resolve(cache, &staging.scratch("index")).await?;
+        let downloads = records.iter().map(download).collect::<Result<Vec<_>>>()?;
+        let task = format!("Downloading {}", self.name);
+        Download::all(&downloads, &staging.downloads(), &task, &cache.observer).await?;
+        // rattler would fetch them itself, but cannot resume a package.
+        for (record, download) in records.iter_mut().zip(&downloads) {
+            record.url = Url::from_file_path(staging.downloads().join(&download.name))
+                .map_err(|()| Setup.error("the cache's path must be absolute"))?;
+        }
+        cache.observer.working(&format!("Installing {}", self.name));
+        Installer::new()
+            .with_package_cache(PackageCache::new(staging.scratch("packages")))
+            .with_alternative_target_prefix(self.prefix)
+            .with_execute_link_scripts(false)
+            .install(staging.content(), records)
+            .await
+            .context(
+                Setup,
+                format_args!("cannot install {} in {}", self.name, cache.root.display()),
+            )?;
+        Ok(Some(staging))
+    }
+
+    async fn resolve(&self, cache: &Cache, index: &Path) -> Result<Vec<RepoDataRecord>> {
+        let failing = format!("cannot install {}", self.name);
+        let channel = match &cache.conda_mirror {
+            Some(mirror) => Channel::from_url(mirror.clone()),
+            None => {
+                Channel::from_str("conda-forge", &ChannelConfig::default_with_root_dir("/".into()))
+                    .context(Setup, &failing)?
+            }
+        };
+        let source = origin(channel.base_url.url());
+        let specs = (self.specs.iter())
+            .map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient))
+            .collect::<Result<Vec<_>, _>>()
+            .context(Setup, &failing)?;
+        let gateway = Gateway::builder()
+            .with_client(http_client(Policy::default())?)
+            .with_cache_dir(index)
+            .finish();
+        let platform =
+            if cfg!(target_arch = "aarch64") { Subdir::LinuxAarch64 } else { Subdir::Linux64 };
+        let available = (gateway
+            .query([channel], [platform, Subdir::NoArch], specs.clone())
+            .recursive(true)
+            .execute()
+            .await)
+            .context(Setup, format_args!("{failing}: cannot read the package index at {source}"))
+            .map_err(|error| {
+                error.or_hint("check the network, HTTPS_PROXY and the conda_mirror setting")
+            })?;
+        let host = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
+            .context(Setup, &failing)?;
+        let task = SolverTask {
+            specs,
+            virtual_packages: host.into_iter().map(GenericVirtualPackage::from).collect(),
+            ..SolverTask::from_iter(available.iter())
+        };
+        Ok(Solver.solve(task).context(Setup, &failing)?.records)
+    }
+}
+
+fn download(record: &RepoDataRecord) -> Result<Download> {
+    let name = record.identifier.to_string();
+    let (Some(size), Some(sha256)) = (record.package_record.size, record.package_record.sha256)
+    else {
+        return Err(Setup.error(format!("the package index has no size and SHA-256 for {name}")));
+    };
+    Ok(Download {
+        url: record.url.clone(),
+        token: None,
+        name,
+        size,
+        checksum: Checksum::Sha256(hex::encode(sha256)),
+    })
+}

@@ -1,0 +1,107 @@
+//! Finds files on a Hugging Face hub, by the `HEAD` request that its own client and mirrors use.
+
+use crate::{Checksum, Download, http_client, origin};
+use abacist_types::{
+    Context,
+    ErrorKind::{Setup, Usage},
+    Result,
+};
+use reqwest::{Client, Response, StatusCode, header::LOCATION, redirect::Policy};
+use url::Url;
+
+const MOST_REDIRECTS: usize = 5;
+
+#[derive(Clone)]
+pub struct Hub {
+    pub endpoint: Url,
+    pub token: Option<String>,
+}
+
+pub enum Offer {
+    Files(Vec<Download>),
+    /// The hub does not have the model, or will not give it to this user.
+    Refused(StatusCode),
+}
+
+impl Hub {
+    /// The hub that `HF_ENDPOINT` and `HF_TOKEN` name.
+    pub fn from_environment() -> Result<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        Ok(Self {
+            endpoint: endpoint.parse().context(Usage, "HF_ENDPOINT is not a URL")?,
+            token: variable("HF_TOKEN").map(|token| token.trim().into()),
+        })
+    }
+
+    pub async fn offer(&self, repository: &str, names: &[String]) -> Result<Offer> {
+        let client = http_client(Policy::none())?;
+        let mut files = Vec::new();
+        for name in names {
+            let base = self.endpoint.as_str().trim_end_matches('/');
+            let url = format!("{base}/{repository}/resolve/main/{name}");
+            let url: Url = url.parse().context(Usage, "HF_ENDPOINT is not a URL")?;
+            let response = self.head(&client, url.clone()).await?;
+            let status = response.status();
+            if matches!(status.as_u16(), 401 | 403 | 404 | 410 | 451) {
+                return Ok(Offer::Refused(status));
+            }
+            let (size, checksum) = describe(&response).ok_or_else(|| {
+                let hub = origin(&self.endpoint);
+                Setup.error(format!(
+                    "{hub} gave no size and checksum for {repository}/{name} ({status})"
+                ))
+            })?;
+            files.push(Download {
+                url,
+                token: self.token.clone(),
+                name: name.clone(),
+                size,
+                checksum,
+            });
+        }
+        Ok(Offer::Files(files))
+    }
+
+    /// Follows redirects up to the one that points at the storage, which carries the checksum.
+    async fn head(&self, client: &Client, mut url: Url) -> Result<Response> {
+        let hub = origin(&self.endpoint);
+        for _ in 0..MOST_REDIRECTS {
+            let mut request = client.head(url.clone());
+            if let Some(token) = self.token.as_ref().filter(|_| origin(&url) == hub) {
+                request = request.bearer_auth(token);
+            }
+            let response = (request.send().await)
+                .context(Setup, format_args!("cannot reach {hub}"))
+                .map_err(|error| {
+                    error.or_hint("check the network, HTTPS_PROXY and HF_ENDPOINT, or set model_dir to a folder of weights")
+                })?;
+            let next =
+                response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            match next {
+                Some(next)
+                    if response.status().is_redirection() && describe(&response).is_none() =>
+                {
+                    url = next
+                }
+                _ => return Ok(response),
+            }
+        }
+        Err(Setup.error(format!("{hub} redirects without end")))
+    }
+}
+
+fn describe(response: &Response) -> Option<(u64, Checksum)> {
+    // On a redirect, the ordinary headers describe the redirect itself.
+    let header = |linked: &str, ordinary: &str| {
+        let own = response.headers().get(ordinary).filter(|_| response.status().is_success());
+        response.headers().get(linked).or(own)?.to_str().ok()
+    };
+    let size = header("x-linked-size", "content-length")?.parse().ok()?;
+    let tag = header("x-linked-etag", "etag")?.trim_start_matches("W/").trim_matches('"');
+    match hex::decode(tag).ok()?.len() {
+        32 => Some((size, Checksum::Sha256(tag.into()))),
+        20 => Some((size, Checksum::GitBlob(tag.into()))),
+        _ => None,
+    }
+}
