@@ -1,0 +1,88 @@
+//! The two-way channel to a program's harness: JSON, each message behind a 32-bit length.
+//!
+//! The program can write to it too, so what arrives is bounded and may be anything.
+
+use abacist_types::{Datum, ExecRequest, Failure, Policy};
+use futures::{SinkExt, StreamExt};
+use serde::{Deserialize, Serialize};
+use std::io;
+use tokio::net::UnixStream;
+use tokio_util::codec::{Framed, LengthDelimitedCodec};
+
+pub(crate) const LONGEST_MESSAGE: usize = 16 << 20;
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ToHarness<'a> {
+    Run {
+        source: &'a str,
+        args: &'a [String],
+        seed: Option<u64>,
+        policy: Policy,
+        allow_imports: &'a [String],
+        functions: &'a [String],
+        answering: bool,
+    },
+    Returned(serde_json::Value),
+    Raised(String),
+}
+
+impl<'a> From<&'a ExecRequest> for ToHarness<'a> {
+    fn from(request: &'a ExecRequest) -> Self {
+        Self::Run {
+            source: &request.program.source,
+            args: &request.args,
+            seed: request.seed,
+            policy: request.policy,
+            allow_imports: &request.allow_imports,
+            functions: &request.grants.functions,
+            answering: request.answering,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FromHarness {
+    /// Sent before any program is, and so the only message that can be believed.
+    Ready {
+        toolchain: String,
+    },
+    Call {
+        name: String,
+        arguments: Vec<Datum>,
+    },
+    Done(Report),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Report {
+    pub value: Option<Datum>,
+    pub error: Option<Failure>,
+    /// Errors that the program caught, whose text must not pass for an answer.
+    pub caught: Vec<Failure>,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct Channel(Framed<UnixStream, LengthDelimitedCodec>);
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self(LengthDelimitedCodec::builder().max_frame_length(LONGEST_MESSAGE).new_framed(socket))
+    }
+
+    pub async fn send(&mut self, message: &ToHarness<'_>) -> io::Result<()> {
+        self.0.send(tokio_util::bytes::Bytes::from(serde_json::to_vec(message)?)).await
+    }
+
+    /// `None` once the program has closed its end.
+    pub async fn receive(&mut self) -> io::Result<Option<FromHarness>> {
+        match self.0.next().await {
+            Some(Ok(frame)) => Ok(Some(serde_json::from_slice(&frame).map_err(io::Error::other)?)),
+            Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => Err(error),
+            // A program that is killed may leave half a message, or ours unread.
+            Some(Err(_)) | None => Ok(None),
+        }
+    }
+}

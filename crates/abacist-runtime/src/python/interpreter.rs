@@ -1,0 +1,139 @@
+//! Which CPython runs programs: one from conda-forge, or the user's own.
+
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{Context, ErrorKind::Setup, Result};
+use serde::Deserialize;
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+use tokio::process::Command;
+
+const MANAGED: CondaEnvironment = CondaEnvironment {
+    name: "python",
+    specs: &[
+        "python 3.13.* *_cp313",
+        "numpy 2.*",
+        "scipy 1.*",
+        "pandas >=2.2,<4",
+        "sympy 1.*",
+        "libblas * *openblas",
+    ],
+    prefix: "/opt/python",
+};
+const OLDEST: [u32; 2] = [3, 10];
+
+const DESCRIBE: &str = "import json, os, sys; print(json.dumps({'executable': sys.executable, \
+    'version': sys.version_info[:2], 'prefixes': [sys.base_prefix, sys.prefix], \
+    'paths': sys.path + [os.path.realpath(sys.executable)]}))";
+
+pub(super) struct Interpreter {
+    pub outside: PathBuf,
+    pub inside: PathBuf,
+    pub binds: Vec<(PathBuf, PathBuf)>,
+    /// Differs between interpreters whose bytecode does.
+    pub identity: String,
+}
+
+#[derive(Deserialize)]
+struct Description {
+    executable: PathBuf,
+    version: [u32; 2],
+    prefixes: [PathBuf; 2],
+    paths: Vec<PathBuf>,
+}
+
+impl Interpreter {
+    pub async fn managed(cache: &Cache) -> Result<Self> {
+        if let Some(staging) = MANAGED.stage(cache).await? {
+            cache.observer.working("Compiling Python's libraries");
+            let library = format!("{}/lib", MANAGED.prefix);
+            compile(
+                &staging.content().join("bin/python3"),
+                &staging.content().join("lib"),
+                &library,
+            )
+            .await?;
+            staging.commit()?;
+        }
+        let folder = MANAGED.folder(cache);
+        Ok(Self {
+            outside: folder.join("bin/python3"),
+            inside: Path::new(MANAGED.prefix).join("bin/python3"),
+            binds: vec![(folder, MANAGED.prefix.into())],
+            identity: MANAGED.specs.join(" "),
+        })
+    }
+
+    /// The sandbox is shown the interpreter and its libraries, at their own paths.
+    pub async fn own(path: &Path) -> Result<Self> {
+        let failing = format!("cannot use {} as Python", path.display());
+        let hint = "the `python` setting names an interpreter; without it, abacist installs one";
+        let output = (Command::new(path)
+            .args(["-I", "-c", DESCRIBE])
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output()
+            .await)
+            .context(Setup, &failing)
+            .map_err(|error| error.or_hint(hint))?;
+        let Ok(found) = serde_json::from_slice::<Description>(&output.stdout) else {
+            return Err(Setup
+                .error(format!("{failing}: it does not answer as Python does"))
+                .or_hint(hint));
+        };
+        if found.version < OLDEST {
+            let ([major, minor], [old_major, old_minor]) = (found.version, OLDEST);
+            return Err(Setup.error(format!(
+                "{failing}: it is {major}.{minor}, and {old_major}.{old_minor} is needed"
+            )));
+        }
+        // A prefix as a whole may be a home folder or a project.
+        let parts = found
+            .prefixes
+            .iter()
+            .flat_map(|prefix| ["bin", "lib", "lib64", "pyvenv.cfg"].map(|part| prefix.join(part)));
+        let mut shown: Vec<PathBuf> = Vec::new();
+        for path in parts.chain(found.paths).filter(|path| path.is_absolute() && path.exists()) {
+            if !shown.iter().any(|folder| path.starts_with(folder)) {
+                shown.push(path);
+            }
+        }
+        Ok(Self {
+            outside: found.executable.clone(),
+            inside: found.executable,
+            binds: shown.into_iter().map(|path| (path.clone(), path)).collect(),
+            identity: format!("{:?}", found.version),
+        })
+    }
+}
+
+/// Compiles the modules that have no bytecode. A sandbox cannot keep any, and would otherwise
+/// compile them again at each start.
+pub(super) async fn compile(python: &Path, folder: &Path, seen_as: &str) -> Result<()> {
+    const SCRIPT: &str = "
+import importlib.util, os, py_compile, sys
+folder, seen_as = sys.argv[1:]
+for parent, folders, names in os.walk(folder):
+    folders[:] = [name for name in folders if name not in ('test', 'tests')]
+    for path in (os.path.join(parent, name) for name in names if name.endswith('.py')):
+        if not os.path.exists(importlib.util.cache_from_source(path)):
+            py_compile.compile(path, dfile=seen_as + path[len(folder):], quiet=2)
+";
+    let mut command = Command::new(python);
+    command.args(["-I", "-W", "ignore", "-c", SCRIPT]).arg(folder).arg(seen_as);
+    let failing = format!("cannot compile the Python modules in {}", folder.display());
+    let output = command
+        .stdin(Stdio::null())
+        .process_group(0)
+        .kill_on_drop(true)
+        .output()
+        .await
+        .context(Setup, &failing)?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(Setup
+        .error(format!("{failing}: {}", said.trim().lines().last().unwrap_or("no reason given"))))
+}

@@ -1,0 +1,100 @@
+//! CPython. The harness in `harness/` checks, runs and reports from inside the sandbox.
+
+mod interpreter;
+
+use crate::{Runtime, RuntimeOptions};
+use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
+use abacist_toolchain::{Cache, Staging};
+use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
+use async_trait::async_trait;
+use interpreter::Interpreter;
+use std::{fs, path::PathBuf};
+
+macro_rules! harness_files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("harness/", $name)))),*] };
+}
+
+const HARNESS: &[(&str, &str)] = harness_files![
+    "__init__.py",
+    "channel.py",
+    "check.py",
+    "encode.py",
+    "errors.py",
+    "names.py",
+    "policy.py",
+    "program.py",
+    "seeding.py",
+    "server.py"
+];
+const HARNESS_INSIDE: &str = "/opt/abacist/python/_abacist";
+const BOOT: &str = "import sys; sys.path.append('/opt/abacist/python'); \
+    from _abacist.server import main; sys.path.pop(); main()";
+
+const ENVIRONMENT: &[(&str, &str)] = &[
+    // A process with threads cannot be forked.
+    ("OPENBLAS_NUM_THREADS", "1"),
+    ("OMP_NUM_THREADS", "1"),
+    ("MKL_NUM_THREADS", "1"),
+    // A replay must walk a set of strings in the same order.
+    ("PYTHONHASHSEED", "0"),
+];
+
+/// Each slow library, with the words in a program that call for it.
+const PRELOADS: &[(&str, &[&str])] = &[
+    ("numpy", &["numpy", "np", "scipy", "pandas", "pd"]),
+    ("pandas", &["pandas", "pd"]),
+    ("sympy", &["sympy"]),
+];
+
+pub(crate) struct Python;
+
+#[async_trait]
+impl Runtime for Python {
+    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec> {
+        let interpreter = match &options.python {
+            Some(path) => Interpreter::own(path).await?,
+            None => Interpreter::managed(cache).await?,
+        };
+        let harness = unpack_harness(cache, &interpreter).await?;
+        let Interpreter { inside, mut binds, .. } = interpreter;
+        binds.push((harness, HARNESS_INSIDE.into()));
+        let path = format!("{}:/usr/bin:/bin", inside.parent().unwrap_or(&inside).display());
+        let program = inside.to_string_lossy();
+        Ok(ServerSpec {
+            command: [&*program, "-s", "-B", "-X", "utf8", "-c", BOOT, LOCKDOWN_LIBRARY]
+                .map(String::from)
+                .into(),
+            environment: (ENVIRONMENT.iter().chain(&[("PATH", &*path)]))
+                .map(|&(name, value)| (name.into(), value.into()))
+                .collect(),
+            binds,
+        })
+    }
+
+    /// A wrong guess costs time and changes no result, so this does not parse.
+    fn preloads(&self, source: &str) -> Vec<String> {
+        let code = source.lines().flat_map(|line| line.split('#').next());
+        let words: Vec<_> =
+            code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+        (PRELOADS.iter())
+            .filter(|(_, signs)| signs.iter().any(|sign| words.contains(sign)))
+            .map(|(library, _)| library.to_string())
+            .collect()
+    }
+}
+
+async fn unpack_harness(cache: &Cache, interpreter: &Interpreter) -> Result<PathBuf> {
+    let id = content_hash(
+        HARNESS.iter().map(|(_, text)| *text).collect::<String>() + &interpreter.identity,
+    );
+    let folder = cache.root.join("helpers").join(format!("python-{}", &id[..16]));
+    if let Some(staging) = Staging::begin(&folder, "the Python harness", &cache.observer).await? {
+        for (name, text) in HARNESS {
+            fs::write(staging.content().join(name), text)
+                .context(Setup, format_args!("cannot write to {}", cache.root.display()))?;
+        }
+        interpreter::compile(&interpreter.outside, &staging.content(), HARNESS_INSIDE).await?;
+        staging.commit()?;
+    }
+    Ok(folder)
+}
