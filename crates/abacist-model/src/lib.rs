@@ -1,0 +1,78 @@
+//! Providers, retries, budgets, and the local model.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod budget;
+mod client;
+mod local;
+mod providers;
+mod quirks;
+mod retry;
+mod stream;
+mod tokens;
+
+pub use budget::{Budget, Price};
+pub use tokens::{estimate_prompt, estimate_text};
+
+use abacist_toolchain::Cache;
+use abacist_types::{ErrorKind::Usage, Observer, Prompt, Reply, Result};
+use async_trait::async_trait;
+use std::{path::PathBuf, time::Duration};
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Installs what the model needs, and says what it is.
+    async fn profile(&self) -> Result<Profile>;
+
+    /// One reply, streamed to `observer`, after as many retries as the provider prescribes.
+    async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// Tells this model from any other, in a line that is fit to show and to store.
+    pub identity: String,
+    /// Tokens that a prompt and its reply may take together.
+    pub window: u64,
+    /// The room that a reply gets at first.
+    pub reply_tokens: u64,
+}
+
+/// What the config says about one model.
+#[derive(Clone, Debug, Default)]
+pub struct ModelOptions {
+    pub base_url: Option<url::Url>,
+    /// The variable that holds the key, in place of the provider's usual one.
+    pub api_key_env: Option<String>,
+    pub context_window: Option<u64>,
+    pub price: Option<Price>,
+    /// For one call, with its retries.
+    pub deadline: Duration,
+    /// The user's own weights for the local model.
+    pub weights: Option<PathBuf>,
+    /// How long the local model stays loaded when unused.
+    pub idle: Duration,
+}
+
+/// The model that `name` stands for, such as `local` or `openai/NAME`. Nothing is contacted yet.
+pub fn open(name: &str, options: ModelOptions, cache: &Cache) -> Result<Box<dyn Model>> {
+    if name == "local" {
+        return Ok(Box::new(local::Local::new(options, cache.clone())));
+    }
+    let known =
+        name.split_once('/').filter(|(_, model)| !model.is_empty()).and_then(|(prefix, model)| {
+            Some((*providers::ALL.iter().find(|provider| provider.name() == prefix)?, model))
+        });
+    let Some((provider, model)) = known else {
+        let forms: Vec<_> = providers::ALL.iter().map(|p| format!("{}/NAME", p.name())).collect();
+        return Err(Usage
+            .error(format!("there is no model {name:?}"))
+            .or_hint(format!("use local, {}", forms.join(", "))));
+    };
+    Ok(Box::new(client::Client::new(provider, model, options, &cache.root)?))
+}
+
+/// The variables in which the providers' keys are usually kept.
+pub fn key_variables() -> impl Iterator<Item = &'static str> {
+    providers::ALL.iter().map(|provider| provider.defaults().key_variable)
+}

@@ -1,0 +1,88 @@
+//! Imports weights into a folder of Ollama's, quantising them if they are not yet.
+
+use super::{MODEL_NAME, server::Ollama};
+use crate::client::http_client;
+use abacist_toolchain::{Cache, Checksum, Staging};
+use abacist_types::{Context, ErrorKind::Setup, Result};
+use serde_json::{Map, Value as Json, json};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// Ollama recognises a model's own template only if it is close to one that it ships.
+const CHATML: &str = "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
+
+pub(super) struct Weights {
+    pub files: Vec<PathBuf>,
+    /// What safetensors are quantised to. A GGUF file stays as it is.
+    pub precision: String,
+    pub is_chatml: bool,
+}
+
+pub(super) async fn import(
+    ollama: &Ollama,
+    weights: &Weights,
+    staging: &Staging,
+    cache: &Cache,
+) -> Result<()> {
+    cache.observer.working("Preparing the model, which takes a minute or two");
+    let models = staging.content();
+    // Never marked as used, so it ends with this lease.
+    let server = ollama.serve(&models, &staging.scratch("server"), Duration::ZERO, cache).await?;
+    let http = http_client(&server.address)?;
+    let failing = format!("cannot import the model into {}", cache.root.display());
+    let post = async |path: &str, body: reqwest::Body| -> Result<()> {
+        let sent = http.post(format!("{}api/{path}", server.address)).body(body).send().await;
+        let response = sent.context(Setup, &failing)?;
+        let status = response.status();
+        match response.json::<Json>().await.unwrap_or_default()["error"].as_str() {
+            Some(error) => Err(io::Error::other(error.to_owned())).context(Setup, &failing),
+            None if status.is_success() => Ok(()),
+            None => Err(Setup.error(format!("{failing}: {status}"))),
+        }
+    };
+    let mut digests = Map::new();
+    for path in &weights.files {
+        let reading = format!("cannot read {}", path.display());
+        let digest =
+            format!("sha256:{}", Checksum::sha256_of(path).await.context(Setup, &reading)?);
+        // A link saves gigabytes of disk, and only works within one file system.
+        let blob = models.join("blobs").join(digest.replace(':', "-"));
+        if !path.starts_with(staging.downloads()) || fs::hard_link(path, blob).is_err() {
+            let file = tokio::fs::File::open(path).await.context(Setup, &reading)?;
+            let chunks = tokio_util::io::ReaderStream::with_capacity(file, 1 << 20);
+            post(&format!("blobs/{digest}"), reqwest::Body::wrap_stream(chunks)).await?;
+        }
+        digests
+            .insert(path.file_name().unwrap_or_default().to_string_lossy().into(), digest.into());
+    }
+    let mut create = json!({"model": MODEL_NAME, "files": digests, "stream": false});
+    if !weights.files.iter().any(|path| is_gguf(path)) {
+        create["quantize"] = weights.precision.as_str().into();
+    }
+    if weights.is_chatml {
+        create["template"] = CHATML.into();
+    }
+    post("create", create.to_string().into()).await?;
+    drop_unused_blobs(&models).context(Setup, &failing)
+}
+
+pub(super) fn is_gguf(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
+/// The original and the unquantised weights take four times the room of what is used.
+fn drop_unused_blobs(models: &Path) -> io::Result<()> {
+    let manifest =
+        models.join("manifests/registry.ollama.ai/library").join(MODEL_NAME).join("latest");
+    let manifest = fs::read_to_string(manifest)?;
+    for blob in fs::read_dir(models.join("blobs"))? {
+        let blob = blob?;
+        if !manifest.contains(&blob.file_name().to_string_lossy().replace('-', ":")) {
+            fs::remove_file(blob.path())?;
+        }
+    }
+    Ok(())
+}

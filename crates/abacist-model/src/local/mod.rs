@@ -1,0 +1,176 @@
+//! The `local` model: weights from the hub or from the user, served by a private Ollama.
+
+mod catalog;
+mod import;
+mod server;
+
+use crate::{Model, ModelOptions, Profile, client::Client, providers};
+use abacist_toolchain::{Cache, Download, Hub, Staging};
+use abacist_types::{Context, ErrorKind::Setup, Observer, Prompt, Reply, Result, content_hash};
+use async_trait::async_trait;
+use catalog::{Hardware, Listed};
+use import::{Weights, import, is_gguf};
+use server::Ollama;
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+use tokio::sync::OnceCell;
+
+/// Each set of weights has an Ollama folder to itself, in which it goes by this name.
+const MODEL_NAME: &str = "abacist";
+/// At a CPU's pace, a reply that runs on must be cut early.
+const REPLY_TOKENS: u64 = 512;
+const WINDOW_OF_OWN_WEIGHTS: u64 = 4096;
+
+pub(crate) struct Local {
+    options: ModelOptions,
+    cache: Cache,
+    installed: OnceCell<(Ollama, Installed)>,
+}
+
+struct Installed {
+    folder: PathBuf,
+    identity: String,
+    window: u64,
+}
+
+impl Local {
+    pub fn new(options: ModelOptions, cache: Cache) -> Self {
+        Self { options, cache, installed: OnceCell::new() }
+    }
+
+    async fn installed(&self) -> Result<&(Ollama, Installed)> {
+        let install = || async {
+            let own = self.options.weights.as_deref().map(own_weights).transpose()?;
+            let mut host = Hardware::of_this_host();
+            let ollama = Ollama::install(&self.cache, host.gpu).await?;
+            host.gpu = ollama.uses_gpu;
+            let mut installed = match own {
+                Some(own) => self.install_own(&ollama, own).await?,
+                None => self.install_listed(&ollama, &catalog::suited_to(host)?).await?,
+            };
+            installed.window = self.options.context_window.unwrap_or(installed.window);
+            Ok((ollama, installed))
+        };
+        self.installed.get_or_try_init(install).await
+    }
+
+    async fn install_listed(&self, ollama: &Ollama, models: &[Listed]) -> Result<Installed> {
+        let describe = |model: &Listed| Installed {
+            folder: self.folder(&format!(
+                "{}-{}",
+                model.repository.replace('/', "--"),
+                model.precision
+            )),
+            identity: format!("local, {} ({})", model.repository, model.precision),
+            window: model.window,
+        };
+        if let Some(installed) = models.iter().map(describe).find(|model| model.folder.exists()) {
+            return Ok(installed);
+        }
+        let observer = &self.cache.observer;
+        let on_refusal = |model: &str| observer.notice(format!("The hub refused {model}"));
+        let (model, files) =
+            catalog::first_offered(models, &Hub::from_environment()?, on_refusal).await?;
+        let installed = describe(model);
+        if let Some(staging) =
+            Staging::begin(&installed.folder, &model.repository, observer).await?
+        {
+            let task = format!("Downloading {}", model.repository);
+            Download::all(&files, &staging.downloads(), &task, observer).await?;
+            let files = files.iter().map(|file| staging.downloads().join(&file.name)).collect();
+            let weights = Weights { files, precision: model.precision.clone(), is_chatml: true };
+            import(ollama, &weights, &staging, &self.cache).await?;
+            staging.commit()?;
+        }
+        Ok(installed)
+    }
+
+    async fn install_own(
+        &self,
+        ollama: &Ollama,
+        (weights, stamp): (Weights, String),
+    ) -> Result<Installed> {
+        let name =
+            self.options.weights.as_deref().and_then(Path::file_name).unwrap_or_default().display();
+        let folder = self.folder(&format!("own-{stamp}"));
+        if let Some(staging) = Staging::begin(&folder, "the model", &self.cache.observer).await? {
+            import(ollama, &weights, &staging, &self.cache).await?;
+            staging.commit()?;
+        }
+        Ok(Installed {
+            folder,
+            identity: format!("local, {name} ({stamp})"),
+            window: WINDOW_OF_OWN_WEIGHTS,
+        })
+    }
+
+    fn folder(&self, name: &str) -> PathBuf {
+        self.cache.root.join("models").join(name)
+    }
+}
+
+#[async_trait]
+impl Model for Local {
+    async fn profile(&self) -> Result<Profile> {
+        let (_, model) = self.installed().await?;
+        Ok(Profile {
+            identity: model.identity.clone(),
+            window: model.window,
+            reply_tokens: REPLY_TOKENS,
+        })
+    }
+
+    async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply> {
+        let (ollama, model) = self.installed().await?;
+        let state = model.folder.with_added_extension("server");
+        let server = ollama.serve(&model.folder, &state, self.options.idle, &self.cache).await?;
+        let options = ModelOptions {
+            base_url: Some(server.address),
+            api_key_env: None,
+            ..self.options.clone()
+        };
+        let client =
+            Client::new(&providers::ollama::Ollama, MODEL_NAME, options, &self.cache.root)?;
+        let reply = client.with_window(model.window).complete(prompt, observer).await?;
+        server.lease.mark_used();
+        Ok(reply)
+    }
+}
+
+/// The weights at `path`, and a stamp that changes when they do.
+fn own_weights(path: &Path) -> Result<(Weights, String)> {
+    let reading = format!("cannot read the model at {}", path.display());
+    let list = || -> io::Result<Vec<PathBuf>> {
+        if path.is_file() {
+            return Ok(vec![path.into()]);
+        }
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect()
+    };
+    let mut files = list().context(Setup, &reading)?;
+    files.sort();
+    let ends_in = |file: &PathBuf, endings: &[&str]| {
+        file.extension().is_some_and(|own| endings.iter().any(|e| own == *e))
+    };
+    if files.iter().any(|file| ends_in(file, &["safetensors"])) {
+        files.retain(|file| ends_in(file, &["safetensors", "json", "model"]));
+    } else {
+        files.retain(|file| is_gguf(file));
+        if files.len() != 1 {
+            return Err(Setup
+                .error(format!("{} holds no safetensors, and {} .gguf files", path.display(), files.len()))
+                .or_hint("model_dir names a folder of safetensors with their config.json, or one .gguf file"));
+        }
+    }
+    let stamp = |file: &PathBuf| {
+        let facts = fs::metadata(file)?;
+        Ok(format!("{file:?} {} {:?}", facts.len(), facts.modified()?))
+    };
+    let stamps =
+        files.iter().map(stamp).collect::<io::Result<String>>().context(Setup, &reading)?;
+    Ok((
+        Weights { files, precision: "q8_0".into(), is_chatml: false },
+        content_hash(stamps)[..12].into(),
+    ))
+}

@@ -1,0 +1,107 @@
+//! Ollama's own API. Its OpenAI-compatible one cannot set the context size.
+
+use super::{Defaults, Draft, Provider, set_count, short_seed, without_blanks};
+use abacist_types::{Finish, Prompt};
+use async_trait::async_trait;
+use reqwest::{RequestBuilder, StatusCode};
+use serde_json::{Value as Json, json};
+use std::time::Duration;
+
+pub(crate) struct Ollama;
+
+#[async_trait]
+impl Provider for Ollama {
+    fn name(&self) -> &'static str {
+        "ollama"
+    }
+
+    fn defaults(&self) -> Defaults {
+        Defaults {
+            base_url: "http://127.0.0.1:11434",
+            base_url_variable: "OLLAMA_HOST",
+            key_variable: "OLLAMA_API_KEY",
+            needs_key: false,
+            chat_path: "api/chat",
+            // Ollama reserves memory for the whole window, so a model's longest is not the default.
+            window: 8192,
+            reply_tokens: 1024,
+        }
+    }
+
+    /// `OLLAMA_HOST` may leave out the scheme, the host and the port.
+    fn complete_address(&self, given: &str) -> String {
+        match given {
+            _ if given.contains("://") => given.into(),
+            _ if given.starts_with(':') => format!("http://127.0.0.1{given}"),
+            _ if given.rsplit(']').next().is_some_and(|end| end.contains(':')) => {
+                format!("http://{given}")
+            }
+            _ => format!("http://{given}:11434"),
+        }
+    }
+
+    async fn longest_window(
+        &self,
+        model: &str,
+        post: &(dyn Fn(&'static str) -> RequestBuilder + Sync),
+    ) -> Option<u64> {
+        let request =
+            post("api/show").json(&json!({"model": model})).timeout(Duration::from_secs(10));
+        let shown: Json = request.send().await.ok()?.json().await.ok()?;
+        let mut facts = shown["model_info"].as_object()?.iter();
+        facts.find(|(name, _)| name.ends_with(".context_length"))?.1.as_u64()
+    }
+
+    fn body(&self, model: &str, prompt: &Prompt, window: u64) -> Json {
+        json!({
+            "model": model,
+            "messages": prompt.messages,
+            "stream": true,
+            // By default, Ollama drops what does not fit the window, and answers 200.
+            "truncate": false,
+            "shift": false,
+            "options": without_blanks(json!({
+                "num_ctx": window,
+                "num_predict": prompt.max_output_tokens,
+                "temperature": prompt.temperature,
+                // The default of 1.1 punishes a program for spelling a name the same way twice.
+                "repeat_penalty": 1.0,
+                "stop": prompt.stop,
+                "seed": short_seed(prompt),
+            })),
+        })
+    }
+
+    fn read(&self, event: &Json, draft: &mut Draft) {
+        draft.text += event["message"]["content"].as_str().unwrap_or_default();
+        if event["done"] == true {
+            let was_cut = event["done_reason"] == "length";
+            draft.finish = Some(if was_cut { Finish::Length } else { Finish::Complete });
+        }
+        set_count(&mut draft.usage.input_tokens, &event["prompt_eval_count"]);
+        set_count(&mut draft.usage.output_tokens, &event["eval_count"]);
+    }
+
+    /// Its 500 is a model that cannot load, and its 503 a full queue.
+    fn is_passing(&self, status: StatusCode, _error: &Json) -> bool {
+        matches!(status.as_u16(), 429 | 502..=504)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_forms_of_ollama_host_are_completed() {
+        for (given, complete) in [
+            ("localhost", "http://localhost:11434"),
+            (":9000", "http://127.0.0.1:9000"),
+            ("127.0.0.1:9000", "http://127.0.0.1:9000"),
+            ("[::1]", "http://[::1]:11434"),
+            ("https://localhost", "https://localhost"),
+        ] {
+            assert_eq!(Ollama.complete_address(given), complete);
+        }
+    }
+}

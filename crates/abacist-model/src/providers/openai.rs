@@ -1,0 +1,75 @@
+//! OpenAI's chat completions, which vLLM, llama.cpp, OpenRouter and others also speak.
+
+use super::{Defaults, Draft, Provider, is_passing_status, set_count, short_seed, without_blanks};
+use abacist_types::{Finish, Prompt};
+use reqwest::StatusCode;
+use serde_json::{Value as Json, json};
+
+pub(crate) struct OpenAi;
+
+impl Provider for OpenAi {
+    fn name(&self) -> &'static str {
+        "openai"
+    }
+
+    fn defaults(&self) -> Defaults {
+        Defaults {
+            base_url: "https://api.openai.com/v1",
+            base_url_variable: "OPENAI_BASE_URL",
+            key_variable: "OPENAI_API_KEY",
+            needs_key: true,
+            chat_path: "chat/completions",
+            window: 128_000,
+            reply_tokens: 2048,
+        }
+    }
+
+    fn body(&self, model: &str, prompt: &Prompt, _window: u64) -> Json {
+        without_blanks(json!({
+            "model": model,
+            "messages": prompt.messages,
+            // Every compatible server knows this name. Models that want the newer one say so.
+            "max_tokens": prompt.max_output_tokens,
+            "temperature": prompt.temperature,
+            "stop": prompt.stop,
+            "seed": short_seed(prompt),
+            "stream": true,
+            "stream_options": {"include_usage": true},
+        }))
+    }
+
+    fn read(&self, event: &Json, draft: &mut Draft) {
+        let choice = &event["choices"][0];
+        let part = choice.get("delta").unwrap_or(&choice["message"]);
+        draft.text += part["content"].as_str().unwrap_or_default();
+        match choice["finish_reason"].as_str() {
+            _ if part["refusal"].as_str().is_some_and(|text| !text.is_empty()) => {
+                draft.finish = Some(Finish::Refused);
+            }
+            // vLLM says `abort` when it stops a reply midway.
+            Some("length" | "abort") => draft.finish = Some(Finish::Length),
+            Some("content_filter") => draft.finish = Some(Finish::Refused),
+            None | Some("" | "error") => {}
+            Some(_) => drop(draft.finish.get_or_insert(Finish::Complete)),
+        }
+        let usage = &event["usage"];
+        set_count(&mut draft.usage.input_tokens, &usage["prompt_tokens"]);
+        set_count(&mut draft.usage.output_tokens, &usage["completion_tokens"]);
+        set_count(
+            &mut draft.usage.cached_input_tokens,
+            &usage["prompt_tokens_details"]["cached_tokens"],
+        );
+    }
+
+    fn is_passing(&self, status: StatusCode, error: &Json) -> bool {
+        let is = |name| error["code"] == name || error["type"] == name;
+        if is("insufficient_quota") {
+            false
+        } else if status.is_success() {
+            // OpenRouter and llama.cpp put the status that it would have been in `code`.
+            error["code"].as_u64().map_or(is("server_error"), is_passing_status)
+        } else {
+            is_passing_status(status.as_u16().into())
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Parameters that a model has refused, remembered across commands.
+
+use abacist_types::content_hash;
+use serde_json::Value as Json;
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+/// Parameters that a request can do without, and what to call each instead, if anything.
+const NEGOTIABLE: &[(&str, Option<&str>)] = &[
+    ("stream_options", None),
+    ("stop_sequences", None),
+    ("stop", None),
+    ("temperature", None),
+    ("seed", None),
+    ("max_tokens", Some("max_completion_tokens")),
+];
+
+pub(crate) struct Quirks {
+    file: PathBuf,
+    refused: Mutex<BTreeSet<String>>,
+}
+
+impl Quirks {
+    pub fn load(cache: &Path, model_identity: &str) -> Self {
+        let file = cache.join("quirks").join(&content_hash(model_identity)[..16]);
+        let refused =
+            fs::read_to_string(&file).unwrap_or_default().lines().map(String::from).collect();
+        Self { file, refused: Mutex::new(refused) }
+    }
+
+    pub fn apply(&self, body: &mut Json) {
+        let Some(body) = body.as_object_mut() else { return };
+        let refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
+        for &(name, new_name) in NEGOTIABLE.iter().filter(|(name, _)| refused.contains(*name)) {
+            if let (Some(value), Some(new_name)) = (body.shift_remove(name), new_name) {
+                body.insert(new_name.into(), value);
+            }
+        }
+    }
+
+    /// Whether `complaint` names a parameter of `sent` that the next request can change.
+    pub fn learn(&self, sent: &Json, complaint: &str) -> bool {
+        let words: Vec<_> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        // A complaint about `max_tokens` that offers no other name is about its size.
+        let named = NEGOTIABLE.iter().find(|&&(name, new_name)| {
+            sent.get(name).is_some()
+                && words.contains(&new_name.unwrap_or(name))
+                && (new_name.is_none() || !complaint.contains("too large"))
+        });
+        let Some((name, _)) = named else { return false };
+        let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
+        refused.insert(name.to_string());
+        let text: String = refused.iter().map(|name| format!("{name}\n")).collect();
+        // Forgetting costs one more refused request, which is no reason to fail this one.
+        let _ = self.file.parent().map(fs::create_dir_all);
+        let _ = fs::write(&self.file, text);
+        true
+    }
+}
