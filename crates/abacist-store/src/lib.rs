@@ -1,0 +1,48 @@
+//! The record of runs. It only stores.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod secrets;
+mod sqlite;
+
+pub use secrets::Secrets;
+pub use sqlite::SqliteStore;
+
+use abacist_types::{Reply, Result, Run, Step};
+use async_trait::async_trait;
+use serde::Serialize;
+
+/// One line of `runs list`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RunSummary {
+    pub id: String,
+    pub started_at: jiff::Timestamp,
+    /// `ask` or `exec`.
+    pub command: String,
+    /// The start of the question or the program.
+    pub subject: String,
+    /// `unfinished` until the last step is written.
+    pub status: String,
+    /// The start of the value's text.
+    pub result: Option<String>,
+}
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Writes the run's newest step. The first one makes the run.
+    async fn append(&self, run: &Run) -> Result<()>;
+
+    /// The newest runs, newest first, whose ids start with `prefix`.
+    async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>>;
+
+    async fn steps(&self, id: &str) -> Result<Vec<Step>>;
+
+    /// Keeps `content`, and returns the hash by which to get it.
+    async fn put_blob(&self, content: &[u8]) -> Result<String>;
+
+    async fn blob(&self, sha256: &str) -> Result<Vec<u8>>;
+
+    async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()>;
+
+    async fn cached_reply(&self, key: &str) -> Result<Option<Reply>>;
+}
