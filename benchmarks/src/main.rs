@@ -1,0 +1,20 @@
+//! The measurements in `docs/benchmarks.md` that need no model.
+
+mod overhead;
+mod peer;
+mod recorded;
+mod scripted;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let home = tempfile::tempdir()?;
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["programs", file] => recorded::programs(file, home.path()).await,
+        ["replies", file] => recorded::replies(file, home.path()).await,
+        ["overhead"] => overhead::measure(home.path()).await,
+        _ => Err("usage: abacist-benchmarks programs FILE | replies FILE | overhead".into()),
+    }
+}

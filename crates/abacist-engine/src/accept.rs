@@ -1,0 +1,82 @@
+//! Decides whether what a program gave can be the answer.
+
+use abacist_types::{Execution, Setback, Value, ValueType, shorten};
+
+pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result<Value, Setback> {
+    if let Some(failure) = &execution.error {
+        return Err(Setback::Failed(failure.clone()));
+    }
+    let Some(value) = &execution.result else {
+        return Err(Setback::NoValue("the program ran, but set no variable named `answer`".into()));
+    };
+    if value.value_type() == ValueType::Text
+        && let Some(what) = non_answer(
+            value.text(),
+            value.text() == execution.stdout.trim_end_matches(['\r', '\n']),
+        )
+    {
+        return Err(Setback::NoValue(format!(
+            "the program gave {what}: `{}`",
+            shorten(value.text(), 200)
+        )));
+    }
+    wanted.map_or(Ok(value.clone()), |wanted| value.coerce(wanted).map_err(Setback::NoValue))
+}
+
+fn non_answer(text: &str, was_printed: bool) -> Option<&'static str> {
+    let is_error = |line: &str| {
+        let label = line.split_once(':').map_or("", |(label, _)| label.trim());
+        let is_exception =
+            ["Error", "Exception"].iter().any(|end| label.ends_with(end)) && !label.contains(' ');
+        is_exception
+            || ["error", "an error occurred"].contains(&&*label.to_lowercase())
+            || line.starts_with("Traceback (most")
+    };
+    let words: Vec<_> = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let has = |signs: &[&str]| words.iter().any(|word| signs.contains(word));
+    if text.lines().any(is_error) {
+        Some("an error's text")
+    } else if has(&["nan", "NaN", "NaT", "inf"])
+        && (was_printed || words.len() == 1 || text.contains(':'))
+    {
+        Some("NaN or infinity")
+    } else if was_printed && words.last() == Some(&"None") {
+        Some("no value")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::non_answer;
+
+    #[test]
+    fn errors_and_gaps_are_told_from_answers() {
+        for text in [
+            "Error: no rows",
+            "ZeroDivisionError: division by zero",
+            "An error occurred: x",
+            "nan",
+            "The mean is nan.",
+            "-inf",
+            "None",
+            "Total: None",
+        ] {
+            assert!(non_answer(text, true).is_some(), "{text}");
+        }
+        for text in [
+            "Standard Error: 0.5",
+            "banana",
+            "information",
+            "Nan",
+            "None of the three",
+            "ValueError",
+        ] {
+            assert_eq!(non_answer(text, true), None, "{text}");
+        }
+    }
+}

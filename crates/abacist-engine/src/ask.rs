@@ -1,0 +1,278 @@
+//! The loop: prompt, extract, check, run, and repair until there is a value.
+
+use crate::{
+    Engine,
+    accept::accept,
+    caller::{Caching, Caller, Sampling},
+    extract::extract,
+    recorder::Recorder,
+    template::{self, Template, Variables},
+    text::refuse_over,
+};
+use abacist_types::{
+    ErrorKind, ExecRequest, Finish, Job, Language, Message, Outcome, Policy, Program, Prompt,
+    Reply, Result, Role, Run, Setback, Step, ValueType, millis, shorten,
+};
+use std::time::Instant;
+
+pub const LONGEST_QUESTION: usize = 32 << 10;
+pub const LONGEST_CONTEXT: usize = 1 << 20;
+/// Enough for a model that has got stuck to take another way.
+const FRESH_TEMPERATURE: f64 = 0.6;
+
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    pub text: String,
+    pub context: Option<String>,
+    /// In place of the `system` setting.
+    pub system: Option<String>,
+    pub answer_type: Option<ValueType>,
+    /// Write the program, and do not run it.
+    pub dry_run: bool,
+}
+
+impl Question {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.text.trim().is_empty() {
+            return Err(ErrorKind::Usage.error("the question is empty"));
+        }
+        refuse_over("the question", self.text.len(), LONGEST_QUESTION)
+            .map_err(|error| error.or_hint("background text can go in a file, with --context"))?;
+        refuse_over("the context", self.context.as_ref().map_or(0, String::len), LONGEST_CONTEXT)
+    }
+}
+
+/// How questions are put to the model.
+pub(crate) struct Method {
+    pub template: Template,
+    pub attempts: u32,
+    pub policy: Policy,
+    pub seed: Option<u64>,
+    /// Fixed for all the questions of one eval.
+    today: String,
+}
+
+impl Engine {
+    /// Answers a question. An `Err` means that no run could be recorded.
+    pub async fn ask(&self, question: &Question) -> Result<Run> {
+        question.validate()?;
+        self.ask_by(&self.method()?, &mut Caller::new(self, Caching::Off).await?, question).await
+    }
+
+    pub(crate) fn method(&self) -> Result<Method> {
+        let settings = &self.settings;
+        Ok(Method {
+            template: settings
+                .template
+                .as_deref()
+                .map_or_else(|| Template::built_in(template::PYTHON), Template::read)?,
+            attempts: settings.attempts,
+            policy: settings.policy.unwrap_or(Policy::Strict),
+            seed: settings.seed,
+            today: jiff::Zoned::now().strftime("%A %Y-%m-%d").to_string(),
+        })
+    }
+
+    pub(crate) fn variables<'a>(
+        &'a self,
+        method: &'a Method,
+        question: &'a Question,
+    ) -> Variables<'a> {
+        Variables {
+            question: question.text.trim(),
+            today: &method.today,
+            instructions: question.system.as_deref().or(self.settings.system.as_deref()),
+            context: question.context.as_deref().map(str::trim),
+            answer_type: question.answer_type,
+            ..Variables::default()
+        }
+    }
+
+    pub(crate) async fn ask_by(
+        &self,
+        method: &Method,
+        caller: &mut Caller<'_>,
+        question: &Question,
+    ) -> Result<Run> {
+        let job = Job::Ask {
+            question: question.text.clone(),
+            model: self.settings.model.clone(),
+            answer_type: question.answer_type,
+        };
+        let context = question.context.as_deref().unwrap_or_default().as_bytes();
+        let recorder = Recorder::start(self, job, &[("context", context)], method.seed).await?;
+        let mut asking =
+            Asking { engine: self, method, caller, question, recorder, failed: Vec::new() };
+        let outcome = self.unless_interrupted(asking.until_answered()).await;
+        asking.recorder.finish(outcome).await
+    }
+}
+
+struct Asking<'a, 'e> {
+    engine: &'a Engine,
+    method: &'a Method,
+    caller: &'a mut Caller<'e>,
+    question: &'a Question,
+    recorder: Recorder<'a>,
+    failed: Vec<Failed>,
+}
+
+/// An attempt that gave no answer.
+struct Failed {
+    /// Its program, or the start of a reply that held none.
+    said: String,
+    /// For a repeated program, what went wrong with it the first time.
+    setback: Setback,
+    /// Repair is getting nowhere, or there is nothing to repair.
+    is_stuck: bool,
+    is_repeat: bool,
+}
+
+impl Asking<'_, '_> {
+    async fn until_answered(&mut self) -> Result<Outcome> {
+        let engine = self.engine;
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            if !self.question.dry_run {
+                // The sandbox warms while the model writes.
+                engine.executor.prepare(Language::Python, &engine.settings.limits).await?;
+            }
+            let reply = self.call_model(attempt).await?;
+            let failed = match self.try_reply(reply).await? {
+                Ok(outcome) => return Ok(outcome),
+                Err(failed) => failed,
+            };
+            let setback = if failed.is_repeat { Setback::Repeated } else { failed.setback.clone() };
+            self.recorder.add(Step::Rejected { setback }).await?;
+            // Even a fresh start has led back to the same program.
+            let is_hopeless =
+                failed.is_repeat && self.failed.last().is_some_and(|last| last.is_repeat);
+            if attempt >= self.method.attempts || is_hopeless || failed.setback == Setback::Refused
+            {
+                return Ok(Outcome::Failed(failed.setback));
+            }
+            self.failed.push(failed);
+        }
+    }
+
+    async fn call_model(&mut self, attempt: u32) -> Result<Reply> {
+        let prompt = self.prompt(attempt).await?;
+        let (template, model) =
+            (self.method.template.id.clone(), self.caller.profile().await?.identity.clone());
+        self.recorder
+            .add(Step::Prompted { attempt, template, model, prompt: prompt.clone() })
+            .await?;
+        let started = Instant::now();
+        let (reply, cached) = self.caller.complete(&prompt, attempt).await?;
+        let elapsed_ms = millis(started.elapsed());
+        self.recorder.add(Step::Replied { reply: reply.clone(), cached, elapsed_ms }).await?;
+        Ok(reply)
+    }
+
+    /// A repair of the last attempt where that can help and fits, and else a fresh start.
+    async fn prompt(&self, attempt: u32) -> Result<Prompt> {
+        let template = &self.method.template;
+        let variables = self.engine.variables(self.method, self.question);
+        let (system, question) = (template.system(variables)?, template.question(variables)?);
+        let doublings =
+            self.failed.iter().filter(|failed| failed.setback == Setback::Truncated).count() as u32;
+        let greedy = Sampling { temperature: 0.0, seed: self.method.seed, doublings };
+        let Some(last) = self.failed.last() else {
+            return self.caller.prompt(template, system, vec![question], greedy).await;
+        };
+        if !last.is_stuck {
+            let turns = vec![
+                question.clone(),
+                Role::Assistant.says(&last.said),
+                self.repair_request(last, variables)?,
+            ];
+            match self.caller.prompt(template, system.clone(), turns, greedy).await {
+                Err(too_long) if too_long.kind == ErrorKind::Usage => {}
+                prompt => return prompt,
+            }
+        }
+        let problem = last.setback.to_string();
+        let warned = template.question(Variables { problem: Some(&problem), ..variables })?;
+        let seed = Some(self.recorder.seed.wrapping_add(attempt.into()));
+        let varied = Sampling { temperature: FRESH_TEMPERATURE, seed, doublings };
+        match self.caller.prompt(template, system.clone(), vec![warned], varied).await {
+            Err(too_long) if too_long.kind == ErrorKind::Usage => {
+                self.caller.prompt(template, system, vec![question], varied).await
+            }
+            prompt => prompt,
+        }
+    }
+
+    fn repair_request(&self, last: &Failed, variables: Variables) -> Result<Message> {
+        let trace = match &last.setback {
+            Setback::Failed(failure) => Some(failure.trace.as_str()),
+            _ => None,
+        };
+        self.method.template.repair(Variables {
+            problem: Some(&last.setback.to_string()),
+            trace,
+            ..variables
+        })
+    }
+
+    async fn try_reply(&mut self, reply: Reply) -> Result<Result<Outcome, Failed>> {
+        let extraction = match reply.finish {
+            // A cut program may parse, and still be only the start of one.
+            Finish::Length => Err(Setback::Truncated),
+            Finish::Refused => Err(Setback::Refused),
+            Finish::Complete => extract(&reply.text).ok_or(Setback::NoProgram),
+        };
+        let extraction = match extraction {
+            Ok(extraction) => extraction,
+            Err(setback) => {
+                return Ok(Err(self.failure(shorten(reply.text.trim(), 1000), setback)));
+            }
+        };
+        let said = format!("```python\n{}\n```", extraction.source);
+        let program = Program::new(Language::Python, extraction.source);
+        self.recorder
+            .add(Step::Extracted { program: program.clone(), rule: extraction.rule })
+            .await?;
+        if self.question.dry_run {
+            return Ok(Ok(Outcome::Drafted));
+        }
+        if let Some(earlier) =
+            self.failed.iter().find(|earlier| code_lines(&earlier.said).eq(code_lines(&said)))
+        {
+            return Ok(Err(Failed {
+                said,
+                setback: earlier.setback.clone(),
+                is_stuck: true,
+                is_repeat: true,
+            }));
+        }
+        let request = ExecRequest {
+            policy: self.method.policy,
+            answering: true,
+            ..self.engine.request(program, self.recorder.seed)
+        };
+        let execution = self.recorder.execute(request).await?;
+        Ok(accept(&execution, self.question.answer_type)
+            .map(Outcome::Answered)
+            .map_err(|setback| self.failure(said, setback)))
+    }
+
+    fn failure(&self, said: String, setback: Setback) -> Failed {
+        let is_like_the_last =
+            self.failed.last().is_some_and(|last| match (&last.setback, &setback) {
+                (Setback::Failed(last), Setback::Failed(now)) => last.name == now.name,
+                (last, now) => last == now,
+            });
+        let is_stuck = is_like_the_last || said.is_empty() || setback == Setback::Truncated;
+        Failed { said, setback, is_stuck, is_repeat: false }
+    }
+}
+
+/// Two programs that differ only in comments and blank lines are the same one.
+fn code_lines(source: &str) -> impl Iterator<Item = &str> {
+    source
+        .lines()
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'))
+}

@@ -1,0 +1,101 @@
+//! `config.toml`.
+
+use crate::{
+    given::Given,
+    settings::{KEYS, Key, MODEL_KEYS, Settings, apply, unknown_key},
+    text::read_text,
+};
+use abacist_types::{ErrorKind::Usage, Result};
+use serde::de::DeserializeOwned;
+use std::path::Path;
+use toml::{Table, Value};
+
+const FORMAT: i64 = 1;
+pub(crate) const LONGEST_TOML: usize = 1 << 20;
+
+/// Applies the file at `path` to `settings`, if there is one.
+pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
+    if !path.exists() {
+        return Ok(());
+    }
+    let place = path.display().to_string();
+    let folder = path.parent().unwrap_or(path);
+    for (key, value) in parse_toml::<Table>(&read_text(path, LONGEST_TOML)?, &place)? {
+        match (key.as_str(), value) {
+            ("version", Value::Integer(FORMAT)) => {}
+            ("version", other) => {
+                return Err(Usage.error(format!(
+                    "{place}: version is {other}, and this abacist reads {FORMAT}"
+                )));
+            }
+            ("models", Value::Table(models)) => {
+                for (name, table) in models {
+                    read_model(settings, name, &table, folder, &place)?;
+                }
+            }
+            (key, value) if KEYS.iter().any(|(name, _)| *name == key) => {
+                set(KEYS, settings, key, &value, folder, &place)?
+            }
+            (key, _) => {
+                let known = KEYS.iter().map(|(name, _)| *name).chain(["models", "version"]);
+                return Err(unknown_key(known.filter(|name| *name != key), key, &place));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_model(
+    settings: &mut Settings,
+    name: String,
+    table: &Value,
+    folder: &Path,
+    file: &str,
+) -> Result<()> {
+    let place = format!("{file}, [models.{name:?}]");
+    let Some(table) = table.as_table().filter(|_| name == "local" || name.contains('/')) else {
+        return Err(Usage.error(format!(
+            "{place}: expected a table such as [models.\"openai/NAME\"] or [models.local]"
+        )));
+    };
+    let model = settings.models.entry(name).or_default();
+    for (key, value) in table {
+        set(MODEL_KEYS, model, key, value, folder, &place)?;
+    }
+    if model.input_price.is_some() != model.output_price.is_some() {
+        return Err(Usage.error(format!("{place}: input_price and output_price go together")));
+    }
+    Ok(())
+}
+
+fn set<T>(
+    keys: &[Key<T>],
+    target: &mut T,
+    key: &str,
+    value: &Value,
+    folder: &Path,
+    place: &str,
+) -> Result<()> {
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let text = match value {
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Table(_) if keys.iter().any(|(name, _)| *name == key) => {
+            return Err(Usage.error(format!("{place}: {key} takes a value, and is not a table")));
+        }
+        other => plain(other),
+    };
+    apply(keys, target, key, Given { text: &text, folder }, place)
+}
+
+/// An error names the line and does not quote it, since it may hold a secret.
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        Usage.error(format!(
+            "{place}, line {}: {}",
+            before.matches('\n').count() + 1,
+            error.message().trim()
+        ))
+    })
+}

@@ -1,0 +1,96 @@
+//! Whether a value is the target, and which value a reply in prose gives.
+
+use abacist_types::{Value, ValueType, from_printed, numbers_in};
+
+pub(super) fn is_right(value: &Value, target: &Value) -> bool {
+    if let Some(expected) = number_in_target(target) {
+        let Ok(found) = value.coerce(ValueType::Number) else { return false };
+        return is_close(&found, &expected);
+    }
+    let plain =
+        |value: &Value| value.text().trim().trim_matches(['(', ')', '.', '"']).to_lowercase();
+    value.coerce(target.value_type()).is_ok_and(|value| value.json() == target.json())
+        || plain(value) == plain(target)
+}
+
+/// A target such as `$1,250` is a number too, and one such as `Apollo 13` is not.
+fn number_in_target(target: &Value) -> Option<Value> {
+    let has_words =
+        target.value_type() == ValueType::Text && target.text().contains(char::is_alphabetic);
+    target.coerce(ValueType::Number).ok().filter(|_| !has_words)
+}
+
+/// Within 0.001, as the PAL paper scores. That narrows in proportion for targets under 1, and
+/// widens for those so large that a float cannot hold it.
+fn is_close(found: &Value, expected: &Value) -> bool {
+    let are_long_integers =
+        [found, expected].iter().all(|value| value.value_type() == ValueType::Integer);
+    match (found.as_f64(), expected.as_f64()) {
+        (Some(found), Some(expected)) if !are_long_integers => {
+            (found - expected).abs()
+                <= (1e-3 * expected.abs().min(1.0)).max(1e-13 * expected.abs()).max(1e-10)
+        }
+        _ => found == expected,
+    }
+}
+
+/// What follows the last "answer is". For a numeric target, the first number there, or else the
+/// last one in the reply.
+pub(super) fn value_in_prose(reply: &str, target: &Value) -> Option<Value> {
+    const LEAD: &str = "answer is";
+    let conclusion =
+        reply.to_ascii_lowercase().rfind(LEAD).map(|start| &reply[start + LEAD.len()..]);
+    if number_in_target(target).is_none() {
+        return from_printed(conclusion?.lines().next()?.trim_matches([' ', ':', '.', '*']));
+    }
+    // A baseline gets the benefit of the doubt: `12%`, `(12)` and `1{,}200` are read as meant.
+    let numbers = |text: &str| {
+        numbers_in(
+            &text.replace("{,}", ",").replace(" percent", " ").replace(['%', '(', '\\'], " "),
+        )
+        .into_iter()
+        .flatten()
+    };
+    conclusion.and_then(|text| numbers(text).next()).or_else(|| numbers(reply).last())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn value(text: &str) -> Value {
+        from_printed(text).unwrap()
+    }
+
+    #[test]
+    fn values_are_scored_by_meaning() {
+        for (found, target, expected) in [
+            ("18.0", "18", true),
+            ("The total is $1,250.", "1250", true),
+            ("1250", "$1,250", true),
+            ("0.3333", "0.3333333333", true),
+            ("0", "0.0004", false),
+            ("5000000001", "5000000000", false),
+            ("1208925819614629174706177", "1208925819614629174706176", false),
+            ("18 or 19", "18", false),
+            ("b", "(B)", true),
+            ("13", "Apollo 13", false),
+            ("yes", "true", true),
+        ] {
+            assert_eq!(is_right(&value(found), &value(target)), expected, "{found} and {target}");
+        }
+    }
+
+    #[test]
+    fn prose_gives_its_conclusion() {
+        for (reply, target, expected) in [
+            ("2 + 3 = 5.\nThe answer is $1,250 for 2 days.", "1", Some("1250")),
+            ("It is 4, so $\\boxed{\\$49{,}600}$.", "1", Some("49600")),
+            ("The answer is 12%.", "1", Some("12")),
+            ("The answer is: Paris.", "Rome", Some("Paris")),
+            ("I cannot say.", "1", None),
+        ] {
+            assert_eq!(value_in_prose(reply, &value(target)), expected.map(value), "{reply}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Reads a set of questions: JSON Lines, each with `input` and `target`.
+
+use crate::{Question, text::read_text};
+use abacist_types::{ErrorKind::Usage, Result, Value, from_printed};
+use serde_json::value::RawValue;
+use std::{collections::HashMap, path::Path};
+
+const LONGEST_SET: usize = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub line: usize,
+    pub question: Question,
+    pub target: Value,
+}
+
+pub fn read_set(path: &Path) -> Result<Vec<Item>> {
+    let items = parse(&read_text(path, LONGEST_SET)?).map_err(|problem| {
+        Usage
+            .error(format!("{}{problem}", path.display()))
+            .or_hint(r#"each line is like {"input": "What is 6 times 7?", "target": 42}"#)
+    })?;
+    Ok(items)
+}
+
+fn parse(text: &str) -> Result<Vec<Item>, String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let items = (text.lines().zip(1..))
+        // Files that were joined have a byte order mark in the middle.
+        .map(|(line, number)| (line.trim_start_matches('\u{feff}').trim(), number))
+        .filter(|(line, _)| !line.is_empty())
+        .map(|(line, number)| {
+            item(line, number).map_err(|problem| format!(", line {number}: {problem}"))
+        })
+        .collect::<Result<Vec<_>, _>>()?;
+    if items.is_empty() { Err(" holds no questions".into()) } else { Ok(items) }
+}
+
+fn item(text: &str, line: usize) -> Result<Item, String> {
+    // Raw, so that a long target keeps every digit.
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(text)
+        .map_err(|error| format!("not a JSON object, at column {}", error.column()))?;
+    let field = |name: &str| fields.get(name).map(|raw| raw.get()).filter(|raw| *raw != "null");
+    if field("files").is_some_and(|files| files != "[]") {
+        return Err("it has `files`, which this release cannot give to a program".into());
+    }
+    let input = field("input").ok_or("it has no `input`")?;
+    let question = Question {
+        text: serde_json::from_str(input).map_err(|_| "`input` is not text")?,
+        ..Question::default()
+    };
+    question.validate().map_err(|error| error.message)?;
+    let target = field("target").ok_or("it has no `target`")?;
+    let spelled = match serde_json::from_str::<serde_json::Value>(target) {
+        Ok(serde_json::Value::String(text)) => text.trim().into(),
+        Ok(serde_json::Value::Number(number)) if target.contains(['e', 'E']) => {
+            number.as_f64().unwrap_or_default().to_string()
+        }
+        _ => target.to_owned(),
+    };
+    Ok(Item { line, question, target: from_printed(&spelled).ok_or("`target` is empty")? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    #[test]
+    fn targets_keep_their_digits() {
+        for (target, text) in [
+            ("18.0", "18"),
+            ("\" 18\"", "18"),
+            ("1E3", "1000"),
+            ("1208925819614629174706176", "1208925819614629174706176"),
+        ] {
+            let items = parse(&format!(r#"{{"input": "q", "target": {target}}}"#)).unwrap();
+            assert_eq!(items[0].target.text(), text);
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named() {
+        for (line, problem) in [
+            (r#"{"input": "q"}"#, ", line 2: it has no `target`"),
+            (r#"{"input": " ", "target": 1}"#, ", line 2: the question is empty"),
+            (r#"{"input": 5, "target": 1}"#, ", line 2: `input` is not text"),
+            ("input,target", ", line 2: not a JSON object, at column 1"),
+        ] {
+            assert_eq!(parse(&format!("\n{line}")).unwrap_err(), problem);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn rows_survive_any_line_ending(rows in prop::collection::vec(("q.{0,20}", any::<i64>()), 1..5), end in "\n|\r\n|\r|\n \n") {
+            let text: String = rows.iter().map(|(input, target)| format!("{}{end}", serde_json::json!({"input": input, "target": target}))).collect();
+            let read: Vec<_> = parse(&text).unwrap().into_iter().map(|item| (item.question.text, item.target.as_i64().unwrap())).collect();
+            prop_assert_eq!(read, rows);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+use super::*;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+fn source(reply: &str) -> Option<String> {
+    extract(reply).map(|extraction| extraction.source)
+}
+
+#[test]
+fn the_program_is_found_in_each_shape_of_reply() {
+    for (reply, expected) in [
+        ("```\nx <- six times seven\n```\n```python\nprint(6*7)\n```", "print(6*7)"),
+        (
+            "```python\nrate = 3\n```\nThen:\n```python\nprint(rate*14)\n```",
+            "rate = 3\nprint(rate*14)",
+        ),
+        ("<think>\n```python\nanswer = 1\n```\n</think>\n```python\nanswer = 2\n```", "answer = 2"),
+        ("<think>```python\nanswer = 1\n```</think>```python\nanswer = 2\n```", "answer = 2"),
+        ("Draft:\n```python\nanswer = 1\n```\n</think>\n```python\nanswer = 2\n```", "answer = 2"),
+        ("Draft:\n```python\nanswer = 1\n```</think>\nanswer = 2", "answer = 2"),
+        (
+            "Sure. <think>\n```python\nanswer = 1\n```\n</think>\n```py\nanswer = 2\n```",
+            "answer = 2",
+        ),
+        ("```python\nprint('</think>')\n```", "print('</think>')"),
+        ("print('</think>')", "print('</think>')"),
+        ("```python\nprint(1)\n```\n```output\n9\n```\n```python\nprint(9)\n```", "print(1)"),
+        ("answer = 6 * 7\n```output\n41\n```\nSo it is 41.", "answer = 6 * 7"),
+        ("# six sevens\nimport math\nanswer = 42\n", "# six sevens\nimport math\nanswer = 42"),
+        ("größe, b = 1, 2", "größe, b = 1, 2"),
+        ("Here it is: ```python\nanswer = 1\n```", "answer = 1"),
+        ("```Python title=a.py\r\nanswer = 1\r\n```\r\n", "answer = 1"),
+        (
+            "1. Run:\n   ```python\n   if True:\n       answer = 1\n   ```",
+            "if True:\n    answer = 1",
+        ),
+        ("````python\ntext = '''\n```\n'''\n````", "text = '''\n```\n'''"),
+        ("```python\nprint('```')\n```", "print('```')"),
+        ("~~~python\nanswer = 1\n~~~", "answer = 1"),
+        ("```python\nanswer = 1", "answer = 1"),
+        ("```python\nanswer = 1```", "answer = 1"),
+        ("```\nanswer = 1\n```\nIt prints\n```\n1\n```", "answer = 1"),
+        ("```bash\npip install x\n```\n```python\nanswer = 1\n```", "answer = 1"),
+    ] {
+        assert_eq!(source(reply).as_deref(), Some(expected), "{reply:?}");
+    }
+}
+
+#[test]
+fn prose_is_never_a_program() {
+    for reply in [
+        "",
+        "42",
+        "Paris",
+        "\"forty-two\"",
+        "6 * 7 = 42",
+        "The answer is 42.",
+        "The answer = 42",
+        "Let us see.\ntotal = 42",
+        "```\n42\n```",
+        "```output\n42\n```",
+        "```python\n```",
+        "```javascript\nanswer = 42\n```",
+        "<think>\n```python\nanswer = 1\n```",
+    ] {
+        assert_eq!(source(reply), None, "{reply:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_fenced_program_comes_out_byte_for_byte(
+        before in "[A-Za-z .,\n]{0,60}",
+        program in r"[a-z]([ -_a-}\n\té売]|\\n|<think>|</think>){0,80}[a-z]",
+        after in "[A-Za-z .,\n]{0,60}",
+    ) {
+        prop_assert_eq!(source(&format!("{before}\n```python\n{program}\n```\n{after}")), Some(program));
+    }
+
+    #[test]
+    fn nothing_in_the_thinking_runs(thought in "([a-z =\n]|```|```python\n|draft = 1\n){0,30}") {
+        let reply = format!("<think>{thought}</think>\n```python\nanswer = 2\n```");
+        prop_assert_eq!(source(&reply), Some("answer = 2".into()));
+    }
+
+    #[test]
+    fn whatever_is_extracted_stood_in_the_reply(
+        reply in "(```|~~~|`|python|output|\n|\r\n|  |<think>|</think>|x = 1|:|é|'){0,40}",
+    ) {
+        for line in source(&reply).unwrap_or_default().lines() {
+            prop_assert!(reply.contains(line.trim()), "{line:?}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Templates, extraction, repair and evals: the one engine behind every front.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod accept;
+mod ask;
+mod caller;
+mod config_file;
+pub mod eval;
+mod exec;
+mod extract;
+mod given;
+mod recorder;
+mod settings;
+mod template;
+pub mod text;
+
+pub use abacist_store::RunSummary;
+pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Question};
+pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
+pub use given::one_of;
+pub use settings::Settings;
+
+use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
+use abacist_store::{SqliteStore, Store};
+use abacist_toolchain::Cache;
+use abacist_types::{ErrorKind, Language, Observer, Result, Run};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+pub struct Engine {
+    settings: Settings,
+    cache: Cache,
+    executor: Box<dyn Executor>,
+    store: Box<dyn Store>,
+    model: OnceCell<Box<dyn abacist_model::Model>>,
+    /// The model's profile, once the user has been told of it.
+    profile: OnceCell<abacist_model::Profile>,
+    interruption: CancellationToken,
+}
+
+impl Engine {
+    /// `spares` is how many sandboxes to keep warm, which is none for a single command.
+    pub async fn open(settings: Settings, spares: usize, observer: Observer) -> Result<Self> {
+        let cache = Cache {
+            root: settings.cache.clone(),
+            conda_mirror: settings.conda_mirror.clone(),
+            observer,
+        };
+        let options = RuntimeOptions {
+            python: settings.python.clone(),
+            isolation: settings.isolation,
+            spares,
+        };
+        Ok(Self {
+            store: Box::new(SqliteStore::open(&settings.store, settings.secrets()).await?),
+            executor: Box::new(LocalExecutor::new(cache.clone(), options)),
+            model: OnceCell::new(),
+            profile: OnceCell::new(),
+            interruption: CancellationToken::new(),
+            settings,
+            cache,
+        })
+    }
+
+    /// Once this is cancelled, runs stop, and are recorded as interrupted.
+    pub fn interruption(&self) -> CancellationToken {
+        self.interruption.clone()
+    }
+
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let finished = self.interruption.run_until_cancelled(work).await;
+        finished.unwrap_or_else(|| Err(ErrorKind::Interrupted.error("interrupted")))
+    }
+
+    /// Installs a language, and shows that a program runs in it. Returns the toolchain's versions.
+    pub async fn set_up_language(&self, language: Language) -> Result<String> {
+        let request = self.request(abacist_types::Program::new(language, ""), 0);
+        let execution = self.unless_interrupted(self.executor.execute(&request, &())).await?;
+        match execution.error {
+            Some(failure) => {
+                Err(ErrorKind::Setup.error(format!("an empty program fails: {failure}")))
+            }
+            None => Ok(execution.toolchain),
+        }
+    }
+
+    /// Installs the local model. Returns which one it is.
+    pub async fn set_up_local_model(&self) -> Result<String> {
+        let model =
+            abacist_model::open("local", self.settings.model_options("local"), &self.cache)?;
+        Ok(self.unless_interrupted(model.profile()).await?.identity)
+    }
+
+    pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>> {
+        self.store.list("", limit).await
+    }
+
+    /// The run whose id is, or starts with, `name`. `last` is the newest.
+    pub async fn run(&self, name: &str) -> Result<Run> {
+        let (prefix, limit) = if name == "last" { ("", 1) } else { (name, 2) };
+        let problem = match &self.store.list(prefix, limit).await?[..] {
+            [RunSummary { id, started_at, .. }] => {
+                return Ok(Run {
+                    id: id.clone(),
+                    started_at: *started_at,
+                    steps: self.store.steps(id).await?,
+                });
+            }
+            [] if name == "last" => "there are no runs yet".into(),
+            [] => format!("there is no run {name:?}"),
+            _ => format!("more than one run starts with {name:?}"),
+        };
+        Err(ErrorKind::Usage.error(problem).or_hint("`abacist runs list` shows the ids"))
+    }
+}

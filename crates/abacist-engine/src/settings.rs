@@ -1,0 +1,197 @@
+//! Settings. Each has one name and one parser, whether a flag, a variable or the config gives it.
+
+use crate::{
+    config_file,
+    given::{Given, Parsed, one_of},
+};
+use abacist_model::{ModelOptions, Price};
+use abacist_store::Secrets;
+use abacist_types::{Context, Error, ErrorKind::Usage, Isolation, Limits, Policy, Result};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub(crate) store: PathBuf,
+    pub(crate) cache: PathBuf,
+    pub(crate) model: String,
+    pub(crate) attempts: u32,
+    pub(crate) max_tokens: Option<u64>,
+    pub(crate) max_cost: Option<f64>,
+    pub(crate) system: Option<String>,
+    pub(crate) template: Option<PathBuf>,
+    pub(crate) limits: Limits,
+    pub(crate) policy: Option<Policy>,
+    pub(crate) allow_imports: Vec<String>,
+    pub(crate) isolation: Option<Isolation>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) python: Option<PathBuf>,
+    pub(crate) conda_mirror: Option<Url>,
+    pub(crate) models: BTreeMap<String, ModelSettings>,
+    model_dir: Option<PathBuf>,
+    model_timeout: Duration,
+    idle_timeout: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ModelSettings {
+    base_url: Option<Url>,
+    api_key_env: Option<String>,
+    context_window: Option<u64>,
+    pub input_price: Option<f64>,
+    pub output_price: Option<f64>,
+    cached_input_price: Option<f64>,
+    cache_write_price: Option<f64>,
+}
+
+pub(crate) type Key<T> = (&'static str, fn(&mut T, Given) -> Parsed<()>);
+
+pub(crate) const KEYS: &[Key<Settings>] = &[
+    ("model", |s, given| given.words().map(|v| s.model = v)),
+    ("attempts", |s, given| given.whole(1, 100).map(|v| s.attempts = v as u32)),
+    ("max_tokens", |s, given| given.whole(1, 1 << 53).map(|v| s.max_tokens = Some(v))),
+    ("max_cost", |s, given| given.dollars().map(|v| s.max_cost = Some(v))),
+    ("system", |s, given| given.words().map(|v| s.system = Some(v))),
+    ("template", |s, given| given.path().map(|v| s.template = Some(v))),
+    ("timeout", |s, given| given.duration(1).map(|v| s.limits.timeout_ms = v.as_millis() as u64)),
+    ("memory", |s, given| given.size(32 << 20).map(|v| s.limits.memory_bytes = v)),
+    ("disk", |s, given| given.size(4 << 10).map(|v| s.limits.disk_bytes = v)),
+    ("max_output", |s, given| given.size(1).map(|v| s.limits.output_bytes = v)),
+    ("policy", |s, given| one_of(given.text).map(|v| s.policy = Some(v))),
+    ("allow_imports", |s, given| given.modules().map(|v| s.allow_imports = v)),
+    ("isolation", |s, given| one_of(given.text).map(|v| s.isolation = Some(v))),
+    ("seed", |s, given| given.whole(0, u64::MAX).map(|v| s.seed = Some(v))),
+    ("python", |s, given| given.command().map(|v| s.python = Some(v))),
+    ("model_dir", |s, given| given.path().map(|v| s.model_dir = Some(v))),
+    ("conda_mirror", |s, given| {
+        given.url(&["https", "http", "file"]).map(|v| s.conda_mirror = Some(v))
+    }),
+    ("model_timeout", |s, given| given.duration(1).map(|v| s.model_timeout = v)),
+    ("idle_timeout", |s, given| given.duration(0).map(|v| s.idle_timeout = v)),
+];
+
+pub(crate) const MODEL_KEYS: &[Key<ModelSettings>] = &[
+    ("base_url", |m, given| given.url(&["https", "http"]).map(|v| m.base_url = Some(v))),
+    ("api_key_env", |m, given| given.variable().map(|v| m.api_key_env = Some(v))),
+    ("context_window", |m, given| given.whole(256, 1 << 30).map(|v| m.context_window = Some(v))),
+    ("input_price", |m, given| given.dollars().map(|v| m.input_price = Some(v))),
+    ("output_price", |m, given| given.dollars().map(|v| m.output_price = Some(v))),
+    ("cached_input_price", |m, given| given.dollars().map(|v| m.cached_input_price = Some(v))),
+    ("cache_write_price", |m, given| given.dollars().map(|v| m.cache_write_price = Some(v))),
+];
+
+/// Sets `key` in `target`. `place` says where it was given, for errors.
+pub(crate) fn apply<T>(
+    keys: &[Key<T>],
+    target: &mut T,
+    key: &str,
+    given: Given,
+    place: &str,
+) -> Result<()> {
+    let Some((_, set)) = keys.iter().find(|(name, _)| *name == key) else {
+        return Err(unknown_key(keys.iter().map(|(name, _)| *name), key, place));
+    };
+    set(target, given).map_err(|takes| Usage.error(format!("{place}: {key} must be {takes}")))
+}
+
+pub(crate) fn unknown_key<'a>(
+    known: impl Iterator<Item = &'a str>,
+    key: &str,
+    place: &str,
+) -> Error {
+    let known: Vec<_> = known.collect();
+    let distance = |name: &&str| strsim::damerau_levenshtein(name, &key.to_lowercase());
+    let hint = match known.iter().copied().min_by_key(distance).filter(|name| distance(name) <= 2) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("the settings here are {}", known.join(", ")),
+    };
+    Usage.error(format!("{place}: there is no setting `{key}`")).or_hint(hint)
+}
+
+impl Settings {
+    /// The defaults, then `config.toml`, then the `ABACIST_*` variables.
+    pub fn load(home: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self> {
+        let folder = |given: Option<PathBuf>, variable: &str, standard: Option<PathBuf>| {
+            let named = given
+                .or_else(|| env::var_os(variable).filter(|v| !v.is_empty()).map(PathBuf::from));
+            let path = named.or_else(|| Some(standard?.join("abacist")));
+            let path = path.ok_or_else(|| {
+                Usage.error("this user has no home folder").or_hint(format!("set {variable}"))
+            })?;
+            std::path::absolute(path).context(Usage, variable)
+        };
+        let mut settings = Self {
+            store: folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?.join("store.sqlite"),
+            cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
+            model: "local".into(),
+            attempts: 3,
+            max_tokens: None,
+            max_cost: None,
+            system: None,
+            template: None,
+            limits: Limits::default(),
+            policy: None,
+            allow_imports: Vec::new(),
+            isolation: None,
+            seed: None,
+            python: None,
+            conda_mirror: None,
+            models: BTreeMap::new(),
+            model_dir: None,
+            model_timeout: Duration::from_secs(600),
+            idle_timeout: Duration::from_secs(600),
+        };
+        config_file::read(
+            &folder(home, "ABACIST_HOME", dirs::config_dir())?.join("config.toml"),
+            &mut settings,
+        )?;
+        for (key, _) in KEYS {
+            let variable = format!("ABACIST_{}", key.to_uppercase());
+            if let Some(text) = env::var_os(&variable).filter(|text| !text.is_empty()) {
+                settings.set(key, &text.to_string_lossy(), &variable)?;
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Overrides one setting. `place` says where it was given, for errors.
+    pub fn set(&mut self, key: &str, text: &str, place: &str) -> Result<()> {
+        apply(KEYS, self, key, Given { text, folder: Path::new(".") }, place)
+    }
+
+    pub(crate) fn model_options(&self, name: &str) -> ModelOptions {
+        let own = self.models.get(name).cloned().unwrap_or_default();
+        let price = own.input_price.zip(own.output_price).map(|(input, output)| Price {
+            input,
+            output,
+            cached_input: own.cached_input_price.unwrap_or(input),
+            cache_write: own.cache_write_price.unwrap_or(input),
+        });
+        ModelOptions {
+            base_url: own.base_url,
+            api_key_env: own.api_key_env,
+            context_window: own.context_window,
+            price,
+            deadline: self.model_timeout,
+            weights: self.model_dir.clone(),
+            idle: self.idle_timeout,
+        }
+    }
+
+    /// Every key that this process could send anywhere.
+    pub(crate) fn secrets(&self) -> Secrets {
+        let mut variables: Vec<&str> = abacist_model::key_variables().chain(["HF_TOKEN"]).collect();
+        variables.extend(self.models.values().filter_map(|model| model.api_key_env.as_deref()));
+        Secrets(
+            variables
+                .into_iter()
+                .filter_map(|name| Some(env::var(name).ok()?.trim().into()))
+                .collect(),
+        )
+    }
+}

@@ -1,0 +1,204 @@
+//! The command line's grammar.
+
+use abacist_engine::{eval::Baseline, one_of};
+use abacist_types::{Language, ValueType};
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+
+/// Answers a question with a value that a sandboxed program computed.
+#[derive(Parser)]
+#[command(name = "abacist", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the whole record as one JSON object, for failures too
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// A model writes a program, the sandbox runs it, and its value is the answer
+    Ask(Ask),
+    /// Run a given program in the sandbox
+    Exec(Exec),
+    /// Score the model on a set of questions with known answers
+    Eval(Eval),
+    /// The record of past runs
+    #[command(subcommand)]
+    Runs(Runs),
+    /// Install a language or the local model ahead of need
+    Setup {
+        /// `python` or `local` [default: both]
+        #[arg(value_name = "WHAT", value_parser = installable)]
+        parts: Vec<Installable>,
+    },
+}
+
+#[derive(Args)]
+pub struct Ask {
+    /// In single quotes, so that the shell leaves `$` alone. `-` reads standard input
+    pub question: String,
+    /// `auto` or `python`
+    #[arg(short, long, value_name = "LANG", default_value = "auto", value_parser = ["auto", "python"], hide_possible_values = true)]
+    pub language: String,
+    /// The answer's type: integer, number, decimal, boolean, text, date, list, table, json or expression
+    #[arg(short = 't', long = "type", value_name = "TYPE", value_parser = choice::<ValueType>)]
+    pub answer_type: Option<ValueType>,
+    /// A file of background text
+    #[arg(long, value_name = "FILE")]
+    pub context: Option<PathBuf>,
+    /// Show the program, and do not run it
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub struct Exec {
+    /// The program [default: standard input]
+    pub file: Option<PathBuf>,
+    /// The program's language
+    #[arg(short, long, value_name = "LANG", default_value = "python", value_parser = choice::<Language>)]
+    pub language: Language,
+    /// A file for the program's standard input; `-` is this command's own
+    #[arg(long, value_name = "FILE")]
+    pub stdin: Option<PathBuf>,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARG")]
+    pub args: Vec<String>,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// JSON Lines, each with `input` and `target`
+    #[arg(value_name = "SET.jsonl")]
+    pub set: PathBuf,
+    /// Score `prose` or `plain-pal` in place of abacist's own method
+    #[arg(long, value_name = "NAME", value_parser = choice::<Baseline>)]
+    pub baseline: Option<Baseline>,
+    /// Take the first N questions only
+    #[arg(long, value_name = "N")]
+    pub limit: Option<std::num::NonZeroUsize>,
+    /// Write each question's result to this new file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    pub results: Option<PathBuf>,
+    /// Call the model again, even where a reply is cached
+    #[arg(long)]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// The newest runs, newest first
+    List {
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: u32,
+    },
+    /// Every step of one run
+    Show {
+        /// An id, the start of one, or `last`
+        #[arg(default_value = "last")]
+        run: String,
+    },
+    /// Run its program again with no model, and say whether the value is the same
+    Replay {
+        /// An id, the start of one, or `last`
+        #[arg(default_value = "last")]
+        run: String,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Installable {
+    Language(Language),
+    LocalModel,
+}
+
+fn installable(text: &str) -> Result<Installable, String> {
+    match text {
+        "local" => Ok(Installable::LocalModel),
+        _ => choice(text).map(Installable::Language).map_err(|takes| format!("{takes}, local")),
+    }
+}
+
+fn choice<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
+    one_of(text).map_err(|takes| format!("it must be {takes}"))
+}
+
+/// Flags that override the setting of the same name, which also parses them.
+macro_rules! setting_flags {
+    ($name:ident, $heading:literal, $($(#[$attribute:meta])* $key:ident: $value_name:literal,)*) => {
+        #[derive(Args)]
+        #[command(next_help_heading = $heading)]
+        pub struct $name {
+            $($(#[$attribute])* #[arg(long, value_name = $value_name)] $key: Option<String>,)*
+        }
+
+        impl $name {
+            fn given(&self) -> Vec<(&'static str, &str)> {
+                [$((stringify!($key), &self.$key)),*]
+                    .into_iter()
+                    .filter_map(|(key, text)| Some((key, text.as_deref()?)))
+                    .collect()
+            }
+        }
+    };
+}
+
+setting_flags! {
+    ModelFlags, "Model",
+    /// `local`, `ollama/NAME`, `openai/NAME` or `anthropic/NAME` [default: local]
+    #[arg(short)]
+    model: "MODEL",
+    /// Standing instructions for the model
+    system: "TEXT",
+    /// The most tries, the first included [default: 3]
+    attempts: "N",
+    /// A budget of tokens for the whole command
+    max_tokens: "N",
+    /// A budget of US dollars for the whole command; prices come from the config
+    max_cost: "USD",
+    /// A prompt template, in place of the built-in one
+    template: "FILE",
+}
+
+setting_flags! {
+    SandboxFlags, "Sandbox",
+    /// The time limit for one program [default: 5s]
+    timeout: "TIME",
+    /// The memory limit [default: 1G]
+    memory: "SIZE",
+    /// The size of the scratch folder [default: 256M]
+    disk: "SIZE",
+    /// The most that a program may print [default: 1M]
+    max_output: "SIZE",
+    /// `strict` or `open` [default: strict for a model's programs, open for exec]
+    policy: "POLICY",
+    /// Require this tier of isolation
+    isolation: "TIER",
+    /// Make random numbers repeatable
+    seed: "N",
+}
+
+impl Command {
+    pub fn overrides(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Ask(Ask { model, sandbox, .. }) | Self::Eval(Eval { model, sandbox, .. }) => {
+                [model.given(), sandbox.given()].concat()
+            }
+            Self::Exec(exec) => exec.sandbox.given(),
+            Self::Runs(_) | Self::Setup { .. } => Vec::new(),
+        }
+    }
+}

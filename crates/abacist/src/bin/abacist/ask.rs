@@ -1,0 +1,65 @@
+//! `abacist ask`
+
+use crate::{
+    NO_ANSWER, args,
+    output::{indented, print_json, print_line, report, say},
+    read,
+};
+use abacist_engine::{Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question, text::read_text};
+use abacist_types::{Answer, ErrorKind, Outcome, Result, Setback};
+
+pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
+    let run = engine.ask(&question(engine, args).await?).await?;
+    let answer = Answer::from(&run);
+    if json {
+        print_json(&answer)?;
+    }
+    answer.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    let shown = match run.outcome().map(|(outcome, _)| outcome) {
+        Some(Outcome::Error(error)) => return Ok(report(error)),
+        Some(Outcome::Failed(setback)) => {
+            let tries = answer.usage.model_calls;
+            say(&format!(
+                "error: no answer after {tries} attempt{}: {setback}",
+                if tries == 1 { "" } else { "s" }
+            ));
+            if let Setback::Failed(failure) = setback {
+                say(&indented(&failure.trace));
+            }
+            say(&format!("hint: `abacist runs show {}` has every step", run.id));
+            return Ok(NO_ANSWER);
+        }
+        Some(Outcome::Drafted) => answer.program.map(|program| program.source),
+        _ => {
+            if !answer.confident {
+                say("Not confident: one program gave this value, and nothing else confirms it.");
+            }
+            answer.result.map(|value| value.to_string())
+        }
+    };
+    shown.filter(|_| !json).map_or(Ok(()), |text| print_line(&text))?;
+    Ok(0)
+}
+
+async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
+    let text = match args.question.as_str() {
+        "-" if args.context.as_ref().is_some_and(|path| path == "-") => {
+            return Err(
+                ErrorKind::Usage.error("the question and --context cannot both be standard input")
+            );
+        }
+        "-" => read(engine, "-", |path| read_text(path, LONGEST_QUESTION)).await?,
+        text => text.into(),
+    };
+    let context = match &args.context {
+        Some(path) => Some(read(engine, path, |path| read_text(path, LONGEST_CONTEXT)).await?),
+        None => None,
+    };
+    Ok(Question {
+        text,
+        context,
+        system: None,
+        answer_type: args.answer_type,
+        dry_run: args.dry_run,
+    })
+}

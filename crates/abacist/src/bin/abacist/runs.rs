@@ -1,0 +1,182 @@
+//! `abacist runs`
+
+use crate::{
+    NO_ANSWER,
+    args::Runs,
+    exec,
+    output::{indented, inert, print_json, print_line, say},
+};
+use abacist_engine::{Engine, Replay, RunSummary};
+use abacist_types::{Execution, Job, Outcome, Result, Run, Step, Timing, shorten};
+use comfy_table::{Table, presets::NOTHING};
+use jiff::{Timestamp, tz::TimeZone};
+use serde_json::json;
+
+pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
+    match command {
+        Runs::List { limit } => match engine.runs(*limit).await? {
+            runs if json => print_json(&json!({"runs": runs}))?,
+            runs if runs.is_empty() => say("There are no runs yet."),
+            runs => print_line(&table(&runs))?,
+        },
+        Runs::Show { run } => match engine.run(run).await? {
+            run if json => print_json(&record(&run))?,
+            run => print_line(account(&run).trim_end())?,
+        },
+        Runs::Replay { run } => {
+            let run = engine.run(run).await?;
+            let replay = engine.replay(&run).await?;
+            if json {
+                print_json(&replay)?;
+            } else {
+                show_replay(&run, &replay)?;
+            }
+            return Ok(if replay.same { 0 } else { NO_ANSWER });
+        }
+    }
+    Ok(0)
+}
+
+fn local_time(time: Timestamp) -> String {
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn table(runs: &[RunSummary]) -> String {
+    let cell = |text: &str, width| {
+        shorten(&inert(text).split_whitespace().collect::<Vec<_>>().join(" "), width)
+    };
+    let mut table = Table::new();
+    table
+        .load_preset(NOTHING)
+        .set_header(["ID", "STARTED", "COMMAND", "STATUS", "VALUE", "SUBJECT"]);
+    for run in runs {
+        let value = cell(run.result.as_deref().unwrap_or_default(), 20);
+        table.add_row([
+            &run.id,
+            &local_time(run.started_at),
+            &run.command,
+            &run.status,
+            &value,
+            &cell(&run.subject, 48),
+        ]);
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+fn record(run: &Run) -> serde_json::Value {
+    let (outcome, timing) = run.outcome().unzip();
+    json!({
+        "id": run.id,
+        "started_at": run.started_at,
+        "status": outcome.map_or("unfinished", Outcome::status),
+        "result": outcome.and_then(Outcome::value),
+        "usage": run.usage(),
+        "timing": timing,
+        "steps": run.steps,
+    })
+}
+
+fn account(run: &Run) -> String {
+    let steps: String = run.steps.iter().map(describe).collect();
+    format!("Run {}, started {}\n{steps}", run.id, local_time(run.started_at))
+}
+
+fn describe(step: &Step) -> String {
+    match step {
+        Step::Started { job, inputs, seed, abacist_version } => {
+            let inputs: String = inputs
+                .iter()
+                .map(|input| format!("Input {}: sha256 {}\n", input.name, input.sha256))
+                .collect();
+            let job = match job {
+                Job::Ask { question, .. } => format!("Question:\n{}", indented(question)),
+                Job::Exec { program } => format!("Program:\n{}", indented(&program.source)),
+            };
+            format!("abacist {abacist_version}, seed {seed}\n{inputs}{job}")
+        }
+        Step::Prompted { attempt, template, model, prompt } => {
+            let own = prompt.messages.iter().skip(prompt.stable_prefix);
+            let turns: String = own
+                .map(|turn| format!("Prompt, {}:\n{}", turn.role, indented(&turn.content)))
+                .collect();
+            format!(
+                "\nAttempt {attempt}: {model}; template {} v{}, whose {} messages --json shows\n{turns}",
+                template.name, template.version, prompt.stable_prefix
+            )
+        }
+        Step::Replied { reply, cached, elapsed_ms } => {
+            let usage = reply.usage;
+            let cost = usage.cost_usd.map_or(String::new(), |cost| format!(", ${cost:.6}"));
+            let spent = format!(
+                "{} tokens in, {} out{cost}, {elapsed_ms:.0} ms",
+                usage.input_tokens, usage.output_tokens
+            );
+            format!(
+                "Reply ({}):\n{}",
+                if *cached { "cached" } else { &spent },
+                indented(&reply.text)
+            )
+        }
+        Step::Extracted { program, rule } => {
+            format!("Program ({rule}):\n{}", indented(&program.source))
+        }
+        Step::Executed { execution, .. } => {
+            let stream = |name, text: &str| {
+                if text.is_empty() { String::new() } else { format!("{name}:\n{}", indented(text)) }
+            };
+            format!(
+                "Ran in {:.1} ms ({}; {}): {}\n{}{}",
+                execution.usage.wall_ms,
+                execution.toolchain,
+                execution.isolation,
+                ending(execution),
+                stream("Standard output", &execution.stdout),
+                stream("Standard error", &execution.stderr),
+            )
+        }
+        Step::Rejected { setback } => format!("Rejected: {setback}\n"),
+        Step::Finished {
+            outcome,
+            timing: Timing { generation_ms, execution_ms, overhead_ms, .. },
+        } => {
+            let detail = match outcome {
+                Outcome::Failed(setback) => setback.to_string(),
+                Outcome::Error(error) => error.to_string(),
+                other => other.value().map_or("no value".into(), ToString::to_string),
+            };
+            format!(
+                "\nOutcome ({}): {detail}\nTime: {generation_ms:.1} ms generation, {execution_ms:.1} ms execution, {overhead_ms:.1} ms overhead\n",
+                outcome.status()
+            )
+        }
+    }
+}
+
+fn ending(execution: &Execution) -> String {
+    match (&execution.result, &execution.error) {
+        (Some(value), _) => format!("the {} {}", value.value_type(), shorten(value.text(), 200)),
+        (None, Some(failure)) => failure.to_string(),
+        (None, None) => "no value".into(),
+    }
+}
+
+fn show_replay(run: &Run, Replay { same, recorded, replayed, .. }: &Replay) -> Result<()> {
+    match run.outcome().and_then(|(outcome, _)| outcome.value()) {
+        // As the run gave it, in the type that was asked for.
+        Some(value) if *same => print_line(value.text())?,
+        _ => exec::show(replayed)?,
+    }
+    if recorded.toolchain != replayed.toolchain {
+        say(&format!(
+            "The run used {}, and the replay {}.",
+            recorded.toolchain, replayed.toolchain
+        ));
+    }
+    say(&match (same, &replayed.error) {
+        (true, None) => "The value is the same.".into(),
+        (true, Some(_)) => "The failure is the same.".into(),
+        (false, _) => format!("The replay differs: the run gave {}.", ending(recorded)),
+    });
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! Answers a question with a value that a program computed, and keeps the program as proof.
+//!
+//! ```no_run
+//! # async fn demo() -> Result<(), abacist::Error> {
+//! let abacist = abacist::Abacist::new().await?;
+//! let answer = abacist.ask("What is 17% of 2,340?").await?;
+//! if let Some(value) = &answer.result {
+//!     println!("{value}");
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It needs a Tokio runtime with I/O and time enabled. Dropping a call's future cancels it, and
+//! kills its program. An [`Error`] means that abacist could not do its part; a program that failed
+//! is an `Ok`, whose `error` says why.
+
+#![warn(missing_docs)]
+
+mod builder;
+mod requests;
+
+pub use abacist_types::{
+    Agreement, Answer, AnswerStatus, Artifact, Error, ErrorKind, ExecStatus, Execution, Failure,
+    FailureKind, Isolation, Language, Policy, Problem, Program, Resources, Timing, Usage, Value,
+    ValueType,
+};
+pub use builder::Builder;
+pub use requests::{Ask, Exec};
+
+use abacist_engine::Engine;
+use std::sync::Arc;
+
+/// The model, the warm sandboxes and the store. Clones share them.
+#[derive(Clone)]
+pub struct Abacist {
+    engine: Arc<Engine>,
+}
+
+impl Abacist {
+    /// Uses the same settings as the command line: `config.toml` and `ABACIST_*` variables.
+    pub async fn new() -> Result<Self, Error> {
+        Self::builder().build().await
+    }
+
+    /// Starts from the same settings as [`new`](Self::new), to override some.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Has the model write a program, runs it, and repairs it if it fails.
+    pub async fn ask(&self, ask: impl Into<Ask>) -> Result<Answer, Error> {
+        let run = self.engine.ask(&ask.into().0).await?;
+        run.error().cloned().map_or_else(|| Ok(Answer::from(&run)), Err)
+    }
+
+    /// Runs a given program in a fresh sandbox. It needs no model.
+    pub async fn exec(&self, exec: Exec) -> Result<Execution, Error> {
+        self.engine.exec(exec.0).await?.execution().cloned()
+    }
+}
