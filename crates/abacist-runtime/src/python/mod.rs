@@ -37,6 +37,8 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ("MKL_NUM_THREADS", "1"),
     // A replay must walk a set of strings in the same order.
     ("PYTHONHASHSEED", "0"),
+    // Every digit survives. The time limit does what this cap was for.
+    ("PYTHONINTMAXSTRDIGITS", "0"),
 ];
 
 /// Each slow library, with the words in a program that call for it.

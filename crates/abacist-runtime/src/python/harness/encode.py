@@ -32,8 +32,6 @@ def encode(value: Any, depth: int = 0) -> object:
     if isinstance(value, bool):
         return {"boolean": value}
     if isinstance(value, int):
-        if value.bit_length() > 2000 and hasattr(sys, "set_int_max_str_digits"):
-            sys.set_int_max_str_digits(0)
         return {"integer": int.__repr__(value)}
     if isinstance(value, float):
         return {"number": float.__repr__(value)}

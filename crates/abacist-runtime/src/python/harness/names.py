@@ -28,7 +28,8 @@ class Names:
         if is_bound:
             self.everywhere.add(name)
         if is_top or symbol.is_global():
-            if is_bound:
+            # A `:=` in a top-level comprehension shows only as a declaration.
+            if is_bound or symbol.is_declared_global():
                 self.bound.add(name)
             if symbol.is_referenced():
                 self.used.add(name)

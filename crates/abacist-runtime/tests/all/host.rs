@@ -1,0 +1,103 @@
+//! The executor's seam: calls to the host, events, cancellation and refusals.
+
+use crate::{Python, cache, request};
+use abacist_runtime::{ExecEvent, Executor, Host, RuntimeOptions};
+use abacist_types::{ErrorKind, ExecRequest, Value};
+use async_trait::async_trait;
+use std::time::Duration;
+use tokio::sync::Notify;
+
+#[derive(Default)]
+struct SlowDoubler {
+    printed: Notify,
+}
+
+#[async_trait]
+impl Host for SlowDoubler {
+    fn on_event(&self, _: ExecEvent<'_>) {
+        self.printed.notify_one();
+    }
+
+    async fn call(&self, _: &str, arguments: Vec<Value>) -> Result<serde_json::Value, String> {
+        let number = arguments[0].as_i64().ok_or("a number is needed")?;
+        tokio::time::sleep(Duration::from_millis(2500)).await;
+        Ok((number * 2).into())
+    }
+}
+
+#[tokio::test]
+async fn a_program_calls_the_host_off_its_own_clock() {
+    let python = Python::new();
+    let run = async |source| {
+        let mut request = request(source);
+        request.limits.timeout_ms = 2000;
+        request.grants.functions = vec!["double".into()];
+        python.0.execute(&request, &SlowDoubler::default()).await.unwrap()
+    };
+    assert_eq!(run("double(21)").await.result.unwrap().text(), "42");
+    assert_eq!(run("double('a')").await.error.unwrap().message, "a number is needed");
+    let ungranted =
+        run("from _abacist.program import host_function\nhost_function('triple')(1)").await;
+    assert_eq!(ungranted.error.unwrap().message, "triple was not granted");
+}
+
+#[tokio::test]
+async fn dropping_an_execution_kills_its_processes() {
+    let (python, host) = (Python::new(), SlowDoubler::default());
+    let marker = format!("120.{}", std::process::id());
+    let is_running = || {
+        let mut commands = std::fs::read_dir("/proc")
+            .unwrap()
+            .flat_map(|entry| std::fs::read_to_string(entry?.path().join("cmdline")));
+        commands.any(|command| command == format!("sleep\0{marker}\0"))
+    };
+    let until = async |wanted| {
+        while is_running() != wanted {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let request = request(&format!(
+        "import subprocess\nchild = subprocess.Popen(['sleep', '{marker}'], start_new_session=True)\nprint(1)\nchild.wait()"
+    ));
+    tokio::select! {
+        ended = python.0.execute(&request, &host) => panic!("{ended:?}"),
+        () = async { host.printed.notified().await; until(true).await } => {}
+    }
+    tokio::time::timeout(Duration::from_secs(30), until(false)).await.unwrap();
+    assert_eq!(python.text("6 * 7").await, "42");
+}
+
+#[tokio::test]
+async fn a_request_that_cannot_be_honoured_is_refused() {
+    let mut with_grant = request("1");
+    with_grant.grants.hosts = vec!["localhost".into()];
+    for request in [with_grant, ExecRequest { session: Some("a".into()), ..request("1") }] {
+        assert_eq!(
+            Python::new().0.execute(&request, &()).await.unwrap_err().kind,
+            ErrorKind::Usage
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_users_own_interpreter_runs_in_the_same_sandbox() {
+    let folder = tempfile::tempdir_in(cache().parent().unwrap()).unwrap();
+    let venv = folder.path().join("venv");
+    let make = format!(
+        "import venv, glob\nvenv.create({venv:?}, symlinks=True)\nopen(glob.glob({venv:?} + '/lib/*/site-packages')[0] + '/own.py', 'w').write('n = 42')"
+    );
+    Python::new().unconfined(&make).await;
+    std::fs::write(venv.join("private"), "").unwrap();
+    let python = Python::with(RuntimeOptions {
+        python: Some(venv.join("bin/python")),
+        ..RuntimeOptions::default()
+    });
+    assert_eq!(
+        python
+            .text(
+                "import os, own, sys\n[own.n, os.getpid(), os.path.exists(sys.prefix + '/private')]"
+            )
+            .await,
+        "[42, 2, false]"
+    );
+}

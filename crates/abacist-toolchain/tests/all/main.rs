@@ -1,0 +1,6 @@
+//! Downloads and installations, against a hub and a channel on loopback.
+
+#![cfg(test)]
+
+mod conda;
+mod downloads;

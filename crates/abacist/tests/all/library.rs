@@ -1,0 +1,51 @@
+use crate::support::{User, cache, program, refusal};
+use abacist::{Abacist, AnswerStatus, Ask, ErrorKind, Exec, FailureKind, ValueType};
+use std::time::Duration;
+
+async fn open(user: &User) -> Abacist {
+    user.write(
+        "config.toml",
+        format!("[models.{:?}]\nbase_url = '{}/v1'", user.model(), user.server.uri()),
+    );
+    let builder = Abacist::builder().home(user.home.path()).cache(cache());
+    builder.model(&user.model()).timeout(Duration::from_secs(60)).build().await.unwrap()
+}
+
+#[tokio::test]
+async fn a_programs_failure_is_a_result_and_ours_is_an_error() {
+    let user = User::new([program("84 / 2"), refusal(401, "no")]).await;
+    let abacist = open(&user).await;
+    let asking = abacist.clone();
+    let answer =
+        tokio::spawn(
+            async move { asking.ask(Ask::new("q").answer_type(ValueType::Integer)).await },
+        );
+    let answer = answer.await.unwrap().unwrap();
+    assert_eq!(
+        (answer.status, answer.result.unwrap().as_i64()),
+        (AnswerStatus::Answered, Some(42))
+    );
+    assert_eq!(abacist.ask("q").await.unwrap_err().kind, ErrorKind::Model);
+    assert_eq!(
+        abacist.exec(Exec::python("1 +")).await.unwrap().error.unwrap().kind,
+        FailureKind::Syntax
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn callers_at_once_each_get_their_own_value() {
+    let user = User::new([]).await;
+    let abacist = open(&user).await;
+    let calls = (0..40).map(|n| {
+        let abacist = abacist.clone();
+        tokio::spawn(async move {
+            abacist.exec(Exec::python("int(input()) ** 2").stdin(n.to_string())).await
+        })
+    });
+    let executions = futures::future::try_join_all(calls).await.unwrap();
+    let values: Vec<_> = executions
+        .into_iter()
+        .map(|execution| execution.unwrap().result.unwrap().as_i64().unwrap())
+        .collect();
+    assert_eq!(values, (0..40).map(|n| n * n).collect::<Vec<_>>());
+}

@@ -1,0 +1,15 @@
+//! The real binary, the real sandbox, and a scripted model on loopback. `local_model` alone uses
+//! the real model. Whatever is missing is installed on first need.
+
+#![cfg(test)]
+
+mod ask;
+mod bad_input;
+mod eval;
+mod exec;
+mod library;
+mod local_model;
+mod processes;
+mod providers;
+mod runs;
+mod support;
