@@ -272,6 +272,7 @@ impl Model for Client {
             identity: format!("{}/{} at {}", self.provider.name(), self.model, self.server()),
             window: self.window().await,
             reply_tokens: self.provider.defaults().reply_tokens,
+            copies_its_mistakes: false,
         })
     }
 

@@ -36,6 +36,8 @@ pub struct Profile {
     pub window: u64,
     /// The room that a reply gets at first.
     pub reply_tokens: u64,
+    /// Shown its failed program, it writes the same again, so a fresh start does better.
+    pub copies_its_mistakes: bool,
 }
 
 /// What the config says about one model.

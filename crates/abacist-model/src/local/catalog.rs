@@ -9,9 +9,11 @@ use std::path::Path;
 #[serde(deny_unknown_fields)]
 pub(super) struct Listed {
     pub repository: String,
-    files: Vec<String>,
+    pub files: Vec<String>,
     pub precision: String,
     pub window: u64,
+    #[serde(default)]
+    pub copies_its_mistakes: bool,
     #[serde(default)]
     needs: Hardware,
 }

@@ -1,6 +1,9 @@
 //! Imports weights into a folder of Ollama's, quantising them if they are not yet.
 
-use super::{MODEL_NAME, server::Ollama};
+use super::{
+    MODEL_NAME,
+    server::{Models, Ollama},
+};
 use crate::client::http_client;
 use abacist_toolchain::{Cache, Checksum, Staging};
 use abacist_types::{Context, ErrorKind::Setup, Result};
@@ -30,7 +33,14 @@ pub(super) async fn import(
     cache.observer.working("Preparing the model, which takes a minute or two");
     let models = staging.content();
     // Never marked as used, so it ends with this lease.
-    let server = ollama.serve(&models, &staging.scratch("server"), Duration::ZERO, cache).await?;
+    let server = ollama
+        .serve(
+            &Models { folder: &models, is_converted: false },
+            &staging.scratch("server"),
+            Duration::ZERO,
+            cache,
+        )
+        .await?;
     let http = http_client(&server.address)?;
     let failing = format!("cannot import the model into {}", cache.root.display());
     let post = async |path: &str, body: reqwest::Body| -> Result<()> {
@@ -59,7 +69,7 @@ pub(super) async fn import(
             .insert(path.file_name().unwrap_or_default().to_string_lossy().into(), digest.into());
     }
     let mut create = json!({"model": MODEL_NAME, "files": digests, "stream": false});
-    if !weights.files.iter().any(|path| is_gguf(path)) {
+    if needs_converting(&weights.files) {
         create["quantize"] = weights.precision.as_str().into();
     }
     if weights.is_chatml {
@@ -67,6 +77,10 @@ pub(super) async fn import(
     }
     post("create", create.to_string().into()).await?;
     drop_unused_blobs(&models).context(Setup, &failing)
+}
+
+pub(super) fn needs_converting(files: &[impl AsRef<Path>]) -> bool {
+    !files.iter().any(|path| is_gguf(path.as_ref()))
 }
 
 pub(super) fn is_gguf(path: &Path) -> bool {

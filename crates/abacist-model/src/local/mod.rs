@@ -9,8 +9,8 @@ use abacist_toolchain::{Cache, Download, Hub, Staging};
 use abacist_types::{Context, ErrorKind::Setup, Observer, Prompt, Reply, Result, content_hash};
 use async_trait::async_trait;
 use catalog::{Hardware, Listed};
-use import::{Weights, import, is_gguf};
-use server::Ollama;
+use import::{Weights, import, is_gguf, needs_converting};
+use server::{Models, Ollama};
 use std::{
     fs, io,
     path::{Path, PathBuf},
@@ -33,6 +33,8 @@ struct Installed {
     folder: PathBuf,
     identity: String,
     window: u64,
+    is_converted: bool,
+    copies_its_mistakes: bool,
 }
 
 impl Local {
@@ -65,6 +67,8 @@ impl Local {
             )),
             identity: format!("local, {} ({})", model.repository, model.precision),
             window: model.window,
+            is_converted: needs_converting(&model.files),
+            copies_its_mistakes: model.copies_its_mistakes,
         };
         if let Some(installed) = models.iter().map(describe).find(|model| model.folder.exists()) {
             return Ok(installed);
@@ -103,6 +107,8 @@ impl Local {
             folder,
             identity: format!("local, {name} ({stamp})"),
             window: WINDOW_OF_OWN_WEIGHTS,
+            is_converted: needs_converting(&weights.files),
+            copies_its_mistakes: false,
         })
     }
 
@@ -119,13 +125,15 @@ impl Model for Local {
             identity: model.identity.clone(),
             window: model.window,
             reply_tokens: REPLY_TOKENS,
+            copies_its_mistakes: model.copies_its_mistakes,
         })
     }
 
     async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply> {
         let (ollama, model) = self.installed().await?;
         let state = model.folder.with_added_extension("server");
-        let server = ollama.serve(&model.folder, &state, self.options.idle, &self.cache).await?;
+        let models = Models { folder: &model.folder, is_converted: model.is_converted };
+        let server = ollama.serve(&models, &state, self.options.idle, &self.cache).await?;
         let options = ModelOptions {
             base_url: Some(server.address),
             api_key_env: None,

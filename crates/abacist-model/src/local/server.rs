@@ -25,6 +25,13 @@ pub(super) struct Ollama {
     pub uses_gpu: bool,
 }
 
+/// A folder of Ollama's that holds one model.
+pub(super) struct Models<'a> {
+    pub folder: &'a Path,
+    /// Whether Ollama made the model from safetensors.
+    pub is_converted: bool,
+}
+
 pub(super) struct Server {
     pub address: Url,
     pub lease: Lease,
@@ -49,7 +56,7 @@ impl Ollama {
     /// The server for the models in `models`, started if none runs. `state` is its own folder.
     pub async fn serve(
         &self,
-        models: &Path,
+        models: &Models<'_>,
         state: &Path,
         idle: Duration,
         cache: &Cache,
@@ -74,9 +81,12 @@ impl Ollama {
         Ok(Server { address, lease })
     }
 
-    fn command(&self, address: &str, models: &Path, state: &Path) -> Command {
+    fn command(&self, address: &str, models: &Models<'_>, state: &Path) -> Command {
         let mut command = Command::new(&self.program);
-        command.arg("serve").env("OLLAMA_HOST", address).env("OLLAMA_MODELS", models);
+        command.arg("serve").env("OLLAMA_HOST", address).env("OLLAMA_MODELS", models.folder);
+        // The converter leaves SmolLM2's tokenizer unnamed, and the llama.cpp engine then splits
+        // ` =` in two, as the model has never seen it. Ollama's own engine splits it rightly.
+        command.env("OLLAMA_NEW_ENGINE", models.is_converted.to_string());
         command.env("HOME", state).env("TMPDIR", state);
         // The keeper ends the whole process, so the model stays loaded until then.
         command.envs([

@@ -162,7 +162,9 @@ def is_value(statement: ast.Expr, source: str) -> bool:
 
 def takes_nothing(function: Any) -> bool:
     code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
-    return code is not None and code.co_argcount <= len(getattr(function, "__defaults__", 0) or ())
+    return code is not None and code.co_argcount <= len(
+        getattr(function, "__defaults__", None) or ()
+    )
 
 
 def host_function(name: str) -> Callable[..., object]:
