@@ -23,9 +23,10 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
 };
 const OLDEST: [u32; 2] = [3, 10];
 
-const DESCRIBE: &str = "import json, os, sys; print(json.dumps({'executable': sys.executable, \
+/// Not `sys.path`: an editable install puts a whole project there, with its secrets.
+const DESCRIBE: &str = "import json, os, site, sys; print(json.dumps({'executable': sys.executable, \
     'version': sys.version_info[:2], 'prefixes': [sys.base_prefix, sys.prefix], \
-    'paths': sys.path + [os.path.realpath(sys.executable)]}))";
+    'paths': [*site.getsitepackages(), os.path.realpath(sys.executable)]}))";
 
 pub(super) struct Interpreter {
     pub outside: PathBuf,

@@ -41,7 +41,7 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ("PYTHONINTMAXSTRDIGITS", "0"),
 ];
 
-/// Each slow library, with the words in a program that call for it.
+/// Each slow library, with the names by which a program calls for it.
 const PRELOADS: &[(&str, &[&str])] = &[
     ("numpy", &["numpy", "np", "scipy", "pandas", "pd"]),
     ("pandas", &["pandas", "pd"]),
@@ -73,11 +73,18 @@ impl Runtime for Python {
         })
     }
 
-    /// A wrong guess costs time and changes no result, so this does not parse.
+    /// A wrong guess costs only time and memory, so this does not parse.
     fn preloads(&self, source: &str) -> Vec<String> {
-        let code = source.lines().flat_map(|line| line.split('#').next());
-        let words: Vec<_> =
-            code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+        let mut words = Vec::new();
+        for line in source.lines().flat_map(|line| line.split('#').next()) {
+            let paths = line.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+            let is_import = line.contains("import ");
+            words.extend(
+                paths
+                    .filter(|path| is_import || path.contains('.'))
+                    .flat_map(|path| path.split('.').next()),
+            );
+        }
         (PRELOADS.iter())
             .filter(|(_, signs)| signs.iter().any(|sign| words.contains(sign)))
             .map(|(library, _)| library.to_string())

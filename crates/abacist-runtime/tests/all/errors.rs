@@ -18,6 +18,8 @@ async fn an_error_has_its_kind_name_and_own_line() {
         ("answer = float('nan')", Runtime, "InvalidValue", None, 0),
         ("answer = [np.mean([])]", Runtime, "InvalidValue", None, 0),
         ("answer = Decimal('Infinity')", Runtime, "InvalidValue", None, 0),
+        ("answer = np.datetime64('NaT', 'D')", Runtime, "InvalidValue", None, 0),
+        ("answer = complex('inf')", Runtime, "InvalidValue", None, 0),
         ("answer = object()", Runtime, "InvalidValue", None, 1),
         ("answer = []\nanswer.append(answer)", Runtime, "InvalidValue", None, 1),
         ("answer = ValueError('bad')", Runtime, "ValueError", None, 1),

@@ -83,21 +83,23 @@ async fn a_request_that_cannot_be_honoured_is_refused() {
 async fn the_users_own_interpreter_runs_in_the_same_sandbox() {
     let folder = tempfile::tempdir_in(cache().parent().unwrap()).unwrap();
     let venv = folder.path().join("venv");
-    let make = format!(
-        "import venv, glob\nvenv.create({venv:?}, symlinks=True)\nopen(glob.glob({venv:?} + '/lib/*/site-packages')[0] + '/own.py', 'w').write('n = 42')"
-    );
-    Python::new().unconfined(&make).await;
-    std::fs::write(venv.join("private"), "").unwrap();
+    Python::new().unconfined(&format!("import venv\nvenv.create({venv:?}, symlinks=True)")).await;
+    let libraries = std::fs::read_dir(venv.join("lib"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("site-packages");
+    // An editable install of the folder that holds the environment, and a library with a thread.
+    let threaded = "import threading, time\nthreading.Thread(target=time.sleep, args=[60], daemon=True).start()\n__version__ = 42";
+    std::fs::write(libraries.join("project.pth"), folder.path().to_str().unwrap()).unwrap();
+    std::fs::write(libraries.join("sympy.py"), threaded).unwrap();
+    std::fs::write(folder.path().join("private"), "").unwrap();
     let python = Python::with(RuntimeOptions {
         python: Some(venv.join("bin/python")),
         ..RuntimeOptions::default()
     });
-    assert_eq!(
-        python
-            .text(
-                "import os, own, sys\n[own.n, os.getpid(), os.path.exists(sys.prefix + '/private')]"
-            )
-            .await,
-        "[42, 2, false]"
-    );
+    let source = "import os, sympy, sys\n[sympy.__version__, os.getpid(), os.path.exists(sys.prefix + '/../private')]";
+    assert_eq!(python.text(source).await, "[42, 2, false]");
 }

@@ -21,6 +21,13 @@ async fn the_value_is_taken_in_the_stated_order() {
             "calls = []\ndef solution():\n    calls.append(0)\n    return len(calls)\nprint(solution())",
             "1",
         ),
+        ("def solution(n=1000):\n    return n\nprint(solution(10))", "10"),
+        ("def solution(*, n):\n    return n\nprint(4)", "4"),
+        ("def main():\n    print(4)\n    return 0\nmain()", "4"),
+        ("def main():\n    return 3\nmain()", "3"),
+        ("[print(n) for n in [4]]", "4"),
+        ("print(4)\nimport shutil\nshutil.copy('/etc/group', 'b')", "4"),
+        ("@functools.cache\ndef answer():\n    return 4\nprint(answer())", "4"),
         ("print(math.comb(6, 2))", "15"),
         (
             "def f(n):\n    return 1 if n < 2 else n * g(n)\ndef g(n):\n    return f(n - 1)\nf(5)",
@@ -79,6 +86,23 @@ async fn each_type_keeps_every_digit() {
             "{source}"
         );
     }
+    for (source, text) in [
+        (
+            "pd.Series([7, 7, 9]).value_counts()",
+            "| index | count |\n| --- | --- |\n| 7 | 2 |\n| 9 | 1 |",
+        ),
+        (
+            "pd.Series([np.float32(0.1)], pd.PeriodIndex(['2024'], freq='Y', name='y'))",
+            "| y | value |\n| --- | --- |\n| 2024 | 0.1 |",
+        ),
+        ("pd.Series(['a', 'b', 'a']).unique()", r#"["a", "b"]"#),
+        ("np.timedelta64(3, 'M')", "3 months"),
+    ] {
+        assert_eq!(python.text(source).await, text, "{source}");
+    }
+    for source in ["sympy.Float(2.0**52 + 1)", "import mpmath\nmpmath.mpf(2)**52 + 1"] {
+        assert_eq!(python.run(source, |_| {}).await.result.unwrap().json(), 4503599627370497.0);
+    }
     assert_eq!(python.text("10**5000").await.len(), 5001);
     assert_eq!(python.text("print(10**5000)").await.len(), 5001);
 }
@@ -95,6 +119,10 @@ async fn ordinary_programs_work() {
         "open('/tmp/a', 'w').write('42')\nimport shutil\nshutil.move('/tmp/a', 'b')\nint(open('b').read())",
         "import subprocess\nint(subprocess.check_output('echo 42 | cat', shell=True))",
         "import subprocess, sys\nint(subprocess.check_output([sys.executable, '-c', 'print(42)']))",
+        "import threading, time\nanswer = 0\nthreading.Thread(target=lambda: (time.sleep(0.05), globals().update(answer=42))).start()",
+        "import multiprocessing\ndef f(x):\n    return x * 7\nif __name__ == '__main__':\n    with multiprocessing.get_context('spawn').Pool(1) as pool:\n        answer = pool.apply(f, [6])",
+        "import inspect\ndef f(): return 42\nint(inspect.getsource(f)[-3:])",
+        "out = open('/dev/stdout', 'w')\nprint(42, file=out)",
         "import atexit\natexit.register(print, 42)",
         "import os\nif os.fork():\n    os.wait()\n    answer = 42\nelse:\n    answer = 0",
         "from zoneinfo import ZoneInfo\nfrom datetime import datetime\ndatetime(2024, 1, 1, tzinfo=ZoneInfo('Asia/Tokyo')).utcoffset().seconds // 3600 + 33",
@@ -117,6 +145,10 @@ async fn a_program_gets_its_input_and_arguments() {
         &json!([1 << 20, ["a b", "--json"]])
     );
     assert_eq!(python.run("'unread'", give).await.result.unwrap().text(), "unread");
+    let read = python
+        .run("import sys\nsys.stdin.read()", |request| request.stdin = b"a\r\nb".into())
+        .await;
+    assert_eq!(read.result.unwrap().text(), "a\r\nb");
     assert_eq!(python.run("input()", |_| {}).await.error.unwrap().name, "EOFError");
 }
 
@@ -135,4 +167,10 @@ async fn random_numbers_differ_unless_a_seed_is_given() {
         assert_ne!(draw(Some(1)).await, draw(Some(2)).await, "{source}");
         assert_eq!(draw(Some(u64::MAX)).await, draw(Some(u64::MAX)).await, "{source}");
     }
+}
+
+#[tokio::test]
+async fn forked_workers_draw_different_numbers() {
+    let source = "from multiprocessing import Pool\ndef draw(_):\n    return np.random.default_rng().random()\nwith Pool(1, maxtasksperchild=1) as pool:\n    answer = len(set(pool.map(draw, range(3), 1)))";
+    assert_eq!(Python::new().text(source).await, "3");
 }

@@ -21,7 +21,7 @@ class NotAValueError(Exception):
 def is_a(value: object, module: str, *classes: str) -> bool:
     """Like `isinstance`, without importing a module that the program has not."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, c) for c in classes))
+    return any(isinstance(value, getattr(loaded, name, ())) for name in classes)
 
 
 def encode(value: Any, depth: int = 0) -> object:
@@ -41,7 +41,13 @@ def encode(value: Any, depth: int = 0) -> object:
         raise NotAValueError("bytes, which must be decoded first")
     if is_a(value, "numpy", "ndarray", "generic"):
         return encode(from_numpy(value), depth + 1)
-    if is_a(value, "pandas", "DataFrame", "Series", "Index") or is_missing(value):
+    if is_missing(value):
+        return encode(float("nan"))
+    if is_a(value, "pandas", "Period", "Interval"):
+        return {"text": str(value)}
+    if is_a(value, "pandas", "Index") or is_a(value, "pandas.api.extensions", "ExtensionArray"):
+        return encode(list(value), depth)
+    if is_a(value, "pandas", "DataFrame", "Series"):
         return from_pandas(value, depth)
     if is_a(value, "sympy", "Basic", "MatrixBase"):
         return from_sympy(value, depth)
@@ -78,23 +84,23 @@ def from_standard_library(value: Any, depth: int) -> object:
     if is_a(value, "enum", "Enum"):
         return {"text": value.name}
     if is_a(value, "mpmath", "mpf"):
-        return from_long_float(str(value))
+        digits = int(value._mpf_[-1] * 0.30103)
+        return from_long_float(value, sys.modules["mpmath"].nstr(value, max(digits, 17)))
     if isinstance(value, complex):
-        if value != value:
-            return encode(float("nan"))
+        if not abs(value) < float("inf"):
+            return encode(abs(value))
         return {"expression": [str(value).strip("()"), None]}
     if hasattr(value, "__dataclass_fields__") and not isinstance(value, type):
         return encode({name: getattr(value, name) for name in value.__dataclass_fields__}, depth)
     raise NotAValueError(f"an object of type {type(value).__name__}")
 
 
-def from_long_float(digits: str) -> object:
-    """A float of any precision, which stays a float only if no digit is lost that way."""
+def from_long_float(value: Any, digits: str) -> object:
+    """One of mpmath's or SymPy's floats, which stays a float if no bit is lost that way."""
     from decimal import Decimal
 
-    exact = Decimal(digits.replace("+inf", "inf"))
-    fits = len(exact.as_tuple().digits) <= 17 and abs(exact.adjusted()) < 300
-    return encode(float(exact) if fits else exact)
+    *_, exponent, bits = value._mpf_
+    return encode(float(value) if bits <= 53 and abs(exponent + bits) < 1000 else Decimal(digits))
 
 
 def expression(value: Any) -> object:
@@ -106,6 +112,10 @@ def expression(value: Any) -> object:
 
 
 def from_numpy(value: Any) -> object:
+    if value.dtype.kind in "mM" and (value != value).any():
+        return float("nan")
+    if value.dtype.str.endswith(("m8[M]", "m8[Y]")):
+        value = value.astype(str)
     # `tolist` gives these as counts of nanoseconds.
     if value.dtype.kind in "mM" and value.dtype.str.endswith("[ns]"):
         value = value.astype(value.dtype.str.replace("ns", "us"))
@@ -127,7 +137,7 @@ def from_sympy(value: Any, depth: int) -> object:
         return encode(float("nan"))
     if value.is_Integer:
         return encode(int(value))
-    return from_long_float(str(value)) if value.is_Float else expression(value)
+    return from_long_float(value, str(value)) if value.is_Float else expression(value)
 
 
 def is_missing(value: object) -> bool:
@@ -137,19 +147,21 @@ def is_missing(value: object) -> bool:
 
 def from_pandas(value: Any, depth: int) -> object:
     pandas = sys.modules["pandas"]
-    if is_missing(value):
-        return encode(float("nan"))
-    if isinstance(value, pandas.Index):
-        return encode(value.tolist(), depth)
-    is_row_number = value.index.names == [None] and value.index.dtype.kind in "iu"
+    index = value.index
+    # Any other index may be the point, as the years or the values counted are.
+    is_row_number = (
+        index.name is None
+        and isinstance(index, pandas.RangeIndex)
+        and (index.start, index.step) == (0, 1)
+    )
     if isinstance(value, pandas.Series):
         if is_row_number:
-            return encode(value.tolist(), depth)
+            return encode(value.array, depth)
         value = value.to_frame("value" if value.name is None else value.name)
     if not is_row_number:
         value = value.reset_index(allow_duplicates=True)
     rows = [
         ["null" if pandas.isna(cell) is True else encode(cell, depth + 2) for cell in row]
-        for row in value.itertuples(index=False, name=None)
+        for row in zip(*(column.array for _, column in value.items()), strict=True)
     ]
     return {"table": {"columns": [str(name) for name in value.columns], "rows": rows}}

@@ -8,7 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
-FILENAME = "<program>"
+# Beside the working directory, so that it is not among the program's own files.
+FILENAME = "/scratch/program.py"
 MOST_FRAMES = 8
 
 

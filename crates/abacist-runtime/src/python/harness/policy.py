@@ -35,7 +35,8 @@ IMPLIED_IMPORTS = {
 # Methods that are called for their effect, and return a count or a handle that is no answer.
 EFFECT_METHODS = frozenset(
     """
-    bar barh call execute executemany hist legend plot savefig scatter seek send setrecursionlimit
-    show system title truncate wait write write_bytes write_text writeheader writerow xlabel ylabel
+    bar barh call check_call copy2 copyfile copytree execute executemany hist legend move plot
+    savefig scatter seek send show system title truncate wait write write_bytes write_text
+    writeheader writerow xlabel ylabel
     """.split()
 )

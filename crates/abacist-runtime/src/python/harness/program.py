@@ -23,12 +23,12 @@ HOOK = "__abacist__"
 MOST_CAUGHT = 20
 
 
-def run(request: channel.Request) -> tuple[dict[str, object], int]:
-    """The report for the host, and the exit code."""
+def run(request: channel.Request, wind_down: Callable[[], None]) -> tuple[dict[str, object], int]:
+    """The report for the host, and the exit code. `wind_down` comes before the value is taken."""
     program = Program(request)
     report: dict[str, object] = {"warnings": program.warnings, "caught": program.caught}
     try:
-        report["value"] = program.evaluate()
+        report["value"] = program.evaluate(wind_down)
     except BaseException as error:
         report["error"] = describe(error, request.source)
         code = error.code if isinstance(error, SystemExit) else 1
@@ -41,18 +41,19 @@ class Program:
         self.request = request
         self.warnings: list[str] = []
         self.caught: list[dict[str, object]] = []
-        self.solved: list[object] = []
+        self.solution: object = None
+        self.has_called_solution = False
         self.last_expression: object = None
         # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
         module = type(sys)("__main__")
         self.globals = vars(module)
-        self.globals.update(__builtins__=builtins, __file__="program.py")
+        self.globals.update(__builtins__=builtins, __file__=FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
         setattr(builtins, HOOK, self)
 
-    def evaluate(self) -> object:
+    def evaluate(self, wind_down: Callable[[], None]) -> object:
         """The encoded value. With `None`, the host reads what was printed."""
         code = compile(self.prepare(), FILENAME, "exec", dont_inherit=True)
         try:
@@ -61,7 +62,9 @@ class Program:
         except SystemExit as stop:
             if stop.code not in (None, 0):
                 raise
-        for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution())):
+        finally:
+            wind_down()
+        for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
             if value is not None:
                 return self.encoded(what, value)
         try:
@@ -84,21 +87,19 @@ class Program:
         if "solution" in names.used or (self.request.answering and "except" in source):
             Reporting(watch_handlers=self.request.answering).visit(tree)
         if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
-            last.value = call_hook("keep_last", last, last.value)
+            hook = "keep_unless_status" if is_call_of(last.value, "main") else "keep_last"
+            last.value = call_hook(hook, last, last.value)
         return tree
 
     def answer(self) -> object:
         answer = self.globals.get("answer")
-        return None if isinstance(answer, type(run)) else answer
-
-    def solution(self) -> object:
-        return self.solved[-1] if self.solved else None
+        return None if code_of(answer) else answer
 
     def call_solution(self) -> None:
         """Call it only if the program has not: nothing that it does should happen twice."""
         solution = self.globals.get("solution")
-        if self.answer() is None and not self.solved and takes_nothing(solution):
-            self.solved.append(self.globals["solution"]())
+        if self.answer() is None and not self.has_called_solution and takes_nothing(solution):
+            self.solution = self.globals["solution"]()
 
     def encoded(self, what: str, value: object) -> object:
         if isinstance(value, BaseException):
@@ -110,10 +111,20 @@ class Program:
             raise RejectedError("runtime", "InvalidValue", message) from None
 
     def keep_last(self, value: object) -> None:
-        self.last_expression = value
+        # `[print(row) for row in rows]` is a loop.
+        is_a_loop = isinstance(value, list) and value and all(item is None for item in value)
+        self.last_expression = None if is_a_loop else value
+
+    def keep_unless_status(self, value: object) -> None:
+        """`main()` may end with `return 0`, which is an exit status."""
+        self.keep_last(None if type(value) is int and value == 0 else value)
 
     def keep_solution(self, value: object) -> object:
-        self.solved.append(value)
+        self.solution = value
+        return self.note_solution_call(value)
+
+    def note_solution_call(self, value: object) -> object:
+        self.has_called_solution = True
         return value
 
     def keep_caught(self) -> None:
@@ -130,10 +141,10 @@ class Reporting(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        is_solution = isinstance(node.func, ast.Name) and node.func.id == "solution"
-        if is_solution and not node.args and not node.keywords:
-            return call_hook("keep_solution", node, node)
-        return node
+        if not is_call_of(node, "solution"):
+            return node
+        has_arguments = node.args or node.keywords
+        return call_hook("note_solution_call" if has_arguments else "keep_solution", node, node)
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
         self.generic_visit(node)
@@ -148,23 +159,32 @@ def call_hook(method: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(function, list(arguments), []), place)
 
 
+def is_call_of(node: ast.expr, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
 def is_value(statement: ast.Expr, source: str) -> bool:
     """Whether a last expression is meant as the result, and not as an effect or a remark."""
     value = statement.value
     if isinstance(value, ast.Call) and isinstance(value.func, ast.Attribute):
         # On text, `title` is an ordinary method.
         is_text_title = value.func.attr == "title" and not value.args
-        return is_text_title or value.func.attr not in EFFECT_METHODS
+        copies_a_file = value.func.attr == "copy" and len(value.args) == 2
+        return is_text_title or not (copies_a_file or value.func.attr in EFFECT_METHODS)
     if isinstance(value, ast.Constant) and isinstance(value.value, str):
         return not source_lines(source)[value.lineno - 1].startswith(('"""', "'''"))
     return True
 
 
+def code_of(function: Any) -> Any:
+    """The code of a function, decorated or not, and `None` for anything else."""
+    return getattr(getattr(function, "__wrapped__", function), "__code__", None)
+
+
 def takes_nothing(function: Any) -> bool:
-    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
-    return code is not None and code.co_argcount <= len(
-        getattr(function, "__defaults__", None) or ()
-    )
+    code = code_of(function)
+    defaults = [getattr(function, name, None) or () for name in ("__defaults__", "__kwdefaults__")]
+    return bool(code) and code.co_argcount + code.co_kwonlyargcount <= sum(map(len, defaults))
 
 
 def host_function(name: str) -> Callable[..., object]:

@@ -16,14 +16,19 @@ def seed_plainly(module: ModuleType, seed: int) -> None:
     module.seed(seed)
 
 
-def seed_numpy(module: ModuleType, seed: int) -> None:
-    module.seed([seed >> 32, seed & 0xFFFFFFFF])
-    entropy = module.SeedSequence(seed)
+def seed_numpy(module: ModuleType, run_seed: int) -> None:
+    module.seed([run_seed >> 32, run_seed & 0xFFFFFFFF])
     make = module.default_rng
+    made = 0
 
     def default_rng(seed: object = None) -> object:
-        return make(entropy.spawn(1)[0] if seed is None else seed)
+        nonlocal made
+        made += 1
+        # Forked workers must not draw alike. In a sandbox, their ids are the same at each run.
+        return make([run_seed, os.getpid(), made] if seed is None else seed)
 
+    # So that it pickles.
+    default_rng.__module__, default_rng.__qualname__ = module.__name__, "default_rng"
     vars(module)["default_rng"] = default_rng
 
 
