@@ -1,6 +1,6 @@
 //! Decides whether what a program gave can be the answer.
 
-use abacist_types::{Execution, Setback, Value, ValueType, shorten};
+use abacist_types::{Datum, Execution, Setback, Value, ValueType, from_printed, shorten};
 
 pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result<Value, Setback> {
     if let Some(failure) = &execution.error {
@@ -9,18 +9,22 @@ pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result
     let Some(value) = &execution.result else {
         return Err(Setback::NoValue("the program ran, but set no variable named `answer`".into()));
     };
+    let was_printed = execution.result == from_printed(&execution.stdout);
     if value.value_type() == ValueType::Text
-        && let Some(what) = non_answer(
-            value.text(),
-            value.text() == execution.stdout.trim_end_matches(['\r', '\n']),
-        )
+        && let Some(what) = non_answer(value.text(), was_printed)
     {
-        return Err(Setback::NoValue(format!(
-            "the program gave {what}: `{}`",
-            shorten(value.text(), 200)
-        )));
+        let text = shorten(value.text(), 200);
+        return Err(Setback::NoValue(format!("the program gave {what}: `{text}`")));
     }
-    wanted.map_or(Ok(value.clone()), |wanted| value.coerce(wanted).map_err(Setback::NoValue))
+    let typed = match wanted {
+        // As it was printed: `2.0` may be a version.
+        Some(ValueType::Text) if was_printed => {
+            Datum::Text(execution.stdout.trim_end().into()).to_value()
+        }
+        Some(wanted) => value.coerce(wanted),
+        None => Ok(value.clone()),
+    };
+    typed.map_err(Setback::NoValue)
 }
 
 fn non_answer(text: &str, was_printed: bool) -> Option<&'static str> {
@@ -39,11 +43,9 @@ fn non_answer(text: &str, was_printed: bool) -> Option<&'static str> {
     let has = |signs: &[&str]| words.iter().any(|word| signs.contains(word));
     if text.lines().any(is_error) {
         Some("an error's text")
-    } else if has(&["nan", "NaN", "NaT", "inf"])
-        && (was_printed || words.len() == 1 || text.contains(':'))
-    {
+    } else if has(&["nan", "NaN", "NaT", "inf"]) {
         Some("NaN or infinity")
-    } else if was_printed && words.last() == Some(&"None") {
+    } else if ["", "None"].contains(&text.trim()) || was_printed && words.last() == Some(&"None") {
         Some("no value")
     } else {
         None

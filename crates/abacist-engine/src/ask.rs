@@ -157,51 +157,59 @@ impl Asking<'_, '_> {
     }
 
     async fn call_model(&mut self, attempt: u32) -> Result<Reply> {
-        let prompt = self.prompt(attempt).await?;
-        let (template, model) =
-            (self.method.template.id.clone(), self.caller.profile().await?.identity.clone());
-        self.recorder
-            .add(Step::Prompted { attempt, template, model, prompt: prompt.clone() })
-            .await?;
+        let call = self.caller.plan(self.prompt(attempt).await?, attempt).await?;
+        let template = self.method.template.id.clone();
+        let model = self.caller.profile().await?.identity.clone();
+        let (prompt, cached) = (call.prompt.clone(), call.cached.is_some());
+        self.recorder.add(Step::Prompted { attempt, template, model, prompt }).await?;
         let started = Instant::now();
-        let (reply, cached) = self.caller.complete(&prompt, attempt).await?;
+        let (reply, usage) = self.caller.complete(call).await;
         let elapsed_ms = millis(started.elapsed());
-        self.recorder.add(Step::Replied { reply: reply.clone(), cached, elapsed_ms }).await?;
-        Ok(reply)
+        let step = match reply.clone() {
+            Ok(reply) => Step::Replied { reply, cached, elapsed_ms },
+            Err(_) => Step::Unanswered { usage, elapsed_ms },
+        };
+        self.recorder.add(step).await?;
+        reply
     }
 
-    /// A repair of the last attempt where that can help and fits, and else a fresh start.
+    /// The first that can help and fits: a repair of the last attempt, a fresh start that names
+    /// its fault, or the question alone.
     async fn prompt(&self, attempt: u32) -> Result<Prompt> {
         let template = &self.method.template;
         let variables = self.engine.variables(self.method, self.question);
         let (system, question) = (template.system(variables)?, template.question(variables)?);
-        let doublings =
-            self.failed.iter().filter(|failed| failed.setback == Setback::Truncated).count() as u32;
-        let greedy = Sampling { temperature: 0.0, seed: self.method.seed, doublings };
-        let Some(last) = self.failed.last() else {
-            return self.caller.prompt(template, system, vec![question], greedy).await;
-        };
-        if !last.is_stuck {
-            let turns = vec![
-                question.clone(),
-                Role::Assistant.says(&last.said),
-                self.repair_request(last, variables)?,
-            ];
-            match self.caller.prompt(template, system.clone(), turns, greedy).await {
-                Err(too_long) if too_long.kind == ErrorKind::Usage => {}
-                prompt => return prompt,
+        let cuts = self.failed.iter().filter(|failed| failed.setback == Setback::Truncated);
+        let mut sampling =
+            Sampling { temperature: 0.0, seed: self.method.seed, doublings: cuts.count() as u32 };
+        let mut informed = Vec::new();
+        if let Some(last) = self.failed.last() {
+            let copies = self.caller.profile().await?.copies_its_mistakes;
+            if !last.is_stuck && !copies {
+                let request = self.repair_request(last, variables)?;
+                informed.push((
+                    vec![question.clone(), Role::Assistant.says(&last.said), request],
+                    sampling,
+                ));
+            }
+            sampling.temperature = FRESH_TEMPERATURE;
+            sampling.seed = Some(self.recorder.seed.wrapping_add(attempt.into()));
+            // Such a model also picks a bad name up from the error, so every other try has none.
+            if !copies || attempt.is_multiple_of(2) {
+                let problem = last.setback.to_string();
+                informed.push((
+                    vec![template.question(Variables { problem: Some(&problem), ..variables })?],
+                    sampling,
+                ));
             }
         }
-        let problem = last.setback.to_string();
-        let warned = template.question(Variables { problem: Some(&problem), ..variables })?;
-        let seed = Some(self.recorder.seed.wrapping_add(attempt.into()));
-        let varied = Sampling { temperature: FRESH_TEMPERATURE, seed, doublings };
-        match self.caller.prompt(template, system.clone(), vec![warned], varied).await {
-            Err(too_long) if too_long.kind == ErrorKind::Usage => {
-                self.caller.prompt(template, system, vec![question], varied).await
+        for (turns, sampling) in informed {
+            if let Ok(prompt) = self.caller.prompt(template, system.clone(), turns, sampling).await
+            {
+                return Ok(prompt);
             }
-            prompt => prompt,
         }
+        self.caller.prompt(template, system, vec![question], sampling).await
     }
 
     fn repair_request(&self, last: &Failed, variables: Variables) -> Result<Message> {

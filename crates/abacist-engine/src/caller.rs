@@ -2,7 +2,9 @@
 
 use crate::{Engine, template::Template};
 use abacist_model::{Budget, Model, Profile, estimate_prompt};
-use abacist_types::{Context, ErrorKind, Message, Prompt, Reply, Result, Usage, content_hash};
+use abacist_types::{
+    Context, ErrorKind, Finish, Message, Prompt, Reply, Result, Usage, content_hash,
+};
 
 /// Under a tight budget, examples give way until a reply has this much room.
 const ROOM_FOR_A_SHORT_PROGRAM: u64 = 256;
@@ -31,6 +33,15 @@ pub(crate) struct Sampling {
     pub doublings: u32,
 }
 
+/// A call that the cache or the budget covers.
+pub(crate) struct Call {
+    /// With no more room for the reply than the budget leaves.
+    pub prompt: Prompt,
+    pub cached: Option<Reply>,
+    is_narrowed: bool,
+    key: String,
+}
+
 impl<'a> Caller<'a> {
     pub async fn new(engine: &'a Engine, caching: Caching) -> Result<Self> {
         let (settings, name) = (&engine.settings, &engine.settings.model);
@@ -53,7 +64,7 @@ impl<'a> Caller<'a> {
     }
 
     /// The most tokens that a prompt may take, so that a reply still fits the window.
-    pub async fn prompt_room(&self) -> Result<u64> {
+    async fn prompt_room(&self) -> Result<u64> {
         let Profile { window, reply_tokens, .. } = self.profile().await?;
         Ok(window - reply_tokens.min(&(window / 4)))
     }
@@ -78,7 +89,9 @@ impl<'a> Caller<'a> {
                 ))
                 .or_hint("shorten them, raise this model's context_window in config.toml, or choose another model"));
         }
-        let room = room.min(self.budget.tokens_left().saturating_sub(ROOM_FOR_A_SHORT_PROGRAM));
+        // An eval measures one prompt, so it stops before it gives up an example.
+        let affordable = self.budget.tokens_left().saturating_sub(ROOM_FOR_A_SHORT_PROGRAM);
+        let room = if self.caching == Caching::Off { room.min(affordable) } else { room };
         for example in template.examples()? {
             let more = estimate_prompt(&example);
             if tokens + more > room {
@@ -94,30 +107,48 @@ impl<'a> Caller<'a> {
         Ok(Prompt {
             messages,
             stable_prefix,
-            max_output_tokens: self.budget.room_for_reply(tokens, wanted)?,
+            max_output_tokens: wanted,
             temperature: sampling.temperature,
             stop: template.stop(),
             seed: sampling.seed,
         })
     }
 
-    /// The reply, and whether it came from the cache, in which case it cost nothing.
-    ///
     /// `index` numbers the calls for one question, so that no cached reply stands in for two.
-    pub async fn complete(&mut self, prompt: &Prompt, index: u32) -> Result<(Reply, bool)> {
-        let store = &self.engine.store;
-        let call = serde_json::to_vec(&(&self.profile().await?.identity, prompt, index));
+    pub async fn plan(&self, mut prompt: Prompt, index: u32) -> Result<Call> {
+        let call = serde_json::to_vec(&(&self.profile().await?.identity, &prompt, index));
         let key = content_hash(call.context(ErrorKind::Storage, "cannot encode the prompt")?);
-        if self.caching == Caching::On
-            && let Some(reply) = store.cached_reply(&key).await?
+        let cached = match self.caching {
+            Caching::On => self.engine.store.cached_reply(&key).await?,
+            Caching::Off | Caching::Refresh => None,
+        };
+        let wanted = prompt.max_output_tokens;
+        if cached.is_none() {
+            prompt.max_output_tokens =
+                self.budget.room_for_reply(estimate_prompt(&prompt.messages), wanted)?;
+        }
+        Ok(Call { is_narrowed: prompt.max_output_tokens < wanted, prompt, cached, key })
+    }
+
+    /// The reply, and what the call spent, which it may have even if it failed.
+    pub async fn complete(&mut self, call: Call) -> (Result<Reply>, Usage) {
+        if let Some(reply) = call.cached {
+            return (Ok(Reply { usage: Usage::default(), ..reply }), Usage::default());
+        }
+        match self.model.complete(&call.prompt, &mut self.budget, &self.engine.cache.observer).await
         {
-            return Ok((Reply { usage: Usage::default(), ..reply }, true));
+            Ok(reply) => (self.admit(&call, &reply).await.map(|()| reply.clone()), reply.usage),
+            Err(error) => (Err(error), self.budget.take_recent()),
         }
-        let reply = self.model.complete(prompt, &self.engine.cache.observer).await?;
-        self.budget.record(reply.usage);
-        if self.caching != Caching::Off {
-            store.cache_reply(&key, &reply).await?;
+    }
+
+    async fn admit(&self, call: &Call, reply: &Reply) -> Result<()> {
+        if call.is_narrowed && reply.finish == Finish::Length {
+            return Err(self.budget.cut_a_reply());
         }
-        Ok((reply, false))
+        match self.caching {
+            Caching::On | Caching::Refresh => self.engine.store.cache_reply(&call.key, reply).await,
+            Caching::Off => Ok(()),
+        }
     }
 }

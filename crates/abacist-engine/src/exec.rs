@@ -2,8 +2,8 @@
 
 use crate::{Engine, recorder::Recorder, text::refuse_over};
 use abacist_types::{
-    ErrorKind::Usage, ExecRequest, Execution, Job, Outcome, Policy, Program, Result, Run, Setback,
-    Step,
+    ErrorKind::Usage, ExecRequest, Execution, Job, Outcome, Policy, Program, REDACTED, Result, Run,
+    Setback, Step,
 };
 use serde::Serialize;
 
@@ -69,6 +69,11 @@ impl Engine {
             && let Some(stdin) = inputs.iter().find(|input| input.name == STDIN)
         {
             request.stdin = self.store.blob(&stdin.sha256).await?;
+        }
+        if request.program.source.contains(REDACTED) {
+            self.cache.observer.notice(
+                "A key was masked in the stored program, so this is not quite the one that ran",
+            );
         }
         let replayed = self.unless_interrupted(self.executor.execute(&request, &())).await?;
         let failure =

@@ -93,7 +93,24 @@ impl Template {
             version: file.version,
             sha256: content_hash(text),
         };
-        Ok(Self { id, file, jinja })
+        let template = Self { id, file, jinja };
+        // A misspelt variable shows only when a text is rendered.
+        let filled = Some("x");
+        let all = Variables {
+            instructions: filled,
+            context: filled,
+            problem: filled,
+            trace: filled,
+            answer_type: Some(ValueType::Text),
+            ..Variables::default()
+        };
+        for variables in [Variables::default(), all] {
+            template
+                .system(variables)
+                .and(template.question(variables))
+                .and(template.repair(variables))?;
+        }
+        Ok(template)
     }
 
     pub fn stop(&self) -> Vec<String> {

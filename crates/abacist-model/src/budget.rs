@@ -1,6 +1,6 @@
 //! Prices, and the cap on what a run may spend.
 
-use abacist_types::{ErrorKind, Result, Usage};
+use abacist_types::{Error, ErrorKind, Result, Usage};
 
 /// A reply with less room than this cannot hold a program.
 const LEAST_USEFUL_REPLY: u64 = 32;
@@ -33,6 +33,7 @@ pub struct Budget {
     max_cost: Option<(f64, Price)>,
     spent: Usage,
     last_call: Usage,
+    unreported: Usage,
 }
 
 impl Budget {
@@ -50,9 +51,15 @@ impl Budget {
         Ok(Self { max_tokens, max_cost: max_cost.zip(price), ..Self::default() })
     }
 
-    pub fn record(&mut self, call: Usage) {
+    pub(crate) fn record(&mut self, call: Usage) {
         self.spent += call;
+        self.unreported += call;
         self.last_call = call;
+    }
+
+    /// What has been spent since this was last asked.
+    pub fn take_recent(&mut self) -> Usage {
+        std::mem::take(&mut self.unreported)
     }
 
     pub fn tokens_left(&self) -> u64 {
@@ -84,14 +91,24 @@ impl Budget {
         Ok(room)
     }
 
-    fn exhausted(&self, budget: &str, flag: &str) -> abacist_types::Error {
-        let cost = self.spent.cost_usd.map_or(String::new(), |cost| format!(" (${cost:.6})"));
-        let calls = self.spent.model_calls;
+    /// For a reply that ran out of the room that this budget left it.
+    pub fn cut_a_reply(&self) -> Error {
+        let message = format!("the budget ran out during the model's reply: {}", self.spending());
+        ErrorKind::Budget.error(message).or_hint("raise --max-tokens or --max-cost")
+    }
+
+    fn exhausted(&self, budget: &str, flag: &str) -> Error {
         let message = format!(
-            "the budget of {budget} does not cover the next model call: {} tokens{cost} are spent, in {calls} call{}",
-            self.spent.total_tokens(),
-            if calls == 1 { "" } else { "s" },
+            "the budget of {budget} does not cover the next model call: {}",
+            self.spending()
         );
         ErrorKind::Budget.error(message).or_hint(format!("raise {flag}"))
+    }
+
+    fn spending(&self) -> String {
+        let cost = self.spent.cost_usd.map_or(String::new(), |cost| format!(" (${cost:.6})"));
+        let calls = self.spent.model_calls;
+        let plural = if calls == 1 { "" } else { "s" };
+        format!("{} tokens{cost} are spent, in {calls} call{plural}", self.spent.total_tokens())
     }
 }

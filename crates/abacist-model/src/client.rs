@@ -1,14 +1,14 @@
 //! A model behind HTTP: sends, streams, retries and accounts, in any provider's dialect.
 
 use crate::{
-    Model, ModelOptions, Profile, estimate_prompt, estimate_text,
+    Budget, Model, ModelOptions, Profile, estimate_prompt, estimate_text,
     providers::{Draft, Provider},
-    quirks::Quirks,
+    quirks::{self, Quirks},
     retry,
     stream::{Piece, pieces},
 };
 use abacist_types::{
-    Context, Error, ErrorKind, Event, Finish, Observer, Prompt, Reply, Result, shorten,
+    Context, Error, ErrorKind, Event, Finish, Observer, Prompt, Reply, Result, Usage, shorten,
 };
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -19,7 +19,10 @@ use std::{
     path::Path,
     time::{Duration, SystemTime},
 };
-use tokio::{sync::OnceCell, time::Instant};
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, timeout_at},
+};
 use url::{Host, Url};
 
 const LONGEST_ERROR_BODY: usize = 64 << 10;
@@ -44,8 +47,8 @@ enum Next {
         wait: Option<Duration>,
         most: u32,
     },
-    /// The request has been changed to suit the model.
-    Resend,
+    /// The model may take the request with this parameter changed.
+    Change(&'static str),
 }
 
 impl Client {
@@ -128,36 +131,15 @@ impl Client {
         *self.window.get_or_init(find).await
     }
 
-    async fn with_retries(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply> {
-        let started = Instant::now();
-        let mut retries = 0;
-        loop {
-            let (error, wait) = match self.try_once(prompt, observer).await {
-                Ok(reply) => return Ok(reply),
-                Err(Next::Resend) => continue,
-                Err(Next::Retry { error, wait, most }) if retries < most => (error, wait),
-                Err(Next::GiveUp(error) | Next::Retry { error, .. }) => return Err(error),
-            };
-            let wait = wait.unwrap_or_else(|| retry::backoff(retries));
-            if wait > self.options.deadline.saturating_sub(started.elapsed()) {
-                return Err(error.or_hint(format!(
-                    "the next try is due in {wait:.0?}, which is past model_timeout"
-                )));
-            }
-            // A failure to connect is reported once, if it lasts.
-            if error.hint.is_none() {
-                observer.notice(format!("{error}; trying again in {wait:.1?}"));
-            }
-            tokio::time::sleep(wait).await;
-            retries += 1;
-        }
-    }
-
-    async fn try_once(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply, Next> {
-        let mut body = self.provider.body(&self.model, prompt, self.window().await);
-        self.quirks.apply(&mut body);
+    /// Sends `body`, and reads the reply into `draft`.
+    async fn try_once(
+        &self,
+        body: &Json,
+        draft: &mut Draft,
+        observer: &Observer,
+    ) -> Result<Finish, Next> {
         let defaults = self.provider.defaults();
-        let response = (self.post(defaults.chat_path).json(&body).send().await)
+        let response = (self.post(defaults.chat_path).json(body).send().await)
             .context(
                 ErrorKind::Model,
                 format_args!("cannot reach the model server at {}", self.server()),
@@ -172,9 +154,8 @@ impl Client {
             })?;
         let (status, headers) = (response.status(), response.headers().clone());
         if !status.is_success() {
-            return Err(self.refusal(status, &headers, &error_body(response).await, &body));
+            return Err(self.refusal(status, &headers, &error_body(response).await, body));
         }
-        let mut draft = Draft::default();
         let mut pieces = pieces(response);
         while let Some(piece) = pieces.next().await {
             let Piece::Event(event) = piece.map_err(|error| self.broken(error))? else {
@@ -182,35 +163,40 @@ impl Client {
                 break;
             };
             if !event["error"].is_null() {
-                return Err(self.refusal(status, &headers, &event, &body));
+                return Err(self.refusal(status, &headers, &event, body));
             }
             let before = draft.text.len();
-            self.provider.read(&event, &mut draft);
+            self.provider.read(&event, draft);
             observer.emit(Event::ReplyText(&draft.text[before..]));
         }
         // A stream that stops short may hold a program that parses, and is not all there.
-        let finish = draft
-            .finish
-            .ok_or_else(|| self.broken(io::Error::other("it stopped before its end")))?;
-        Ok(self.account(draft, finish, prompt))
+        let finish = draft.finish.filter(|_| !draft.has_failed);
+        finish.ok_or_else(|| self.broken(io::Error::other("it stopped before its end")))
     }
 
-    fn account(
-        &self,
-        Draft { text, mut usage, .. }: Draft,
-        finish: Finish,
-        prompt: &Prompt,
-    ) -> Reply {
+    fn bill(&self, draft: &Draft, prompt: &Prompt) -> Usage {
+        let mut usage = draft.usage;
         usage.model_calls = 1;
         // A server that reports no counts must not get round the budget.
         if usage.input_tokens == 0 {
             usage.input_tokens = estimate_prompt(&prompt.messages);
         }
         if usage.output_tokens == 0 {
-            usage.output_tokens = estimate_text(&text);
+            usage.output_tokens = estimate_text(&draft.text);
         }
         usage.cost_usd = self.options.price.map(|price| price.of(&usage));
-        Reply { text, finish, usage }
+        usage
+    }
+
+    fn too_slow(&self) -> Next {
+        let message = format!(
+            "the model server at {} gave no whole reply in {:?}",
+            self.server(),
+            self.options.deadline
+        );
+        Next::GiveUp(
+            ErrorKind::Model.error(message).or_hint("the model_timeout setting gives it longer"),
+        )
     }
 
     fn broken(&self, cause: io::Error) -> Next {
@@ -233,12 +219,17 @@ impl Client {
             .or(detail.as_str())
             .map_or_else(|| detail.to_string(), String::from);
         let complaint = format!("{said} {}", detail["param"]);
-        if matches!(status.as_u16(), 400 | 422) && self.quirks.learn(sent, &complaint) {
-            return Next::Resend;
+        if let (400 | 422, Some(parameter)) = (status.as_u16(), quirks::suspect(sent, &complaint)) {
+            return Next::Change(parameter);
         }
-        // Servers quote the key that they refuse.
-        for secret in self.key.as_deref().into_iter().chain(self.base.password()) {
-            said = abacist_types::without_secret(&said, secret);
+        // Servers quote the key that they refuse, and the address that they do not know.
+        for secret in
+            self.key.as_deref().into_iter().chain(self.base.password()).chain(self.base.query())
+        {
+            said = match status.as_u16() {
+                401 | 403 if secret.len() > 3 => said.replace(secret, abacist_types::REDACTED),
+                _ => abacist_types::without_secret(&said, secret),
+            };
         }
         let said = shorten(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400);
         let how = if status.is_success() {
@@ -269,22 +260,72 @@ impl Client {
 impl Model for Client {
     async fn profile(&self) -> Result<Profile> {
         Ok(Profile {
-            identity: format!("{}/{} at {}", self.provider.name(), self.model, self.server()),
+            identity: format!(
+                "{}/{} at {}{}",
+                self.provider.name(),
+                self.model,
+                self.server(),
+                self.base.path().trim_end_matches('/')
+            ),
             window: self.window().await,
             reply_tokens: self.provider.defaults().reply_tokens,
             copies_its_mistakes: false,
         })
     }
 
-    async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply> {
-        let deadline = self.options.deadline;
-        tokio::time::timeout(deadline, self.with_retries(prompt, observer)).await.map_err(|_| {
-            let message = format!(
-                "the model server at {} gave no whole reply in {deadline:?}",
-                self.server()
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        budget: &mut Budget,
+        observer: &Observer,
+    ) -> Result<Reply> {
+        let deadline = Instant::now() + self.options.deadline;
+        let (mut retries, mut changed) = (0, Vec::new());
+        loop {
+            let max_output_tokens = budget
+                .room_for_reply(estimate_prompt(&prompt.messages), prompt.max_output_tokens)?;
+            let mut body = self.provider.body(
+                &self.model,
+                &Prompt { max_output_tokens, ..prompt.clone() },
+                self.window().await,
             );
-            ErrorKind::Model.error(message).or_hint("the model_timeout setting gives it longer")
-        })?
+            self.quirks.apply(&mut body, &changed);
+            let mut draft = Draft::default();
+            let tried = timeout_at(deadline, self.try_once(&body, &mut draft, observer)).await;
+            let tried = tried.unwrap_or_else(|_| Err(self.too_slow()));
+            if tried.is_ok() || !draft.text.is_empty() || draft.usage.total_tokens() > 0 {
+                budget.record(self.bill(&draft, prompt));
+            }
+            let (error, wait) = match tried {
+                Ok(finish) => {
+                    for parameter in changed {
+                        observer.notice(format!(
+                            "This model refuses `{parameter}`, which is no longer sent to it"
+                        ));
+                        self.quirks.remember(parameter);
+                    }
+                    return Ok(Reply { text: draft.text, finish, usage: budget.take_recent() });
+                }
+                Err(Next::Change(parameter)) => {
+                    changed.push(parameter);
+                    continue;
+                }
+                Err(Next::Retry { error, wait, most }) if retries < most => (error, wait),
+                Err(Next::GiveUp(error) | Next::Retry { error, .. }) => return Err(error),
+            };
+            let wait = wait.unwrap_or_else(|| retry::backoff(retries));
+            if wait > deadline.saturating_duration_since(Instant::now()) {
+                return Err(error.or_hint(format!(
+                    "the next try is due in {wait:.0?}, which is past model_timeout"
+                )));
+            }
+            // A failure to connect is reported once, if it lasts.
+            if error.hint.is_none() {
+                observer.notice(format!("{error}; trying again in {wait:.1?}"));
+            }
+            tokio::time::sleep(wait).await;
+            retries += 1;
+        }
     }
 }
 

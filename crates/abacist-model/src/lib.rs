@@ -25,7 +25,13 @@ pub trait Model: Send + Sync {
     async fn profile(&self) -> Result<Profile>;
 
     /// One reply, streamed to `observer`, after as many retries as the provider prescribes.
-    async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply>;
+    /// Every try that is billed goes into `budget`, and into the reply's usage.
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        budget: &mut Budget,
+        observer: &Observer,
+    ) -> Result<Reply>;
 }
 
 #[derive(Clone, Debug)]

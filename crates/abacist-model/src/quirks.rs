@@ -32,32 +32,38 @@ impl Quirks {
         Self { file, refused: Mutex::new(refused) }
     }
 
-    pub fn apply(&self, body: &mut Json) {
+    /// Changes `body` as is remembered, and for the parameters `on_trial` too.
+    pub fn apply(&self, body: &mut Json, on_trial: &[&str]) {
         let Some(body) = body.as_object_mut() else { return };
         let refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
-        for &(name, new_name) in NEGOTIABLE.iter().filter(|(name, _)| refused.contains(*name)) {
+        for &(name, new_name) in
+            NEGOTIABLE.iter().filter(|(name, _)| refused.contains(*name) || on_trial.contains(name))
+        {
             if let (Some(value), Some(new_name)) = (body.shift_remove(name), new_name) {
                 body.insert(new_name.into(), value);
             }
         }
     }
 
-    /// Whether `complaint` names a parameter of `sent` that the next request can change.
-    pub fn learn(&self, sent: &Json, complaint: &str) -> bool {
-        let words: Vec<_> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        // A complaint about `max_tokens` that offers no other name is about its size.
-        let named = NEGOTIABLE.iter().find(|&&(name, new_name)| {
-            sent.get(name).is_some()
-                && words.contains(&new_name.unwrap_or(name))
-                && (new_name.is_none() || !complaint.contains("too large"))
-        });
-        let Some((name, _)) = named else { return false };
+    /// Call it once a changed request has worked: a complaint may name a parameter by chance.
+    pub fn remember(&self, name: &str) {
         let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
-        refused.insert(name.to_string());
+        refused.insert(name.into());
         let text: String = refused.iter().map(|name| format!("{name}\n")).collect();
         // Forgetting costs one more refused request, which is no reason to fail this one.
         let _ = self.file.parent().map(fs::create_dir_all);
         let _ = fs::write(&self.file, text);
-        true
     }
+}
+
+/// The parameter of `sent` that `complaint` names, if the next request can change it.
+pub(crate) fn suspect(sent: &Json, complaint: &str) -> Option<&'static str> {
+    let words: Vec<_> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    // A complaint about `max_tokens` that offers no other name is about its size.
+    let named = NEGOTIABLE.iter().find(|&&(name, new_name)| {
+        sent.get(name).is_some()
+            && words.contains(&new_name.unwrap_or(name))
+            && (new_name.is_none() || !complaint.contains("too large"))
+    });
+    named.map(|&(name, _)| name)
 }

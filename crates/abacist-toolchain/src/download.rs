@@ -95,7 +95,7 @@ impl Download {
             };
             files[index].fetch(&client, folder, &progress).await
         };
-        let fetches: Vec<_> = (0..files.len()).map(|index| fetch(index)).collect();
+        let fetches: Vec<_> = (0..files.len()).map(&fetch).collect();
         stream::iter(fetches).buffer_unordered(AT_ONCE).try_collect().await
     }
 

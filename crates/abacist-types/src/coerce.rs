@@ -2,9 +2,16 @@
 
 use crate::{
     Datum, Value, ValueType, from_printed,
-    number::{is_decimal, is_integer},
+    number::{is_decimal, is_integer, loses_real_digits},
     numbers_in, shorten,
 };
+
+const ALTERING_SIGNS: &[char] =
+    &['*', '/', '^', '%', '‰', '√', 'π', '±', '<', '>', '–', '—', '½', '¼', '¾'];
+const ALTERING_WORDS: &[&str] = &[
+    "minus", "negative", "half", "dozen", "hundred", "k", "bn", "pi", "sqrt", "no", "not", "none",
+    "cannot", "failed", "invalid",
+];
 
 impl Value {
     /// This value as `wanted`, or a sentence for the model that says why it is not one.
@@ -32,8 +39,11 @@ impl Value {
                 _ => None,
             },
             (Text, _) => from_printed(&self.text).filter(|v| v.kind != Text)?.converted(wanted),
-            // Past 15 digits, a float's text is rounded, and says nothing of its being whole.
-            (Number, Integer) if self.as_f64()?.abs() >= 1e15 => None,
+            // Such a float's text is rounded, and past 2^53 so is the float.
+            (Number, Integer | Decimal) if loses_real_digits(self.as_f64()?) => {
+                let exact = self.as_f64().filter(|number| number.abs() <= (1u64 << 53) as f64)?;
+                Value::spelled(Decimal, &exact.to_string()).converted(wanted)
+            }
             (Number | Decimal, Integer) => {
                 let (whole, fraction) = self.text.split_once('.').unwrap_or((&self.text, ""));
                 let whole = if whole == "-0" { "0" } else { whole };
@@ -57,15 +67,19 @@ impl Value {
             (Integer | Number | Decimal, Expression) => {
                 Datum::Expression(self.text.clone(), self.as_f64()).to_value().ok()
             }
-            (List, Json) => Some(Value { kind: Json, ..self.clone() }),
+            (Integer | Number | Boolean | List, Json) => Some(Value { kind: Json, ..self.clone() }),
             _ => None,
         }
     }
 
-    /// The number in a text that holds exactly one, however often it says it.
+    /// The number in a text that holds exactly one, and nothing that changes its meaning.
     fn only_number(&self) -> Option<Value> {
-        let mut numbers = numbers_in(&self.text).into_iter();
-        let first = numbers.next()??;
-        numbers.all(|other| other.as_ref() == Some(&first)).then_some(first)
+        let [number] = <[_; 1]>::try_from(numbers_in(&self.text)).ok()?;
+        let is_altered = self.text.contains(ALTERING_SIGNS)
+            || self.text.contains("- ")
+            || (self.text.split(|c: char| !c.is_alphanumeric())).any(|word| {
+                matches!(word, "M" | "B") || ALTERING_WORDS.contains(&&*word.to_lowercase())
+            });
+        number.filter(|_| !is_altered)
     }
 }

@@ -56,8 +56,11 @@ pub fn size_text(bytes: u64) -> String {
         )
 }
 
+/// What stands in place of a secret.
+pub const REDACTED: &str = "[redacted]";
+
 /// `text` with `secret` masked. A short one is a placeholder, such as `none`, which servers that
 /// want no key are given, and masking it would damage ordinary words.
 pub fn without_secret(text: &str, secret: &str) -> String {
-    if secret.len() < 8 { text.to_owned() } else { text.replace(secret, "[redacted]") }
+    if secret.len() < 8 { text.to_owned() } else { text.replace(secret, REDACTED) }
 }

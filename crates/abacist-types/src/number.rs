@@ -14,6 +14,13 @@ pub(crate) fn float_text(number: f64) -> String {
     }
 }
 
+/// Whether [`float_text`] would drop more than noise: the cents of a very large sum, say.
+pub(crate) fn loses_real_digits(number: f64) -> bool {
+    let exact = number.to_string();
+    let decimals = exact.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    decimals <= 4 && number.abs() >= 1.0 && float_text(number) != exact
+}
+
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Datum, Value, ValueType,
-    number::{is_decimal, is_integer},
+    number::{is_decimal, is_integer, loses_real_digits},
 };
 use regex_lite::Regex;
 use serde_json::value::RawValue;
@@ -45,7 +45,10 @@ fn number(text: &str) -> Option<Datum> {
             exponent.starts_with(['+', '-'])
                 && format!("{float:e}").split_once('e').is_some_and(|(own, _)| own == mantissa)
         }
-        None => float.to_string() == text.strip_suffix(".0").unwrap_or(text),
+        None => {
+            float.to_string() == text.strip_suffix(".0").unwrap_or(text)
+                && !loses_real_digits(float)
+        }
     };
     if is_shortest_form && text != "-0" {
         Some(Datum::Number(text.into()))
@@ -104,7 +107,7 @@ impl<'de> serde::de::Visitor<'de> for Entries<'de> {
 pub fn numbers_in(text: &str) -> Vec<Option<Value>> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
-            r"(?i)\w*[-−(]?[$€£¥]?[-−]?\.?\d(?:\w|[.,+-]\d)*(?:%| (?:percent|thousand|[mb]illion|trillion))?",
+            r"(?i)\w*[-−(]?[$€£¥]?[-−]?\.?\d(?:\w|[.,:+-]\d)*(?:%| (?:percent|thousand|[mb]illion|trillion))?",
             r"^-?\d{1,3}(,\d{3})+(\.\d+)?$",
         ]
         .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))

@@ -34,6 +34,11 @@ pub enum Step {
         cached: bool,
         elapsed_ms: f64,
     },
+    /// The call gave no reply that could be used, and may have been billed all the same.
+    Unanswered {
+        usage: Usage,
+        elapsed_ms: f64,
+    },
     /// `rule` says which part of the reply became the program.
     Extracted {
         program: Program,
@@ -180,8 +185,10 @@ impl Run {
     pub fn usage(&self) -> Usage {
         let mut usage = Usage::default();
         for step in &self.steps {
-            if let Step::Replied { reply, .. } = step {
-                usage += reply.usage;
+            match step {
+                Step::Replied { reply, .. } => usage += reply.usage,
+                Step::Unanswered { usage: wasted, .. } => usage += *wasted,
+                _ => {}
             }
         }
         usage
@@ -192,7 +199,9 @@ impl Run {
         let (mut generation, mut execution_ms) = (0.0, 0.0);
         for step in &self.steps {
             match step {
-                Step::Replied { elapsed_ms, .. } => generation += elapsed_ms,
+                Step::Replied { elapsed_ms, .. } | Step::Unanswered { elapsed_ms, .. } => {
+                    generation += elapsed_ms
+                }
                 Step::Executed { execution, .. } => execution_ms += execution.usage.wall_ms,
                 _ => {}
             }

@@ -201,13 +201,12 @@ impl Engine {
                 sampling,
             )
             .await?;
-        let (reply, cached) = caller.complete(&prompt, 1).await?;
-        Ok(Tried {
-            value: score::value_in_prose(&reply.text, &item.target),
-            cached_replies: cached.into(),
-            usage: reply.usage,
-            ..Tried::default()
-        })
+        let call = caller.plan(prompt, 1).await?;
+        let cached_replies = call.cached.is_some().into();
+        let (reply, usage) = caller.complete(call).await;
+        let value =
+            reply.as_ref().ok().and_then(|reply| score::value_in_prose(&reply.text, &item.target));
+        Ok(Tried { value, error: reply.err(), cached_replies, usage, ..Tried::default() })
     }
 }
 

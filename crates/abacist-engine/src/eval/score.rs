@@ -7,8 +7,14 @@ pub(super) fn is_right(value: &Value, target: &Value) -> bool {
         let Ok(found) = value.coerce(ValueType::Number) else { return false };
         return is_close(&found, &expected);
     }
-    let plain =
-        |value: &Value| value.text().trim().trim_matches(['(', ')', '.', '"']).to_lowercase();
+    let plain = |value: &Value| {
+        let text = value.text().trim().trim_end_matches('.');
+        let option = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        option
+            .filter(|label| label.chars().all(char::is_alphanumeric))
+            .unwrap_or(text)
+            .to_lowercase()
+    };
     value.coerce(target.value_type()).is_ok_and(|value| value.json() == target.json())
         || plain(value) == plain(target)
 }
@@ -74,6 +80,8 @@ mod tests {
             ("1208925819614629174706177", "1208925819614629174706176", false),
             ("18 or 19", "18", false),
             ("b", "(B)", true),
+            ("( (", ") )", false),
+            ("10", "10:10", false),
             ("13", "Apollo 13", false),
             ("yes", "true", true),
         ] {

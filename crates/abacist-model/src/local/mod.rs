@@ -4,7 +4,7 @@ mod catalog;
 mod import;
 mod server;
 
-use crate::{Model, ModelOptions, Profile, client::Client, providers};
+use crate::{Budget, Model, ModelOptions, Profile, client::Client, providers};
 use abacist_toolchain::{Cache, Download, Hub, Staging};
 use abacist_types::{Context, ErrorKind::Setup, Observer, Prompt, Reply, Result, content_hash};
 use async_trait::async_trait;
@@ -129,7 +129,12 @@ impl Model for Local {
         })
     }
 
-    async fn complete(&self, prompt: &Prompt, observer: &Observer) -> Result<Reply> {
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        budget: &mut Budget,
+        observer: &Observer,
+    ) -> Result<Reply> {
         let (ollama, model) = self.installed().await?;
         let state = model.folder.with_added_extension("server");
         let models = Models { folder: &model.folder, is_converted: model.is_converted };
@@ -141,7 +146,7 @@ impl Model for Local {
         };
         let client =
             Client::new(&providers::ollama::Ollama, MODEL_NAME, options, &self.cache.root)?;
-        let reply = client.with_window(model.window).complete(prompt, observer).await?;
+        let reply = client.with_window(model.window).complete(prompt, budget, observer).await?;
         server.lease.mark_used();
         Ok(reply)
     }

@@ -27,6 +27,7 @@ pub(crate) struct Defaults {
 pub(crate) struct Draft {
     pub text: String,
     pub finish: Option<Finish>,
+    pub has_failed: bool,
     pub usage: Usage,
 }
 

@@ -5,6 +5,9 @@ use abacist_types::{Finish, Prompt};
 use reqwest::StatusCode;
 use serde_json::{Value as Json, json};
 
+const NATURAL_ENDS: &[&str] =
+    &["stop", "stop_sequence", "eos", "eos_token", "end_turn", "complete", "tool_calls"];
+
 pub(crate) struct OpenAi;
 
 impl Provider for OpenAi {
@@ -42,15 +45,18 @@ impl Provider for OpenAi {
         let choice = &event["choices"][0];
         let part = choice.get("delta").unwrap_or(&choice["message"]);
         draft.text += part["content"].as_str().unwrap_or_default();
-        match choice["finish_reason"].as_str() {
-            _ if part["refusal"].as_str().is_some_and(|text| !text.is_empty()) => {
-                draft.finish = Some(Finish::Refused);
+        let has_refused = part["refusal"].as_str().is_some_and(|text| !text.is_empty());
+        match choice["finish_reason"].as_str().unwrap_or_default().to_lowercase().as_str() {
+            reason if has_refused || reason == "content_filter" => {
+                draft.finish = Some(Finish::Refused)
             }
-            // vLLM says `abort` when it stops a reply midway.
-            Some("length" | "abort") => draft.finish = Some(Finish::Length),
-            Some("content_filter") => draft.finish = Some(Finish::Refused),
-            None | Some("" | "error") => {}
-            Some(_) => drop(draft.finish.get_or_insert(Finish::Complete)),
+            "" => {}
+            "error" => draft.has_failed = true,
+            reason if NATURAL_ENDS.contains(&reason) => {
+                draft.finish.get_or_insert(Finish::Complete);
+            }
+            // Servers have many words for a reply that they cut, and only a whole one may run.
+            _ => draft.finish = Some(Finish::Length),
         }
         let usage = &event["usage"];
         set_count(&mut draft.usage.input_tokens, &usage["prompt_tokens"]);

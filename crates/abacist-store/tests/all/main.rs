@@ -101,7 +101,7 @@ async fn a_store_of_format_1_opens_whole() {
     assert_eq!(
         outcomes,
         [
-            ("failed", None, 3),
+            ("failed", None, 4),
             ("ok", value("1208925819614629174706176"), 3),
             ("answered", value("42"), 11)
         ]

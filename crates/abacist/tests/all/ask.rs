@@ -73,6 +73,8 @@ async fn what_is_no_answer_is_repaired_from_its_cause() {
         (program("total = 42"), "no variable named `answer`"),
         (program("answer = float('nan')"), "NaN"),
         (program("print('The mean is', float('nan'))"), "NaN"),
+        (program("answer = f'{float(\"nan\"):.2f} a day'"), "NaN"),
+        (program("answer = str(None)"), "no value"),
         (program("print('Error: no rows')"), "an error's text"),
         (
             program("try:\n    1 / 0\nexcept Exception as e:\n    answer = str(e)"),
@@ -94,6 +96,14 @@ async fn a_wanted_type_is_asked_for_and_checked() {
     let record = user.run(&["ask", "q", "--type", "integer", "--json"]).await.json(0);
     assert_eq!(record["result"], json!({"type": "integer", "value": 1042, "text": "1042"}));
     assert!(user.asked().await.iter().all(|asked| asked.contains("integer")));
+    User::with_programs(&["print('2.0')"])
+        .await
+        .run(&["ask", "q", "-t", "text"])
+        .await
+        .prints("2.0");
+    let user = User::with_programs(&["print('2026-01-31')"]).await;
+    user.run(&["ask", "q", "-t", "date"]).await.prints("2026-01-31");
+    assert!(user.asked().await[0].ends_with("of type date (a datetime.date)."));
 }
 
 #[tokio::test]
@@ -103,7 +113,9 @@ async fn a_cut_reply_never_runs_and_the_next_has_more_room() {
     user.run(&["ask", "q"]).await.prints("1200");
     let sent = user.sent().await;
     assert!(sent[1]["max_tokens"].as_u64() > sent[0]["max_tokens"].as_u64());
-    User::new([cut()]).await.run(&["ask", "q", "--attempts", "1"]).await.fails(1, "cut off");
+    let user = User::new([cut(), reply_ending("answer = 120", "model_length"), cut()]).await;
+    user.run(&["ask", "q", "--attempts", "2"]).await.fails(1, "cut off");
+    user.run(&["ask", "q", "--max-tokens", "900"]).await.fails(3, "the budget ran out during");
 }
 
 #[tokio::test]
@@ -194,4 +206,10 @@ async fn a_users_template_replaces_the_built_in_one() {
     user.run(&["ask", "why?", "--template", "own.toml"]).await.prints("1");
     assert_eq!(user.asked().await, ["Q: why?"]);
     assert!(user.run(&["runs", "show"]).await.stdout.contains("template own v7"));
+    user.write(
+        "own.toml",
+        "format = 1\nname = 'own'\nversion = 8\nsystem = ''\nquestion = '{{ questoin }}'",
+    );
+    user.write("set.jsonl", r#"{"input": "q", "target": 1}"#);
+    user.run(&["eval", "set.jsonl", "--template", "own.toml"]).await.fails(2, "undefined");
 }

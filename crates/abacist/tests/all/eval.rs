@@ -51,12 +51,17 @@ async fn the_baselines_get_one_try_each() {
 }
 
 #[tokio::test]
-async fn one_budget_covers_the_whole_eval() {
+async fn one_budget_covers_the_whole_eval_and_changes_no_prompt() {
     let user = User::with_programs(&["42", "7", "1.5"]).await;
     user.write("set.jsonl", SET);
-    let report = user.run(&["eval", "set.jsonl", "--max-tokens", "1500", "--json"]).await.json(3);
+    let eval = async || user.run(&["eval", "set.jsonl", "--max-tokens", "1790", "--json"]).await;
+    let report = eval().await.json(3);
     assert_eq!(
         (counts(&report), &report["error"]["kind"]),
         (json!([2, 0, 0, 0, 0]), &json!("budget"))
     );
+    assert_eq!(counts(&eval().await.json(0)), json!([3, 0, 0, 0, 2]));
+    let lengths: Vec<_> =
+        user.sent().await.iter().map(|body| body["messages"].as_array().unwrap().len()).collect();
+    assert_eq!(lengths, [lengths[0]; 3]);
 }

@@ -42,5 +42,23 @@ async fn the_local_model_answers_stays_warm_needs_no_network_and_exits_when_idle
     assert_eq!(keepers(), first);
     assert!(user.server.received_requests().await.unwrap().is_empty());
 
+    // Each listed model's own tokenizer has one token for ` =`, which Ollama has split in two.
+    user.write("bare.toml", "format = 1\nname = 'bare'\nversion = 1\nsystem = 'Say OK.'\nquestion = '{{ question }}'\nstop = [' ']");
+    let mut tokens = Vec::new();
+    for question in ["a = b", "a = b = c = d"] {
+        let mut command = user.command(&[
+            "ask",
+            question,
+            "--template",
+            "bare.toml",
+            "--attempts",
+            "1",
+            "--json",
+        ]);
+        let record = finish(command.env_remove("ABACIST_MODEL"), "").await.json(1);
+        tokens.push(record["usage"]["input_tokens"].as_u64().unwrap());
+    }
+    assert_eq!(tokens[1] - tokens[0], 4);
+
     eventually("the idle model exits", async || keepers().is_empty()).await;
 }

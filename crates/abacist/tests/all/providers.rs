@@ -205,3 +205,23 @@ async fn a_server_in_the_config_gets_its_own_key_or_none() {
         .collect();
     assert_eq!(keys, [None, Some("Bearer own-key-123")]);
 }
+
+#[tokio::test]
+async fn a_reply_that_fails_midway_never_runs_and_is_paid_for() {
+    let user = User::new([reply_ending("answer = 4", "error"), program("42")]).await;
+    let record = user.run(&["ask", "q", "--max-tokens", "1000", "--json"]).await.json(3);
+    assert_eq!(
+        [&record["error"]["kind"], &record["usage"]["output_tokens"]],
+        [&json!("budget"), &json!(100)]
+    );
+    assert!(record["timing"]["generation_ms"].as_f64() > Some(0.0));
+}
+
+#[tokio::test]
+async fn a_change_that_did_not_help_is_forgotten() {
+    let echo = || refusal(400, "Field required, in {'temperature': 0}");
+    let user = User::new([echo(), echo(), program("1")]).await;
+    user.run(&["ask", "q"]).await.fails(3, "Field required");
+    user.run(&["ask", "q"]).await.prints("1");
+    assert_eq!(user.sent().await[2]["temperature"], 0.0);
+}

@@ -101,8 +101,8 @@ fn describe(step: &Step) -> String {
                 .map(|turn| format!("Prompt, {}:\n{}", turn.role, indented(&turn.content)))
                 .collect();
             format!(
-                "\nAttempt {attempt}: {model}; template {} v{}, whose {} messages --json shows\n{turns}",
-                template.name, template.version, prompt.stable_prefix
+                "\nAttempt {attempt}: {model}; template {} v{} (--json has its fixed part)\n{turns}",
+                template.name, template.version
             )
         }
         Step::Replied { reply, cached, elapsed_ms } => {
@@ -117,6 +117,9 @@ fn describe(step: &Step) -> String {
                 if *cached { "cached" } else { &spent },
                 indented(&reply.text)
             )
+        }
+        Step::Unanswered { usage, elapsed_ms } => {
+            format!("No reply ({} tokens, {elapsed_ms:.0} ms)\n", usage.total_tokens())
         }
         Step::Extracted { program, rule } => {
             format!("Program ({rule}):\n{}", indented(&program.source))
