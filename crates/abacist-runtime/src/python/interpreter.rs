@@ -109,17 +109,19 @@ impl Interpreter {
     }
 }
 
-/// Compiles the modules that have no bytecode. A sandbox cannot keep any, and would otherwise
-/// compile them again at each start.
+/// Compiles the modules whose bytecode is missing, or is tied to a file's time, which unpacking
+/// changes. A sandbox cannot keep bytecode, and would otherwise compile them at each start.
 pub(super) async fn compile(python: &Path, folder: &Path, seen_as: &str) -> Result<()> {
     const SCRIPT: &str = "
-import importlib.util, os, py_compile, sys
+import importlib.util, os, pathlib, py_compile, sys
 folder, seen_as = sys.argv[1:]
 for parent, folders, names in os.walk(folder):
     folders[:] = [name for name in folders if name not in ('test', 'tests')]
     for path in (os.path.join(parent, name) for name in names if name.endswith('.py')):
-        if not os.path.exists(importlib.util.cache_from_source(path)):
-            py_compile.compile(path, dfile=seen_as + path[len(folder):], quiet=2)
+        cached = pathlib.Path(importlib.util.cache_from_source(path))
+        if not cached.exists() or cached.read_bytes()[4:5] == bytes(1):
+            mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+            py_compile.compile(path, None, seen_as + path[len(folder):], False, -1, mode, 2)
 ";
     let mut command = Command::new(python);
     command.args(["-I", "-W", "ignore", "-c", SCRIPT]).arg(folder).arg(seen_as);

@@ -174,3 +174,11 @@ async fn forked_workers_draw_different_numbers() {
     let source = "from multiprocessing import Pool\ndef draw(_):\n    return np.random.default_rng().random()\nwith Pool(1, maxtasksperchild=1) as pool:\n    answer = len(set(pool.map(draw, range(3), 1)))";
     assert_eq!(Python::new().text(source).await, "3");
 }
+
+#[tokio::test]
+async fn no_module_is_compiled_again_at_each_start() {
+    let source =
+        "import ast, fractions\n[open(m.__cached__, 'rb').read(5)[4] for m in (ast, fractions)]";
+    // 1 is bytecode that is trusted whatever its source's time.
+    assert_eq!(Python::new().text(source).await, "[1, 1]");
+}
