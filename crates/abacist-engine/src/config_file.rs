@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use std::path::Path;
 use toml::{Table, Value};
 
-const FORMAT: i64 = 1;
+const FORMAT: &str = "1";
 pub(crate) const LONGEST_TOML: usize = 1 << 20;
 
 /// Applies the file at `path` to `settings`, if there is one.
@@ -22,7 +22,7 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     for (key, value) in parse_toml::<Table>(&read_text(path, LONGEST_TOML)?, &place)? {
         match (key.as_str(), value) {
-            ("version", Value::Integer(FORMAT)) => {}
+            ("version", version) if plain(&version) == FORMAT => {}
             ("version", other) => {
                 return Err(Usage.error(format!(
                     "{place}: version is {other}, and this abacist reads {FORMAT}"
@@ -76,10 +76,12 @@ fn set<T>(
     folder: &Path,
     place: &str,
 ) -> Result<()> {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let is_known = keys.iter().any(|(name, _)| *name == key);
     let text = match value {
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-        Value::Table(_) if keys.iter().any(|(name, _)| *name == key) => {
+        // As with a variable, an empty value leaves the default.
+        Value::String(text) if text.is_empty() && is_known => return Ok(()),
+        Value::Table(_) if is_known => {
             return Err(Usage.error(format!("{place}: {key} takes a value, and is not a table")));
         }
         other => plain(other),
@@ -87,15 +89,22 @@ fn set<T>(
     apply(keys, target, key, Given { text: &text, folder }, place)
 }
 
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
 /// An error names the line and does not quote it, since it may hold a secret.
 pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        Usage.error(format!(
-            "{place}, line {}: {}",
-            before.matches('\n').count() + 1,
-            error.message().trim()
-        ))
+        let line = before.matches('\n').count();
+        let error = Usage.error(format!("{place}, line {}: {}", line + 1, error.message().trim()));
+        match text.lines().nth(line) {
+            Some(pasted) if pasted.contains(['\u{a0}', '“', '”']) => {
+                error.or_hint("that line has a non-breaking space or curly quotes")
+            }
+            _ => error,
+        }
     })
 }

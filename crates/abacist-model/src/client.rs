@@ -1,7 +1,9 @@
 //! A model behind HTTP: sends, streams, retries and accounts, in any provider's dialect.
 
 use crate::{
-    Budget, Model, ModelOptions, Profile, estimate_prompt, estimate_text,
+    Budget, Model, ModelOptions, Profile,
+    endpoint::Endpoint,
+    estimate_prompt, estimate_text,
     providers::{Draft, Provider},
     quirks::{self, Quirks},
     retry,
@@ -12,7 +14,7 @@ use abacist_types::{
 };
 use async_trait::async_trait;
 use futures::StreamExt;
-use reqwest::{RequestBuilder, Response, StatusCode, header::HeaderMap};
+use reqwest::{Response, StatusCode, header::HeaderMap};
 use serde_json::Value as Json;
 use std::{
     io,
@@ -23,18 +25,14 @@ use tokio::{
     sync::OnceCell,
     time::{Instant, timeout_at},
 };
-use url::{Host, Url};
 
 const LONGEST_ERROR_BODY: usize = 64 << 10;
 
 pub(crate) struct Client {
     provider: &'static dyn Provider,
     model: String,
-    base: Url,
-    key_variable: String,
-    key: Option<String>,
+    endpoint: Endpoint,
     options: ModelOptions,
-    http: reqwest::Client,
     quirks: Quirks,
     window: OnceCell<u64>,
 }
@@ -58,51 +56,15 @@ impl Client {
         options: ModelOptions,
         cache: &Path,
     ) -> Result<Self> {
-        let defaults = provider.defaults();
-        let variable = |name: &str| {
-            Some(std::env::var(name).ok()?.trim().to_owned()).filter(|v| !v.is_empty())
-        };
-        let own_address = (options.base_url.as_ref().map(Url::to_string))
-            .or_else(|| variable(defaults.base_url_variable));
-        let address =
-            provider.complete_address(own_address.as_deref().unwrap_or(defaults.base_url));
-        let base = (address.parse::<Url>().ok())
-            .filter(|base| matches!(base.scheme(), "http" | "https"))
-            .ok_or_else(|| {
-                ErrorKind::Usage.error(format!(
-                    "{} must start with http:// or https://",
-                    defaults.base_url_variable
-                ))
-            })?;
-        let key_variable =
-            options.api_key_env.clone().unwrap_or_else(|| defaults.key_variable.into());
-        // The provider's usual key is not for a server that the config gives one model.
-        let key = variable(&key_variable)
-            .filter(|_| options.base_url.is_none() || options.api_key_env.is_some());
-        if key.is_none()
-            && (options.api_key_env.is_some() || defaults.needs_key && own_address.is_none())
-        {
-            return Err(ErrorKind::Model
-                .error(format!(
-                    "{}/{model} needs a key, and {key_variable} is not set",
-                    provider.name()
-                ))
-                .or_hint("set it, or use --model local, which needs none"));
-        }
-        if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(ErrorKind::Model
-                .error(format!("{key_variable} holds a space or a character that no key has")));
-        }
+        let endpoint = Endpoint::new(provider, &options)?;
+        let quirks = Quirks::load(cache, &format!("{} {model}", endpoint.base));
         Ok(Self {
-            quirks: Quirks::load(cache, &format!("{base} {model}")),
-            http: http_client(&base)?,
-            window: OnceCell::new(),
-            model: model.into(),
             provider,
-            base,
-            key_variable,
-            key,
+            model: model.into(),
+            endpoint,
             options,
+            quirks,
+            window: OnceCell::new(),
         })
     }
 
@@ -111,21 +73,11 @@ impl Client {
         Self { window: window.into(), ..self }
     }
 
-    fn post(&self, path: &str) -> RequestBuilder {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
-        self.provider.authorize(self.http.post(url), self.key.as_deref())
-    }
-
-    /// The address without its credentials.
-    fn server(&self) -> String {
-        self.base.origin().ascii_serialization()
-    }
-
     async fn window(&self) -> u64 {
         let find = || async {
             let wanted = self.options.context_window.unwrap_or(self.provider.defaults().window);
-            let longest = self.provider.longest_window(&self.model, &|path| self.post(path)).await;
+            let longest =
+                self.provider.longest_window(&self.model, &|path| self.endpoint.post(path)).await;
             wanted.min(longest.unwrap_or(wanted))
         };
         *self.window.get_or_init(find).await
@@ -139,10 +91,10 @@ impl Client {
         observer: &Observer,
     ) -> Result<Finish, Next> {
         let defaults = self.provider.defaults();
-        let response = (self.post(defaults.chat_path).json(body).send().await)
+        let response = (self.endpoint.post(defaults.chat_path).json(body).send().await)
             .context(
                 ErrorKind::Model,
-                format_args!("cannot reach the model server at {}", self.server()),
+                format_args!("cannot reach the model server at {}", self.endpoint),
             )
             .map_err(|error| Next::Retry {
                 error: error.or_hint(format!(
@@ -191,8 +143,7 @@ impl Client {
     fn too_slow(&self) -> Next {
         let message = format!(
             "the model server at {} gave no whole reply in {:?}",
-            self.server(),
-            self.options.deadline
+            self.endpoint, self.options.deadline
         );
         Next::GiveUp(
             ErrorKind::Model.error(message).or_hint("the model_timeout setting gives it longer"),
@@ -201,7 +152,7 @@ impl Client {
 
     fn broken(&self, cause: io::Error) -> Next {
         let error = ErrorKind::Model
-            .error(format!("cannot read the reply from {}: {cause}", self.server()));
+            .error(format!("cannot read the reply from {}: {cause}", self.endpoint));
         if cause.kind() == io::ErrorKind::InvalidData {
             Next::GiveUp(error.or_hint(format!(
                 "check that the address is that of an {} API",
@@ -214,7 +165,7 @@ impl Client {
 
     fn refusal(&self, status: StatusCode, headers: &HeaderMap, body: &Json, sent: &Json) -> Next {
         let detail = body.get("error").unwrap_or(body);
-        let mut said = detail["message"]
+        let said = detail["message"]
             .as_str()
             .or(detail.as_str())
             .map_or_else(|| detail.to_string(), String::from);
@@ -222,15 +173,7 @@ impl Client {
         if let (400 | 422, Some(parameter)) = (status.as_u16(), quirks::suspect(sent, &complaint)) {
             return Next::Change(parameter);
         }
-        // Servers quote the key that they refuse, and the address that they do not know.
-        for secret in
-            self.key.as_deref().into_iter().chain(self.base.password()).chain(self.base.query())
-        {
-            said = match status.as_u16() {
-                401 | 403 if secret.len() > 3 => said.replace(secret, abacist_types::REDACTED),
-                _ => abacist_types::without_secret(&said, secret),
-            };
-        }
+        let said = self.endpoint.without_secrets(&said, status);
         let said = shorten(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400);
         let how = if status.is_success() {
             "failed midway".into()
@@ -238,7 +181,7 @@ impl Client {
             format!("answered {}", status.as_u16())
         };
         let error =
-            ErrorKind::Model.error(format!("the model server at {} {how}: {said}", self.server()));
+            ErrorKind::Model.error(format!("the model server at {} {how}: {said}", self.endpoint));
         let is_passing = self.provider.is_passing(status, detail);
         let verdict = retry::verdict_header(headers).filter(|_| !status.is_success());
         if verdict.unwrap_or(is_passing) {
@@ -246,7 +189,7 @@ impl Client {
             return Next::Retry { error, wait, most: retry::MOST_RETRIES };
         }
         Next::GiveUp(match status.as_u16() {
-            401 | 403 => error.or_hint(format!("check the key in {}", self.key_variable)),
+            401 | 403 => error.or_hint(format!("check the key in {}", self.endpoint.key_variable)),
             404 => error.or_hint("check the model's name, and the server's address"),
             400 if said.contains("context") => {
                 error.or_hint("set this model's context_window in config.toml")
@@ -264,8 +207,8 @@ impl Model for Client {
                 "{}/{} at {}{}",
                 self.provider.name(),
                 self.model,
-                self.server(),
-                self.base.path().trim_end_matches('/')
+                self.endpoint,
+                self.endpoint.path()
             ),
             window: self.window().await,
             reply_tokens: self.provider.defaults().reply_tokens,
@@ -327,28 +270,6 @@ impl Model for Client {
             retries += 1;
         }
     }
-}
-
-pub(crate) fn http_client(base: &Url) -> Result<reqwest::Client> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("abacist/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-        // A redirect could carry the question, and a key in a header of its own, anywhere.
-        .redirect(reqwest::redirect::Policy::none());
-    let is_loopback = match base.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    if is_loopback {
-        builder = builder.no_proxy();
-    }
-    if is_loopback && base.scheme() == "http" {
-        // Loading the system's roots takes longer than all the rest of a command's start.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build().context(ErrorKind::Setup, "cannot set up HTTP")
 }
 
 async fn error_body(mut response: Response) -> Json {

@@ -4,6 +4,7 @@
 
 mod budget;
 mod client;
+mod endpoint;
 mod local;
 mod providers;
 mod quirks;

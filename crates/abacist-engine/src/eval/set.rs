@@ -38,8 +38,19 @@ fn parse(text: &str) -> Result<Vec<Item>, String> {
 
 fn item(text: &str, line: usize) -> Result<Item, String> {
     // Raw, so that a long target keeps every digit.
-    let fields: HashMap<String, &RawValue> = serde_json::from_str(text)
-        .map_err(|error| format!("not a JSON object, at column {}", error.column()))?;
+    let fields: HashMap<String, &RawValue> =
+        serde_json::from_str(text).map_err(|error| {
+            match error.to_string().split(" at line ").next() {
+                _ if text.starts_with('[') => {
+                    "a JSON array, where one object a line is needed".into()
+                }
+                cause => format!(
+                    "not a JSON object: {}, at column {}",
+                    cause.unwrap_or_default(),
+                    error.column()
+                ),
+            }
+        })?;
     let field = |name: &str| fields.get(name).map(|raw| raw.get()).filter(|raw| *raw != "null");
     if field("files").is_some_and(|files| files != "[]") {
         return Err("it has `files`, which this release cannot give to a program".into());
@@ -85,7 +96,9 @@ mod tests {
             (r#"{"input": "q"}"#, ", line 2: it has no `target`"),
             (r#"{"input": " ", "target": 1}"#, ", line 2: the question is empty"),
             (r#"{"input": 5, "target": 1}"#, ", line 2: `input` is not text"),
-            ("input,target", ", line 2: not a JSON object, at column 1"),
+            ("input,target", ", line 2: not a JSON object: expected value, at column 1"),
+            (r#"{"input": "q",}"#, ", line 2: not a JSON object: trailing comma, at column 15"),
+            ("[", ", line 2: a JSON array, where one object a line is needed"),
         ] {
             assert_eq!(parse(&format!("\n{line}")).unwrap_err(), problem);
         }

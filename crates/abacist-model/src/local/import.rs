@@ -4,7 +4,7 @@ use super::{
     MODEL_NAME,
     server::{Models, Ollama},
 };
-use crate::client::http_client;
+use crate::endpoint::http_client;
 use abacist_toolchain::{Cache, Checksum, Staging};
 use abacist_types::{Context, ErrorKind::Setup, Result};
 use serde_json::{Map, Value as Json, json};

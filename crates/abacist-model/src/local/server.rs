@@ -1,6 +1,6 @@
 //! A private Ollama on loopback, shared by all commands until it has been idle for a while.
 
-use crate::client::http_client;
+use crate::endpoint::http_client;
 use abacist_sandbox::{Keeper, Lease};
 use abacist_toolchain::{Cache, CondaEnvironment, lock};
 use abacist_types::{Context, ErrorKind::Setup, Result};

@@ -38,6 +38,8 @@ impl Provider for Anthropic {
                 block["cache_control"] = json!({"type": "ephemeral"});
             }
             match message.role {
+                // An empty block is refused.
+                Role::System if message.content.is_empty() => {}
                 Role::System => system.push(block),
                 role => messages.push(json!({"role": role, "content": [block]})),
             }

@@ -39,6 +39,7 @@ async fn a_fault_in_the_config_is_named() {
         ("[model]\nname = 'a'", "model takes a value"),
         ("\nmemory = ", "config.toml, line 2"),
         ("memory = 256", "a size such as 256M"),
+        ("model\u{a0}= 'local'", "a non-breaking space"),
         ("version = 2", "this abacist reads 1"),
     ] {
         user.write("config.toml", config);
@@ -62,6 +63,17 @@ async fn a_server_that_is_down_is_one_message() {
     ran.fails(3, &format!("cannot reach the model server at http://{address}: Connection refused"));
     assert_eq!(ran.stderr.matches("cannot reach").count(), 1);
     assert!(!ran.stderr.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_missing_or_damaged_key_is_named_and_nothing_is_sent() {
+    let user = User::new([]).await;
+    finish(user.command(&["ask", "q"]).env("OPENAI_API_KEY", "sk-a b"), "")
+        .await
+        .fails(3, "OPENAI_API_KEY holds a space");
+    user.write("config.toml", format!("[models.{:?}]\napi_key_env = 'UNSET_KEY'", user.model()));
+    user.run(&["ask", "q"]).await.fails(3, "UNSET_KEY is not set");
+    assert!(user.sent().await.is_empty());
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn a_flag_overrides_a_variable_which_overrides_the_config() {
     let user = User::new([]).await;
     user.write(
         "config.toml",
-        "version = 1\npolicy = 'strict'\nallow_imports = ['shlex', 'time']\ntimeout = '100ms'",
+        "version = '1'\nsystem = ''\npolicy = 'strict'\nallow_imports = ['shlex', 'time']\ntimeout = '100ms'",
     );
     let sleep = "import shlex, time\ntime.sleep(30)";
     finish(user.command(&["exec"]).env_remove("ABACIST_TIMEOUT"), sleep)
