@@ -12,9 +12,15 @@ async fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let home = tempfile::tempdir()?;
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["programs", file] => recorded::programs(file, home.path()).await,
+        ["programs", file, callers, seconds] => {
+            let limit = std::time::Duration::from_secs(seconds.parse()?);
+            recorded::programs(file, callers.parse()?, limit, home.path()).await
+        }
         ["replies", file] => recorded::replies(file, home.path()).await,
         ["overhead"] => overhead::measure(home.path()).await,
-        _ => Err("usage: abacist-benchmarks programs FILE | replies FILE | overhead".into()),
+        _ => {
+            Err("usage: abacist-benchmarks programs FILE CALLERS SECONDS | replies FILE | overhead"
+                .into())
+        }
     }
 }

@@ -42,7 +42,7 @@ pub async fn measure(home: &Path) -> Result<()> {
             outside.push(whole - part("generation_ms")? - part("execution_ms")?);
             reported.push(part("overhead_ms")?);
             let started = Instant::now();
-            if !peer.run(PROGRAM).await? {
+            if !peer.run(PROGRAM, Duration::from_secs(5)).await? {
                 return Err("bubblewrap could not run the program".into());
             }
             peers.push(started.elapsed().as_secs_f64() * 1000.0);

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use abacist::{Abacist, Exec};
-use std::{path::PathBuf, process::Stdio};
+use std::{path::PathBuf, process::Stdio, time::Duration};
 use tokio::process::Command;
 
 pub struct Bubblewrap {
@@ -25,8 +25,8 @@ impl Bubblewrap {
         }
     }
 
-    /// Whether the program ran without an error.
-    pub async fn run(&self, source: &str) -> Result<bool> {
+    /// Whether the program ran without an error, and in time.
+    pub async fn run(&self, source: &str, limit: Duration) -> Result<bool> {
         let mut command = Command::new("bwrap");
         command.args(["--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]);
         for path in ["/usr/lib", "/lib", "/lib64"] {
@@ -35,8 +35,10 @@ impl Bubblewrap {
         command.arg("--ro-bind").arg(&self.toolchain).arg("/opt/python");
         command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
         command.args(["/opt/python/bin/python3", "-s", "-c", source]);
-        let status =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().await;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+        let Ok(status) = tokio::time::timeout(limit, command.status()).await else {
+            return Ok(false);
+        };
         Ok(status.map_err(|error| format!("cannot run bwrap: {error}"))?.success())
     }
 }

@@ -36,39 +36,37 @@ fn is_recorded(value: Option<&Value>, recorded: &Json) -> bool {
     }
 }
 
-pub async fn programs(file: &str, home: &Path) -> Result<()> {
+pub async fn programs(file: &str, callers: usize, limit: Duration, home: &Path) -> Result<()> {
     let rows = read(file)?;
     let sources: Vec<_> = rows.iter().map(|row| format!("{}\nanswer = ans", row.text)).collect();
-    let open = || Abacist::builder().home(home).build();
+    let open = || Abacist::builder().home(home).timeout(limit).build();
     let peer = Bubblewrap::around_the_python_of(&open().await?).await?;
-    for callers in [1, std::thread::available_parallelism()?.get()] {
-        // The clock runs from before the store is opened and the fork servers are started.
-        let started = Instant::now();
-        let abacist = open().await?;
-        let runs = stream::iter(&sources).map(|source| abacist.exec(Exec::python(source)));
-        let executions: Vec<_> = runs.buffered(callers).try_collect().await?;
-        let ours = started.elapsed().as_secs_f64();
-        let mut same = 0;
-        for ((row, execution), line) in rows.iter().zip(&executions).zip(1..) {
-            if is_recorded(execution.result.as_ref(), &row.executed) {
-                same += 1;
-            } else {
-                println!(
-                    "line {line}: recorded {}, got {:?} {:?}",
-                    row.executed, execution.result, execution.error
-                );
-            }
+    // The clock runs from before the store is opened and the fork servers are started.
+    let started = Instant::now();
+    let abacist = open().await?;
+    let runs = stream::iter(&sources).map(|source| abacist.exec(Exec::python(source)));
+    let executions: Vec<_> = runs.buffered(callers).try_collect().await?;
+    let ours = started.elapsed().as_secs_f64();
+    let mut same = 0;
+    for ((row, execution), line) in rows.iter().zip(&executions).zip(1..) {
+        if is_recorded(execution.result.as_ref(), &row.executed) {
+            same += 1;
+        } else {
+            println!(
+                "line {line}: recorded {}, got {:?} {:?}",
+                row.executed, execution.result, execution.error
+            );
         }
-        let started = Instant::now();
-        let runs = stream::iter(&sources).map(|source| peer.run(source)).buffered(callers);
-        let peer_ran = runs.try_collect::<Vec<_>>().await?.into_iter().filter(|&ran| ran).count();
-        let theirs = started.elapsed().as_secs_f64();
-        println!(
-            "{callers} at once: {same} of {} as recorded in {ours:.2} s; bubblewrap ran {peer_ran} in {theirs:.2} s; ratio {:.1}",
-            rows.len(),
-            theirs / ours
-        );
     }
+    let started = Instant::now();
+    let runs = stream::iter(&sources).map(|source| peer.run(source, limit)).buffered(callers);
+    let peer_ran = runs.try_collect::<Vec<_>>().await?.into_iter().filter(|&ran| ran).count();
+    let theirs = started.elapsed().as_secs_f64();
+    println!(
+        "{callers} at once: {same} of {} as recorded in {ours:.2} s; bubblewrap ran {peer_ran} in {theirs:.2} s; ratio {:.1}",
+        rows.len(),
+        theirs / ours
+    );
     Ok(())
 }
 
@@ -76,24 +74,32 @@ pub async fn replies(file: &str, home: &Path) -> Result<()> {
     let rows = read(file)?;
     let server = Scripted::start(home)?;
     let abacist = Abacist::builder().home(home).model(MODEL).set("attempts", 1).build().await?;
-    let mut same = 0;
+    let (mut as_field, mut as_output, mut with_output) = (0, 0, 0);
     for (row, line) in rows.iter().zip(1..) {
         server.reply_with(&row.text, Duration::ZERO);
-        let answer = abacist.ask(row.input.as_str()).await?;
-        if is_recorded(answer.result.as_ref(), &row.executed) {
-            same += 1;
-        } else {
-            let found = answer
-                .result
-                .map(|value| value.to_string())
-                .or(answer.error.map(|error| error.message));
-            println!("line {line}: recorded {}, got {:?}", row.executed, found.unwrap_or_default());
+        let value = abacist.ask(row.input.as_str()).await?.result;
+        let output = printed_for_the_authors(&row.text);
+        let is_output = output.as_ref().is_some_and(|output| is_recorded(value.as_ref(), output));
+        let is_field = is_recorded(value.as_ref(), &row.executed);
+        as_field += usize::from(is_field);
+        as_output += usize::from(is_output);
+        with_output += usize::from(output.is_some());
+        if !is_field || !is_output {
+            let value = value.map(|value| value.to_string());
+            println!(
+                "line {line}: got {value:?}; output {}; executed {}",
+                output.unwrap_or_default(),
+                row.executed
+            );
         }
     }
-    println!(
-        "{same} of {} as recorded ({:.1}%)",
-        rows.len(),
-        100.0 * same as f64 / rows.len() as f64
-    );
+    println!("{as_field} of {} equal the `executed` field", rows.len());
+    println!("{as_output} of {with_output} equal the reply's output block");
     Ok(())
+}
+
+/// The authors ran each program, and put its output into the reply. Null is an error.
+fn printed_for_the_authors(reply: &str) -> Option<Json> {
+    let output = reply.split_once("```output\n")?.1.split_once("\n```")?.0;
+    Some(if output.contains("Error:") { Json::Null } else { output.into() })
 }
