@@ -1,9 +1,17 @@
 //! The measurements in `docs/benchmarks.md` that need no model.
 
+mod cases;
+mod footprint;
+mod load;
 mod overhead;
 mod peer;
 mod recorded;
 mod scripted;
+mod speed;
+mod times;
+
+const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | load RUNS | overhead | \
+    programs FILE CALLERS SECONDS | replies FILE";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -18,9 +26,8 @@ async fn main() -> Result<()> {
         }
         ["replies", file] => recorded::replies(file, home.path()).await,
         ["overhead"] => overhead::measure(home.path()).await,
-        _ => {
-            Err("usage: abacist-benchmarks programs FILE CALLERS SECONDS | replies FILE | overhead"
-                .into())
-        }
+        ["speed", file, ref parts @ ..] => speed::measure(file, parts, home.path()).await,
+        ["load", runs] => load::withstand(runs.parse()?, home.path()).await,
+        _ => Err(USAGE.into()),
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::{
     Result,
-    peer::Bubblewrap,
+    peer::{Toolchain, Wrapper},
     scripted::{MODEL, Scripted},
+    times::Times,
 };
 use abacist::Abacist;
 use serde_json::Value as Json;
@@ -18,8 +19,7 @@ const PROGRAM: &str = "chairs = 1284\nanswer = chairs * 37.50";
 
 pub async fn measure(home: &Path) -> Result<()> {
     let server = Scripted::start(home)?;
-    let peer =
-        Bubblewrap::around_the_python_of(&Abacist::builder().home(home).build().await?).await?;
+    let python = Toolchain::of(&Abacist::builder().home(home).build().await?).await?;
     let binary = std::env::current_exe()?.with_file_name("abacist");
     // With no delay, the sandbox has no time to warm while the model writes.
     for delay in [Duration::from_millis(200), Duration::ZERO] {
@@ -42,7 +42,7 @@ pub async fn measure(home: &Path) -> Result<()> {
             outside.push(whole - part("generation_ms")? - part("execution_ms")?);
             reported.push(part("overhead_ms")?);
             let started = Instant::now();
-            if !peer.run(PROGRAM, Duration::from_secs(5)).await? {
+            if python.run(Wrapper::Bubblewrap, PROGRAM, Duration::from_secs(5)).await?.is_none() {
                 return Err("bubblewrap could not run the program".into());
             }
             peers.push(started.elapsed().as_secs_f64() * 1000.0);
@@ -59,9 +59,8 @@ pub async fn measure(home: &Path) -> Result<()> {
 }
 
 /// Prints the percentiles, and returns the median.
-fn summarise(what: &str, mut millis: Vec<f64>) -> f64 {
-    millis.sort_by(f64::total_cmp);
-    let at = |percent: usize| millis[(millis.len() * percent).div_ceil(100) - 1];
-    println!("  {what}: p50 {:.1} ms, p99 {:.1} ms", at(50), at(99));
-    at(50)
+fn summarise(what: &str, millis: Vec<f64>) -> f64 {
+    let times = Times::new(millis);
+    println!("  {what}: {times}");
+    times.median()
 }

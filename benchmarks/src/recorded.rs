@@ -2,7 +2,8 @@
 
 use crate::{
     Result,
-    peer::Bubblewrap,
+    cases::Case,
+    peer::{Toolchain, Wrapper},
     scripted::{MODEL, Scripted},
 };
 use abacist::{Abacist, Exec, Value};
@@ -27,6 +28,19 @@ fn read(file: &str) -> Result<Vec<Row>> {
     std::fs::read_to_string(file)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
 }
 
+/// The programs that gave a number and import nothing, each with that number.
+pub fn arithmetic(file: &str) -> Result<Vec<Case>> {
+    let case = |row: Row| {
+        let expected = row.executed.as_f64().filter(|_| !row.text.contains("import "))?;
+        Some(Case { source: format!("{}\nanswer = ans", row.text), expected })
+    };
+    // The authors' harness supplied SymPy's names, which the peers would not.
+    let is_plain = |case: &Case| {
+        !["Symbol(", "solve_it(", "math."].iter().any(|name| case.source.contains(name))
+    };
+    Ok(read(file)?.into_iter().filter_map(case).filter(is_plain).collect())
+}
+
 fn is_recorded(value: Option<&Value>, recorded: &Json) -> bool {
     let Some(value) = value else { return recorded.is_null() };
     let number = recorded.as_f64().or_else(|| recorded.as_str()?.parse().ok());
@@ -40,7 +54,7 @@ pub async fn programs(file: &str, callers: usize, limit: Duration, home: &Path) 
     let rows = read(file)?;
     let sources: Vec<_> = rows.iter().map(|row| format!("{}\nanswer = ans", row.text)).collect();
     let open = || Abacist::builder().home(home).timeout(limit).build();
-    let peer = Bubblewrap::around_the_python_of(&open().await?).await?;
+    let python = Toolchain::of(&open().await?).await?;
     // The clock runs from before the store is opened and the fork servers are started.
     let started = Instant::now();
     let abacist = open().await?;
@@ -59,8 +73,10 @@ pub async fn programs(file: &str, callers: usize, limit: Duration, home: &Path) 
         }
     }
     let started = Instant::now();
-    let runs = stream::iter(&sources).map(|source| peer.run(source, limit)).buffered(callers);
-    let peer_ran = runs.try_collect::<Vec<_>>().await?.into_iter().filter(|&ran| ran).count();
+    let runs = stream::iter(&sources)
+        .map(|source| python.run(Wrapper::Bubblewrap, source, limit))
+        .buffered(callers);
+    let peer_ran = runs.try_collect::<Vec<_>>().await?.into_iter().flatten().count();
     let theirs = started.elapsed().as_secs_f64();
     println!(
         "{callers} at once: {same} of {} as recorded in {ours:.2} s; bubblewrap ran {peer_ran} in {theirs:.2} s; ratio {:.1}",

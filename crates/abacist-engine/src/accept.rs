@@ -1,6 +1,6 @@
 //! Decides whether what a program gave can be the answer.
 
-use abacist_types::{Datum, Execution, Setback, Value, ValueType, from_printed, shorten};
+use abacist_types::{Datum, Execution, Setback, Value, ValueType, shorten};
 
 pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result<Value, Setback> {
     if let Some(failure) = &execution.error {
@@ -9,7 +9,7 @@ pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result
     let Some(value) = &execution.result else {
         return Err(Setback::NoValue("the program ran, but set no variable named `answer`".into()));
     };
-    let was_printed = execution.result == from_printed(&execution.stdout);
+    let was_printed = execution.was_printed();
     if value.value_type() == ValueType::Text
         && let Some(what) = non_answer(value.text(), was_printed)
     {

@@ -11,7 +11,7 @@ use crate::{
 };
 use abacist_types::{
     ErrorKind, ExecRequest, Finish, Job, Language, Message, Outcome, Policy, Program, Prompt,
-    Reply, Result, Role, Run, Setback, Step, ValueType, millis, shorten,
+    REDACTED, Reply, Result, Role, Run, Setback, Step, ValueType, millis, shorten,
 };
 use std::time::Instant;
 
@@ -131,6 +131,7 @@ struct Failed {
 impl Asking<'_, '_> {
     async fn until_answered(&mut self) -> Result<Outcome> {
         let engine = self.engine;
+        self.recorder.write().await?;
         let mut attempt = 0;
         loop {
             attempt += 1;
@@ -188,7 +189,11 @@ impl Asking<'_, '_> {
             if !last.is_stuck && !copies {
                 let request = self.repair_request(last, variables)?;
                 informed.push((
-                    vec![question.clone(), Role::Assistant.says(&last.said), request],
+                    vec![
+                        question.clone(),
+                        Role::Assistant.says(self.engine.redactor.text(&last.said)),
+                        request,
+                    ],
                     sampling,
                 ));
             }
@@ -254,6 +259,16 @@ impl Asking<'_, '_> {
                 is_stuck: true,
                 is_repeat: true,
             }));
+        }
+        // The model has copied the mask from a repair prompt, and would compute with it.
+        if !self.failed.is_empty()
+            && program.source.contains(REDACTED)
+            && !self.question.text.contains(REDACTED)
+        {
+            let why = format!(
+                "the program uses {REDACTED}, which stands for a secret and is not its value"
+            );
+            return Ok(Err(self.failure(said, Setback::NoValue(why))));
         }
         let request = ExecRequest {
             policy: self.method.policy,

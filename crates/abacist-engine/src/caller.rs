@@ -3,7 +3,7 @@
 use crate::{Engine, template::Template};
 use abacist_model::{Budget, Model, Profile, estimate_prompt};
 use abacist_types::{
-    Context, ErrorKind, Finish, Message, Prompt, Reply, Result, Usage, content_hash,
+    Context, ErrorKind, Event, Finish, Message, Prompt, Reply, Result, Usage, content_hash,
 };
 
 /// Under a tight budget, examples give way until a reply has this much room.
@@ -135,8 +135,10 @@ impl<'a> Caller<'a> {
         if let Some(reply) = call.cached {
             return (Ok(Reply { usage: Usage::default(), ..reply }), Usage::default());
         }
-        match self.model.complete(&call.prompt, &mut self.budget, &self.engine.cache.observer).await
-        {
+        let observer = self.engine.redactor.before(self.engine.cache.observer.clone());
+        let completed = self.model.complete(&call.prompt, &mut self.budget, &observer).await;
+        observer.emit(Event::ReplyText(""));
+        match completed {
             Ok(reply) => (self.admit(&call, &reply).await.map(|()| reply.clone()), reply.usage),
             Err(error) => (Err(error), self.budget.take_recent()),
         }
@@ -146,9 +148,10 @@ impl<'a> Caller<'a> {
         if call.is_narrowed && reply.finish == Finish::Length {
             return Err(self.budget.cut_a_reply());
         }
-        match self.caching {
-            Caching::On | Caching::Refresh => self.engine.store.cache_reply(&call.key, reply).await,
-            Caching::Off => Ok(()),
+        // A reply with its secret masked would not be the same reply.
+        if self.caching == Caching::Off || self.engine.redactor.mask(&mut reply.text.clone()) {
+            return Ok(());
         }
+        self.engine.store.cache_reply(&call.key, reply).await
     }
 }

@@ -78,7 +78,10 @@ fn set<T>(
 ) -> Result<()> {
     let is_known = keys.iter().any(|(name, _)| *name == key);
     let text = match value {
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Array(items) if items.iter().any(|item| plain(item).contains('\n')) => {
+            return Err(Usage.error(format!("{place}: an item of {key} holds a line break")));
+        }
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join("\n"),
         // As with a variable, an empty value leaves the default.
         Value::String(text) if text.is_empty() && is_known => return Ok(()),
         Value::Table(_) if is_known => {

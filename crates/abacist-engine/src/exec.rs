@@ -70,12 +70,18 @@ impl Engine {
         {
             request.stdin = self.store.blob(&stdin.sha256).await?;
         }
-        if request.program.source.contains(REDACTED) {
+        let stdin = String::from_utf8_lossy(&request.stdin).into_owned();
+        if [&request.program.source, &stdin]
+            .into_iter()
+            .chain(&request.args)
+            .any(|text| text.contains(REDACTED))
+        {
             self.cache.observer.notice(
-                "A key was masked in the stored program, so this is not quite the one that ran",
+                "A secret was masked in the stored program or its input, so this is not quite the run that was",
             );
         }
-        let replayed = self.unless_interrupted(self.executor.execute(&request, &())).await?;
+        let mut replayed = self.unless_interrupted(self.executor.execute(&request, &())).await?;
+        self.redactor.mask(&mut replayed);
         let failure =
             |execution: &Execution| execution.error.clone().map(|error| (error.kind, error.name));
         let same = recorded.result == replayed.result && failure(recorded) == failure(&replayed);

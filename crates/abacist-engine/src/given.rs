@@ -1,5 +1,7 @@
 //! Reads the text that was given for a setting.
 
+use crate::redact::Pattern;
+use abacist_toolchain::Pin;
 use abacist_types::size_text;
 use std::{
     path::{Path, PathBuf},
@@ -72,9 +74,35 @@ impl Given<'_> {
         self.or_takes(bytes.filter(|bytes| (least..1 << 50).contains(bytes)), &takes)
     }
 
+    /// The items of a list. Those of an array in the config come one to a line.
+    fn items(&self, separators: &[char]) -> impl Iterator<Item = &str> {
+        self.text
+            .lines()
+            .flat_map(move |line| line.split(separators))
+            .filter(|item| !item.trim().is_empty())
+    }
+
+    pub fn packages(self) -> Parsed<Vec<Pin>> {
+        let takes = "a list of packages, each as \"NAME VERSION sha256:HASH\"";
+        let pin = |text: &str| text.parse().map_err(|()| format!("{takes}, not {text:?}"));
+        self.items(&[',']).map(pin).collect()
+    }
+
+    pub fn patterns(self) -> Parsed<Vec<Pattern>> {
+        let pattern = |(text, place): (&str, usize)| {
+            Pattern::parse(text).map_err(|why| {
+                format!("a list of regular expressions, or \"card-number\", and item {place} is neither: {why}")
+            })
+        };
+        self.items(&[]).zip(1..).map(pattern).collect()
+    }
+
+    pub fn variables(self) -> Parsed<Vec<String>> {
+        self.items(&[',', ' ']).map(|text| Given { text, ..self }.variable()).collect()
+    }
+
     pub fn modules(self) -> Parsed<Vec<String>> {
-        let names: Vec<String> =
-            self.text.split([',', ' ']).filter(|name| !name.is_empty()).map(String::from).collect();
+        let names: Vec<String> = self.items(&[',', ' ']).map(String::from).collect();
         let is_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         self.or_takes(names.iter().all(is_name).then_some(names), "a list of module names")
     }

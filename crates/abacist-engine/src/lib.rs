@@ -6,11 +6,13 @@ mod accept;
 mod ask;
 mod caller;
 mod config_file;
+pub mod doctor;
 pub mod eval;
 mod exec;
 mod extract;
 mod given;
 mod recorder;
+mod redact;
 mod settings;
 mod template;
 pub mod text;
@@ -25,12 +27,15 @@ use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
 use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
 use abacist_types::{ErrorKind, Language, Observer, Result, Run};
+use redact::Redactor;
+use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 pub struct Engine {
     settings: Settings,
     cache: Cache,
+    redactor: Arc<Redactor>,
     executor: Box<dyn Executor>,
     store: Box<dyn Store>,
     model: OnceCell<Box<dyn abacist_model::Model>>,
@@ -39,22 +44,27 @@ pub struct Engine {
     interruption: CancellationToken,
 }
 
+/// What the engine serves.
+#[derive(Clone, Copy, Debug)]
+pub struct Front {
+    /// How many sandboxes to keep warm, which is none for a single command.
+    pub spares: usize,
+    /// Whether a person reads the notices, so that isolation can step down with one.
+    pub is_attended: bool,
+}
+
 impl Engine {
-    /// `spares` is how many sandboxes to keep warm, which is none for a single command.
-    pub async fn open(settings: Settings, spares: usize, observer: Observer) -> Result<Self> {
-        let cache = Cache {
-            root: settings.cache.clone(),
-            conda_mirror: settings.conda_mirror.clone(),
-            observer,
-        };
+    pub async fn open(settings: Settings, front: Front, observer: Observer) -> Result<Self> {
+        let cache = settings.cache(observer);
         let options = RuntimeOptions {
-            python: settings.python.clone(),
-            isolation: settings.isolation,
-            spares,
+            spares: front.spares,
+            may_fall_back: front.is_attended,
+            ..settings.runtime.clone()
         };
         Ok(Self {
-            store: Box::new(SqliteStore::open(&settings.store, settings.secrets()).await?),
-            executor: Box::new(LocalExecutor::new(cache.clone(), options)),
+            store: Box::new(SqliteStore::open(&settings.store).await?),
+            executor: Box::new(LocalExecutor::new(cache.clone(), options)?),
+            redactor: Arc::new(settings.redactor()),
             model: OnceCell::new(),
             profile: OnceCell::new(),
             interruption: CancellationToken::new(),

@@ -1,15 +1,21 @@
-//! Appends a run's steps to the store as they happen, and shows them to the observer.
+//! Masks a run's steps as they happen, shows them to the observer, and writes them to the store.
 
 use crate::Engine;
 use abacist_types::{
     Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Outcome, Result, Run, Step,
     millis,
 };
-use std::time::Instant;
+use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
+
+/// A write takes as long as a short program. One that ends this soon is written once, whole.
+const TIME_OFF_THE_RECORD: Duration = Duration::from_millis(10);
 
 pub(crate) struct Recorder<'a> {
     engine: &'a Engine,
     run: Run,
+    /// How many of the steps the store has.
+    written: usize,
     started: Instant,
     pub seed: u64,
 }
@@ -34,29 +40,50 @@ impl<'a> Recorder<'a> {
         let seed = seed.unwrap_or(random()? >> 11);
         let mut kept = Vec::new();
         for &(name, content) in inputs.iter().filter(|(_, content)| !content.is_empty()) {
-            kept.push(Input { name: name.into(), sha256: engine.store.put_blob(content).await? });
+            let sha256 = engine.store.put_blob(&engine.redactor.bytes(content)).await?;
+            kept.push(Input { name: name.into(), sha256 });
         }
-        let mut recorder = Self { engine, run, started, seed };
+        let mut recorder = Self { engine, run, written: 0, started, seed };
         let abacist_version = env!("CARGO_PKG_VERSION").into();
-        recorder.add(Step::Started { job, inputs: kept, seed, abacist_version }).await?;
+        recorder.note(Step::Started { job, inputs: kept, seed, abacist_version });
         Ok(recorder)
     }
 
     pub async fn add(&mut self, step: Step) -> Result<()> {
-        self.engine.cache.observer.emit(Event::Step(&step));
-        self.run.steps.push(step);
-        self.engine.store.append(&self.run).await
+        self.note(step);
+        self.write().await
     }
 
+    /// Adds a step that the next write takes with it.
+    fn note(&mut self, mut step: Step) {
+        self.engine.redactor.mask(&mut step);
+        self.engine.cache.observer.emit(Event::Step(&step));
+        self.run.steps.push(step);
+    }
+
+    pub async fn write(&mut self) -> Result<()> {
+        self.engine.store.append(&self.run, self.written).await?;
+        self.written = self.run.steps.len();
+        Ok(())
+    }
+
+    /// What comes back is masked already.
     pub async fn execute(&mut self, mut request: ExecRequest) -> Result<Execution> {
-        let execution = self.engine.executor.execute(&request, &()).await?;
+        let (engine, (running, ended)) = (self.engine, oneshot::channel::<()>());
+        let execute = async {
+            let _running = running;
+            engine.executor.execute(&request, &()).await
+        };
+        let write_meanwhile = async {
+            match tokio::time::timeout(TIME_OFF_THE_RECORD, ended).await {
+                Ok(_) => Ok(()),
+                Err(_) => self.write().await,
+            }
+        };
+        let (execution, ()) = tokio::try_join!(biased; execute, write_meanwhile)?;
         request.stdin = Vec::new();
-        self.add(Step::Executed {
-            request: Box::new(request),
-            execution: Box::new(execution.clone()),
-        })
-        .await?;
-        Ok(execution)
+        self.note(Step::Executed { request: Box::new(request), execution: Box::new(execution) });
+        self.run.execution().cloned()
     }
 
     pub async fn finish(mut self, outcome: Result<Outcome>) -> Result<Run> {

@@ -3,10 +3,14 @@
 use crate::{
     config_file,
     given::{Given, Parsed, one_of},
+    redact::{Pattern, Redactor},
 };
 use abacist_model::{ModelOptions, Price};
-use abacist_store::Secrets;
-use abacist_types::{Context, Error, ErrorKind::Usage, Isolation, Limits, Policy, Result};
+use abacist_runtime::{CgroupChoice, RuntimeOptions};
+use abacist_toolchain::Cache;
+use abacist_types::{
+    Context, Error, ErrorKind::Usage, Limits, Observer, Policy, Result, is_a_secret,
+};
 use std::{
     collections::BTreeMap,
     env,
@@ -18,7 +22,7 @@ use url::Url;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) store: PathBuf,
-    pub(crate) cache: PathBuf,
+    cache: PathBuf,
     pub(crate) model: String,
     pub(crate) attempts: u32,
     pub(crate) max_tokens: Option<u64>,
@@ -28,11 +32,12 @@ pub struct Settings {
     pub(crate) limits: Limits,
     pub(crate) policy: Option<Policy>,
     pub(crate) allow_imports: Vec<String>,
-    pub(crate) isolation: Option<Isolation>,
+    pub(crate) runtime: RuntimeOptions,
     pub(crate) seed: Option<u64>,
-    pub(crate) python: Option<PathBuf>,
-    pub(crate) conda_mirror: Option<Url>,
     pub(crate) models: BTreeMap<String, ModelSettings>,
+    conda_mirror: Option<Url>,
+    redact_variables: Vec<String>,
+    redact_patterns: Vec<Pattern>,
     model_dir: Option<PathBuf>,
     model_timeout: Duration,
     idle_timeout: Duration,
@@ -59,14 +64,33 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("system", |s, given| given.words().map(|v| s.system = Some(v))),
     ("template", |s, given| given.path().map(|v| s.template = Some(v))),
     ("timeout", |s, given| given.duration(1).map(|v| s.limits.timeout_ms = v.as_millis() as u64)),
+    ("cpu_time", |s, given| {
+        given.duration(1).map(|v| s.limits.cpu_ms = Some(v.as_millis() as u64))
+    }),
     ("memory", |s, given| given.size(32 << 20).map(|v| s.limits.memory_bytes = v)),
     ("disk", |s, given| given.size(4 << 10).map(|v| s.limits.disk_bytes = v)),
     ("max_output", |s, given| given.size(1).map(|v| s.limits.output_bytes = v)),
+    ("max_processes", |s, given| given.whole(1, 4096).map(|v| s.limits.processes = v)),
+    ("max_files", |s, given| given.whole(16, 1_000_000).map(|v| s.limits.files = v)),
     ("policy", |s, given| one_of(given.text).map(|v| s.policy = Some(v))),
     ("allow_imports", |s, given| given.modules().map(|v| s.allow_imports = v)),
-    ("isolation", |s, given| one_of(given.text).map(|v| s.isolation = Some(v))),
+    ("isolation", |s, given| one_of(given.text).map(|v| s.runtime.isolation = Some(v))),
+    ("runsc", |s, given| given.command().map(|v| s.runtime.runsc = Some(v))),
+    ("cgroup", |s, given| cgroup(given).map(|v| s.runtime.cgroup = v)),
+    ("concurrency", |s, given| {
+        given.whole(1, 4096).map(|v| s.runtime.capacity.concurrency = Some(v as usize))
+    }),
+    ("max_queue", |s, given| {
+        given.whole(0, 1_000_000).map(|v| s.runtime.capacity.queue = Some(v as usize))
+    }),
+    ("memory_budget", |s, given| {
+        given.size(64 << 20).map(|v| s.runtime.capacity.memory_bytes = Some(v))
+    }),
+    ("redact_variables", |s, given| given.variables().map(|v| s.redact_variables = v)),
+    ("redact_patterns", |s, given| given.patterns().map(|v| s.redact_patterns = v)),
     ("seed", |s, given| given.whole(0, u64::MAX).map(|v| s.seed = Some(v))),
-    ("python", |s, given| given.command().map(|v| s.python = Some(v))),
+    ("python", |s, given| given.command().map(|v| s.runtime.python = Some(v))),
+    ("python_packages", |s, given| given.packages().map(|v| s.runtime.python_packages = v)),
     ("model_dir", |s, given| given.path().map(|v| s.model_dir = Some(v))),
     ("conda_mirror", |s, given| {
         given.url(&["https", "http", "file"]).map(|v| s.conda_mirror = Some(v))
@@ -84,6 +108,15 @@ pub(crate) const MODEL_KEYS: &[Key<ModelSettings>] = &[
     ("cached_input_price", |m, given| given.dollars().map(|v| m.cached_input_price = Some(v))),
     ("cache_write_price", |m, given| given.dollars().map(|v| m.cache_write_price = Some(v))),
 ];
+
+fn cgroup(given: Given) -> Parsed<CgroupChoice> {
+    match given.text.trim() {
+        "auto" | "true" => Ok(CgroupChoice::Auto),
+        "off" | "false" => Ok(CgroupChoice::Off),
+        path if path.starts_with('/') => Ok(CgroupChoice::Under(path.into())),
+        other => Err(format!("auto, off, or the whole path of a cgroup, not {other:?}")),
+    }
+}
 
 /// Sets `key` in `target`. `place` says where it was given, for errors.
 pub(crate) fn apply<T>(
@@ -137,9 +170,10 @@ impl Settings {
             limits: Limits::default(),
             policy: None,
             allow_imports: Vec::new(),
-            isolation: None,
+            runtime: RuntimeOptions::default(),
             seed: None,
-            python: None,
+            redact_variables: Vec::new(),
+            redact_patterns: Vec::new(),
             conda_mirror: None,
             models: BTreeMap::new(),
             model_dir: None,
@@ -183,15 +217,17 @@ impl Settings {
         }
     }
 
-    /// Every key that this process could send anywhere.
-    pub(crate) fn secrets(&self) -> Secrets {
-        let mut variables: Vec<&str> = abacist_model::key_variables().chain(["HF_TOKEN"]).collect();
-        variables.extend(self.models.values().filter_map(|model| model.api_key_env.as_deref()));
-        Secrets(
-            variables
-                .into_iter()
-                .filter_map(|name| Some(env::var(name).ok()?.trim().into()))
-                .collect(),
-        )
+    pub(crate) fn cache(&self, observer: Observer) -> Cache {
+        Cache { root: self.cache.clone(), conda_mirror: self.conda_mirror.clone(), observer }
+    }
+
+    /// Masks what the config names, and every key that this process could send anywhere.
+    pub(crate) fn redactor(&self) -> Redactor {
+        let read = |name: &str| Some(env::var(name).ok()?.trim().to_owned());
+        let mut keys: Vec<&str> = abacist_model::key_variables().chain(["HF_TOKEN"]).collect();
+        keys.extend(self.models.values().filter_map(|model| model.api_key_env.as_deref()));
+        let keys = keys.into_iter().filter_map(read).filter(|key| is_a_secret(key));
+        let named = self.redact_variables.iter().filter_map(|name| read(name));
+        Redactor::new(keys.chain(named), self.redact_patterns.clone())
     }
 }

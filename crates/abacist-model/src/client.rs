@@ -119,7 +119,9 @@ impl Client {
             }
             let before = draft.text.len();
             self.provider.read(&event, draft);
-            observer.emit(Event::ReplyText(&draft.text[before..]));
+            if draft.text.len() > before {
+                observer.emit(Event::ReplyText(&draft.text[before..]));
+            }
         }
         // A stream that stops short may hold a program that parses, and is not all there.
         let finish = draft.finish.filter(|_| !draft.has_failed);

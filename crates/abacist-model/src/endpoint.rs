@@ -1,7 +1,7 @@
 //! Where a model is served, and the key for it.
 
 use crate::{ModelOptions, providers::Provider};
-use abacist_types::{Context, ErrorKind, REDACTED, Result, without_secret};
+use abacist_types::{Context, ErrorKind, REDACTED, Result, is_a_secret};
 use reqwest::{RequestBuilder, StatusCode};
 use std::{fmt, time::Duration};
 use url::{Host, Url};
@@ -63,7 +63,8 @@ impl Endpoint {
         let secrets = [self.key.as_deref(), self.base.password(), self.base.query()];
         secrets.into_iter().flatten().fold(said.into(), |said, secret| match status.as_u16() {
             401 | 403 if secret.len() > 3 => said.replace(secret, REDACTED),
-            _ => without_secret(&said, secret),
+            _ if is_a_secret(secret) => said.replace(secret, REDACTED),
+            _ => said,
         })
     }
 }

@@ -22,6 +22,11 @@ use std::{path::PathBuf, time::Duration};
 
 #[async_trait]
 pub trait Model: Send + Sync {
+    /// Whether [`profile`](Self::profile) has nothing to install.
+    fn is_installed(&self) -> bool {
+        true
+    }
+
     /// Installs what the model needs, and says what it is.
     async fn profile(&self) -> Result<Profile>;
 

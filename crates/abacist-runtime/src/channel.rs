@@ -2,14 +2,15 @@
 //!
 //! The program can write to it too, so what arrives is bounded and may be anything.
 
-use abacist_types::{Datum, ExecRequest, Failure, Policy};
+use abacist_types::{
+    ExecRequest, Policy,
+    harness::{FromHarness, LONGEST_MESSAGE},
+};
 use futures::{SinkExt, StreamExt};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::io;
 use tokio::net::UnixStream;
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
-
-pub(crate) const LONGEST_MESSAGE: usize = 16 << 20;
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,30 +42,6 @@ impl<'a> From<&'a ExecRequest> for ToHarness<'a> {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum FromHarness {
-    /// Sent before any program is, and so the only message that can be believed.
-    Ready {
-        toolchain: String,
-    },
-    Call {
-        name: String,
-        arguments: Vec<Datum>,
-    },
-    Done(Report),
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Report {
-    pub value: Option<Datum>,
-    pub error: Option<Failure>,
-    /// Errors that the program caught, whose text must not pass for an answer.
-    pub caught: Vec<Failure>,
-    pub warnings: Vec<String>,
-}
-
 pub(crate) struct Channel(Framed<UnixStream, LengthDelimitedCodec>);
 
 impl Channel {
@@ -79,7 +56,9 @@ impl Channel {
     /// `None` once the program has closed its end.
     pub async fn receive(&mut self) -> io::Result<Option<FromHarness>> {
         match self.0.next().await {
-            Some(Ok(frame)) => Ok(Some(serde_json::from_slice(&frame).map_err(io::Error::other)?)),
+            Some(Ok(frame)) => {
+                Ok(Some(FromHarness::decode(&frame).ok_or(io::ErrorKind::InvalidData)?))
+            }
             Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => Err(error),
             // A program that is killed may leave half a message, or ours unread.
             Some(Err(_)) | None => Ok(None),

@@ -6,14 +6,17 @@ mod channel;
 mod local;
 mod pool;
 mod python;
+mod queue;
 mod supervise;
 mod verdict;
 
+pub use abacist_sandbox::{CgroupChoice, Runsc, Site, apparmor_profile};
 pub use local::{LocalExecutor, RuntimeOptions};
+pub use queue::Capacity;
 
 use abacist_sandbox::ServerSpec;
 use abacist_toolchain::Cache;
-use abacist_types::{ExecRequest, Execution, Language, Limits, Result, Value};
+use abacist_types::{ErrorKind, ExecRequest, Execution, Language, Limits, Result, Value};
 use async_trait::async_trait;
 
 /// Something that runs programs in sandboxes.
@@ -54,13 +57,22 @@ trait Runtime: Send + Sync {
     /// Installs the toolchain if it is missing, and says how to start a fork server.
     async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
 
-    /// The slow libraries that a fork server for `source` should load, as arguments for it.
+    /// The slow libraries that a fork server for `source` should load.
     fn preloads(&self, source: &str) -> Vec<String>;
+
+    /// More arguments for a fork server. One that `rehearses` takes longer to start, and has each
+    /// sandbox touch what a program will need before the program comes.
+    fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String>;
 }
 
-fn runtime(language: Language) -> Option<&'static dyn Runtime> {
+fn runtime(language: Language) -> Result<&'static dyn Runtime> {
     match language {
-        Language::Python => Some(&python::Python),
-        _ => None,
+        Language::Python => Ok(&python::Python),
+        _ => Err(ErrorKind::Setup.error(format!("{language} has no runtime"))),
     }
+}
+
+/// Installs what `language` needs, and starts nothing.
+pub async fn install(language: Language, cache: &Cache, options: &RuntimeOptions) -> Result<()> {
+    runtime(language)?.install(cache, options).await.map(drop)
 }

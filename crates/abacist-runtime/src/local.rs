@@ -1,82 +1,169 @@
 //! The executor that runs programs on this machine.
 
-use crate::{Executor, Host, Runtime, pool::Pool, supervise::supervise, verdict};
-use abacist_sandbox::{Namespaces, ServerSpec, Tier};
-use abacist_toolchain::Cache;
+use crate::{
+    Executor, Host,
+    pool::{InUse, Pool, Ready},
+    queue::{Capacity, Queue},
+    supervise::supervise,
+    verdict,
+};
+use abacist_sandbox::{CgroupChoice, Cgroups, ServerSpec, Site, Tier};
+use abacist_toolchain::{Cache, Pin};
 use abacist_types::{
+    Error,
     ErrorKind::{Setup, Usage},
     ExecRequest, Execution, Isolation, Language, Limits, Result,
 };
 use async_trait::async_trait;
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
-use tokio::sync::{Mutex, Semaphore};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+use tokio::sync::Mutex;
+
+/// No program has been sent yet, so a sandbox or fork server that died can simply be replaced.
+const TRIES_TO_GET_A_SANDBOX: u32 = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeOptions {
     /// The user's own interpreter, in place of the one that abacist installs.
     pub python: Option<PathBuf>,
+    pub python_packages: Vec<Pin>,
     /// The tier that the user requires.
     pub isolation: Option<Isolation>,
+    /// With no tier required, whether `landlock` may stand in where `namespaces` is refused.
+    pub may_fall_back: bool,
+    pub cgroup: CgroupChoice,
+    pub runsc: Option<PathBuf>,
+    pub capacity: Capacity,
     /// How many sandboxes each pool keeps warm for later programs.
     pub spares: usize,
+}
+
+impl RuntimeOptions {
+    pub fn site(&self, cache: &Cache) -> Site {
+        let cgroups = Arc::new(Cgroups::new(self.cgroup.clone()));
+        Site { cache: cache.root.clone(), cgroups, runsc: self.runsc.clone() }
+    }
 }
 
 #[derive(Default)]
 struct Servers {
     installed: HashMap<Language, ServerSpec>,
     /// By the libraries that each has loaded: a fork costs more, the more there is to copy.
-    pools: HashMap<(Language, Vec<String>), Arc<Pool>>,
+    pools: HashMap<(Language, Vec<String>), (Isolation, Arc<Pool>)>,
 }
 
 pub struct LocalExecutor {
     cache: Cache,
     options: RuntimeOptions,
-    tier: Box<dyn Tier>,
+    site: Site,
+    first_choice: Arc<dyn Tier>,
+    fallback: OnceLock<Arc<dyn Tier>>,
     servers: Mutex<Servers>,
-    /// Callers beyond this wait their turn, off their programs' clocks.
-    running: Semaphore,
+    queue: Queue,
 }
 
 impl LocalExecutor {
-    pub fn new(cache: Cache, options: RuntimeOptions) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self {
-            tier: Box::new(Namespaces::new(cache.root.clone())),
+    pub fn new(cache: Cache, options: RuntimeOptions) -> Result<Self> {
+        let site = options.site(&cache);
+        Ok(Self {
+            first_choice: site.tier(options.isolation.unwrap_or(Isolation::Namespaces))?,
+            fallback: OnceLock::new(),
+            servers: Mutex::default(),
+            queue: Queue::new(options.capacity),
             cache,
             options,
-            servers: Mutex::default(),
-            running: Semaphore::new(cores * 2),
-        }
+            site,
+        })
     }
 
-    async fn pool(&self, language: Language, source: &str) -> Result<Arc<Pool>> {
-        let own = self.tier.isolation();
-        if let Some(required) = self.options.isolation.filter(|&required| required != own) {
-            let message =
-                format!("the {required} tier is required, and this release has only {own}");
-            return Err(Setup.error(message));
-        }
-        let runtime: &dyn Runtime = crate::runtime(language)
-            .ok_or_else(|| Setup.error(format!("{language} has no runtime")))?;
+    /// The cgroups in use, or why there are none.
+    pub fn cgroups(&self) -> Result<String, String> {
+        self.site.cgroups.describe()
+    }
+
+    fn tier(&self) -> &dyn Tier {
+        &**self.fallback.get().unwrap_or(&self.first_choice)
+    }
+
+    /// `is_ahead` is whether there is time to warm a sandbox before its program comes.
+    async fn pool(
+        &self,
+        language: Language,
+        source: &str,
+        is_ahead: bool,
+    ) -> Result<(Isolation, Arc<Pool>)> {
+        let runtime = crate::runtime(language)?;
         let key = (language, runtime.preloads(source));
         let mut servers = self.servers.lock().await;
-        if let Some(pool) = servers.pools.get(&key).filter(|pool| pool.is_alive()) {
-            return Ok(pool.clone());
+        let tier = self.tier();
+        if let Some((isolation, pool)) = servers.pools.get(&key)
+            && *isolation == tier.isolation()
+            && pool.is_alive()
+        {
+            return Ok((*isolation, pool.clone()));
         }
         let mut spec = match servers.installed.get(&language) {
             Some(spec) => spec.clone(),
             None => runtime.install(&self.cache, &self.options).await?,
         };
         servers.installed.insert(language, spec.clone());
-        spec.command.extend(key.1.iter().cloned());
-        let pool = Arc::new(Pool::new(self.tier.start(&spec).await?));
-        servers.pools.insert(key, pool.clone());
-        Ok(pool)
+        spec.command.extend(runtime.arguments(&key.1, is_ahead || self.options.spares > 0));
+        let budget = self.queue.for_spares(tier.waiting_bytes());
+        let pool = Arc::new(Pool::new(tier.start(&spec).await?, self.options.spares, budget));
+        servers.pools.insert(key, (tier.isolation(), pool.clone()));
+        Ok((tier.isolation(), pool))
+    }
+
+    async fn sandbox(&self, request: &ExecRequest) -> Result<(Isolation, Arc<Pool>, Ready)> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let program = &request.program;
+            let error = match self.pool(program.language, &program.source, false).await {
+                Ok((isolation, pool)) => match pool.take(&request.limits).await {
+                    Ok(ready) => return Ok((isolation, pool, ready)),
+                    Err(error) => error,
+                },
+                Err(error) => error,
+            };
+            if !self.recover(error.clone(), program.language).await?
+                || tries == TRIES_TO_GET_A_SANDBOX
+            {
+                return Err(error);
+            }
+            // The tier may now be another.
+            self.refuse_unsupported(request)?;
+        }
+    }
+
+    /// Whether another try could give a sandbox. Steps down a tier where that is allowed.
+    async fn recover(&self, error: Error, language: Language) -> Result<bool> {
+        if !self.first_choice.is_refused() || self.fallback.get().is_some() {
+            return Ok(self.servers.lock().await.installed.contains_key(&language));
+        }
+        if self.options.isolation.is_some() {
+            return Err(error);
+        }
+        if !self.options.may_fall_back {
+            let remedy = error.hint.clone().unwrap_or_default();
+            let hint = format!("{remedy}; or accept a weaker tier, with isolation = \"landlock\"");
+            return Err(Setup.error(error.message).or_hint(hint));
+        }
+        if self.fallback.set(self.site.tier(Isolation::Landlock)?).is_ok() {
+            self.cache.observer.notice(
+                "This host refuses user namespaces, so programs run in the weaker landlock tier. \
+                 `abacist doctor` has the remedy.",
+            );
+        }
+        Ok(true)
     }
 
     /// A request is honoured in full, or refused.
     fn refuse_unsupported(&self, request: &ExecRequest) -> Result<()> {
-        let can = self.tier.capabilities();
+        let can = self.tier().capabilities();
         let missing = [
             ("network grants", !request.grants.hosts.is_empty() && !can.network),
             ("mounts", !request.grants.mounts.is_empty() && !can.mounts),
@@ -85,7 +172,7 @@ impl LocalExecutor {
         ];
         match missing.into_iter().find(|&(_, is_missing)| is_missing) {
             Some((what, _)) => {
-                Err(Usage.error(format!("the {} tier cannot take {what}", self.tier.isolation())))
+                Err(Usage.error(format!("the {} tier cannot take {what}", self.tier().isolation())))
             }
             None => Ok(()),
         }
@@ -95,18 +182,24 @@ impl LocalExecutor {
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn prepare(&self, language: Language, limits: &Limits) -> Result<()> {
-        self.pool(language, "").await?.fill(limits, self.options.spares.max(1));
-        Ok(())
+        let mut pool = self.pool(language, "", true).await;
+        if let Err(error) = &pool
+            && self.recover(error.clone(), language).await?
+        {
+            pool = self.pool(language, "", true).await;
+        }
+        pool.map(|(_, pool)| pool.fill(limits, 1))
     }
 
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
         self.refuse_unsupported(request)?;
-        let _turn = self.running.acquire().await;
-        let pool = self.pool(request.program.language, &request.program.source).await?;
-        let mut ready = pool.take(&request.limits, self.options.spares).await?;
-        let toolchain = std::mem::take(&mut ready.toolchain);
-        let observed = supervise(ready, request, host).await?;
-        let mut execution = verdict::judge(observed, request, self.tier.isolation());
+        let limits = &request.limits;
+        let (_turn, memory) = self.queue.admit(self.tier().ceiling(limits), limits).await?;
+        let (isolation, pool, Ready { streams, process, toolchain }) =
+            self.sandbox(request).await?;
+        let in_use = InUse::new(process, memory, pool, *limits);
+        let observed = supervise(in_use.process(), streams, request, host).await?;
+        let mut execution = verdict::judge(observed, request, isolation);
         execution.toolchain = toolchain;
         Ok(execution)
     }

@@ -2,46 +2,33 @@
 
 use crate::{
     ExecEvent, Host,
-    channel::{Channel, FromHarness, Report, ToHarness},
-    pool::Ready,
+    channel::{Channel, ToHarness},
+    pool::{Streams, TIME_TO_DIE},
+    verdict::{Breach, Observed},
 };
-use abacist_sandbox::{Ending, Process};
-use abacist_types::{Datum, ErrorKind::Setup, ExecRequest, Limits, Result};
+use abacist_sandbox::{Ending, Process, Reading};
+use abacist_types::{
+    Datum,
+    ErrorKind::Setup,
+    ExecRequest, FailureKind, Result,
+    harness::{FromHarness, Report},
+};
 use std::{
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
 };
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
-    sync::watch,
-    time::{Instant, sleep_until, timeout},
+    sync::{oneshot, watch},
+    time::{Instant, sleep, timeout},
 };
 
-const MEMORY_POLL: Duration = Duration::from_millis(10);
-/// Freeing a large program's memory takes the kernel a while.
-const TIME_TO_DIE: Duration = Duration::from_secs(10);
+const WATCHDOG_INTERVAL: Duration = Duration::from_millis(10);
 /// Each call stops the clock, so their number needs a bound of its own.
 const MOST_HOST_CALLS: u32 = 10_000;
-
-/// Why the supervisor stopped a program.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Breach {
-    Time,
-    Memory,
-    Output,
-    /// What came over the channel was too long, too often, or no message at all.
-    Channel,
-}
-
-pub(crate) struct Observed {
-    pub report: Option<Report>,
-    pub breach: Option<Breach>,
-    pub ending: Ending,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    pub wall: Duration,
-}
 
 /// The program's own time, which stands still while the host works for it.
 #[derive(Clone, Copy)]
@@ -63,43 +50,70 @@ impl Clock {
 struct Watch<'a> {
     request: &'a ExecRequest,
     host: &'a dyn Host,
-    process: Process,
+    process: &'a Process,
     clock: watch::Sender<Clock>,
     breach: watch::Sender<Option<Breach>>,
+    /// The most that the watchdog has seen.
+    seen: watch::Sender<Reading>,
     output_bytes: AtomicU64,
 }
 
+/// One of a program's two outputs.
+struct Output {
+    pipe: pipe::Receiver,
+    kept: Vec<u8>,
+    event: fn(&[u8]) -> ExecEvent<'_>,
+}
+
 pub(crate) async fn supervise(
-    ready: Ready,
+    process: &Process,
+    Streams { mut channel, mut stdin, stdout, stderr }: Streams,
     request: &ExecRequest,
     host: &dyn Host,
 ) -> Result<Observed> {
-    let Ready { channel, mut stdin, stdout, stderr, process, .. } = ready;
+    let started = Clock { spent: Duration::ZERO, running_since: Some(Instant::now()) };
     let watch = Watch {
         request,
         host,
         process,
-        clock: watch::Sender::new(Clock {
-            spent: Duration::ZERO,
-            running_since: Some(Instant::now()),
-        }),
+        clock: watch::Sender::new(started),
         breach: watch::Sender::new(None),
+        seen: watch::Sender::default(),
         output_bytes: AtomicU64::new(0),
+    };
+    let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
+    let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
+    let mut report = None;
+    let (end_early, ended_early) = oneshot::channel();
+    let converse = async {
+        report = watch.converse(&mut channel).await;
+        if let Some(ending) = report.as_ref().and_then(|report| watch.early_ending(report)) {
+            let _ = end_early.send(ending);
+        }
+        // The harness exits when the channel closes.
+        drop(channel);
     };
     // A program need not read its input.
     let feed = async move { stdin.write_all(&request.stdin).await.is_ok() };
     let streams = async {
-        Ok(tokio::join!(
-            watch.converse(channel),
-            watch.collect(stdout, |bytes| ExecEvent::Stdout(bytes)),
-            watch.collect(stderr, |bytes| ExecEvent::Stderr(bytes)),
-            feed,
-        ))
+        Ok(
+            tokio::join!(biased; converse, feed, watch.collect(&mut stdout), watch.collect(&mut stderr)),
+        )
     };
-    let ((ending, wall), (report, stdout, stderr, _)) =
-        tokio::try_join!(watch.until_ended(), streams)?;
-    let breach = *watch.breach.borrow();
-    Ok(Observed { report, breach, ending, stdout, stderr, wall })
+    let (mut ending, wall) = tokio::select! {
+        biased;
+        ended = async { tokio::try_join!(biased; streams, watch.until_ended()) } => ended?.1,
+        Ok(ending) = ended_early => (ending, watch.clock.borrow().elapsed()),
+    };
+    for output in [&mut stdout, &mut stderr] {
+        watch.collect_the_rest(output);
+    }
+    let seen = *watch.seen.borrow();
+    ending.used.cpu_micros = ending.used.cpu_micros.max(seen.cpu_micros);
+    ending.used.peak_bytes = ending.used.peak_bytes.max(seen.memory_bytes);
+    // What came and went between two of the watchdog's looks counts all the same.
+    let breach = watch.breach.borrow().or_else(|| watch.breach_in(&ending.used));
+    Ok(Observed { report, breach, ending, stdout: stdout.kept, stderr: stderr.kept, wall })
 }
 
 impl Watch<'_> {
@@ -113,12 +127,22 @@ impl Watch<'_> {
         let _ = self.breach.subscribe().wait_for(Option::is_some).await;
     }
 
+    /// A program that has reported, and never had company, is not waited for: tearing it down takes
+    /// longer than most take to run. It is killed all the same, so a false report gains nothing.
+    fn early_ending(&self, report: &Report) -> Option<Ending> {
+        let is_plain = self.breach.borrow().is_none()
+            && !self.seen.borrow().has_forked
+            && report.failure().is_none_or(|failure| failure.kind != FailureKind::Disk);
+        let used = self.process.glance(&self.request.limits).filter(|_| is_plain)?;
+        Some(Ending { status: ExitStatus::from_raw(i32::from(report.exit_code) << 8), used })
+    }
+
     async fn until_ended(&self) -> Result<(Ending, Duration)> {
         let ending = tokio::select! {
             biased;
             ending = self.process.ended() => ending,
             () = self.stopped() => self.await_death().await,
-            breach = self.enforce(&self.request.limits) => {
+            breach = self.enforce() => {
                 self.stop(breach);
                 self.await_death().await
             }
@@ -131,41 +155,76 @@ impl Watch<'_> {
         timeout(TIME_TO_DIE, self.process.ended()).await.map_err(stuck)?
     }
 
-    async fn enforce(&self, limits: &Limits) -> Breach {
+    async fn enforce(&self) -> Breach {
+        let limits = &self.request.limits;
         loop {
             let left = limits.timeout().saturating_sub(self.clock.borrow().elapsed());
             if left.is_zero() {
                 return Breach::Time;
             }
-            sleep_until(Instant::now() + left.min(MEMORY_POLL)).await;
-            if self.process.exceeds_memory(limits.memory_bytes) {
-                return Breach::Memory;
+            sleep(left.min(WATCHDOG_INTERVAL)).await;
+            let now = self.process.measure(limits);
+            self.seen.send_modify(|most| {
+                most.has_forked |= now.has_forked;
+                most.cpu_micros = most.cpu_micros.max(now.cpu_micros);
+                most.memory_bytes = most.memory_bytes.max(now.memory_bytes);
+            });
+            if let Some(breach) = self.breach_in(&now) {
+                return breach;
             }
         }
     }
 
-    async fn collect(
-        &self,
-        mut pipe: pipe::Receiver,
-        event: fn(&[u8]) -> ExecEvent<'_>,
-    ) -> Vec<u8> {
-        let limit = self.request.limits.output_bytes;
-        let mut kept = Vec::new();
+    fn breach_in(&self, used: &Reading) -> Option<Breach> {
+        let limits = &self.request.limits;
+        let memory = used.memory_bytes.max(used.peak_bytes);
+        [
+            (Breach::Memory, memory > limits.memory_bytes || self.process.has_run_out()),
+            (Breach::Cpu, Duration::from_micros(used.cpu_micros) > limits.cpu_time()),
+            (Breach::Processes, used.tasks > limits.processes),
+            (Breach::Files, used.files > limits.files),
+            // A `tmpfs` rounds its size up to whole pages.
+            (Breach::Disk, used.disk_bytes > limits.disk_bytes.next_multiple_of(64 << 10)),
+        ]
+        .into_iter()
+        .find_map(|(breach, is_over)| is_over.then_some(breach))
+    }
+
+    async fn collect(&self, output: &mut Output) {
         loop {
-            let start = kept.len();
-            kept.reserve(4096);
-            let Ok(length @ 1..) = pipe.read_buf(&mut kept).await else { return kept };
-            let room = limit.saturating_sub(self.output_bytes.fetch_add(length as u64, Relaxed));
-            kept.truncate(start + room.min(length as u64) as usize);
-            self.host.on_event(event(&kept[start..]));
-            if length as u64 > room {
-                self.stop(Breach::Output);
-                return kept;
+            output.kept.reserve(4096);
+            match output.pipe.read_buf(&mut output.kept).await {
+                Ok(length @ 1..) if self.admit(output, length) => {}
+                _ => return,
             }
         }
     }
 
-    async fn converse(&self, mut channel: Channel) -> Option<Report> {
+    /// Takes what is in the pipe now, and waits for nothing.
+    fn collect_the_rest(&self, output: &mut Output) {
+        loop {
+            output.kept.reserve(4096);
+            match rustix::io::read(&output.pipe, rustix::buffer::spare_capacity(&mut output.kept)) {
+                Ok(length @ 1..) if self.admit(output, length) => {}
+                _ => return,
+            }
+        }
+    }
+
+    /// Keeps as much of the last `length` bytes as the limit allows. Returns whether all fit.
+    fn admit(&self, output: &mut Output, length: usize) -> bool {
+        let (start, length) = (output.kept.len() - length, length as u64);
+        let limit = self.request.limits.output_bytes;
+        let room = limit.saturating_sub(self.output_bytes.fetch_add(length, Relaxed));
+        output.kept.truncate(start + room.min(length) as usize);
+        self.host.on_event((output.event)(&output.kept[start..]));
+        if length > room {
+            self.stop(Breach::Output);
+        }
+        length <= room
+    }
+
+    async fn converse(&self, channel: &mut Channel) -> Option<Report> {
         channel.send(&self.request.into()).await.ok()?;
         for _ in 0..=MOST_HOST_CALLS {
             let reply = match channel.receive().await {

@@ -1,84 +1,100 @@
 //! Turns what the supervisor saw into an execution's record.
 
-use crate::{
-    channel::{LONGEST_MESSAGE, Report},
-    supervise::{Breach, Observed},
-};
+use abacist_sandbox::Ending;
 use abacist_types::{
-    ExecRequest, Execution, Failure, FailureKind, Isolation, Limits, Value, ValueType,
-    from_printed, millis, shorten, size_text,
+    ExecRequest, Execution, Failure, FailureKind, Isolation, Limits,
+    harness::{LONGEST_MESSAGE, Report},
+    millis, size_text,
 };
-use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
+use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
-const MOST_WARNINGS: usize = 20;
+/// A limit that a program met.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Breach {
+    Time,
+    Cpu,
+    Memory,
+    Processes,
+    Output,
+    Disk,
+    Files,
+    /// What came over the channel was too long, too often, or no message at all.
+    Channel,
+}
+
+pub(crate) struct Observed {
+    pub report: Option<Report>,
+    pub breach: Option<Breach>,
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub wall: Duration,
+}
 
 pub(crate) fn judge(observed: Observed, request: &ExecRequest, isolation: Isolation) -> Execution {
     let Observed { report, breach, ending, stdout, stderr, wall } = observed;
     let stdout = String::from_utf8_lossy(&stdout).into_owned();
-    let mut report = report.unwrap_or_default();
-    let warnings = std::mem::take(&mut report.warnings);
-    // A peak between two of the watchdog's looks counts all the same.
-    let too_large = ending.peak_memory_bytes > request.limits.memory_bytes;
-    let outcome = match (breach.or(too_large.then_some(Breach::Memory)), report.error.take()) {
+    let report = report.unwrap_or_default();
+    let outcome = match (breach, report.failure()) {
         (Some(breach), _) => Err(breached(breach, &request.limits)),
-        (None, Some(failure)) => Err(bounded(failure)),
+        (None, Some(failure)) => Err(with_its_limit(failure, &ending, &request.limits)),
         (None, None) if !ending.status.success() => Err(crashed(ending.status)),
-        (None, None) => value(report, &stdout),
+        (None, None) => report.value(&stdout),
     };
     let mut execution = Execution::new(request.program.language, isolation, outcome);
     execution.stdout = stdout;
     execution.stderr = String::from_utf8_lossy(&stderr).into_owned();
     execution.exit_code = ending.status.code().unwrap_or(128 + ending.status.signal().unwrap_or(0));
     execution.usage.wall_ms = millis(wall);
-    execution.usage.cpu_ms = millis(ending.cpu);
-    execution.usage.peak_memory_bytes = ending.peak_memory_bytes;
-    execution.warnings =
-        warnings.iter().take(MOST_WARNINGS).map(|text| shorten(text, 500)).collect();
+    execution.usage.cpu_ms = millis(Duration::from_micros(ending.used.cpu_micros));
+    execution.usage.peak_memory_bytes = ending.used.peak_bytes;
+    execution.warnings = report.warnings();
     execution
 }
 
-fn value(report: Report, stdout: &str) -> Result<Option<Value>, Failure> {
-    let invalid = |why| Failure::new(FailureKind::Runtime, "InvalidValue", why);
-    let value = match report.value {
-        Some(datum) => Some(datum.to_value().map_err(invalid)?),
-        None => from_printed(stdout),
+/// Where the kernel refused the program, the verdict is the limit's, at the program's own line.
+fn with_its_limit(mut failure: Failure, ending: &Ending, limits: &Limits) -> Failure {
+    let breach = match failure.kind {
+        FailureKind::Disk if ending.used.files >= limits.files => Breach::Files,
+        FailureKind::Disk => Breach::Disk,
+        FailureKind::Processes => Breach::Processes,
+        FailureKind::Memory => Breach::Memory,
+        _ => return failure,
     };
-    let text = value.as_ref().filter(|value| value.value_type() == ValueType::Text);
-    let is_quoted = |caught: &Failure| {
-        !caught.message.is_empty() && text.is_some_and(|text| text.text().contains(&caught.message))
-    };
-    report.caught.into_iter().find(is_quoted).map_or(Ok(value), |caught| Err(bounded(caught)))
-}
-
-fn bounded(mut failure: Failure) -> Failure {
-    failure.name = shorten(&failure.name, 100);
-    failure.message = shorten(&failure.message, 1000);
-    failure.trace = shorten(&failure.trace, 4000);
+    let verdict = breached(breach, limits);
+    let own = format!("{}: {}", failure.name, failure.message);
+    failure.message = format!("{} ({})", verdict.message, own.trim_end_matches(": "));
+    failure.name = verdict.name;
     failure
 }
 
 fn breached(breach: Breach, limits: &Limits) -> Failure {
+    use FailureKind::{Disk, Memory, Output, Processes, Timeout};
+    let over = |what: &str, limit: String| format!("the program went over its {what} of {limit}");
     let (kind, name, message) = match breach {
         Breach::Time => (
-            FailureKind::Timeout,
+            Timeout,
             "Timeout",
             format!("the program ran past its time limit of {:?}", limits.timeout()),
         ),
-        Breach::Memory => (
-            FailureKind::Memory,
-            "MemoryLimit",
-            format!("the program went over its memory limit of {}", size_text(limits.memory_bytes)),
+        Breach::Cpu => {
+            (Timeout, "CpuLimit", over("CPU time limit", format!("{:?}", limits.cpu_time())))
+        }
+        Breach::Memory => {
+            (Memory, "MemoryLimit", over("memory limit", size_text(limits.memory_bytes)))
+        }
+        Breach::Processes => (
+            Processes,
+            "ProcessLimit",
+            over("limit", format!("{} processes and threads", limits.processes)),
         ),
-        Breach::Output => (
-            FailureKind::Output,
-            "OutputLimit",
-            format!(
-                "the program printed more than its limit of {}",
-                size_text(limits.output_bytes)
-            ),
-        ),
+        Breach::Output => {
+            (Output, "OutputLimit", over("output limit", size_text(limits.output_bytes)))
+        }
+        Breach::Disk => (Disk, "DiskLimit", over("disk limit", size_text(limits.disk_bytes))),
+        Breach::Files => (Disk, "FileLimit", over("limit", format!("{} files", limits.files))),
         Breach::Channel => (
-            FailureKind::Output,
+            Output,
             "OutputLimit",
             format!(
                 "the program's value is over {}, or it misused its channel to the host",

@@ -1,31 +1,24 @@
 //! Checks, in the host's `/proc`, that a sandbox is as locked down as it says.
 
-use std::{
-    fs, io,
-    os::fd::{AsRawFd, OwnedFd},
-    path::PathBuf,
-};
+use abacist_lockdown::field;
+use std::{fmt::Display, fs, io, path::PathBuf};
 
-const NAMESPACES: [&str; 6] = ["user", "mnt", "pid", "net", "ipc", "uts"];
+pub(crate) const ALL_NAMESPACES: &[&str] = &["user", "mnt", "pid", "net", "ipc", "uts"];
+/// The others depend on runsc's release, platform and user.
+pub(crate) const GVISOR_NAMESPACES: &[&str] = &["mnt", "net", "ipc", "uts"];
 
 /// What the kernel says of one process.
-#[derive(Clone)]
 pub(crate) struct Standing {
-    namespaces: Vec<PathBuf>,
+    namespaces: Vec<(&'static str, PathBuf)>,
     status: String,
 }
 
 impl Standing {
-    pub fn of_pidfd(pidfd: &OwnedFd) -> io::Result<Self> {
-        let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", pidfd.as_raw_fd()))?;
-        Self::of(field(&info, "Pid").unwrap_or_default())
-    }
-
-    pub fn of(process: &str) -> io::Result<Self> {
-        let namespace = |kind| fs::read_link(format!("/proc/{process}/ns/{kind}"));
+    pub fn of(process: impl Display, namespaces: &[&'static str]) -> io::Result<Self> {
+        let namespace = |&kind| Ok((kind, fs::read_link(format!("/proc/{process}/ns/{kind}"))?));
         Ok(Self {
-            namespaces: NAMESPACES.into_iter().map(namespace).collect::<io::Result<_>>()?,
-            status: fs::read_to_string(format!("/proc/{process}/status"))?,
+            namespaces: namespaces.iter().map(namespace).collect::<io::Result<_>>()?,
+            status: String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status"))?).into(),
         })
     }
 
@@ -33,30 +26,26 @@ impl Standing {
         field(&self.status, "Seccomp_filters").and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 
-    /// The ways in which this process is no more confined than `outer`.
-    pub fn gaps(&self, outer: &Self) -> Vec<String> {
-        let mut gaps: Vec<_> =
-            (NAMESPACES.iter().zip(self.namespaces.iter().zip(&outer.namespaces)))
-                .filter(|(_, (own, outer))| own == outer)
-                .map(|(kind, _)| format!("it has no {kind} namespace of its own"))
-                .collect();
-        let is_empty = |set| field(&self.status, set) == Some("0000000000000000");
-        for (holds, gap) in [
-            (is_empty("CapPrm") && is_empty("CapEff"), "it has capabilities"),
-            (field(&self.status, "NoNewPrivs") == Some("1"), "it can gain privileges"),
-            (self.filters() > outer.filters(), "it has no seccomp filter of its own"),
-        ] {
-            if !holds {
-                gaps.push(gap.into());
-            }
+    /// Fails unless this process has namespaces and a filter that `outer` has not.
+    pub fn confirm_apart_from(&self, outer: &Self) -> io::Result<()> {
+        let shared = self.namespaces.iter().find(|own| outer.namespaces.contains(own));
+        if let Some((kind, _)) = shared {
+            return Err(io::Error::other(format!("it has no {kind} namespace of its own")));
         }
-        gaps
+        require(self.filters() > outer.filters(), "it has no seccomp filter of its own")
+    }
+
+    /// Fails unless this process is also without any privilege.
+    pub fn confirm_within(&self, outer: &Self) -> io::Result<()> {
+        self.confirm_apart_from(outer)?;
+        let is_empty = |set| field(&self.status, set) == Some("0000000000000000");
+        require(is_empty("CapPrm") && is_empty("CapEff"), "it has capabilities")?;
+        require(field(&self.status, "NoNewPrivs") == Some("1"), "it can gain privileges")
     }
 }
 
-/// The value of a `Name: value` line.
-pub(crate) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+pub(crate) fn require(holds: bool, gap: &str) -> io::Result<()> {
+    if holds { Ok(()) } else { Err(io::Error::other(gap)) }
 }
 
 #[cfg(test)]
@@ -65,9 +54,12 @@ mod tests {
 
     #[test]
     fn a_process_that_is_not_locked_down_is_found_out() {
-        let own = Standing::of("self").unwrap();
-        let gaps = own.gaps(&own);
-        assert!(gaps.contains(&"it has no net namespace of its own".into()), "{gaps:?}");
-        assert!(gaps.contains(&"it has no seccomp filter of its own".into()), "{gaps:?}");
+        for (namespaces, gap) in [
+            (ALL_NAMESPACES, "it has no user namespace of its own"),
+            (&[], "it has no seccomp filter of its own"),
+        ] {
+            let own = Standing::of("self", namespaces).unwrap();
+            assert_eq!(own.confirm_within(&own).unwrap_err().to_string(), gap);
+        }
     }
 }

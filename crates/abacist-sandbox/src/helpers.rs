@@ -14,9 +14,13 @@ const LAUNCHER: &[u8] = include_bytes!(concat!(env!("HELPERS_DIR"), "/abacist-la
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("HELPERS_DIR"), "/libabacist_lockdown.so"));
 
 pub(crate) fn launcher(cache: &Path) -> Result<Command> {
-    let mut command = Command::new(unpack(cache, "abacist-launcher", LAUNCHER)?);
+    let mut command = Command::new(launcher_file(cache)?);
     command.env_clear().current_dir("/");
     Ok(command)
+}
+
+pub(crate) fn launcher_file(cache: &Path) -> Result<PathBuf> {
+    unpack(cache, "abacist-launcher", LAUNCHER)
 }
 
 pub(crate) fn library(cache: &Path) -> Result<PathBuf> {

@@ -3,23 +3,34 @@
 //! This is the supervisor's side. `abacist-lockdown`, whose opening comment draws the processes, is
 //! the other. Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod bpf;
+mod bundle;
+mod cgroup;
+mod claim;
 mod confirm;
+mod forking;
+mod gvisor;
 mod helpers;
+mod hierarchy;
 mod keeper;
+mod launcher;
 mod link;
-mod namespaces;
 mod policy;
 mod process;
+mod remedy;
 mod syscalls;
 
+pub use abacist_lockdown::plan::Reading;
+pub use gvisor::Runsc;
+pub use hierarchy::{CgroupChoice, Cgroups, memory_of_host};
 pub use keeper::{Keeper, Lease};
-pub use namespaces::Namespaces;
-pub use policy::{LOCKDOWN_LIBRARY, WORKING_DIRECTORY};
+pub use policy::LOCKDOWN_LIBRARY;
 pub use process::{Ending, Process, Sandbox};
+pub use remedy::apparmor_profile;
 
-use abacist_types::{Isolation, Limits, Result};
+use abacist_types::{ErrorKind::Setup, Isolation, Limits, Result};
 use async_trait::async_trait;
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 /// What a tier can do. A request that needs more is refused.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +45,8 @@ pub struct Capabilities {
 pub struct ServerSpec {
     pub command: Vec<String>,
     pub environment: Vec<(String, String)>,
-    /// Host paths to show read-only, each with its path inside.
+    /// Host paths to show read-only, each with its path inside. A tier that cannot mount puts the
+    /// host's path wherever the other starts an argument or a variable.
     pub binds: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -46,6 +58,19 @@ pub trait Tier: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
     async fn start(&self, spec: &ServerSpec) -> Result<Box<dyn ForkServer>>;
+
+    /// The most memory that a sandbox takes before it has a program.
+    fn waiting_bytes(&self) -> u64;
+
+    /// The most memory that a sandbox can hold. Its scratch files are memory too.
+    fn ceiling(&self, limits: &Limits) -> u64 {
+        limits.memory_bytes.saturating_add(limits.disk_bytes).saturating_add(self.waiting_bytes())
+    }
+
+    /// Whether the host's own rules have kept this tier from ever making a sandbox.
+    fn is_refused(&self) -> bool {
+        false
+    }
 }
 
 /// Dropping a fork server kills it and every sandbox that it made.
@@ -55,4 +80,25 @@ pub trait ForkServer: Send + Sync {
     async fn fork(&self, limits: &Limits) -> Result<Sandbox>;
 
     fn is_alive(&self) -> bool;
+}
+
+/// What the tiers use of this machine.
+#[derive(Clone)]
+pub struct Site {
+    pub cache: PathBuf,
+    pub cgroups: Arc<Cgroups>,
+    /// gVisor's command, if it is not `runsc`.
+    pub runsc: Option<PathBuf>,
+}
+
+impl Site {
+    pub fn tier(&self, isolation: Isolation) -> Result<Arc<dyn Tier>> {
+        use abacist_lockdown::plan::Walls;
+        Ok(match isolation {
+            Isolation::Namespaces => Arc::new(forking::Forking::new(self, Walls::Namespaces)),
+            Isolation::Landlock => Arc::new(forking::Forking::new(self, Walls::Landlock)),
+            Isolation::Gvisor => Arc::new(gvisor::Gvisor { site: self.clone() }),
+            _ => return Err(Setup.error(format!("there is no {isolation} tier"))),
+        })
+    }
 }

@@ -1,10 +1,10 @@
 //! The supervisor's end of a control or status socket.
 
 use abacist_lockdown::{
-    plan::{Report, SetupError, SetupStep},
+    plan::{Order, Report, SetupError},
     wire,
 };
-use abacist_types::{Error, ErrorKind::Setup};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::{
     io,
     os::fd::{BorrowedFd, OwnedFd},
@@ -34,6 +34,23 @@ impl Link {
         self.0.async_io(Interest::READABLE, || wire::receive(&self.0)).await
     }
 
+    /// Gives init an order without waiting. One that has gone, or reads no more, needs none.
+    pub fn tell(&self, order: &Order) {
+        let _ = wire::send(&self.0, order, &[]);
+    }
+
+    pub fn close(&self) {
+        let _ = self.0.shutdown(std::net::Shutdown::Both);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        poll(&mut [PollFd::new(&self.0, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
+    }
+
+    pub fn has_unread(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.0).is_ok_and(|bytes| bytes > 0)
+    }
+
     /// The report of a failed set-up, if the far end left one before it went.
     pub fn last_words(&self) -> Option<SetupError> {
         // A peer that closes with our messages unread shows first as a reset.
@@ -42,27 +59,4 @@ impl Link {
             _ => None,
         })
     }
-}
-
-pub(crate) fn explain(SetupError { step, cause }: SetupError) -> Error {
-    const NAMESPACES: &str = "this host must allow unprivileged user namespaces, which Ubuntu \
-        24.04 and Docker refuse by default; docs/sandbox.md has the settings. abacist never runs a \
-        program outside its sandbox";
-    const LANDLOCK: &str = "abacist needs Linux 5.14 or later, with `landlock` in the lsm= list";
-    let (doing, hint) = match step {
-        SetupStep::Namespaces => ("create namespaces", Some(NAMESPACES)),
-        SetupStep::MapUser => ("map the sandbox's user", Some(NAMESPACES)),
-        SetupStep::Root => ("build the sandbox's file tree", Some(NAMESPACES)),
-        SetupStep::Proc => ("mount /proc", Some(NAMESPACES)),
-        SetupStep::Scratch => ("mount the scratch folder", None),
-        SetupStep::Pipes => ("connect the program's streams", None),
-        SetupStep::Limits => ("set limits", None),
-        SetupStep::Capabilities => ("drop capabilities", None),
-        SetupStep::Landlock => ("enforce Landlock", Some(LANDLOCK)),
-        SetupStep::Seccomp => ("install the seccomp filter", None),
-        SetupStep::Fork => ("fork", None),
-        SetupStep::Exec => ("start the interpreter", None),
-    };
-    let error = Setup.error(format!("the sandbox could not be set up: cannot {doing}: {cause}"));
-    hint.into_iter().fold(error, Error::or_hint)
 }

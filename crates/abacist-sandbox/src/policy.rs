@@ -1,7 +1,9 @@
 //! What a sandbox sees and may use. `syscalls.rs` has the system calls.
 
-use crate::{ServerSpec, syscalls};
-use abacist_lockdown::plan::{ChildPlan, Confinement, Entry, SANDBOX_ID, ServerPlan};
+use crate::{ServerSpec, helpers, syscalls};
+use abacist_lockdown::plan::{
+    ChildPlan, Confinement, Enclosure, Entry, FileRules, LaunchPlan, SANDBOX_ID, Walls,
+};
 use abacist_types::{Limits, Result};
 use std::{
     fs,
@@ -10,8 +12,9 @@ use std::{
 
 /// Where a fork server finds the lock-down library.
 pub const LOCKDOWN_LIBRARY: &str = "/opt/abacist/liblockdown.so";
-pub const WORKING_DIRECTORY: &str = "/scratch/work";
-const SCRATCH: &str = "/scratch";
+pub(crate) const GUEST_LAUNCHER: &str = "/opt/abacist/launcher";
+pub(crate) const SCRATCH: &str = "/scratch";
+const WORKING_DIRECTORY: &str = "/scratch/work";
 
 /// The C library that interpreters link to, and the basic commands. All of `/usr` would bring
 /// `/usr/local` and `/usr/src`, where people keep their own things.
@@ -42,68 +45,128 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ("LANG", "C.UTF-8"),
 ];
 
-const MOST_FILES: u64 = 10_000;
 const MOST_DESCRIPTORS: u64 = 256;
 const THREAD_STACK_BYTES: u64 = 8 << 20;
 const UNTOUCHED_BUFFER_BYTES: u64 = 256 << 20;
 
-pub(crate) fn plans(spec: &ServerSpec, library: PathBuf) -> Result<(ServerPlan, Confinement)> {
-    let root = root(spec, library);
-    let mut readable = vec![PathBuf::from("/proc"), PathBuf::from("/etc")];
-    readable.extend(root.iter().filter_map(|entry| match entry {
-        Entry::Bind { target, .. } if !target.starts_with("/etc") => Some(target.clone()),
-        _ => None,
-    }));
-    let confinement = Confinement {
-        scratch: SCRATCH.into(),
-        scratch_folders: ["work", "tmp", "shm"].map(String::from).into(),
-        readable,
-        writable: DEVICES.iter().chain(&[SCRATCH]).map(PathBuf::from).collect(),
-        filter: syscalls::program_filter()?,
-    };
-    let environment = (ENVIRONMENT.iter().map(|&(name, value)| (name.into(), value.into())))
-        // A program's "today" must be the prompt's.
-        .chain(std::env::var("TZ").map(|zone| ("TZ".into(), zone)))
-        .chain(spec.environment.iter().cloned())
-        .collect();
-    let filter = syscalls::server_filter()?;
-    Ok((ServerPlan { root, command: spec.command.clone(), environment, filter }, confinement))
+/// The rules for the sandboxes of one interpreter, in one tier.
+pub(crate) struct Policy {
+    walls: Walls,
+    spec: ServerSpec,
 }
 
-fn root(spec: &ServerSpec, library: PathBuf) -> Vec<Entry> {
-    let same_place = |path: &str| {
-        Path::new(path).exists().then(|| Entry::Bind { source: path.into(), target: path.into() })
-    };
-    let file = |path: &str, text: String| Entry::File { path: path.into(), text };
-    let mut root: Vec<_> = HOST_PATHS.iter().copied().filter_map(same_place).collect();
-    root.extend(HOST_ALIASES.iter().filter_map(|&path| match fs::read_link(path) {
-        Ok(to) => Some(Entry::Link { path: path.into(), to }),
-        Err(_) => same_place(path),
-    }));
-    root.extend(spec.binds.iter().cloned().map(|(source, target)| Entry::Bind { source, target }));
-    root.extend(DEVICES.iter().map(|path| Entry::Device(path.into())));
-    root.extend(LINKS.iter().map(|(path, to)| Entry::Link { path: path.into(), to: to.into() }));
-    root.extend([
-        Entry::Bind { source: library, target: LOCKDOWN_LIBRARY.into() },
-        Entry::Folder("/proc".into()),
-        Entry::Folder(SCRATCH.into()),
-        file(
-            "/etc/passwd",
-            format!("sandbox:x:{SANDBOX_ID}:{SANDBOX_ID}::{WORKING_DIRECTORY}:/bin/sh\n"),
-        ),
-        file("/etc/group", format!("sandbox:x:{SANDBOX_ID}:\n")),
-        file("/etc/hosts", "127.0.0.1 localhost sandbox\n".into()),
-    ]);
-    root
+impl Policy {
+    pub fn new(walls: Walls, spec: &ServerSpec, cache: &Path) -> Result<Self> {
+        let mut spec = spec.clone();
+        spec.binds.push((helpers::library(cache)?, LOCKDOWN_LIBRARY.into()));
+        if walls == Walls::Gvisor {
+            spec.binds.push((helpers::launcher_file(cache)?, GUEST_LAUNCHER.into()));
+        }
+        Ok(Self { walls, spec })
+    }
+
+    /// `scratch_folders` is where sandboxes that have no namespaces make theirs.
+    pub fn launch_plan(&self, scratch_folders: Option<&Path>) -> Result<LaunchPlan> {
+        let enclosure = match self.walls {
+            Walls::Namespaces => Enclosure::Namespaces(self.tree()),
+            Walls::Landlock => {
+                let mut files = self.file_rules();
+                // Init counts its program's processes.
+                files.readable.push("/proc".into());
+                files.writable.extend(scratch_folders.map(PathBuf::from));
+                Enclosure::Landlock(files)
+            }
+            Walls::Gvisor => Enclosure::Guest,
+        };
+        let environment = (ENVIRONMENT.iter().map(|&(name, value)| (name.into(), value.into())))
+            // A program's "today" must be the prompt's.
+            .chain(std::env::var("TZ").map(|zone| ("TZ".into(), zone)))
+            .chain(self.spec.environment.iter().map(|(name, text)| (name.clone(), self.seen(text))))
+            .collect();
+        Ok(LaunchPlan {
+            enclosure,
+            command: self.spec.command.iter().map(|argument| self.seen(argument)).collect(),
+            environment,
+            filter: syscalls::server_filter()?,
+        })
+    }
+
+    /// `counts_all_memory` is whether anything but the watchdog sees what a program holds.
+    pub fn confinement(&self, counts_all_memory: bool) -> Result<Confinement> {
+        Ok(Confinement {
+            walls: self.walls,
+            scratch_folders: ["work", "tmp", "shm"].map(String::from).into(),
+            files: self.file_rules(),
+            filter: syscalls::program_filter(self.walls, counts_all_memory)?,
+        })
+    }
+
+    /// `text`, with a path at its start given as this tier's programs see it.
+    fn seen(&self, text: &str) -> String {
+        let moved = self.spec.binds.iter().find_map(|(source, target)| {
+            let rest = text.strip_prefix(target.to_str()?)?;
+            (rest.is_empty() || rest.starts_with('/'))
+                .then(|| format!("{}{rest}", source.display()))
+        });
+        moved.filter(|_| self.walls == Walls::Landlock).unwrap_or(text.into())
+    }
+
+    fn file_rules(&self) -> FileRules {
+        // Mapped while it is open for writing, `/dev/zero` holds memory that no filter sees.
+        let (mut readable, writable): (Vec<_>, _) =
+            DEVICES.iter().map(PathBuf::from).partition(|device| device == "/dev/zero");
+        let binds = self.tree().into_iter().filter_map(|entry| match entry {
+            Entry::Bind { source, target } => Some((source, target)),
+            _ => None,
+        });
+        if self.walls == Walls::Landlock {
+            readable.extend(binds.map(|(source, _)| source));
+            return FileRules { listable: Vec::new(), readable, writable };
+        }
+        readable.extend(["/proc", "/etc"].map(PathBuf::from));
+        readable.extend(binds.map(|(_, target)| target).filter(|path| !path.starts_with("/etc")));
+        FileRules { listable: vec!["/".into()], readable, writable }
+    }
+
+    /// All that a sandbox with a root of its own finds there.
+    pub fn tree(&self) -> Vec<Entry> {
+        let bind = |(source, target)| Entry::Bind { source, target };
+        let same_place =
+            |path: &str| Path::new(path).exists().then(|| bind((path.into(), path.into())));
+        let file = |path: &str, text: String| Entry::File { path: path.into(), text };
+        let mut tree: Vec<_> = HOST_PATHS.iter().copied().filter_map(same_place).collect();
+        tree.extend(HOST_ALIASES.iter().filter_map(|&path| match fs::read_link(path) {
+            Ok(to) => Some(Entry::Link { path: path.into(), to }),
+            Err(_) => same_place(path),
+        }));
+        tree.extend(self.spec.binds.iter().cloned().map(bind));
+        tree.extend(DEVICES.iter().map(|path| Entry::Device(path.into())));
+        tree.extend(
+            LINKS.iter().map(|(path, to)| Entry::Link { path: path.into(), to: to.into() }),
+        );
+        tree.extend([
+            Entry::Folder("/proc".into()),
+            Entry::Folder(SCRATCH.into()),
+            file(
+                "/etc/passwd",
+                format!("sandbox:x:{SANDBOX_ID}:{SANDBOX_ID}::{WORKING_DIRECTORY}:/bin/sh\n"),
+            ),
+            file("/etc/group", format!("sandbox:x:{SANDBOX_ID}:\n")),
+            file("/etc/hosts", "127.0.0.1 localhost sandbox\n".into()),
+        ]);
+        tree
+    }
 }
 
-pub(crate) fn child_plan(limits: &Limits) -> ChildPlan {
+pub(crate) fn child_plan(limits: &Limits, scratch: Vec<PathBuf>) -> ChildPlan {
     // The watchdog holds the limit on resident memory. This one stops a single huge allocation
     // before it is touched, so it leaves room for what is reserved and never used.
     let reserved = limits.processes * THREAD_STACK_BYTES + UNTOUCHED_BUFFER_BYTES;
     ChildPlan {
+        scratch,
+        cgroup_files: 0,
         disk_bytes: limits.disk_bytes,
-        files: MOST_FILES,
+        files: limits.files,
         data_bytes: limits.memory_bytes.saturating_add(reserved),
         processes: limits.processes,
         descriptors: MOST_DESCRIPTORS,

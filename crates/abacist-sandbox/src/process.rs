@@ -1,10 +1,19 @@
 //! The supervisor's handle on one sandbox.
 
-use crate::{confirm::field, link::Link};
-use abacist_lockdown::plan::Report;
-use abacist_types::{ErrorKind::Setup, Result};
-use rustix::process::{Signal, pidfd_send_signal};
+use crate::{cgroup::Seat, confirm::require, gvisor::Guest, link::Link};
+use abacist_lockdown::{
+    cpu_micros_of, field,
+    gauge::{Care, Extent, Gauge},
+    plan::{Order, Reading, Report},
+    streams::Streams,
+};
+use abacist_types::{ErrorKind::Setup, Limits, Result};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::{Pid, Signal, kill_process_group, pidfd_send_signal},
+};
 use std::{
+    fmt::Display,
     fs, io,
     os::{
         fd::{AsRawFd, OwnedFd},
@@ -12,7 +21,10 @@ use std::{
     },
     path::PathBuf,
     process::ExitStatus,
-    time::Duration,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 use tokio::net::{UnixStream, unix::pipe};
 
@@ -26,11 +38,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Takes the descriptors that come with [`Report::Locked`].
-    pub(crate) fn new(status: Link, fds: Vec<OwnedFd>) -> io::Result<Self> {
-        let [pidfd, proc, channel, stdin, stdout, stderr] =
-            fds.try_into().map_err(|_| io::Error::other("too many files are open"))?;
-        let process = Process { pidfd, proc, status };
+    pub(crate) fn new(process: Process, streams: Streams) -> io::Result<Self> {
+        let [channel, stdin, stdout, stderr] = streams;
         let channel = std::os::unix::net::UnixStream::from(channel);
         channel.set_nonblocking(true)?;
         Ok(Self {
@@ -41,89 +50,204 @@ impl Sandbox {
             process,
         })
     }
+
+    /// Takes the descriptors that come with [`Report::Locked`]. `folder` is the scratch folder of
+    /// a sandbox that has no namespaces.
+    pub(crate) fn forked(
+        status: Link,
+        fds: Vec<OwnedFd>,
+        seat: Option<Seat>,
+        folder: Option<PathBuf>,
+    ) -> io::Result<Self> {
+        let [init, program, proc, channel, stdin, stdout, stderr] =
+            fds.try_into().map_err(|_| io::Error::other("too many files are open"))?;
+        let (pid, is_group) = (pid_of(&program)?, folder.is_some());
+        let extent = folder.map_or(Extent::Namespace, |folder| Extent::Group(pid, folder));
+        let place = Place::Host { init, program, pid, is_group, gauge: Gauge::new(proc, extent) };
+        Self::new(Process::new(status, place, seat), [channel, stdin, stdout, stderr])
+    }
 }
 
 /// How a program ended, and what it and its children used.
 #[derive(Clone, Copy, Debug)]
 pub struct Ending {
     pub status: ExitStatus,
-    pub cpu: Duration,
-    pub peak_memory_bytes: u64,
+    pub used: Reading,
+}
+
+enum Place {
+    Host { init: OwnedFd, program: OwnedFd, pid: Pid, is_group: bool, gauge: Gauge },
+    Guest { latest: Mutex<Reading>, _guest: Box<Guest> },
 }
 
 /// Dropping this kills every process in the sandbox.
 pub struct Process {
-    pub(crate) pidfd: OwnedFd,
-    proc: OwnedFd,
     status: Link,
+    place: Place,
+    seat: Option<Seat>,
+    /// CPU time before the program came: its process's, and its cgroup's.
+    warm_up: (u64, u64),
+    is_empty: AtomicBool,
 }
 
 impl Process {
-    /// Waits until the program and all that it started have gone. Safe to cancel.
-    pub async fn ended(&self) -> Result<Ending> {
-        match self.status.receive().await {
-            Ok((Report::Exited(exit), _)) => Ok(Ending {
-                status: ExitStatus::from_raw(exit.status),
-                cpu: Duration::from_micros(exit.cpu_micros),
-                peak_memory_bytes: exit.peak_memory_bytes,
-            }),
-            Ok((Report::Failed(error), _)) => Err(crate::link::explain(error)),
-            _ => Err(Setup.error("the sandbox was killed from outside while the program ran")),
+    fn new(status: Link, place: Place, seat: Option<Seat>) -> Self {
+        Self { status, place, seat, warm_up: (0, 0), is_empty: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn in_guest(status: Link, guest: Guest, seat: Option<Seat>) -> Self {
+        Self::new(status, Place::Guest { latest: Mutex::default(), _guest: Box::new(guest) }, seat)
+    }
+
+    /// The program's id on the host, where it has one.
+    pub(crate) fn program(&self) -> Option<Pid> {
+        match self.place {
+            Place::Host { pid, .. } => Some(pid),
+            Place::Guest { .. } => None,
         }
     }
 
-    /// Has init kill the program's whole tree, after which [`ended`](Self::ended) returns.
+    pub(crate) fn confirm_cgroup(&self, process: impl Display) -> io::Result<()> {
+        let Some(seat) = &self.seat else { return Ok(()) };
+        let memberships = fs::read_to_string(format!("/proc/{process}/cgroup"))?;
+        require(seat.holds(&memberships), "it is not in its cgroup")
+    }
+
+    /// Counts CPU time from here on. Call it once the sandbox waits for its program.
+    pub async fn settle(&mut self, limits: &Limits) {
+        let own = match &self.place {
+            // This also brings its entries in `/proc` into the kernel's cache.
+            Place::Host { .. } => self.glance(limits).unwrap_or_default().cpu_micros,
+            Place::Guest { .. } => {
+                self.status.tell(&Order::Measure);
+                match self.status.receive().await {
+                    Ok((Report::Measured(reading), _)) => reading.cpu_micros,
+                    _ => 0,
+                }
+            }
+        };
+        self.warm_up = (own, self.seat.as_ref().and_then(Seat::cpu_micros).unwrap_or(0));
+    }
+
+    /// All that a living program has used, if it has started no other and so there is no more.
+    pub fn glance(&self, limits: &Limits) -> Option<Reading> {
+        let Place::Host { gauge, pid, .. } = &self.place else { return None };
+        let reading = gauge.read(care(limits, false));
+        let cpu_micros = cpu_micros_of(*pid)?.saturating_sub(self.warm_up.0);
+        (!reading.has_forked && reading.peak_bytes > 0).then_some(Reading { cpu_micros, ..reading })
+    }
+
+    /// What the program uses now. Under gVisor it is one call behind, and arrives only while
+    /// [`ended`](Self::ended) is awaited.
+    pub fn measure(&self, limits: &Limits) -> Reading {
+        self.for_the_program(match &self.place {
+            Place::Host { gauge, is_group, .. } => {
+                gauge.read(care(limits, self.seat.is_none() || *is_group))
+            }
+            Place::Guest { latest, .. } => {
+                self.status.tell(&Order::Measure);
+                *latest.lock().unwrap_or_else(PoisonError::into_inner)
+            }
+        })
+    }
+
+    /// Takes the warm-up off a reading, and adds what only its cgroup knows.
+    fn for_the_program(&self, mut reading: Reading) -> Reading {
+        reading.cpu_micros = reading.cpu_micros.saturating_sub(self.warm_up.0);
+        // Under gVisor, the cgroup's time is mostly its kernel's.
+        if let (Some(seat), Place::Host { .. }) = (&self.seat, &self.place) {
+            let counted = seat.cpu_micros().unwrap_or(0).saturating_sub(self.warm_up.1);
+            reading.cpu_micros = reading.cpu_micros.max(counted);
+        }
+        reading
+    }
+
+    /// Whether the kernel has killed a process of the sandbox for want of memory.
+    pub fn has_run_out(&self) -> bool {
+        self.seat.as_ref().is_some_and(Seat::has_run_out)
+    }
+
+    /// Waits until the program and all that it started have gone. Safe to cancel.
+    pub async fn ended(&self) -> Result<Ending> {
+        let (status, used) = loop {
+            match (self.status.receive().await, &self.place) {
+                (Ok((Report::Measured(reading), _)), Place::Guest { latest, .. }) => {
+                    *latest.lock().unwrap_or_else(PoisonError::into_inner) = reading;
+                }
+                (Ok((Report::Exited(status, used), _)), _) => {
+                    self.is_empty.store(true, Relaxed);
+                    break (status, used);
+                }
+                // Init had closed its end with an order unread. Its report follows.
+                (Err(error), _) if error.kind() == io::ErrorKind::ConnectionReset => {}
+                // The kernel's choice fell on init.
+                _ if self.has_run_out() => break (libc::SIGKILL, Reading::default()),
+                _ => {
+                    return Err(
+                        Setup.error("the sandbox was killed from outside while the program ran")
+                    );
+                }
+            }
+        };
+        Ok(Ending { status: ExitStatus::from_raw(status), used: self.for_the_program(used) })
+    }
+
+    /// Kills the program. Init kills the rest, after which [`ended`](Self::ended) returns.
     pub fn stop(&self) {
-        // It fails only if the sandbox has gone already.
-        let _ = pidfd_send_signal(&self.pidfd, Signal::TERM);
+        match &self.place {
+            // It fails only if the program has gone already.
+            Place::Host { program, .. } => drop(pidfd_send_signal(program, Signal::KILL)),
+            Place::Guest { .. } => self.status.tell(&Order::Stop),
+        }
     }
 
     pub fn is_alive(&self) -> bool {
-        is_alive(&self.pidfd)
+        match &self.place {
+            Place::Host { init, program, .. } => is_alive(init) && is_alive(program),
+            Place::Guest { .. } => !self.status.is_closed(),
+        }
     }
 
-    /// Whether the program's processes together hold more than `limit` bytes in memory.
-    pub fn exceeds_memory(&self, limit: u64) -> bool {
-        let processes: Vec<PathBuf> =
-            fs::read_dir(format!("/proc/self/fd/{}", self.proc.as_raw_fd()))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|entry| {
-                    entry.file_name().to_string_lossy().parse().is_ok_and(|pid: u32| pid > 1)
-                })
-                .map(|entry| entry.path())
-                .collect();
-        let resident = |process: &PathBuf| size(process, "status", "VmRSS");
-        // Forks share pages, which only the proportional size counts once. It is slow to read.
-        let proportional =
-            |process: &PathBuf| size(process, "smaps_rollup", "Pss").or_else(|| resident(process));
-        processes.iter().filter_map(resident).sum::<u64>() > limit
-            && processes.iter().filter_map(proportional).sum::<u64>() > limit
+    /// Waits until init has gone too, and then offers the cgroup to a later sandbox.
+    pub async fn retire(mut self) {
+        if let Place::Guest { .. } = self.place {
+            // Its launcher takes a while to end, and is waited for.
+            return drop(tokio::task::spawn_blocking(|| drop(self)).await);
+        }
+        if !self.is_empty.load(Relaxed) && self.ended().await.is_err() {
+            return;
+        }
+        while self.status.receive().await.is_ok() {}
+        self.seat.take().into_iter().for_each(Seat::vacate);
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = pidfd_send_signal(&self.pidfd, Signal::KILL);
+        let Place::Host { init, pid, is_group, .. } = &self.place else { return };
+        if self.is_empty.load(Relaxed) {
+            return;
+        }
+        // Errors mean that there is nothing left to kill.
+        if !*is_group {
+            let _ = pidfd_send_signal(init, Signal::KILL);
+        } else if self.status.is_closed() && !self.status.has_unread() {
+            // Init has been killed, and cannot do it.
+            let _ = kill_process_group(*pid, Signal::KILL);
+        }
     }
 }
 
-/// A size from one of a process's files. A process whose first thread has ended shows its memory
-/// only through the others.
-fn size(process: &std::path::Path, file: &str, name: &str) -> Option<u64> {
-    let read = |folder: PathBuf| {
-        // The program chooses its own name, which need not be UTF-8.
-        let bytes = fs::read(folder.join(file)).ok()?;
-        field(&String::from_utf8_lossy(&bytes), name)?.strip_suffix(" kB")?.parse::<u64>().ok()
-    };
-    let kilobytes = read(process.into()).or_else(|| {
-        fs::read_dir(process.join("task")).ok()?.flatten().find_map(|thread| read(thread.path()))
-    });
-    Some(kilobytes? * 1024)
+fn care(limits: &Limits, finds_hidden: bool) -> Care {
+    Care { memory_bytes: limits.memory_bytes, files: limits.files, finds_hidden }
+}
+
+pub(crate) fn pid_of(pidfd: &OwnedFd) -> io::Result<Pid> {
+    let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", pidfd.as_raw_fd()))?;
+    let pid = field(&info, "Pid").and_then(|pid| Pid::from_raw(pid.parse::<i32>().ok()?.max(0)));
+    pid.ok_or_else(|| io::Error::other("it has been killed"))
 }
 
 pub(crate) fn is_alive(pidfd: &OwnedFd) -> bool {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
     poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default())) != Ok(1)
 }

@@ -4,14 +4,13 @@
 //! io_uring, bpf, ptrace, keyctl, `unshare`, `setns`, x32 calls, and whatever a later kernel adds.
 //! Each child then adds a short filter that takes away what only the server needed.
 
-use abacist_lockdown::plan::Instruction;
-use abacist_types::{Context, ErrorKind::Setup, Result};
-use libc::*;
-use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
-    SeccompFilter, SeccompRule,
+use crate::bpf::{self, Outcome::*, Rule, When::*, always};
+use abacist_lockdown::{
+    gauge::LARGEST_SHARED_MAPPING,
+    plan::{Instruction, Walls},
 };
-use std::collections::BTreeMap;
+use abacist_types::Result;
+use libc::*;
 
 #[rustfmt::skip]
 const ORDINARY: &[c_long] = &[
@@ -28,7 +27,7 @@ const ORDINARY: &[c_long] = &[
     // Memory. No `memfd_create` or System V segments: they hold memory that no limit counts.
     SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_mincore,
     SYS_membarrier,
-    // Processes and threads. No `clone3`: a filter cannot read its flags, and libc falls back.
+    // Processes and threads.
     SYS_clone, SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid,
     SYS_pidfd_open, SYS_pidfd_send_signal, SYS_futex, SYS_set_tid_address, SYS_set_robust_list,
     SYS_rseq, SYS_prctl, SYS_prlimit64, SYS_getrusage, SYS_getpriority, SYS_setpriority,
@@ -54,7 +53,7 @@ const ORDINARY: &[c_long] = &[
     SYS_shutdown, SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt, SYS_sendto,
     SYS_recvfrom, SYS_sendmsg, SYS_recvmsg, SYS_sendmmsg, SYS_recvmmsg,
     // These only ever take rights away.
-    SYS_seccomp, SYS_landlock_create_ruleset, SYS_landlock_add_rule, SYS_landlock_restrict_self,
+    SYS_landlock_create_ruleset, SYS_landlock_add_rule, SYS_landlock_restrict_self,
     SYS_capset,
 ];
 
@@ -71,8 +70,9 @@ const LEGACY: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const LEGACY: &[c_long] = &[];
 
-/// What a new child needs in order to lock itself down, and then loses.
-const SET_UP: &[c_long] = &[SYS_mount];
+/// What a new child needs in order to lock itself down, and then loses. They fail with `ENOSYS`:
+/// a filter cannot read the flags of `clone3`, and libc then falls back to `clone`.
+const SET_UP: &[c_long] = &[SYS_mount, SYS_clone3, SYS_seccomp];
 
 const NAMESPACE_FLAGS: &[c_int] = &[
     CLONE_NEWUSER,
@@ -88,48 +88,95 @@ const SOCKET_FAMILIES: &[c_int] = &[AF_UNIX, AF_INET, AF_INET6];
 /// These type into a terminal.
 const TERMINAL_REQUESTS: &[Ioctl] = &[TIOCSTI, TIOCLINUX];
 
-type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
+/// What programs ask of pipes and terminals. Others can change a file that is open for reading.
+const HARMLESS_REQUESTS: &[Ioctl] =
+    &[TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIOCLEX, FIONCLEX];
+/// Not in `libc` for every target.
+const F_SETOWN_EX: c_int = 15;
+
+/// Landlock does not guard a file's mode, owner or times.
+#[rustfmt::skip]
+const METADATA: &[c_long] = &[
+    SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat,
+    #[cfg(target_arch = "x86_64")] SYS_chmod,
+    #[cfg(target_arch = "x86_64")] SYS_chown,
+    #[cfg(target_arch = "x86_64")] SYS_lchown,
+    #[cfg(target_arch = "x86_64")] SYS_utime,
+    #[cfg(target_arch = "x86_64")] SYS_utimes,
+];
+#[rustfmt::skip]
+const FORKS_AND_SIGNALS: &[c_long] = &[
+    SYS_clone, SYS_kill, SYS_tkill, SYS_tgkill,
+    #[cfg(target_arch = "x86_64")] SYS_fork,
+    #[cfg(target_arch = "x86_64")] SYS_vfork,
+];
 
 pub(crate) fn server_filter() -> Result<Vec<Instruction>> {
-    let rules = [ORDINARY, LEGACY, SET_UP].concat().into_iter().map(|call| (call, Vec::new()));
-    compile(Ok(rules.collect()), SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))
+    bpf::allowing(&[ORDINARY, LEGACY, SET_UP].concat())
 }
 
-pub(crate) fn program_filter() -> Result<Vec<Instruction>> {
-    compile(refusals(), SeccompAction::Errno(EPERM as u32), SeccompAction::Allow)
+/// `counts_all_memory` is whether a cgroup, or gVisor, sees what the watchdog cannot.
+pub(crate) fn program_filter(walls: Walls, counts_all_memory: bool) -> Result<Vec<Instruction>> {
+    let mut groups = vec![(Fails(ENOSYS), always(SET_UP).collect()), (Fails(EPERM), refusals())];
+    if !counts_all_memory {
+        let shared = MAP_SHARED | MAP_ANONYMOUS;
+        let large = (SYS_mmap, vec![Bits(3, shared, shared), Exceeds(1, LARGEST_SHARED_MAPPING)]);
+        let larger_buffer = (SYS_setsockopt, vec![Is(1, SOL_SOCKET), Is(2, SO_SNDBUF)]);
+        groups.extend([(Fails(ENOMEM), vec![large]), (Ignored, vec![larger_buffer])]);
+    }
+    if walls == Walls::Landlock {
+        groups.extend(in_place_of_namespaces());
+    }
+    bpf::deciding(groups)
 }
 
-fn refusals() -> Result<Rules, BackendError> {
-    let argument = |index, comparison, value: u64| {
-        SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value)
-    };
-    let mut rules: Rules = SET_UP.iter().map(|&call| (call, Vec::new())).collect();
-    for &flag in NAMESPACE_FLAGS {
-        let is_set = argument(0, SeccompCmpOp::MaskedEq(flag as u64), flag as u64)?;
-        rules.entry(SYS_clone).or_default().push(SeccompRule::new(vec![is_set])?);
-    }
-    for &request in TERMINAL_REQUESTS {
-        let is_it = argument(1, SeccompCmpOp::Eq, request as _)?;
-        rules.entry(SYS_ioctl).or_default().push(SeccompRule::new(vec![is_it])?);
-    }
-    let is_another_family = (SOCKET_FAMILIES.iter())
-        .map(|&family| argument(0, SeccompCmpOp::Ne, family as u64))
-        .collect::<Result<Vec<_>, _>>()?;
-    for call in [SYS_socket, SYS_socketpair] {
-        rules.insert(call, vec![SeccompRule::new(is_another_family.clone())?]);
-    }
-    Ok(rules)
+fn refusals() -> Vec<Rule> {
+    let another_family = || SOCKET_FAMILIES.iter().map(|&family| IsNot(0, family)).collect();
+    let mut rules = vec![
+        (SYS_socket, another_family()),
+        (SYS_socketpair, another_family()),
+        // The watchdog must be able to read a program's mappings.
+        (SYS_prctl, vec![Is(0, PR_SET_DUMPABLE), Is(1, 0)]),
+        // These could cripple any process of the same user, init for one.
+        (SYS_prlimit64, vec![IsNot(0, 0)]),
+        (SYS_sched_setaffinity, vec![IsNot(0, 0)]),
+        (SYS_setpriority, vec![IsNot(0, PRIO_PROCESS as c_int)]),
+        (SYS_setpriority, vec![IsNot(1, 0)]),
+    ];
+    rules.extend(NAMESPACE_FLAGS.iter().map(|&flag| (SYS_clone, vec![Bits(0, flag, flag)])));
+    rules.extend(TERMINAL_REQUESTS.iter().map(|&request| (SYS_ioctl, vec![Is(1, request as _)])));
+    rules
 }
 
-fn compile(
-    rules: Result<Rules, BackendError>,
-    on_match: SeccompAction,
-    otherwise: SeccompAction,
-) -> Result<Vec<Instruction>> {
-    let program = rules.and_then(|rules| {
-        let architecture = std::env::consts::ARCH.try_into()?;
-        BpfProgram::try_from(SeccompFilter::new(rules, otherwise, on_match, architecture)?)
-    });
-    let program = program.context(Setup, "cannot compile the seccomp policy")?;
-    Ok(program.into_iter().map(|step| (step.code, step.jt, step.jf, step.k)).collect())
+/// What Landlock leaves open, on some kernels or on all.
+fn in_place_of_namespaces() -> Vec<(bpf::Outcome, Vec<Rule>)> {
+    let truncates = |index| vec![Bits(index, O_TRUNC | O_ACCMODE, O_TRUNC)];
+    let truncates_unopened = |index| vec![Bits(index, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE)];
+    let mut refused = vec![
+        // A stream that is connected from the start can reach nothing else.
+        (SYS_socketpair, vec![Bits(1, 0xf, SOCK_DGRAM)]),
+        (SYS_socketpair, vec![Bits(1, 0xf, SOCK_RAW)]),
+        // Before Linux 6.2, Landlock lets a file be truncated that cannot be written.
+        (SYS_openat, truncates(2)),
+        (SYS_openat, truncates_unopened(2)),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_open, truncates(1)),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_open, truncates_unopened(1)),
+    ];
+    refused.extend(always(&[SYS_socket, SYS_bind, SYS_connect, SYS_truncate]));
+    // These have the kernel signal, or hold up, another process.
+    refused.extend([F_SETOWN, F_SETOWN_EX, F_SETLEASE].map(|job| (SYS_fcntl, vec![Is(1, job)])));
+    let other_request = HARMLESS_REQUESTS.iter().map(|&request| IsNot(1, request as _)).collect();
+    // Programs do without these. Attributes can be read of any file, and space reserved at once.
+    let unsupported = [SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr, SYS_fallocate];
+    vec![
+        (Fails(EPERM), refused),
+        (Fails(ENOTTY), vec![(SYS_ioctl, other_request)]),
+        (Fails(ENOSYS), always(&[SYS_openat2, SYS_pidfd_open, SYS_pidfd_send_signal]).collect()),
+        (Fails(EOPNOTSUPP), always(&unsupported).collect()),
+        // To fail them would break every copy of a file. A program cannot leave its group.
+        (Ignored, always(METADATA).chain(always(&[SYS_setsid, SYS_setpgid])).collect()),
+        (Referred, always(FORKS_AND_SIGNALS).collect()),
+    ]
 }

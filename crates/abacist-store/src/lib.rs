@@ -2,10 +2,8 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
-mod secrets;
 mod sqlite;
 
-pub use secrets::Secrets;
 pub use sqlite::SqliteStore;
 
 use abacist_types::{Reply, Result, Run, Step};
@@ -29,8 +27,8 @@ pub struct RunSummary {
 
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Writes the run's newest step. The first one makes the run.
-    async fn append(&self, run: &Run) -> Result<()>;
+    /// Writes the run's steps after the first `written`, all or none. The first one makes the run.
+    async fn append(&self, run: &Run, written: usize) -> Result<()>;
 
     /// The newest runs, newest first, whose ids start with `prefix`.
     async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>>;

@@ -1,14 +1,14 @@
 //! The embedded store.
 
-use crate::{RunSummary, Secrets, Store};
+use crate::{RunSummary, Store};
 use abacist_types::{
-    Context, ErrorKind::Storage, Job, Reply, Result, Run, Step, content_hash, shorten,
+    Context, ErrorKind::Storage, Job, Outcome, Reply, Result, Run, Step, content_hash, shorten,
 };
 use async_trait::async_trait;
 use sqlx::{
-    ConnectOptions, Connection, SqlSafeStr, SqliteConnection,
+    ConnectOptions, QueryBuilder, SqlSafeStr, SqliteConnection,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
-    query, query_as, query_scalar,
+    query, query_as, query_scalar, raw_sql,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 use std::{
@@ -27,12 +27,11 @@ const SUMMARY_CHARACTERS: usize = 200;
 pub struct SqliteStore {
     connection: Mutex<SqliteConnection>,
     path: PathBuf,
-    secrets: Secrets,
 }
 
 impl SqliteStore {
     /// Opens the store at `path`, making or migrating it as needed.
-    pub async fn open(path: &Path, secrets: Secrets) -> Result<Self> {
+    pub async fn open(path: &Path) -> Result<Self> {
         let failing = format!("cannot open the store {}", path.display());
         // Two commands that migrate, or turn on the write-ahead log, at once would fail each other.
         let owned_path = path.to_owned();
@@ -42,6 +41,7 @@ impl SqliteStore {
             .filename(path)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Normal)
+            .pragma("temp_store", "memory")
             .busy_timeout(Duration::from_secs(30))
             .connect()
             .await
@@ -58,64 +58,18 @@ impl SqliteStore {
                 .or_hint("upgrade abacist, or set ABACIST_HOME to another folder")),
             migrated => migrated.context(Storage, &failing),
         }?;
-        Ok(Self { connection: Mutex::new(connection), path: path.into(), secrets })
+        (raw_sql(include_str!("incoming.sql")).execute(&mut connection).await)
+            .context(Storage, &failing)?;
+        Ok(Self { connection: Mutex::new(connection), path: path.into() })
     }
 
     fn using<T, E: std::error::Error + 'static>(&self, result: Result<T, E>) -> Result<T> {
         result.context(Storage, format_args!("cannot use the store {}", self.path.display()))
     }
+}
 
-    fn masked_json(&self, value: &impl serde::Serialize) -> Result<String> {
-        let mut json = self.using(serde_json::to_value(value))?;
-        self.secrets.mask_json(&mut json);
-        Ok(json.to_string())
-    }
-
-    fn summary(&self, text: &str) -> String {
-        shorten(self.secrets.mask(text).trim(), SUMMARY_CHARACTERS)
-    }
-
-    async fn write_step(&self, run: &Run, step: &Step, body: String) -> sqlx::Result<()> {
-        let mut connection = self.connection.lock().await;
-        let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-        match step {
-            Step::Started { job, .. } => {
-                let (command, subject) = match job {
-                    Job::Ask { question, .. } => ("ask", question),
-                    Job::Exec { program } => ("exec", &program.source),
-                };
-                query("INSERT INTO runs (id, started_at, command, subject, status) VALUES ($1, $2, $3, $4, 'unfinished')")
-                    .bind(&run.id)
-                    .bind(run.started_at.to_string())
-                    .bind(command)
-                    .bind(self.summary(subject))
-                    .execute(&mut *transaction)
-                    .await?;
-            }
-            Step::Finished { outcome, .. } => {
-                query("UPDATE runs SET status = $1, result = $2 WHERE id = $3")
-                    .bind(outcome.status())
-                    .bind(outcome.value().map(|value| self.summary(value.text())))
-                    .bind(&run.id)
-                    .execute(&mut *transaction)
-                    .await?;
-            }
-            _ => {}
-        }
-        let (body, blob) = if body.len() > LONGEST_INLINE_STEP {
-            (None, Some(write_blob(&mut transaction, body.as_bytes()).await?))
-        } else {
-            (Some(body), None)
-        };
-        query("INSERT INTO steps (run_id, position, body, blob) VALUES ($1, $2, $3, $4)")
-            .bind(&run.id)
-            .bind(run.steps.len() as i64)
-            .bind(body)
-            .bind(blob)
-            .execute(&mut *transaction)
-            .await?;
-        transaction.commit().await
-    }
+fn summary(text: &str) -> String {
+    shorten(text.trim(), SUMMARY_CHARACTERS)
 }
 
 /// Makes the store's file, for its owner alone: it holds questions and their data.
@@ -133,21 +87,39 @@ fn create_and_lock(path: &Path) -> std::io::Result<File> {
     Ok(turn)
 }
 
-async fn write_blob(connection: &mut SqliteConnection, content: &[u8]) -> sqlx::Result<String> {
-    let sha256 = content_hash(content);
-    query("INSERT INTO blobs (sha256, content) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-        .bind(&sha256)
-        .bind(content)
-        .execute(connection)
-        .await?;
-    Ok(sha256)
-}
-
 #[async_trait]
 impl Store for SqliteStore {
-    async fn append(&self, run: &Run) -> Result<()> {
-        let Some(step) = run.steps.last() else { return Ok(()) };
-        self.using(self.write_step(run, step, self.masked_json(step)?).await)
+    async fn append(&self, run: &Run, written: usize) -> Result<()> {
+        let steps = run.steps.iter().zip(1i64..).skip(written);
+        let steps =
+            steps.map(|(step, position)| Ok((step, position, serde_json::to_string(step)?)));
+        let steps: Vec<_> = self.using(steps.collect::<serde_json::Result<_>>())?;
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let mut insert = QueryBuilder::new("INSERT INTO incoming ");
+        insert.push_values(steps, |mut row, (step, position, body)| {
+            let (body, content) = if body.len() > LONGEST_INLINE_STEP {
+                (None, Some(body.into_bytes()))
+            } else {
+                (Some(body), None)
+            };
+            row.push_bind(&run.id).push_bind(position).push_bind(body);
+            row.push_bind(content.as_ref().map(content_hash)).push_bind(content);
+            let (command, subject) = match step {
+                Step::Started { job: Job::Ask { question, .. }, .. } => Some(("ask", question)),
+                Step::Started { job: Job::Exec { program }, .. } => Some(("exec", &program.source)),
+                _ => None,
+            }
+            .unzip();
+            row.push_bind(command.map(|_| run.started_at.to_string())).push_bind(command);
+            row.push_bind(subject.map(|subject| summary(subject)));
+            let outcome =
+                if let Step::Finished { outcome, .. } = step { Some(outcome) } else { None };
+            row.push_bind(outcome.map(Outcome::status));
+            row.push_bind(outcome.and_then(Outcome::value).map(|value| summary(value.text())));
+        });
+        self.using(insert.build().execute(&mut *self.connection.lock().await).await).map(drop)
     }
 
     async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>> {
@@ -181,8 +153,13 @@ impl Store for SqliteStore {
     }
 
     async fn put_blob(&self, content: &[u8]) -> Result<String> {
-        let content = self.secrets.mask_bytes(content);
-        self.using(write_blob(&mut *self.connection.lock().await, &content).await)
+        let sha256 = content_hash(content);
+        let insert =
+            query("INSERT INTO blobs (sha256, content) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        self.using(
+            insert.bind(&sha256).bind(content).execute(&mut *self.connection.lock().await).await,
+        )?;
+        Ok(sha256)
     }
 
     async fn blob(&self, sha256: &str) -> Result<Vec<u8>> {
@@ -194,7 +171,7 @@ impl Store for SqliteStore {
         let insert = query(
             "INSERT INTO replies (key, body) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET body = $2",
         );
-        let insert = insert.bind(key).bind(self.masked_json(reply)?);
+        let insert = insert.bind(key).bind(self.using(serde_json::to_string(reply))?);
         self.using(insert.execute(&mut *self.connection.lock().await).await).map(drop)
     }
 

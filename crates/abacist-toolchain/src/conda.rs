@@ -1,6 +1,6 @@
 //! Environments from conda-forge, resolved and linked by `rattler`.
 
-use crate::{Cache, Checksum, Download, Staging, http_client, origin};
+use crate::{Cache, Checksum, Download, Pin, Staging, http_client, origin, pin};
 use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
 use rattler::{install::Installer, package_cache::PackageCache};
 use rattler_conda_types::{
@@ -17,6 +17,8 @@ use url::Url;
 pub struct CondaEnvironment<'a> {
     pub name: &'a str,
     pub specs: &'a [&'a str],
+    /// The user's own packages.
+    pub added: &'a [Pin],
     /// Where programs will see the environment, which is written into its files.
     pub prefix: &'a str,
 }
@@ -24,7 +26,8 @@ pub struct CondaEnvironment<'a> {
 impl CondaEnvironment<'_> {
     /// Other specs make another folder, so releases can share a cache.
     pub fn folder(&self, cache: &Cache) -> PathBuf {
-        let id = content_hash(format!("{}\n{}", self.prefix, self.specs.join("\n")));
+        let added: String = self.added.iter().map(|pin| format!("\n{pin}")).collect();
+        let id = content_hash(format!("{}\n{}{added}", self.prefix, self.specs.join("\n")));
         cache.root.join("toolchains").join(format!("{}-{}", self.name, &id[..12]))
     }
 
@@ -68,8 +71,9 @@ impl CondaEnvironment<'_> {
             }
         };
         let source = origin(channel.base_url.url());
-        let specs = (self.specs.iter())
-            .map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient))
+        let specs = (self.specs.iter().map(|&spec| spec.to_owned()))
+            .chain(self.added.iter().map(Pin::spec))
+            .map(|spec| MatchSpec::from_str(&spec, ParseStrictness::Lenient))
             .collect::<Result<Vec<_>, _>>()
             .context(Setup, &failing)?;
         let gateway = Gateway::builder()
@@ -89,12 +93,21 @@ impl CondaEnvironment<'_> {
             })?;
         let host = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
             .context(Setup, &failing)?;
-        let task = SolverTask {
-            specs,
-            virtual_packages: host.into_iter().map(GenericVirtualPackage::from).collect(),
-            ..SolverTask::from_iter(available.iter())
+        let solve = |specs: &[MatchSpec]| -> Result<_> {
+            let task = SolverTask {
+                specs: specs.to_vec(),
+                virtual_packages: host.iter().cloned().map(GenericVirtualPackage::from).collect(),
+                ..SolverTask::from_iter(available.iter())
+            };
+            Ok(Solver.solve(task).context(Setup, &failing)?.records)
         };
-        Ok(Solver.solve(task).context(Setup, &failing)?.records)
+        if self.added.is_empty() {
+            return solve(&specs);
+        }
+        pin::find_each(self.added, available.iter().flat_map(|records| records.iter()))?;
+        let records = solve(&specs)?;
+        pin::cover_all(self.added, &records, &solve(&specs[..self.specs.len()])?)?;
+        Ok(records)
     }
 }
 

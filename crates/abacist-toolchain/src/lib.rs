@@ -6,11 +6,13 @@ mod conda;
 mod download;
 mod hub;
 mod install;
+mod pin;
 
 pub use conda::CondaEnvironment;
 pub use download::{Checksum, Download};
 pub use hub::{Hub, Offer};
 pub use install::{Staging, lock};
+pub use pin::Pin;
 
 use abacist_types::{Context, ErrorKind::Setup, Observer, Result};
 use std::{

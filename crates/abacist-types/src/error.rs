@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Storage,
     /// The caller stopped the run.
     Interrupted,
+    /// Too many programs wait for a sandbox. A later try may succeed.
+    Busy,
 }
 
 impl ErrorKind {
@@ -31,7 +33,7 @@ impl ErrorKind {
         match self {
             Self::Usage => 2,
             Self::Model | Self::Budget => 3,
-            Self::Setup | Self::Storage => 4,
+            Self::Setup | Self::Storage | Self::Busy => 4,
             Self::Interrupted => 130,
         }
     }

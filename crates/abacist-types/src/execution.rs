@@ -117,6 +117,12 @@ pub struct Execution {
 }
 
 impl Execution {
+    /// Whether the value is what the program printed, and not one that it set.
+    #[doc(hidden)]
+    pub fn was_printed(&self) -> bool {
+        self.result == crate::from_printed(&self.stdout)
+    }
+
     #[doc(hidden)]
     pub fn new(
         language: Language,

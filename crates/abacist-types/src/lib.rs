@@ -8,6 +8,8 @@ mod coerce;
 mod error;
 mod event;
 mod execution;
+pub mod harness;
+mod mask;
 mod number;
 mod printed;
 mod request;
@@ -19,6 +21,7 @@ pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::{Event, Observer};
 pub use execution::{Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources};
+pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
 pub use request::{ExecRequest, Grants, Input, Language, Limits, Policy, Program};
 pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing};
@@ -45,6 +48,11 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
+/// The last line that a failing process wrote, which is usually its reason.
+pub fn last_line(said: &[u8]) -> Option<String> {
+    String::from_utf8_lossy(said).trim().lines().last().map(|line| shorten(line, 500))
+}
+
 /// A byte count as flags spell it, such as `256M`.
 pub fn size_text(bytes: u64) -> String {
     [(30, 'G'), (20, 'M'), (10, 'K')]
@@ -59,8 +67,8 @@ pub fn size_text(bytes: u64) -> String {
 /// What stands in place of a secret.
 pub const REDACTED: &str = "[redacted]";
 
-/// `text` with `secret` masked. A short one is a placeholder, such as `none`, which servers that
-/// want no key are given, and masking it would damage ordinary words.
-pub fn without_secret(text: &str, secret: &str) -> String {
-    if secret.len() < 8 { text.to_owned() } else { text.replace(secret, REDACTED) }
+/// Whether a provider's key is a real one. A short one is a placeholder, such as `none`, which
+/// servers that want no key are given, and masking it would damage ordinary words.
+pub fn is_a_secret(key: &str) -> bool {
+    key.len() >= 8
 }

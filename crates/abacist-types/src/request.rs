@@ -54,17 +54,31 @@ pub enum Policy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub timeout_ms: u64,
+    /// For all processes together. Without it, the limit is twice `timeout_ms`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<u64>,
     pub memory_bytes: u64,
     pub disk_bytes: u64,
     /// For standard output and standard error together.
     pub output_bytes: u64,
     /// Processes and threads together.
     pub processes: u64,
+    /// Files, folders and links together.
+    #[serde(default = "default_files")]
+    pub files: u64,
+}
+
+fn default_files() -> u64 {
+    10_000
 }
 
 impl Limits {
     pub fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms)
+    }
+
+    pub fn cpu_time(&self) -> Duration {
+        self.cpu_ms.map_or(self.timeout() * 2, Duration::from_millis)
     }
 }
 
@@ -72,10 +86,12 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout_ms: 5000,
+            cpu_ms: None,
             memory_bytes: 1 << 30,
             disk_bytes: 256 << 20,
             output_bytes: 1 << 20,
             processes: 64,
+            files: default_files(),
         }
     }
 }

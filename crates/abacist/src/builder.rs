@@ -1,10 +1,10 @@
 use crate::{Abacist, Error, Policy};
-use abacist_engine::{Engine, Settings};
+use abacist_engine::{Engine, Front, Settings};
 use abacist_types::{Event, Observer};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-/// Enough that a steady stream of programs rarely waits for a fork.
-const SPARE_SANDBOXES: usize = 2;
+/// Enough spares that a steady stream of programs rarely waits for a fork.
+const LIBRARY: Front = Front { spares: 2, is_attended: false };
 
 /// Settings for an [`Abacist`]. A bad one is reported by [`build`](Self::build).
 #[derive(Clone, Default)]
@@ -65,6 +65,6 @@ impl Builder {
             settings.set(key, text, "Builder")?;
         }
         let observer = self.observer.unwrap_or_else(Observer::silent);
-        Ok(Abacist { engine: Arc::new(Engine::open(settings, SPARE_SANDBOXES, observer).await?) })
+        Ok(Abacist { engine: Arc::new(Engine::open(settings, LIBRARY, observer).await?) })
     }
 }

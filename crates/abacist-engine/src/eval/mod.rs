@@ -134,7 +134,11 @@ impl Engine {
                 report.usage += tried.usage;
                 break;
             }
-            let scored = tried.scored(item, millis(started.elapsed()));
+            let mut scored = tried.scored(item, millis(started.elapsed()));
+            self.redactor.mask(&mut scored.input);
+            for value in [&mut scored.target].into_iter().chain(&mut scored.result) {
+                self.redactor.mask(value);
+            }
             on_item(&scored)?;
             report.add(scored);
             if report.items.iter().rev().take_while(|item| item.verdict == Verdict::Outage).count()

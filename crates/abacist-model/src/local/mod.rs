@@ -60,11 +60,7 @@ impl Local {
 
     async fn install_listed(&self, ollama: &Ollama, models: &[Listed]) -> Result<Installed> {
         let describe = |model: &Listed| Installed {
-            folder: self.folder(&format!(
-                "{}-{}",
-                model.repository.replace('/', "--"),
-                model.precision
-            )),
+            folder: self.folder_of(model),
             identity: format!("local, {} ({})", model.repository, model.precision),
             window: model.window,
             is_converted: needs_converting(&model.files),
@@ -112,6 +108,10 @@ impl Local {
         })
     }
 
+    fn folder_of(&self, model: &Listed) -> PathBuf {
+        self.folder(&format!("{}-{}", model.repository.replace('/', "--"), model.precision))
+    }
+
     fn folder(&self, name: &str) -> PathBuf {
         self.cache.root.join("models").join(name)
     }
@@ -119,6 +119,17 @@ impl Local {
 
 #[async_trait]
 impl Model for Local {
+    fn is_installed(&self) -> bool {
+        match self.options.weights.as_deref().map(own_weights) {
+            // `profile` says at once what is wrong with weights that cannot be used.
+            Some(own) => {
+                own.map_or(true, |(_, stamp)| self.folder(&format!("own-{stamp}")).exists())
+            }
+            None => catalog::suited_to(Hardware::of_this_host())
+                .is_ok_and(|models| models.iter().any(|model| self.folder_of(model).exists())),
+        }
+    }
+
     async fn profile(&self) -> Result<Profile> {
         let (_, model) = self.installed().await?;
         Ok(Profile {

@@ -13,8 +13,12 @@ use std::{
 };
 use url::Url;
 
-const FOR_CPU: CondaEnvironment =
-    CondaEnvironment { name: "ollama", specs: &["ollama 0.24.* cpu*"], prefix: "/opt/ollama" };
+const FOR_CPU: CondaEnvironment = CondaEnvironment {
+    name: "ollama",
+    specs: &["ollama 0.24.* cpu*"],
+    added: &[],
+    prefix: "/opt/ollama",
+};
 /// conda-forge builds fewer versions for CUDA. The oldest here is one that knows `truncate`.
 const FOR_GPU: CondaEnvironment =
     CondaEnvironment { specs: &["ollama >=0.13,<0.25 cuda*"], ..FOR_CPU };
@@ -107,8 +111,8 @@ async fn wait_until_listening(address: &Url, keeper: &Keeper) -> Result<()> {
     let (http, started) = (http_client(address)?, Instant::now());
     while http.head(address.clone()).timeout(TIME_TO_START).send().await.is_err() {
         if !keeper.is_running()? || started.elapsed() > TIME_TO_START {
-            let log = fs::read_to_string(keeper.log()).unwrap_or_default();
-            let last_line = log.lines().last().unwrap_or("it gave no reason");
+            let log = fs::read(keeper.log()).unwrap_or_default();
+            let last_line = abacist_types::last_line(&log).unwrap_or("it gave no reason".into());
             return Err(Setup
                 .error(format!("the local model's server did not start: {last_line}"))
                 .or_hint(format!("its log is {}", keeper.log().display())));

@@ -1,7 +1,7 @@
 //! Which CPython runs programs: one from conda-forge, or the user's own.
 
-use abacist_toolchain::{Cache, CondaEnvironment};
-use abacist_types::{Context, ErrorKind::Setup, Result};
+use abacist_toolchain::{Cache, CondaEnvironment, Pin};
+use abacist_types::{Context, ErrorKind::Setup, Result, last_line};
 use serde::Deserialize;
 use std::{
     path::{Path, PathBuf},
@@ -19,6 +19,7 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
         "sympy 1.*",
         "libblas * *openblas",
     ],
+    added: &[],
     prefix: "/opt/python",
 };
 const OLDEST: [u32; 2] = [3, 10];
@@ -45,21 +46,23 @@ struct Description {
 }
 
 impl Interpreter {
-    pub async fn managed(cache: &Cache) -> Result<Self> {
-        if let Some(staging) = MANAGED.stage(cache).await? {
+    pub async fn managed(cache: &Cache, added: &[Pin]) -> Result<Self> {
+        // An added package could replace any file, so it runs only in a sandbox: what compiles
+        // outside one is always the plain installation.
+        let outside = MANAGED.folder(cache).join("bin/python3");
+        let whole = CondaEnvironment { added, ..MANAGED };
+        for environment in [&MANAGED, &whole] {
+            let Some(staging) = environment.stage(cache).await? else { continue };
             cache.observer.working("Compiling Python's libraries");
-            let library = format!("{}/lib", MANAGED.prefix);
-            compile(
-                &staging.content().join("bin/python3"),
-                &staging.content().join("lib"),
-                &library,
-            )
-            .await?;
+            let own = staging.content().join("bin/python3");
+            let python = if environment.added.is_empty() { &own } else { &outside };
+            compile(python, &staging.content().join("lib"), &format!("{}/lib", MANAGED.prefix))
+                .await?;
             staging.commit()?;
         }
-        let folder = MANAGED.folder(cache);
+        let folder = whole.folder(cache);
         Ok(Self {
-            outside: folder.join("bin/python3"),
+            outside,
             inside: Path::new(MANAGED.prefix).join("bin/python3"),
             binds: vec![(folder, MANAGED.prefix.into())],
             identity: MANAGED.specs.join(" "),
@@ -117,8 +120,12 @@ import importlib.util, os, pathlib, py_compile, sys
 folder, seen_as = sys.argv[1:]
 for parent, folders, names in os.walk(folder):
     folders[:] = [name for name in folders if name not in ('test', 'tests')]
+    if os.path.islink(os.path.join(parent, '__pycache__')):
+        continue
     for path in (os.path.join(parent, name) for name in names if name.endswith('.py')):
         cached = pathlib.Path(importlib.util.cache_from_source(path))
+        if os.path.islink(path) or cached.is_symlink():
+            continue
         if not cached.exists() or cached.read_bytes()[4:5] == bytes(1):
             mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
             py_compile.compile(path, None, seen_as + path[len(folder):], False, -1, mode, 2)
@@ -136,7 +143,6 @@ for parent, folders, names in os.walk(folder):
     if output.status.success() {
         return Ok(());
     }
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(Setup
-        .error(format!("{failing}: {}", said.trim().lines().last().unwrap_or("no reason given"))))
+    let reason = last_line(&output.stderr).unwrap_or("it gave no reason".into());
+    Err(Setup.error(format!("{failing}: {reason}")))
 }

@@ -5,7 +5,11 @@ mod interpreter;
 use crate::{Runtime, RuntimeOptions};
 use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
 use abacist_toolchain::{Cache, Staging};
-use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
+use abacist_types::{
+    Context,
+    ErrorKind::{Setup, Usage},
+    Result, content_hash,
+};
 use async_trait::async_trait;
 use interpreter::Interpreter;
 use std::{fs, path::PathBuf};
@@ -21,14 +25,19 @@ const HARNESS: &[(&str, &str)] = harness_files![
     "encode.py",
     "errors.py",
     "names.py",
+    "native.py",
+    "patching.py",
     "policy.py",
     "program.py",
+    "rehearsal.py",
+    "reporting.py",
     "seeding.py",
+    "semaphores.py",
     "server.py"
 ];
-const HARNESS_INSIDE: &str = "/opt/abacist/python/_abacist";
-const BOOT: &str = "import sys; sys.path.append('/opt/abacist/python'); \
-    from _abacist.server import main; sys.path.pop(); main()";
+const HARNESS_INSIDE: &str = "/opt/abacist/python";
+const BOOT: &str = "import sys; sys.path.insert(0, sys.argv.pop(1)); \
+    from _abacist.server import main; del sys.path[0]; main()";
 
 const ENVIRONMENT: &[(&str, &str)] = &[
     // A process with threads cannot be forked.
@@ -54,19 +63,37 @@ pub(crate) struct Python;
 impl Runtime for Python {
     async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec> {
         let interpreter = match &options.python {
+            Some(_) if !options.python_packages.is_empty() => {
+                return Err(Usage
+                    .error("the settings python and python_packages cannot both be given")
+                    .or_hint("install the packages into your own interpreter"));
+            }
             Some(path) => Interpreter::own(path).await?,
-            None => Interpreter::managed(cache).await?,
+            None => Interpreter::managed(cache, &options.python_packages).await?,
         };
         let harness = unpack_harness(cache, &interpreter).await?;
         let Interpreter { inside, mut binds, .. } = interpreter;
         binds.push((harness, HARNESS_INSIDE.into()));
         let path = format!("{}:/usr/bin:/bin", inside.parent().unwrap_or(&inside).display());
+        // The built-in path is wrong in a tier that cannot mount the interpreter there.
+        let zones =
+            options.python.is_none().then_some(("PYTHONTZPATH", "/opt/python/share/zoneinfo"));
         let program = inside.to_string_lossy();
         Ok(ServerSpec {
-            command: [&*program, "-s", "-B", "-X", "utf8", "-c", BOOT, LOCKDOWN_LIBRARY]
-                .map(String::from)
-                .into(),
-            environment: (ENVIRONMENT.iter().chain(&[("PATH", &*path)]))
+            command: [
+                &*program,
+                "-s",
+                "-B",
+                "-X",
+                "utf8",
+                "-c",
+                BOOT,
+                HARNESS_INSIDE,
+                LOCKDOWN_LIBRARY,
+            ]
+            .map(String::from)
+            .into(),
+            environment: (ENVIRONMENT.iter().chain(&[("PATH", &*path)]).chain(&zones))
                 .map(|&(name, value)| (name.into(), value.into()))
                 .collect(),
             binds,
@@ -90,18 +117,22 @@ impl Runtime for Python {
             .map(|(library, _)| library.to_string())
             .collect()
     }
+
+    fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String> {
+        [&[if rehearses { "rehearse" } else { "hurry" }.into()], preloads].concat()
+    }
 }
 
 async fn unpack_harness(cache: &Cache, interpreter: &Interpreter) -> Result<PathBuf> {
     let id = content_hash(
         HARNESS.iter().map(|(_, text)| *text).collect::<String>() + &interpreter.identity,
     );
-    let folder = cache.root.join("helpers").join(format!("python-{}", &id[..16]));
+    let folder = cache.root.join("helpers").join(format!("harness-{}", &id[..16]));
     if let Some(staging) = Staging::begin(&folder, "the Python harness", &cache.observer).await? {
-        for (name, text) in HARNESS {
-            fs::write(staging.content().join(name), text)
-                .context(Setup, format_args!("cannot write to {}", cache.root.display()))?;
-        }
+        let package = staging.content().join("_abacist");
+        let write = |(name, text): &(&str, &str)| fs::write(package.join(name), text);
+        (fs::create_dir(&package).and_then(|()| HARNESS.iter().try_for_each(write)))
+            .context(Setup, format_args!("cannot write to {}", cache.root.display()))?;
         interpreter::compile(&interpreter.outside, &staging.content(), HARNESS_INSIDE).await?;
         staging.commit()?;
     }

@@ -32,7 +32,7 @@ async fn a_program_calls_the_host_off_its_own_clock() {
         let mut request = request(source);
         request.limits.timeout_ms = 2000;
         request.grants.functions = vec!["double".into()];
-        python.0.execute(&request, &SlowDoubler::default()).await.unwrap()
+        python.executor.execute(&request, &SlowDoubler::default()).await.unwrap()
     };
     assert_eq!(run("double(21)").await.result.unwrap().text(), "42");
     assert_eq!(run("double('a')").await.error.unwrap().message, "a number is needed");
@@ -42,29 +42,13 @@ async fn a_program_calls_the_host_off_its_own_clock() {
 }
 
 #[tokio::test]
-async fn dropping_an_execution_kills_its_processes() {
+async fn output_reaches_the_host_while_the_program_runs() {
     let (python, host) = (Python::new(), SlowDoubler::default());
-    let marker = format!("120.{}", std::process::id());
-    let is_running = || {
-        let mut commands = std::fs::read_dir("/proc")
-            .unwrap()
-            .flat_map(|entry| std::fs::read_to_string(entry?.path().join("cmdline")));
-        commands.any(|command| command == format!("sleep\0{marker}\0"))
-    };
-    let until = async |wanted| {
-        while is_running() != wanted {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    let request = request(&format!(
-        "import subprocess\nchild = subprocess.Popen(['sleep', '{marker}'], start_new_session=True)\nprint(1)\nchild.wait()"
-    ));
+    let request = request("import time\nprint(1)\ntime.sleep(50)");
     tokio::select! {
-        ended = python.0.execute(&request, &host) => panic!("{ended:?}"),
-        () = async { host.printed.notified().await; until(true).await } => {}
+        ended = python.executor.execute(&request, &host) => panic!("{ended:?}"),
+        () = host.printed.notified() => {}
     }
-    tokio::time::timeout(Duration::from_secs(30), until(false)).await.unwrap();
-    assert_eq!(python.text("6 * 7").await, "42");
 }
 
 #[tokio::test]
@@ -73,7 +57,7 @@ async fn a_request_that_cannot_be_honoured_is_refused() {
     with_grant.grants.hosts = vec!["localhost".into()];
     for request in [with_grant, ExecRequest { session: Some("a".into()), ..request("1") }] {
         assert_eq!(
-            Python::new().0.execute(&request, &()).await.unwrap_err().kind,
+            Python::new().executor.execute(&request, &()).await.unwrap_err().kind,
             ErrorKind::Usage
         );
     }

@@ -1,73 +1,120 @@
 //! Each program here ends by itself, even if the limit that it tests does not hold.
 
 use crate::Python;
-use abacist_types::{FailureKind::*, Limits};
+use abacist_types::{FailureKind::*, Isolation, Limits};
 
-#[tokio::test]
-async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs() {
-    let python = Python::new();
+in_each_tier![
+    a_timeout_keeps_what_was_printed_and_the_next_program_runs,
+    each_limit_has_its_verdict,
+    memory_cannot_be_hidden_from_the_limit,
+    a_program_within_its_limits_is_left_alone,
+    cpu_time_and_peak_memory_are_reported,
+];
+
+const SMALL: Limits = Limits {
+    timeout_ms: 60_000,
+    cpu_ms: None,
+    memory_bytes: 100 << 20,
+    disk_bytes: 1 << 20,
+    output_bytes: 1000,
+    processes: 16,
+    files: 100,
+};
+
+async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs(python: Python) {
     let source = "import signal, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nprint('so far', end='')\nend = time.time() + 60\nwhile time.time() < end:\n    pass";
     let execution = python.run(source, |request| request.limits.timeout_ms = 1500).await;
+    let failure = execution.error.unwrap();
     assert_eq!(
-        (execution.error.unwrap().kind, &*execution.stdout, execution.exit_code),
-        (Timeout, "so far", 137)
+        (&*failure.name, &*execution.stdout, execution.exit_code),
+        ("Timeout", "so far", 137)
     );
     assert_eq!(python.text("6 * 7").await, "42");
 }
 
-#[tokio::test]
-async fn each_limit_has_its_verdict() {
-    let python = Python::new();
-    let small = Limits {
-        timeout_ms: 60_000,
-        memory_bytes: 100 << 20,
-        disk_bytes: 1 << 20,
-        output_bytes: 1000,
-        processes: 16,
+async fn assert_verdict(python: &Python, source: &str, limits: Limits, name: &str) {
+    let source = format!("import mmap, os, socket, sys, threading, time\n{source}");
+    let execution = python.run(&source, |request| request.limits = limits).await;
+    let kind = match name {
+        "CpuLimit" => Timeout,
+        "MemoryLimit" => Memory,
+        "ProcessLimit" => Processes,
+        "OutputLimit" => Output,
+        _ => Disk,
     };
-    for (source, kind) in [
-        ("x = b'x' * (200 << 20)", Memory),
-        ("x = bytes(4 << 30)", Memory),
+    let verdict = execution.error.as_ref().map(|failure| (failure.kind, &*failure.name));
+    assert_eq!(verdict, Some((kind, name)), "{source}\n{execution:?}");
+    assert!(execution.stdout.len() + execution.stderr.len() <= 1000);
+}
+
+async fn each_limit_has_its_verdict(python: Python) {
+    let spin = "def spin(seconds):\n    while time.process_time() < seconds:\n        pass\n";
+    for source in [
+        "spin(20)",
+        // No one of these is over the limit.
+        "for _ in range(10):\n    os.fork() or (spin(0.15), os._exit(0))\n    os.wait()",
+    ] {
+        let limits = Limits { cpu_ms: Some(500), ..SMALL };
+        assert_verdict(&python, &format!("{spin}{source}"), limits, "CpuLimit").await;
+    }
+    for (source, name) in [
+        ("x = b'x' * (200 << 20)", "MemoryLimit"),
+        ("x = b'x' * (1 << 30)", "MemoryLimit"),
+        ("os.fork(); os.fork()\nx = b'x' * (50 << 20)\ntime.sleep(20)", "MemoryLimit"),
+        ("for _ in range(10**5):\n    print('x' * 100)", "OutputLimit"),
+        ("print('x' * 600)\nprint('x' * 600, file=sys.stderr)", "OutputLimit"),
+        ("os.write(3, b'\\0\\0\\0\\1!')", "OutputLimit"),
+        ("open('a', 'wb').write(bytes(2 << 20))", "DiskLimit"),
+        ("for n in range(8):\n    open(str(n), 'wb').write(bytes(1 << 19))", "DiskLimit"),
         (
-            "import mmap\nm = mmap.mmap(-1, 200 << 20)\nfor _ in range(200):\n    m.write(bytes(1 << 20))",
-            Memory,
+            "import tempfile\nfiles = [tempfile.TemporaryFile(buffering=0) for _ in range(8)]\nfor file in files:\n    file.write(bytes(1 << 19))\ntime.sleep(20)",
+            "DiskLimit",
         ),
-        ("import os, time\nos.fork(); os.fork()\nx = b'x' * (50 << 20)\ntime.sleep(20)", Memory),
-        ("for _ in range(10**5):\n    print('x' * 100)", Output),
-        ("import sys\nprint('x' * 600)\nprint('x' * 600, file=sys.stderr)", Output),
-        ("answer = 'x' * (17 << 20)", Output),
-        ("import os\nos.write(3, b'\\0\\0\\0\\1!')", Output),
-        ("open('a', 'wb').write(bytes(2 << 20))", Disk),
-        ("for n in range(20000):\n    open(str(n), 'w').close()", Disk),
+        ("for n in range(200):\n    open(str(n), 'w').close()", "FileLimit"),
+        ("for _ in range(40):\n    os.fork() or (time.sleep(20), os._exit(0))", "ProcessLimit"),
         (
-            "import os, time\nfor _ in range(40):\n    if os.fork() == 0:\n        time.sleep(20)\n        os._exit(0)",
-            Processes,
-        ),
-        (
-            "import threading, time\nfor _ in range(40):\n    threading.Thread(target=time.sleep, args=[20], daemon=True).start()",
-            Processes,
+            "for _ in range(40):\n    threading.Thread(target=time.sleep, args=[20], daemon=True).start()",
+            "ProcessLimit",
         ),
     ] {
-        let execution = python.run(source, |request| request.limits = small).await;
-        assert_eq!(
-            execution.error.as_ref().map(|failure| failure.kind),
-            Some(kind),
-            "{source}\n{:?}",
-            execution.error
-        );
-        assert!(execution.stdout.len() + execution.stderr.len() <= 1000);
+        assert_verdict(&python, source, SMALL, name).await;
+    }
+    let roomy = Limits { memory_bytes: 1 << 30, ..SMALL };
+    assert_verdict(&python, "answer = 'x' * (17 << 20)", roomy, "OutputLimit").await;
+}
+
+async fn memory_cannot_be_hidden_from_the_limit(python: Python) {
+    // Each page is dropped from the resident set, and stays in its mapping.
+    let fill = "def fill(size):\n    m = mmap.mmap(-1, size)\n    for at in range(0, size, 1 << 20):\n        m.write(b'x' * (1 << 20))\n        m.madvise(mmap.MADV_DONTNEED, at, 1 << 20)\n    return m\n";
+    let sockets = "os.fork(); os.fork(); os.fork()\npairs = [socket.socketpair() for _ in range(120)]\nfor end in sum(pairs, ()):\n    end.setblocking(False)\n    end.send(bytes(1 << 20))";
+    for source in ["kept = fill(400 << 20)", "kept = [fill(8 << 20) for _ in range(50)]", sockets] {
+        // gVisor keeps sockets in its kernel's own memory, which only a cgroup counts.
+        if source != sockets || python.tier != Isolation::Gvisor {
+            assert_verdict(
+                &python,
+                &format!("{fill}{source}\ntime.sleep(20)"),
+                SMALL,
+                "MemoryLimit",
+            )
+            .await;
+        }
     }
 }
 
-#[tokio::test]
-async fn a_program_within_its_limits_is_left_alone() {
+async fn a_program_within_its_limits_is_left_alone(python: Python) {
     // Forks share these pages, which must be counted once.
-    let source = "import os, time\nx = b'x' * (50 << 20)\nfor _ in range(3):\n    if os.fork() == 0:\n        time.sleep(0.2)\n        os._exit(0)\ntime.sleep(0.2)\nprint('x' * 999)";
-    let execution = Python::new()
-        .run(source, |request| {
-            (request.limits.memory_bytes, request.limits.output_bytes) = (120 << 20, 1000)
-        })
-        .await;
-    assert_eq!(execution.error, None);
-    assert!(execution.usage.peak_memory_bytes > 50 << 20);
+    let source = "import os, time\nx = b'x' * (50 << 20)\nopen('a', 'wb').write(bytes(900_000))\nfor _ in range(3):\n    os.fork() or (time.sleep(0.2), os._exit(0))\ntime.sleep(0.2)\nprint('x' * 999)";
+    let limits = Limits { memory_bytes: 120 << 20, processes: 4, ..SMALL };
+    assert_eq!(python.run(source, |request| request.limits = limits).await.error, None);
+}
+
+async fn cpu_time_and_peak_memory_are_reported(python: Python) {
+    let work = "x = b'x' * (60 << 20)\nend = time.process_time() + 0.3\nwhile time.process_time() < end:\n    pass\n";
+    for around in ["WORK", "if os.fork() == 0:\n    exec('''WORK''')\n    os._exit(0)\nos.wait()"] {
+        let source = format!("import os, time\n{}", around.replace("WORK", work));
+        let usage = python.run(&source, |_| {}).await.usage;
+        assert!(usage.cpu_ms >= 280.0 && usage.peak_memory_bytes > 60 << 20, "{usage:?}");
+    }
+    let idle = python.run("import time\ntime.sleep(1)", |_| {}).await.usage;
+    assert!(idle.cpu_ms < idle.wall_ms / 2.0 && idle.peak_memory_bytes < 60 << 20, "{idle:?}");
 }

@@ -2,15 +2,42 @@
 
 #![cfg(test)]
 
+/// Makes a test of each of these functions for each tier, with a cgroup if the host gives one and
+/// without. gVisor cannot be installed from here, so `.ci/run` asks for its tests.
+macro_rules! in_each_tier {
+    ($($test:ident),* $(,)?) => {
+        in_each_tier!(@ namespaces, Namespaces, Auto, [], $($test)*);
+        in_each_tier!(@ namespaces_without_cgroup, Namespaces, Off, [], $($test)*);
+        in_each_tier!(@ landlock, Landlock, Auto, [], $($test)*);
+        in_each_tier!(@ landlock_without_cgroup, Landlock, Off, [], $($test)*);
+        in_each_tier!(@ gvisor, Gvisor, Auto, [ignore = "needs runsc"], $($test)*);
+    };
+    (@ $module:ident, $tier:ident, $cgroup:ident, $attribute:tt, $($test:ident)*) => {
+        mod $module {
+            $(in_each_tier!(@@ $tier, $cgroup, $attribute, $test);)*
+        }
+    };
+    (@@ $tier:ident, $cgroup:ident, [$($attribute:meta)?], $test:ident) => {
+        #[tokio::test]
+        $(#[$attribute])?
+        async fn $test() {
+            let (tier, cgroup) = (abacist_types::Isolation::$tier, abacist_runtime::CgroupChoice::$cgroup);
+            super::$test(crate::Python::in_tier(tier, cgroup)).await;
+        }
+    };
+}
+
 mod containment;
 mod errors;
 mod host;
 mod limits;
+mod ordinary;
+mod queue;
 mod values;
 
-use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
+use abacist_runtime::{CgroupChoice, Executor, LocalExecutor, RuntimeOptions};
 use abacist_toolchain::Cache;
-use abacist_types::{ExecRequest, Execution, Language, Observer, Program};
+use abacist_types::{ExecRequest, Execution, Isolation, Language, Observer, Program};
 use std::path::{Path, PathBuf};
 
 fn cache() -> PathBuf {
@@ -18,26 +45,40 @@ fn cache() -> PathBuf {
         .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"), PathBuf::from)
 }
 
-struct Python(LocalExecutor);
+struct Python {
+    executor: LocalExecutor,
+    tier: Isolation,
+}
 
 impl Python {
     fn new() -> Self {
-        Self::with(RuntimeOptions { spares: 1, ..RuntimeOptions::default() })
+        Self::in_tier(Isolation::Namespaces, CgroupChoice::Auto)
+    }
+
+    fn in_tier(tier: Isolation, cgroup: CgroupChoice) -> Self {
+        let spares = usize::from(tier != Isolation::Gvisor);
+        Self::with(RuntimeOptions {
+            spares,
+            isolation: Some(tier),
+            cgroup,
+            ..RuntimeOptions::default()
+        })
     }
 
     fn with(options: RuntimeOptions) -> Self {
         let conda_mirror =
             std::env::var("ABACIST_CONDA_MIRROR").ok().map(|url| url.parse().unwrap());
-        Self(LocalExecutor::new(
-            Cache { root: cache(), conda_mirror, observer: Observer::silent() },
-            options,
-        ))
+        let cache = Cache { root: cache(), conda_mirror, observer: Observer::silent() };
+        let tier = options.isolation.unwrap_or(Isolation::Namespaces);
+        Self { executor: LocalExecutor::new(cache, options).unwrap(), tier }
     }
 
     async fn run(&self, source: &str, adjust: impl FnOnce(&mut ExecRequest)) -> Execution {
         let mut request = request(source);
         adjust(&mut request);
-        self.0.execute(&request, &()).await.unwrap()
+        let execution = self.executor.execute(&request, &()).await.unwrap();
+        assert_eq!(execution.isolation, self.tier);
+        execution
     }
 
     /// The text of a program's value.
@@ -46,18 +87,27 @@ impl Python {
         execution.result.clone().unwrap_or_else(|| panic!("{source}\n{execution:#?}")).to_string()
     }
 
-    /// Runs `source` outside any sandbox, to show what a test has planted is there to be found.
+    /// The same interpreter outside any sandbox, in a folder of its own.
+    async fn plain(&self, source: &str) -> (tokio::process::Command, tempfile::TempDir) {
+        let toolchains = || std::fs::read_dir(cache().join("toolchains")).into_iter().flatten();
+        let find = || {
+            toolchains()
+                .map(|entry| entry.unwrap().path().join("bin/python3"))
+                .find(|path| path.exists())
+        };
+        if find().is_none() {
+            self.text("0").await;
+        }
+        let (mut command, folder) =
+            (tokio::process::Command::new(find().unwrap()), tempfile::tempdir().unwrap());
+        command.args(["-B", "-c", source]).current_dir(&folder).kill_on_drop(true);
+        (command, folder)
+    }
+
+    /// What `source` prints outside any sandbox, to show that what a test has planted can be found.
     async fn unconfined(&self, source: &str) -> String {
-        self.text("0").await;
-        let toolchains = std::fs::read_dir(cache().join("toolchains")).unwrap();
-        let python = toolchains
-            .map(|entry| entry.unwrap().path().join("bin/python3"))
-            .find(|path| path.exists());
-        let output = std::process::Command::new(python.unwrap())
-            .args(["-B", "-c", source])
-            .output()
-            .unwrap();
-        String::from_utf8(output.stdout).unwrap().trim().into()
+        let (mut command, _folder) = self.plain(source).await;
+        String::from_utf8(command.output().await.unwrap().stdout).unwrap().trim().into()
     }
 }
 

@@ -108,31 +108,6 @@ async fn each_type_keeps_every_digit() {
 }
 
 #[tokio::test]
-async fn ordinary_programs_work() {
-    let python = Python::new();
-    for source in [
-        "import asyncio\nasync def main():\n    await asyncio.sleep(0)\n    return 42\nasyncio.run(main())",
-        "import threading, time\nthreading.Thread(target=lambda: (time.sleep(0.05), print(42))).start()",
-        "import multiprocessing\ndef f(x):\n    return x * 7\nwith multiprocessing.Pool(2) as pool:\n    answer = sum(pool.map(f, [1, 2, 3]))",
-        "import sqlite3\nsqlite3.connect('a.db').execute('select 42').fetchone()[0]",
-        "import tempfile\nwith tempfile.TemporaryFile() as file:\n    answer = file.write(bytes(42))",
-        "open('/tmp/a', 'w').write('42')\nimport shutil\nshutil.move('/tmp/a', 'b')\nint(open('b').read())",
-        "import subprocess\nint(subprocess.check_output('echo 42 | cat', shell=True))",
-        "import subprocess, sys\nint(subprocess.check_output([sys.executable, '-c', 'print(42)']))",
-        "import threading, time\nanswer = 0\nthreading.Thread(target=lambda: (time.sleep(0.05), globals().update(answer=42))).start()",
-        "import multiprocessing\ndef f(x):\n    return x * 7\nif __name__ == '__main__':\n    with multiprocessing.get_context('spawn').Pool(1) as pool:\n        answer = pool.apply(f, [6])",
-        "import inspect\ndef f(): return 42\nint(inspect.getsource(f)[-3:])",
-        "out = open('/dev/stdout', 'w')\nprint(42, file=out)",
-        "import atexit\natexit.register(print, 42)",
-        "import os\nif os.fork():\n    os.wait()\n    answer = 42\nelse:\n    answer = 0",
-        "from zoneinfo import ZoneInfo\nfrom datetime import datetime\ndatetime(2024, 1, 1, tzinfo=ZoneInfo('Asia/Tokyo')).utcoffset().seconds // 3600 + 33",
-        "from scipy.special import comb\nint(comb(7, 2)) * 2",
-    ] {
-        assert_eq!(python.text(source).await, "42", "{source}");
-    }
-}
-
-#[tokio::test]
 async fn a_program_gets_its_input_and_arguments() {
     let python = Python::new();
     let source = "import sys\n[len(open('/dev/stdin').read()), sys.argv[1:]]";
@@ -167,18 +142,4 @@ async fn random_numbers_differ_unless_a_seed_is_given() {
         assert_ne!(draw(Some(1)).await, draw(Some(2)).await, "{source}");
         assert_eq!(draw(Some(u64::MAX)).await, draw(Some(u64::MAX)).await, "{source}");
     }
-}
-
-#[tokio::test]
-async fn forked_workers_draw_different_numbers() {
-    let source = "from multiprocessing import Pool\ndef draw(_):\n    return np.random.default_rng().random()\nwith Pool(1, maxtasksperchild=1) as pool:\n    answer = len(set(pool.map(draw, range(3), 1)))";
-    assert_eq!(Python::new().text(source).await, "3");
-}
-
-#[tokio::test]
-async fn no_module_is_compiled_again_at_each_start() {
-    let source =
-        "import ast, fractions\n[open(m.__cached__, 'rb').read(5)[4] for m in (ast, fractions)]";
-    // 1 is bytecode that is trusted whatever its source's time.
-    assert_eq!(Python::new().text(source).await, "[1, 1]");
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     launch::map_own_user,
-    plan::{ChildPlan, Confinement, During, SANDBOX_ID, SetupError, SetupStep as Step},
+    plan::{ChildPlan, Confinement, During, FileRules, SANDBOX_ID, SetupError, SetupStep as Step},
     root::INERT,
     sys,
 };
@@ -12,58 +12,104 @@ use landlock::{
 };
 use rustix::{
     mount::{MountFlags, mount},
-    process::{self, DumpableBehavior, Resource, Rlimit},
+    process::{self, DumpableBehavior, Gid, Resource, Rlimit, Uid},
     thread::{self, CapabilitySet, CapabilitySets},
 };
-use std::{ffi::CString, fs, io};
+use std::{
+    ffi::CString,
+    fs, io,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+};
 
 /// The newest Landlock that the rules were written for. Older kernels enforce what they know.
 const LANDLOCK: ABI = ABI::V6;
 
-pub(crate) fn lock_down(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
+pub(crate) fn join_cgroup(files: &[OwnedFd]) -> Result<(), SetupError> {
+    files.iter().try_for_each(|file| rustix::io::write(file, b"0").map(drop)).during(Step::Cgroup)
+}
+
+/// When the host runs short of memory, sandboxes go first.
+pub(crate) fn volunteer_for_oom() -> Result<(), SetupError> {
+    fs::write("/proc/self/oom_score_adj", "1000").during(Step::Limits)
+}
+
+/// For an init in new namespaces. The program inherits all of it.
+pub(crate) fn in_namespaces(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
     map_own_user("/proc/self", SANDBOX_ID, SANDBOX_ID).during(Step::MapUser)?;
-    // When the host runs short of memory, programs go first.
-    fs::write("/proc/self/oom_score_adj", "1000").during(Step::Limits)?;
+    volunteer_for_oom()?;
     process::setsid().during(Step::Namespaces)?;
     let proc_flags = INERT | MountFlags::NOEXEC | MountFlags::RDONLY;
     mount("proc", "/proc", "proc", proc_flags, c"subset=pid").during(Step::Proc)?;
-    make_scratch(confinement, plan).during(Step::Scratch)?;
-    set_limits(plan).during(Step::Limits)?;
+    mount_scratch(plan).during(Step::Scratch)?;
+    furnish_scratch(confinement, plan)?;
+    // Counted for each user namespace, so siblings do not share it. Init is one of them.
+    set_limits(plan, (Resource::Nproc, plan.processes + 1))?;
     drop_capabilities().during(Step::Capabilities)?;
     // A program shares init's user, and must not get at its descriptors or memory.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Capabilities)?;
-    match restrict_files(confinement) {
-        Ok(RulesetStatus::NotEnforced) => Err(io::Error::other("this kernel does not offer it")),
-        result => result.map_err(io::Error::other),
-    }
-    .during(Step::Landlock)?;
+    restrict_files(&confinement.files, &plan.scratch)?;
     sys::apply_filter(&confinement.filter).during(Step::Seccomp)
 }
 
-fn make_scratch(confinement: &Confinement, plan: &ChildPlan) -> io::Result<()> {
-    // To tmpfs, a size of 0 is no limit.
-    let options = format!("mode=700,size={},nr_inodes={}", plan.disk_bytes.max(1), plan.files);
-    mount("tmpfs", &confinement.scratch, "tmpfs", INERT, CString::new(options)?.as_c_str())?;
-    for folder in &confinement.scratch_folders {
-        fs::create_dir(confinement.scratch.join(folder))?;
-    }
-    let first = confinement.scratch_folders.first().map_or("", String::as_str);
-    std::env::set_current_dir(confinement.scratch.join(first))
+/// For a program among the host's processes. Returns the listener for its init's gate.
+pub(crate) fn on_the_host(
+    confinement: &Confinement,
+    plan: &ChildPlan,
+) -> Result<OwnedFd, SetupError> {
+    process::setpgid(None, None).during(Step::Fork)?;
+    fs::create_dir(scratch(plan)).during(Step::Scratch)?;
+    furnish_scratch(confinement, plan)?;
+    set_limits(plan, (Resource::Fsize, plan.disk_bytes))?;
+    restrict_files(&confinement.files, &plan.scratch)?;
+    sys::apply_referring_filter(&confinement.filter).during(Step::Seccomp)
 }
 
-fn set_limits(plan: &ChildPlan) -> rustix::io::Result<()> {
+/// For a program under gVisor, which does not shield an init from its own user's signals.
+pub(crate) fn in_the_guest(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
+    process::setsid().during(Step::Fork)?;
+    set_limits(plan, (Resource::Nproc, plan.processes))?;
+    become_sandbox_user().during(Step::MapUser)?;
+    drop_capabilities().during(Step::Capabilities)?;
+    furnish_scratch(confinement, plan)?;
+    sys::apply_filter(&confinement.filter).during(Step::Seccomp)
+}
+
+fn scratch(plan: &ChildPlan) -> &Path {
+    plan.scratch.first().map_or(Path::new(""), PathBuf::as_path)
+}
+
+fn mount_scratch(plan: &ChildPlan) -> io::Result<()> {
+    // To tmpfs, a size of 0 is no limit.
+    let options = format!("mode=700,size={},nr_inodes={}", plan.disk_bytes.max(1), plan.files);
+    Ok(mount("tmpfs", scratch(plan), "tmpfs", INERT, CString::new(options)?.as_c_str())?)
+}
+
+fn furnish_scratch(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
+    let mut folders = confinement.scratch_folders.iter().map(|name| scratch(plan).join(name));
+    folders.clone().try_for_each(fs::create_dir).during(Step::Scratch)?;
+    std::env::set_current_dir(folders.next().unwrap_or_default()).during(Step::Scratch)
+}
+
+fn set_limits(plan: &ChildPlan, of_this_tier: (Resource, u64)) -> Result<(), SetupError> {
     for (resource, wanted) in [
+        of_this_tier,
         (Resource::Data, plan.data_bytes),
-        // Counted for each user namespace, so siblings do not share it. Init is one of them.
-        (Resource::Nproc, plan.processes + 1),
         (Resource::Nofile, plan.descriptors),
         // To the kernel, 1 also means that a core is not piped to the host's crash handler.
         (Resource::Core, 1),
     ] {
         let limit = Some(wanted.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
-        process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+        process::setrlimit(resource, Rlimit { current: limit, maximum: limit })
+            .during(Step::Limits)?;
     }
     Ok(())
+}
+
+pub(crate) fn become_sandbox_user() -> rustix::io::Result<()> {
+    let (uid, gid) = (Uid::from_raw(SANDBOX_ID), Gid::from_raw(SANDBOX_ID));
+    thread::set_thread_res_gid(gid, gid, gid)?;
+    thread::set_thread_res_uid(uid, uid, uid)
 }
 
 pub(crate) fn drop_capabilities() -> rustix::io::Result<()> {
@@ -75,14 +121,22 @@ pub(crate) fn drop_capabilities() -> rustix::io::Result<()> {
     )
 }
 
-fn restrict_files(confinement: &Confinement) -> Result<RulesetStatus, RulesetError> {
-    let status = Ruleset::default()
-        .handle_access(AccessFs::from_all(LANDLOCK))?
-        .scope(Scope::from_all(LANDLOCK))?
-        .create()?
-        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(&confinement.readable, AccessFs::from_read(LANDLOCK)))?
-        .add_rules(path_beneath_rules(&confinement.writable, AccessFs::from_all(LANDLOCK)))?
-        .restrict_self()?;
-    Ok(status.ruleset)
+pub(crate) fn restrict_files(files: &FileRules, scratch: &[PathBuf]) -> Result<(), SetupError> {
+    let restrict = || -> Result<RulesetStatus, RulesetError> {
+        let writable = files.writable.iter().chain(scratch);
+        let status = Ruleset::default()
+            .handle_access(AccessFs::from_all(LANDLOCK))?
+            .scope(Scope::from_all(LANDLOCK))?
+            .create()?
+            .add_rules(path_beneath_rules(&files.listable, AccessFs::ReadDir))?
+            .add_rules(path_beneath_rules(&files.readable, AccessFs::from_read(LANDLOCK)))?
+            .add_rules(path_beneath_rules(writable, AccessFs::from_all(LANDLOCK)))?
+            .restrict_self()?;
+        Ok(status.ruleset)
+    };
+    match restrict() {
+        Ok(RulesetStatus::NotEnforced) => Err(io::Error::other("this kernel does not offer it")),
+        result => result.map(drop).map_err(io::Error::other),
+    }
+    .during(Step::Landlock)
 }

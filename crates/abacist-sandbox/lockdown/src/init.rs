@@ -1,97 +1,197 @@
-//! PID 1 of one sandbox. It locks down, forks the program, reaps, and reports how it ended.
+//! The parent of one program. It forks it, reaps, kills its tree, and reports how it ended.
 
 use crate::{
     confine,
-    plan::{ChildPlan, Confinement, During, Report, SetupError, SetupStep as Step},
+    gate::Gate,
+    gauge::{self, Care, Extent, Gauge},
+    plan::{
+        ChildPlan, Confinement, During, Leftover, Order, Reading, Report, SetupError,
+        SetupStep as Step, Walls,
+    },
+    proc::Proc,
+    streams::{self, Streams},
     sys, wire,
 };
 use rustix::{
-    process::{self, DumpableBehavior, Pid, PidfdFlags, WaitOptions},
-    stdio,
+    event::{PollFd, PollFlags, poll},
+    process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions},
 };
 use std::{
-    fs::File,
     io,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net::UnixStream,
-    },
+    os::fd::{AsFd, OwnedFd},
 };
 
-/// Returns in the program's process, and never in init's.
-pub(crate) fn start_program(confinement: &Confinement, plan: &ChildPlan, status: OwnedFd) {
-    let report = match lock_and_fork(confinement, plan, &status) {
-        Ok(None) => return,
-        Ok(Some(program)) => Report::Exited(sys::exit_with_usage(supervise(program))),
-        Err(error) => Report::Failed(error),
-    };
-    // If the supervisor has gone, there is nobody left to tell.
-    let _ = wire::send(&status, &report, &[]);
-    sys::exit_now(0);
+pub(crate) struct Init<'a> {
+    pub confinement: &'a Confinement,
+    pub plan: &'a ChildPlan,
+    pub status: OwnedFd,
 }
 
-fn lock_and_fork(
-    confinement: &Confinement,
-    plan: &ChildPlan,
-    status: &OwnedFd,
-) -> Result<Option<Pid>, SetupError> {
-    sys::reap_automatically(false);
-    sys::block_signals(true);
-    let pidfd = process::pidfd_open(Pid::INIT, PidfdFlags::empty()).during(Step::Fork)?;
-    confine::lock_down(confinement, plan)?;
-    hand_over(status, pidfd).during(Step::Pipes)?;
-    let program = sys::fork().during(Step::Fork)?;
-    if program.is_some() {
-        release_streams().during(Step::Pipes)?;
-    } else {
-        sys::block_signals(false);
-        process::set_dumpable_behavior(DumpableBehavior::Dumpable).during(Step::Fork)?;
-    }
-    Ok(program)
+/// A program that has been forked and locked down.
+struct Forked {
+    program: Pid,
+    signals: OwnedFd,
+    gate: Option<Gate>,
 }
 
-/// Made here, the pipes belong to the sandbox's user, so a program can reopen `/dev/stdin`.
-fn hand_over(status: &OwnedFd, pidfd: OwnedFd) -> io::Result<()> {
-    let (channel, far_channel) = UnixStream::pair()?;
-    let (stdin, far_stdin) = io::pipe()?;
-    let (far_stdout, stdout) = io::pipe()?;
-    let (far_stderr, stderr) = io::pipe()?;
-    stdio::dup2_stdin(stdin)?;
-    stdio::dup2_stdout(stdout)?;
-    stdio::dup2_stderr(stderr)?;
-    sys::set_link(channel.as_fd())?;
-    let proc = File::open("/proc")?;
-    let fds = [
-        pidfd.as_fd(),
-        proc.as_fd(),
-        far_channel.as_fd(),
-        far_stdin.as_fd(),
-        far_stdout.as_fd(),
-        far_stderr.as_fd(),
-    ];
-    wire::send(status, &Report::Locked, &fds)
-}
-
-/// Init lets go of the program's streams, so that they close when the program ends.
-fn release_streams() -> io::Result<()> {
-    let null = File::open("/dev/null")?;
-    stdio::dup2_stdin(&null)?;
-    stdio::dup2_stdout(&null)?;
-    stdio::dup2_stderr(&null)?;
-    sys::set_link(null.as_fd())
-}
-
-/// Reaps until the program ends, then kills what it left behind. `SIGTERM` hastens that.
-fn supervise(program: Pid) -> i32 {
-    let status = loop {
-        match process::wait(WaitOptions::NOHANG) {
-            Ok(Some((pid, status))) if pid == program => break status.as_raw(),
-            Ok(Some(_)) => {}
-            _ if sys::next_signal() == libc::SIGTERM => sys::kill_the_rest(),
-            _ => {}
+impl Init<'_> {
+    /// Returns in the program's process, and never in init's.
+    pub fn start_program(self, cgroup_files: Vec<OwnedFd>, streams: Option<Streams>) {
+        let report = match self.lock_and_fork(cgroup_files, streams) {
+            Ok(None) => return,
+            Ok(Some(forked)) => Report::Exited(self.supervise(&forked), self.last_reading()),
+            Err(error) => Report::Failed(error),
+        };
+        // If the supervisor has gone, there is nobody left to tell.
+        let _ = wire::send(&self.status, &report, &[]);
+        if self.confinement.walls == Walls::Landlock {
+            self.plan
+                .scratch
+                .iter()
+                .for_each(|own| Leftover::Folder(own.clone()).remove_deserted());
         }
-    };
-    sys::kill_the_rest();
-    while process::wait(WaitOptions::empty()).is_ok() {}
-    status
+        sys::exit_now(0);
+    }
+
+    fn lock_and_fork(
+        &self,
+        cgroup_files: Vec<OwnedFd>,
+        streams: Option<Streams>,
+    ) -> Result<Option<Forked>, SetupError> {
+        confine::join_cgroup(&cgroup_files)?;
+        drop(cgroup_files);
+        sys::reap_automatically(false);
+        sys::block_signals(true);
+        match self.confinement.walls {
+            Walls::Namespaces => confine::in_namespaces(self.confinement, self.plan)?,
+            Walls::Landlock => process::set_child_subreaper(Some(Pid::INIT)).during(Step::Fork)?,
+            Walls::Gvisor => {}
+        }
+        let far_ends = match streams {
+            Some(given) => streams::adopt(given).map(|()| None),
+            None => streams::connect().map(Some),
+        };
+        let far_ends = far_ends.during(Step::Pipes)?;
+        let (from_program, to_init) = wire::pair().during(Step::Pipes)?;
+        let Some(program) = sys::fork().during(Step::Fork)? else {
+            self.confine_program(&to_init);
+            return Ok(None);
+        };
+        drop(to_init);
+        let listener = match wire::receive(from_program).during(Step::Fork)? {
+            (Report::Failed(error), _) => return Err(error),
+            (_, mut fds) => fds.pop(),
+        };
+        self.hand_over(program, far_ends, listener).map(Some).during(Step::Pipes)
+    }
+
+    /// Gives up what init keeps, and tells init so.
+    fn confine_program(&self, to_init: &OwnedFd) {
+        sys::block_signals(false);
+        let listener = match self.confinement.walls {
+            Walls::Namespaces => process::set_dumpable_behavior(DumpableBehavior::Dumpable)
+                .during(Step::Fork)
+                .map(|()| None),
+            Walls::Landlock => confine::on_the_host(self.confinement, self.plan).map(Some),
+            Walls::Gvisor => confine::in_the_guest(self.confinement, self.plan).map(|()| None),
+        };
+        let (report, listener) = match listener {
+            Ok(listener) => (Report::Locked, listener),
+            Err(error) => (Report::Failed(error), None),
+        };
+        let told = wire::send(to_init, &report, listener.as_ref().map(AsFd::as_fd).as_slice());
+        if !matches!((report, told), (Report::Locked, Ok(()))) {
+            sys::exit_now(1);
+        }
+    }
+
+    fn hand_over(
+        &self,
+        program: Pid,
+        far_ends: Option<Streams>,
+        listener: Option<OwnedFd>,
+    ) -> io::Result<Forked> {
+        streams::release()?;
+        let (proc, signals) = (Proc::own()?, sys::signal_descriptor()?);
+        let mut fds = Vec::new();
+        if let Some(far_ends) = far_ends {
+            for process in [process::getpid(), program] {
+                fds.push(process::pidfd_open(process, PidfdFlags::empty())?);
+            }
+            fds.push(proc.0.try_clone()?);
+            fds.extend(far_ends);
+        }
+        wire::send(
+            &self.status,
+            &Report::Locked,
+            &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+        )?;
+        let most_tasks = self.plan.processes;
+        let gate = listener.map(|listener| Gate { listener, proc, group: program, most_tasks });
+        Ok(Forked { program, signals, gate })
+    }
+
+    /// Serves until the program ends or must, then kills all that it left. Returns its status.
+    fn supervise(&self, Forked { program, signals, gate }: &Forked) -> i32 {
+        loop {
+            let mut waited = vec![PollFd::new(signals, PollFlags::IN)];
+            waited.push(PollFd::new(&self.status, PollFlags::IN));
+            waited.extend(gate.iter().map(|gate| PollFd::new(&gate.listener, PollFlags::IN)));
+            let _ = poll(&mut waited, None);
+            if !waited[0].revents().is_empty() {
+                let _ = rustix::io::read(signals, &mut [0; 512]);
+                if reap_all_but(*program) {
+                    break;
+                }
+            }
+            if !waited[1].revents().is_empty() {
+                let Ok((Order::Measure, _)) = wire::receive(&self.status) else { break };
+                let _ = wire::send(&self.status, &Report::Measured(self.guest_reading()), &[]);
+            }
+            if let Some(gate) = gate.as_ref().filter(|_| waited[2].revents() == PollFlags::IN) {
+                gate.decide_one();
+            }
+        }
+        if self.confinement.walls == Walls::Landlock {
+            // The program has not been reaped, so the group's id is still its own.
+            let _ = process::kill_process_group(*program, Signal::KILL);
+        } else {
+            sys::kill_the_rest();
+        }
+        let mut ending = libc::SIGKILL;
+        while let Ok(Some((process, status))) = process::wait(WaitOptions::empty()) {
+            if process == *program {
+                ending = status.as_raw();
+            }
+        }
+        ending
+    }
+
+    fn guest_reading(&self) -> Reading {
+        let care = Care { memory_bytes: u64::MAX, files: self.plan.files, finds_hidden: false };
+        let gauge = |proc: Proc| Gauge::new(proc.0, Extent::Guest(self.plan.scratch.clone()));
+        let mut reading = Proc::own().map(|proc| gauge(proc).read(care)).unwrap_or_default();
+        reading.cpu_micros += sys::used_by_children().cpu_micros;
+        reading
+    }
+
+    fn last_reading(&self) -> Reading {
+        let mut reading = Reading::default();
+        match (self.confinement.walls, &self.plan.scratch[..]) {
+            (Walls::Namespaces, [scratch]) => reading = gauge::used_of(scratch),
+            (_, folders) => gauge::add_files(&mut reading, folders, self.plan.files),
+        }
+        Reading { disk_bytes: reading.disk_bytes, files: reading.files, ..sys::used_by_children() }
+    }
+}
+
+/// Reaps the children that have ended, and returns whether `program`, which stays, is one.
+fn reap_all_but(program: Pid) -> bool {
+    while let Some(ended) = sys::ended_child() {
+        if ended == program {
+            return true;
+        }
+        let _ = process::waitpid(Some(ended), WaitOptions::empty());
+    }
+    false
 }

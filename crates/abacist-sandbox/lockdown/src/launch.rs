@@ -1,61 +1,91 @@
-//! The launcher: starts a fork server in namespaces of its own, and waits for it.
+//! The launcher: starts a fork server in its enclosure, outlives it, and tidies up.
 
 use crate::{
     confine,
-    plan::{During, Report, SANDBOX_ID, ServerPlan, SetupError, SetupStep as Step},
-    root, sys, wire,
+    plan::{
+        During, Enclosure, LaunchPlan, Leftover, Report, SANDBOX_ID, SetupError, SetupStep as Step,
+    },
+    root, sys, tidy, wire,
 };
 use rustix::{
-    process::{self, Gid, Pid, PidfdFlags, Signal, Uid, WaitOptions},
+    event::{PollFd, PollFlags, poll},
+    io::retry_on_intr,
+    process::{self, Pid, PidfdFlags, Signal, WaitOptions},
     thread,
 };
 use std::{
+    convert::Infallible,
     fs,
     io::{self, PipeReader, Read, Write},
-    os::{fd::AsFd, unix::process::CommandExt},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::process::CommandExt,
+    },
     process::{Command, Stdio},
 };
 
 const NOBODY: u32 = 65534;
 
-/// Reads a [`ServerPlan`] from the control socket, which is standard input.
+/// Reads its [`Leftover`]s and its [`LaunchPlan`] from the control socket, which is standard input.
 pub fn run() -> io::Result<()> {
-    sys::close_inherited()?;
-    // Out of the terminal's session, so that neither its signals nor its input can be reached.
-    process::setsid()?;
-    sys::set_link(io::stdin().as_fd())?;
-    let (plan, _) = wire::receive::<ServerPlan>(io::stdin())?;
-    match launch(&plan) {
-        Ok(server) => {
-            rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
-            sys::set_link(io::stdin().as_fd())?;
-            rustix::io::retry_on_intr(|| process::waitpid(Some(server), WaitOptions::empty()))?;
-            Ok(())
-        }
-        Err(error) => wire::send(io::stdin(), &Report::Failed(error), &[]),
+    // An old gVisor lacks the first call, and a guest has its own session already.
+    if !process::getpid().is_init() {
+        sys::close_inherited()?;
+        // Out of the terminal's session, so that neither its signals nor its input can be reached.
+        process::setsid()?;
     }
+    sys::set_link(io::stdin().as_fd())?;
+    let (leftovers, _) = wire::receive_plan::<Vec<Leftover>>(io::stdin())?;
+    if let Ok((plan, cgroup_files)) = wire::receive_plan::<LaunchPlan>(io::stdin()) {
+        match launch(&plan, cgroup_files) {
+            Ok((server, pidfd)) => outlive(server, &pidfd),
+            Err(error) => drop(wire::send(io::stdin(), &Report::Failed(error), &[])),
+        }
+    }
+    tidy::end_descendants()?;
+    leftovers.iter().for_each(Leftover::remove_deserted);
+    Ok(())
 }
 
-fn launch(plan: &ServerPlan) -> Result<Pid, SetupError> {
-    let (mapped, mut tell_mapped) = io::pipe().during(Step::Pipes)?;
-    let to_nobody = is_privileged();
-    let Some(server) = sys::fork_into_namespaces().during(Step::Namespaces)? else {
-        drop(tell_mapped);
-        let Err(error) = become_server(plan, mapped, to_nobody);
+/// Waits until the server ends or the supervisor goes, and then the server is no more.
+fn outlive(server: Pid, pidfd: &OwnedFd) {
+    let control = io::stdin();
+    let mut ends = [PollFd::new(pidfd, PollFlags::IN), PollFd::new(&control, PollFlags::empty())];
+    let _ = retry_on_intr(|| poll(&mut ends, None));
+    let _ = process::kill_process(server, Signal::KILL);
+    let _ = retry_on_intr(|| process::waitpid(Some(server), WaitOptions::empty()));
+}
+
+fn launch(plan: &LaunchPlan, cgroup_files: Vec<OwnedFd>) -> Result<(Pid, OwnedFd), SetupError> {
+    if let Enclosure::Guest = plan.enclosure {
+        match exec(plan)? {}
+    }
+    process::set_child_subreaper(Some(Pid::INIT)).during(Step::Fork)?;
+    let (permission, mut permit) = io::pipe().during(Step::Pipes)?;
+    let has_namespaces = matches!(plan.enclosure, Enclosure::Namespaces(_));
+    let to_nobody = has_namespaces && is_privileged();
+    let forked = if has_namespaces {
+        sys::fork_into(sys::SERVER_NAMESPACES).during(Step::Namespaces)
+    } else {
+        sys::fork().during(Step::Fork)
+    };
+    let Some(server) = forked? else {
+        drop(permit);
+        let Err(error) = become_server(plan, permission, to_nobody, &cgroup_files);
         let _ = wire::send(io::stdin(), &Report::Failed(error), &[]);
         sys::exit_now(1);
     };
-    let process = format!("/proc/{}", server.as_raw_nonzero());
+    let process = format!("/proc/{server}");
     if to_nobody {
-        write_maps(&process, NOBODY, NOBODY)
-    } else {
+        write_maps(&process, NOBODY, NOBODY).during(Step::MapUser)?;
+    } else if has_namespaces {
         map_own_user(&process, process::geteuid().as_raw(), process::getegid().as_raw())
+            .during(Step::MapUser)?;
     }
-    .during(Step::MapUser)?;
     let pidfd = process::pidfd_open(server, PidfdFlags::empty()).during(Step::Fork)?;
     wire::send(io::stdin(), &Report::Launched, &[pidfd.as_fd()]).during(Step::Pipes)?;
-    tell_mapped.write_all(&[1]).during(Step::Pipes)?;
-    Ok(server)
+    permit.write_all(&[1]).during(Step::Pipes)?;
+    Ok((server, pidfd))
 }
 
 /// Root ignores the limit on processes, and owns the host's files, so its sandboxes run as nobody.
@@ -81,36 +111,57 @@ fn write_maps(process: &str, uid: u32, gid: u32) -> io::Result<()> {
 }
 
 fn become_server(
-    plan: &ServerPlan,
-    mut mapped: PipeReader,
+    plan: &LaunchPlan,
+    mut permission: PipeReader,
     to_nobody: bool,
-) -> Result<std::convert::Infallible, SetupError> {
-    if mapped.read_exact(&mut [0]).is_err() {
+    cgroup_files: &[OwnedFd],
+) -> Result<Infallible, SetupError> {
+    let end_with_launcher =
+        || process::set_parent_process_death_signal(Some(Signal::KILL)).during(Step::Fork);
+    end_with_launcher()?;
+    if permission.read_exact(&mut [0]).is_err() {
         // The launcher reports why.
         sys::exit_now(1);
     }
-    // Before the change of user: nobody may not be able to walk to the sources.
-    let mounts = root::take_mounts(&plan.root).during(Step::Root)?;
-    if to_nobody {
-        let (uid, gid) = (Uid::from_raw(SANDBOX_ID), Gid::from_raw(SANDBOX_ID));
-        thread::set_thread_groups(&[]).during(Step::MapUser)?;
-        thread::set_thread_res_gid(gid, gid, gid).during(Step::MapUser)?;
-        thread::set_thread_res_uid(uid, uid, uid).during(Step::MapUser)?;
+    match &plan.enclosure {
+        Enclosure::Namespaces(tree) => {
+            // Before the change of user: nobody may not be able to walk to the sources.
+            let mounts = root::take_mounts(tree).during(Step::Root)?;
+            if to_nobody {
+                thread::set_thread_groups(&[]).during(Step::MapUser)?;
+                confine::become_sandbox_user().during(Step::MapUser)?;
+                // The change of user has cleared it.
+                end_with_launcher()?;
+            }
+            root::enter(tree, mounts)?;
+            rustix::system::sethostname(b"sandbox").during(Step::Namespaces)?;
+            confine::drop_capabilities().during(Step::Capabilities)?;
+        }
+        Enclosure::Landlock(files) => {
+            confine::volunteer_for_oom()?;
+            confine::drop_capabilities().during(Step::Capabilities)?;
+            confine::restrict_files(files, &[])?;
+        }
+        Enclosure::Runsc | Enclosure::Guest => {
+            confine::volunteer_for_oom()?;
+            confine::join_cgroup(cgroup_files)?;
+        }
     }
-    process::set_parent_process_death_signal(Some(Signal::KILL)).during(Step::Fork)?;
-    root::enter(&plan.root, mounts)?;
-    rustix::system::sethostname(b"sandbox").during(Step::Namespaces)?;
-    confine::drop_capabilities().during(Step::Capabilities)?;
-    sys::apply_filter(&plan.filter).during(Step::Seccomp)?;
+    exec(plan)
+}
+
+fn exec(plan: &LaunchPlan) -> Result<Infallible, SetupError> {
     let control = io::stdin().as_fd().try_clone_to_owned().during(Step::Pipes)?;
     let program = plan.command.first().map_or("", String::as_str);
-    let error = Command::new(program)
-        .args(plan.command.iter().skip(1))
-        .env_clear()
-        .envs(plan.environment.iter().cloned())
-        .stdin(Stdio::null())
-        .exec();
+    let mut command = Command::new(program);
+    command.args(plan.command.iter().skip(1)).env_clear().envs(plan.environment.iter().cloned());
+    if !matches!(plan.enclosure, Enclosure::Runsc) {
+        thread::set_no_new_privs(true).during(Step::Capabilities)?;
+        sys::apply_filter(&plan.filter).during(Step::Seccomp)?;
+        command.stdin(Stdio::null());
+    }
+    let error = command.exec();
     // A failed `exec` has replaced standard input already.
     rustix::stdio::dup2_stdin(control).during(Step::Pipes)?;
-    Err(SetupError { step: Step::Exec, cause: format!("{program}: {error}") })
+    Err(SetupError::new(Step::Exec, format!("{program}: {error}")))
 }

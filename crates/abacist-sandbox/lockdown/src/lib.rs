@@ -6,24 +6,36 @@
 //!
 //! ```text
 //! supervisor ── control socket ──┐
-//!  └ launcher                    │  maps the user, then waits
-//!     └ fork server ◄────────────┘  PID 1 of its namespaces; read-only root; allow-list filter
-//!        └ init ── status socket ── PID 1 of new namespaces; scratch, limits, Landlock, filter
+//!  └ launcher                    │  outlives all below it, and removes what they leave
+//!     └ fork server ◄────────────┘  read-only files; allow-list filter
+//!        └ init ── status socket ── scratch folder and cgroup; reaps; kills the program's tree
 //!           └ program ── channel (descriptor 3), standard input, output and error
 //! ```
 //!
-//! The fork server ends when the control socket closes, and the kernel then kills all below it.
-//! So nothing outlives a supervisor, however that dies.
+//! With namespaces, the fork server and each init are PID 1 of their own. With Landlock alone, a
+//! program's tree is a process group that it cannot leave. With gVisor, the launcher starts runsc,
+//! and the fork server in there is the init of its one program.
+//!
+//! The launcher kills all below it when the control socket closes. So nothing outlives a
+//! supervisor, however that dies.
 
+pub mod gauge;
 pub mod keeper;
 pub mod launch;
 pub mod plan;
+pub mod streams;
+pub mod tidy;
 pub mod wire;
 
 mod confine;
+mod gate;
 mod init;
+mod proc;
 mod root;
 #[expect(unsafe_code, reason = "exports a C symbol")]
 mod serve;
 #[expect(unsafe_code, reason = "the one place for system calls that have no safe wrapper")]
 mod sys;
+
+pub use proc::field;
+pub use sys::cpu_micros_of;

@@ -31,29 +31,68 @@ pub enum Entry {
     },
 }
 
-/// For the launcher: how to start a fork server.
+/// For the launcher: what to start.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct ServerPlan {
-    pub root: Vec<Entry>,
+pub struct LaunchPlan {
+    pub enclosure: Enclosure,
     pub command: Vec<String>,
     pub environment: Vec<(String, String)>,
     pub filter: Vec<Instruction>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Enclosure {
+    /// New namespaces, with this file tree.
+    Namespaces(Vec<Entry>),
+    Landlock(FileRules),
+    /// The command is runsc, which makes its own. The files that join its cgroup come with the
+    /// plan, and it gets the control socket as standard input.
+    Runsc,
+    /// This launcher is inside gVisor, and becomes the command.
+    Guest,
+}
+
+/// For the launcher, before its plan: what to remove at its end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Leftover {
+    Folder(PathBuf),
+    Cgroup(PathBuf),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FileRules {
+    pub listable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Walls {
+    Namespaces,
+    Landlock,
+    Gvisor,
+}
+
 /// For the fork server: how to tighten each child.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Confinement {
-    pub scratch: PathBuf,
+    pub walls: Walls,
     /// Made in the scratch folder. The first is the working directory.
     pub scratch_folders: Vec<String>,
-    pub readable: Vec<PathBuf>,
-    pub writable: Vec<PathBuf>,
+    /// Beside these, a program can write to its scratch folder.
+    pub files: FileRules,
     pub filter: Vec<Instruction>,
 }
 
-/// For the fork server: make one child. Its status socket comes with the message.
+/// For the fork server: make one child.
+///
+/// With it come the status socket and the files that join its cgroup. Then, for gVisor, come the
+/// channel and the three standard streams, and for cgroup v2 the cgroup's folder.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ChildPlan {
+    /// The scratch folder, and any other that counts against the same limits.
+    pub scratch: Vec<PathBuf>,
+    pub cgroup_files: usize,
     pub disk_bytes: u64,
     pub files: u64,
     pub data_bytes: u64,
@@ -61,27 +100,45 @@ pub struct ChildPlan {
     pub descriptors: u64,
 }
 
+/// For init. A closed status socket also means `Stop`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Stop,
+    Measure,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// Comes with the fork server's pidfd.
+    /// Comes with the pidfd of what the launcher started.
     Launched,
-    /// Comes with init's pidfd, its `/proc`, the channel, and standard input, output and error.
+    /// Comes with the pidfds of init and the program, their `/proc`, the channel, and standard
+    /// input, output and error. No descriptor can leave gVisor.
     Locked,
-    Exited(Exit),
+    Measured(Reading),
+    /// The status is as `waitpid` gives it.
+    Exited(i32, Reading),
     Failed(SetupError),
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Exit {
-    /// As `waitpid` gives it.
-    pub status: i32,
+/// What a program's processes use together.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    /// Processes and threads.
+    pub tasks: u64,
+    /// Whether there is, or was, any process but the program's first.
+    pub has_forked: bool,
     pub cpu_micros: u64,
-    pub peak_memory_bytes: u64,
+    pub memory_bytes: u64,
+    /// The most that any one process has held.
+    pub peak_bytes: u64,
+    pub disk_bytes: u64,
+    pub files: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SetupStep {
     Namespaces,
+    Cgroup,
     MapUser,
     Root,
     Proc,
@@ -95,10 +152,17 @@ pub enum SetupStep {
     Exec,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetupError {
     pub step: SetupStep,
     pub cause: String,
+    pub errno: Option<i32>,
+}
+
+impl SetupError {
+    pub(crate) fn new(step: SetupStep, cause: String) -> Self {
+        Self { step, cause, errno: None }
+    }
 }
 
 pub(crate) trait During<T> {
@@ -107,6 +171,10 @@ pub(crate) trait During<T> {
 
 impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
     fn during(self, step: SetupStep) -> Result<T, SetupError> {
-        self.map_err(|error| SetupError { step, cause: error.into().to_string() })
+        self.map_err(Into::into).map_err(|error| SetupError {
+            step,
+            cause: error.to_string(),
+            errno: error.raw_os_error(),
+        })
     }
 }

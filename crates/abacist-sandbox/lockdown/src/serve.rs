@@ -1,11 +1,15 @@
 //! The fork server's loop, which an interpreter calls once it has loaded its libraries.
 
 use crate::{
-    init,
-    plan::{ChildPlan, Confinement, During, Report, SetupError, SetupStep as Step},
+    init::Init,
+    plan::{ChildPlan, Confinement, During, Report, SetupError, SetupStep as Step, Walls},
     sys, wire,
 };
-use std::{fs, io};
+use rustix::process::Pid;
+use std::{
+    fs, io,
+    os::fd::{AsFd, OwnedFd},
+};
 
 /// Forks a child for each plan that arrives, and exits when the control socket closes.
 ///
@@ -23,27 +27,52 @@ pub extern "C" fn abacist_serve() {
 
 fn serve() -> io::Result<()> {
     let control = sys::take_link()?;
-    let (confinement, _) = wire::receive::<Confinement>(&control)?;
+    let (confinement, _) = wire::receive_plan::<Confinement>(&control)?;
     // Nothing but this loop runs from here on, so the count holds for every fork.
     let threads = fs::read_dir("/proc/self/task")?.count();
     sys::reap_automatically(true);
     loop {
-        let (plan, mut fds) = wire::receive::<ChildPlan>(&control)?;
-        let status = fds.pop().ok_or(io::ErrorKind::InvalidData)?;
-        let forked = if threads == 1 {
-            sys::fork_into_namespaces().during(Step::Namespaces)
-        } else {
-            Err(SetupError { step: Step::Fork, cause: format!("the server has {threads} threads") })
+        let (plan, fds) = wire::receive::<ChildPlan>(&control)?;
+        let mut fds = fds.into_iter();
+        let status = fds.next().ok_or(io::ErrorKind::InvalidData)?;
+        let mut cgroup_files: Vec<_> = fds.by_ref().take(plan.cgroup_files).collect();
+        let forked = match confinement.walls {
+            _ if threads > 1 => {
+                Err(SetupError::new(Step::Fork, format!("the server has {threads} threads")))
+            }
+            Walls::Namespaces => {
+                fork(sys::ALL_NAMESPACES, fds.next(), &mut cgroup_files).during(Step::Namespaces)
+            }
+            Walls::Landlock => fork(0, fds.next(), &mut cgroup_files).during(Step::Fork),
+            Walls::Gvisor => Ok(None),
         };
         match forked {
             Ok(Some(_)) => {}
             Ok(None) => {
-                drop(control);
-                init::start_program(&confinement, &plan, status);
+                // gVisor shuts a socket down on its last close, which would end the launcher.
+                let _kept_by_init = (confinement.walls == Walls::Gvisor).then_some(control);
+                let streams = fds.collect::<Vec<_>>().try_into().ok();
+                let init = Init { confinement: &confinement, plan: &plan, status };
+                init.start_program(cgroup_files, streams);
                 return Ok(());
             }
             // The supervisor may have stopped waiting, which is no reason to stop serving.
             Err(error) => drop(wire::send(status, &Report::Failed(error), &[])),
         }
+    }
+}
+
+/// Forks straight into `cgroup` where that is allowed. Else the child joins it through `files`.
+fn fork(
+    namespaces: i32,
+    cgroup: Option<OwnedFd>,
+    files: &mut Vec<OwnedFd>,
+) -> io::Result<Option<Pid>> {
+    match cgroup.map(|cgroup| sys::fork_into_cgroup(namespaces, cgroup.as_fd())) {
+        Some(Ok(forked)) => {
+            files.clear();
+            Ok(forked)
+        }
+        _ => sys::fork_into(namespaces),
     }
 }

@@ -2,8 +2,11 @@
 //!
 //! Every process that runs this crate has one thread, which is what makes forking sound here.
 
-use crate::plan::{Exit, Instruction, LINK_DESCRIPTOR};
-use rustix::process::{Pid, Signal};
+use crate::plan::{Instruction, LINK_DESCRIPTOR, Reading};
+use rustix::{
+    io::Errno,
+    process::{Pid, Signal},
+};
 use std::{
     io,
     mem::{size_of, zeroed},
@@ -22,19 +25,33 @@ fn checked(result: impl Into<i64>) -> io::Result<i64> {
     }
 }
 
-/// Forks into new namespaces of every kind. The child, which is PID 1 there, gets `None`.
-pub fn fork_into_namespaces() -> io::Result<Option<Pid>> {
-    let flags = libc::CLONE_NEWUSER
-        | libc::CLONE_NEWNS
-        | libc::CLONE_NEWPID
-        | libc::CLONE_NEWNET
-        | libc::CLONE_NEWIPC
-        | libc::CLONE_NEWUTS
-        | libc::CLONE_NEWCGROUP
-        | libc::SIGCHLD;
+/// Every namespace but that of cgroups, without which a fork server could not place its children.
+pub const SERVER_NAMESPACES: i32 = libc::CLONE_NEWUSER
+    | libc::CLONE_NEWNS
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWNET
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUTS;
+pub const ALL_NAMESPACES: i32 = SERVER_NAMESPACES | libc::CLONE_NEWCGROUP;
+
+/// Forks into these new namespaces. The child gets `None`.
+pub fn fork_into(namespaces: i32) -> io::Result<Option<Pid>> {
+    let flags = libc::c_long::from(namespaces & ALL_NAMESPACES | libc::SIGCHLD);
     // SAFETY: with no stack and no sharing flags this is `fork`, in a process with one thread.
+    let pid = unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) };
+    Ok(Pid::from_raw(checked(pid)? as i32))
+}
+
+/// As [`fork_into`], and the child is born in a cgroup v2. Moving it there takes a global lock.
+pub fn fork_into_cgroup(namespaces: i32, cgroup: BorrowedFd) -> io::Result<Option<Pid>> {
+    const CLONE_INTO_CGROUP: u64 = 1 << 33;
+    // SAFETY: the arguments are plain data, and outlive the call, which is `fork` as above.
     let pid = unsafe {
-        libc::syscall(libc::SYS_clone, flags as libc::c_long, 0usize, 0usize, 0usize, 0usize)
+        let mut arguments: libc::clone_args = zeroed();
+        arguments.flags = (namespaces & ALL_NAMESPACES) as u64 | CLONE_INTO_CGROUP;
+        arguments.exit_signal = libc::SIGCHLD as u64;
+        arguments.cgroup = cgroup.as_raw_fd() as u64;
+        libc::syscall(libc::SYS_clone3, &raw const arguments, size_of::<libc::clone_args>())
     };
     Ok(Pid::from_raw(checked(pid)? as i32))
 }
@@ -90,11 +107,53 @@ pub fn restrict_mount(mount: BorrowedFd, attributes: u64) -> io::Result<()> {
     checked(result).map(drop)
 }
 
+fn install_filter(filter: &[Instruction], flags: libc::c_ulong) -> io::Result<i64> {
+    let mut steps: Vec<_> =
+        filter.iter().map(|&(code, jt, jf, k)| libc::sock_filter { code, jt, jf, k }).collect();
+    let length = steps.len().try_into().map_err(io::Error::other)?;
+    let program = libc::sock_fprog { len: length, filter: steps.as_mut_ptr() };
+    // SAFETY: the program and its steps outlive the call, and the length is theirs.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+    })
+}
+
 pub fn apply_filter(filter: &[Instruction]) -> io::Result<()> {
-    let program: Vec<_> = (filter.iter())
-        .map(|&(code, jt, jf, k)| seccompiler::sock_filter { code, jt, jf, k })
-        .collect();
-    seccompiler::apply_filter(&program).map_err(io::Error::other)
+    install_filter(filter, 0).map(drop)
+}
+
+/// Returns the descriptor on which the calls that the filter refers arrive.
+pub fn apply_referring_filter(filter: &[Instruction]) -> io::Result<OwnedFd> {
+    let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // From Linux 5.19, a signal need not interrupt a call that is being decided.
+    let listener = install_filter(filter, listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+        .or_else(|_| install_filter(filter, listen))?;
+    // SAFETY: the descriptor was made above, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
+}
+
+/// Takes one referred call, and lets it go on unless `decide`, given its number and its first
+/// argument, refuses.
+pub fn decide_call(
+    listener: BorrowedFd,
+    decide: impl FnOnce(libc::c_long, i32) -> Result<(), Errno>,
+) -> io::Result<()> {
+    // SAFETY: a notification is plain data, which the kernel wants zeroed and then fills.
+    let call = unsafe {
+        let mut call: libc::seccomp_notif = zeroed();
+        checked(libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call))?;
+        call
+    };
+    let (error, flags) = match decide(call.data.nr.into(), call.data.args[0] as i32) {
+        Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        Err(errno) => (-errno.raw_os_error(), 0),
+    };
+    let reply = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+    // SAFETY: the reply outlives the call.
+    checked(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const reply)
+    })
+    .map(drop)
 }
 
 /// Whether the kernel reaps this process's children for it.
@@ -119,10 +178,22 @@ pub fn block_signals(blocked: bool) {
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &signal_set(blocked), null_mut()) };
 }
 
-/// Waits for one of the blocked signals.
-pub fn next_signal() -> i32 {
+/// A descriptor from which the blocked signals can be read.
+pub fn signal_descriptor() -> io::Result<OwnedFd> {
     // SAFETY: the set outlives the call.
-    unsafe { libc::sigwaitinfo(&signal_set(true), null_mut()) }
+    let fd = checked(unsafe { libc::signalfd(-1, &signal_set(true), libc::SFD_NONBLOCK) })?;
+    // SAFETY: the descriptor was made above, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+}
+
+/// A child that has ended, which is left to be reaped.
+pub fn ended_child() -> Option<Pid> {
+    // SAFETY: a `siginfo_t` is plain data, and its id stays 0 unless a child has ended.
+    Pid::from_raw(unsafe {
+        let mut child: libc::siginfo_t = zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut child, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        child.si_pid()
+    })
 }
 
 /// Kills every other process of this PID namespace. For PID 1 of a sandbox only.
@@ -133,8 +204,8 @@ pub fn kill_the_rest() {
     }
 }
 
-/// `status`, with what all reaped children used.
-pub fn exit_with_usage(status: i32) -> Exit {
+/// What all reaped children used.
+pub fn used_by_children() -> Reading {
     // SAFETY: an `rusage` is plain data, and outlives the call.
     let usage = unsafe {
         let mut usage: libc::rusage = zeroed();
@@ -142,11 +213,30 @@ pub fn exit_with_usage(status: i32) -> Exit {
         usage
     };
     let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-    Exit {
-        status,
+    Reading {
         cpu_micros: micros(usage.ru_utime) + micros(usage.ru_stime),
-        peak_memory_bytes: usage.ru_maxrss as u64 * 1024,
+        peak_bytes: usage.ru_maxrss as u64 * 1024,
+        ..Reading::default()
     }
+}
+
+/// The CPU time of a living process, which `/proc` gives only to the tick.
+pub fn cpu_micros_of(process: Pid) -> Option<u64> {
+    let mut clock = 0;
+    // SAFETY: the clock and the time are plain data, and outlive the calls.
+    let time = unsafe {
+        let mut time: libc::timespec = zeroed();
+        let is_read = libc::clock_getcpuclockid(process.as_raw_pid(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0;
+        is_read.then_some(time)
+    }?;
+    Some(time.tv_sec as u64 * 1_000_000 + time.tv_nsec as u64 / 1000)
+}
+
+/// The process group of `process`. That of a kernel thread, which is 0, is no [`Pid`].
+pub fn group_of(process: Pid) -> Option<Pid> {
+    // SAFETY: `getpgid` touches no memory.
+    Pid::from_raw(unsafe { libc::getpgid(process.as_raw_pid()) }.max(0))
 }
 
 /// Has the kernel send the command `SIGTERM` if this process dies first.

@@ -14,7 +14,9 @@ use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
 };
 
-const LONGEST_MESSAGE: usize = 96 << 10;
+const LONGEST_PLAN: usize = 128 << 10;
+/// Small, because a forked process pays for each page that it touches.
+const LONGEST_MESSAGE: usize = 2 << 10;
 const CONTROL_SPACE: usize = rustix::cmsg_space!(ScmRights(8));
 
 pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
@@ -34,11 +36,22 @@ pub fn send(socket: impl AsFd, message: &impl Serialize, fds: &[BorrowedFd]) -> 
 
 /// The next message. A closed socket is `UnexpectedEof`.
 pub fn receive<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<(T, Vec<OwnedFd>)> {
-    let mut bytes = vec![0; LONGEST_MESSAGE];
+    receive_into(socket, &mut [0; LONGEST_MESSAGE])
+}
+
+/// The next message, which may hold a file tree or a filter.
+pub fn receive_plan<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<(T, Vec<OwnedFd>)> {
+    receive_into(socket, &mut vec![0; LONGEST_PLAN])
+}
+
+fn receive_into<T: DeserializeOwned>(
+    socket: impl AsFd,
+    bytes: &mut [u8],
+) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); CONTROL_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = retry_on_intr(|| {
-        recvmsg(&socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
+        recvmsg(&socket, &mut [IoSliceMut::new(bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
     })?;
     let mut fds = Vec::new();
     for message in control.drain() {
@@ -49,5 +62,5 @@ pub fn receive<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<(T, Vec<Own
     if received.bytes == 0 {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok((serde_json::from_slice(&bytes[..received.bytes])?, fds))
+    Ok((serde_json::from_slice(&bytes[..received.bytes.min(bytes.len())])?, fds))
 }

@@ -1,14 +1,12 @@
 #![cfg(test)]
 
-use abacist_store::{Secrets, SqliteStore, Store};
-use abacist_types::{Job, Run, Step};
+use abacist_store::{SqliteStore, Store};
+use abacist_types::{Job, Outcome, Run, Step};
 use sqlx::{Connection, SqliteConnection};
 use std::path::Path;
 
-const KEY: &str = "sk-test-0123456789";
-
 async fn open(folder: &Path) -> abacist_types::Result<SqliteStore> {
-    SqliteStore::open(&folder.join("store.sqlite"), Secrets(vec![KEY.into()])).await
+    SqliteStore::open(&folder.join("store.sqlite")).await
 }
 
 async fn run_sql(folder: &Path, sql: &'static str) {
@@ -30,7 +28,7 @@ async fn short_and_long_steps_come_back_whole() {
     let runs =
         [started("a1", "short'); DROP TABLE runs; --"), started("b2", &"long é ".repeat(5000))];
     for run in &runs {
-        open(folder.path()).await.unwrap().append(run).await.unwrap();
+        open(folder.path()).await.unwrap().append(run, 0).await.unwrap();
     }
     let store = open(folder.path()).await.unwrap();
     for run in &runs {
@@ -45,14 +43,17 @@ async fn short_and_long_steps_come_back_whole() {
 }
 
 #[tokio::test]
-async fn a_key_is_masked_wherever_it_stands() {
+async fn a_step_that_is_written_again_is_kept_once() {
     let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await.unwrap();
-    store.append(&started("a", &format!("is {KEY} long?"))).await.unwrap();
-    assert_eq!(store.steps("a").await.unwrap(), started("a", "is [redacted] long?").steps);
-    assert_eq!(store.list("", 1).await.unwrap()[0].subject, "is [redacted] long?");
-    let hash = store.put_blob(&[b"\xff", KEY.as_bytes()].concat()).await.unwrap();
-    assert_eq!(store.blob(&hash).await.unwrap(), b"\xff[redacted]");
+    let (store, mut run) = (open(folder.path()).await.unwrap(), started("a", "q"));
+    store.append(&run, 0).await.unwrap();
+    assert_eq!(store.list("", 9).await.unwrap()[0].status, "unfinished");
+    run.steps.push(Step::Finished { outcome: Outcome::Ran(None), timing: Default::default() });
+    store.append(&run, 0).await.unwrap();
+    assert_eq!(store.steps("a").await.unwrap(), run.steps);
+    let statuses: Vec<_> =
+        store.list("", 9).await.unwrap().into_iter().map(|run| run.status).collect();
+    assert_eq!(statuses, ["ok"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -61,8 +62,9 @@ async fn many_commands_can_make_the_store_at_once() {
     let mut commands = tokio::task::JoinSet::new();
     for id in 0..8 {
         let path = folder.path().to_owned();
-        commands
-            .spawn(async move { open(&path).await?.append(&started(&id.to_string(), "q")).await });
+        commands.spawn(async move {
+            open(&path).await?.append(&started(&id.to_string(), "q"), 0).await
+        });
     }
     assert_eq!(commands.join_all().await, vec![Ok(()); 8]);
     assert_eq!(open(folder.path()).await.unwrap().list("", 99).await.unwrap().len(), 8);

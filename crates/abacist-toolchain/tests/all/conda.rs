@@ -5,7 +5,7 @@ use std::fs;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
 
 const TOOL: CondaEnvironment =
-    CondaEnvironment { name: "tool", specs: &["tool 1.*"], prefix: "/opt/tool" };
+    CondaEnvironment { name: "tool", specs: &["tool 1.*"], added: &[], prefix: "/opt/tool" };
 const PACKAGE: &str = "/mirror/noarch/tool-1.0-0.tar.bz2";
 
 async fn mirror() -> (MockServer, Cache, tempfile::TempDir) {

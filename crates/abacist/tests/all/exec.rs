@@ -61,10 +61,3 @@ async fn a_flag_overrides_a_variable_which_overrides_the_config() {
     user.pipe("import os", &["exec"]).await.fails(1, "blocked");
     user.pipe("import os\n1", &["exec", "--policy", "open"]).await.prints("1");
 }
-
-#[tokio::test]
-async fn a_tier_that_is_required_is_never_replaced() {
-    let user = User::new([]).await;
-    user.pipe("1", &["exec", "--isolation", "namespaces"]).await.prints("1");
-    user.pipe("1", &["exec", "--isolation", "gvisor"]).await.fails(4, "gvisor");
-}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import _json
 import os
 from _thread import allocate_lock
 
@@ -37,17 +37,43 @@ class Request:
         self.answering = answering
 
 
-def send(kind: str, content: object) -> None:
+class Dialect:
+    """What `_json` would otherwise take from a `JSONDecoder`."""
+
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float, parse_int, parse_constant = float, int, float
+
+
+JSON: Any = _json
+SCAN = JSON.make_scanner(Dialect)
+SPELL = JSON.make_encoder(None, repr, JSON.encode_basestring, None, ":", ",", False, False, False)
+
+
+def encode(kind: str, content: object) -> bytes:
     # A lone surrogate is not valid in the host's strings.
-    body = json.dumps({kind: content}, ensure_ascii=False).encode("utf-8", "replace")
+    return "".join(SPELL({kind: content}, 0)).encode("utf-8", "replace")
+
+
+def decode(body: bytes | bytearray) -> dict[str, Any]:
+    message: dict[str, Any] = SCAN(body.decode(), 0)[0]
+    return message
+
+
+def send(kind: str, content: object) -> None:
+    body = encode(kind, content)
     frame = memoryview(len(body).to_bytes(4, "big") + body)
     while frame:
         frame = frame[os.write(DESCRIPTOR, frame) :]
 
 
 def receive() -> dict[str, Any]:
-    message: dict[str, Any] = json.loads(read(int.from_bytes(read(4), "big")))
-    return message
+    return decode(read(int.from_bytes(read(4), "big")))
+
+
+def await_close() -> None:
+    """Stay until the host has measured this process, which it may then kill."""
+    os.read(DESCRIPTOR, 1)
 
 
 def read(length: int) -> bytearray:

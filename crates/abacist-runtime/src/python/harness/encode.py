@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
+from _collections_abc import Iterator, Mapping, MappingView, Sequence, Set
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

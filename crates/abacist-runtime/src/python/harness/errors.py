@@ -8,7 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
-# Beside the working directory, so that it is not among the program's own files.
+# Beside the working directory, so that it is not among the program's own files. Where the scratch
+# folder is elsewhere, the server changes this.
 FILENAME = "/scratch/program.py"
 MOST_FRAMES = 8
 
@@ -69,12 +70,9 @@ def message_of(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
         return not_installed(error.name)
     try:
-        message = str(error)
+        return str(error)
     except Exception:
         return ""
-    if isinstance(error, MemoryError) and not message:
-        return "the program asked for more memory than its limit"
-    return message
 
 
 def not_installed(module: str) -> str:
@@ -85,7 +83,7 @@ def kind_of(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "memory"
     if isinstance(error, OSError):
-        if error.errno == errno.ENOSPC:
+        if error.errno in (errno.ENOSPC, errno.EFBIG):
             return "disk"
         if error.errno == errno.ENOMEM:
             return "memory"

@@ -3,35 +3,35 @@
 from __future__ import annotations
 
 import builtins
-import symtable
 
-from .errors import FILENAME
+import _symtable as table  # type: ignore[import-not-found]
 
 MODULE_NAMES = {"__annotations__", "__builtins__", "__file__", "__conditional_annotations__"}
+GLOBAL = (table.GLOBAL_IMPLICIT, table.GLOBAL_EXPLICIT)
 
 
 class Names:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, filename: str) -> None:
         self.bound: set[str] = set()
         self.used: set[str] = set()
         self.everywhere: set[str] = set()
-        top = symtable.symtable(source, FILENAME, "exec")
+        top = table.symtable(source, filename, "exec")
         scopes = [top]
         for scope in scopes:
-            scopes.extend(scope.get_children())
-            for symbol in scope.get_symbols():
-                self.note(symbol, is_top=scope is top)
+            scopes.extend(scope.children)
+            for name, flags in scope.symbols.items():
+                self.note(name, flags, is_top=scope is top)
 
-    def note(self, symbol: symtable.Symbol, *, is_top: bool) -> None:
-        name = symbol.get_name()
-        is_bound = symbol.is_assigned() or symbol.is_imported() or symbol.is_parameter()
+    def note(self, name: str, flags: int, *, is_top: bool) -> None:
+        reach = (flags >> table.SCOPE_OFF) & table.SCOPE_MASK
+        is_bound = flags & table.DEF_BOUND
         if is_bound:
             self.everywhere.add(name)
-        if is_top or symbol.is_global():
+        if is_top or reach in GLOBAL:
             # A `:=` in a top-level comprehension shows only as a declaration.
-            if is_bound or symbol.is_declared_global():
+            if is_bound or reach == table.GLOBAL_EXPLICIT:
                 self.bound.add(name)
-            if symbol.is_referenced():
+            if flags & table.USE:
                 self.used.add(name)
 
     def free(self) -> set[str]:
@@ -39,4 +39,5 @@ class Names:
         return self.used - self.bound
 
     def undefined(self) -> set[str]:
-        return self.free() - vars(builtins).keys() - MODULE_NAMES
+        known = vars(builtins)
+        return {name for name in self.free() if name not in known and name not in MODULE_NAMES}

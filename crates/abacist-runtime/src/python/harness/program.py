@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ast
+import _ast as ast
 import builtins
 import sys
 
-from . import channel
-from .check import check
+from . import channel, errors
 from .encode import NotAValueError, encode
-from .errors import FILENAME, RejectedError, describe, source_lines
+from .errors import RejectedError, describe, source_lines
 from .names import Names
 from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
 
@@ -23,17 +22,17 @@ HOOK = "__abacist__"
 MOST_CAUGHT = 20
 
 
-def run(request: channel.Request, wind_down: Callable[[], None]) -> tuple[dict[str, object], int]:
-    """The report for the host, and the exit code. `wind_down` comes before the value is taken."""
+def run(request: channel.Request, wind_down: Callable[[], None]) -> dict[str, Any]:
+    """The report for the host. `wind_down` comes before the value is taken."""
     program = Program(request)
-    report: dict[str, object] = {"warnings": program.warnings, "caught": program.caught}
+    report = {"exit_code": 0, "warnings": program.warnings, "caught": program.caught}
     try:
         report["value"] = program.evaluate(wind_down)
     except BaseException as error:
         report["error"] = describe(error, request.source)
         code = error.code if isinstance(error, SystemExit) else 1
-        return report, (code & 0xFF or 1) if isinstance(code, int) else 1
-    return report, 0
+        report["exit_code"] = (code & 0xFF or 1) if isinstance(code, int) else 1
+    return report
 
 
 class Program:
@@ -47,7 +46,7 @@ class Program:
         # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
         module = type(sys)("__main__")
         self.globals = vars(module)
-        self.globals.update(__builtins__=builtins, __file__=FILENAME)
+        self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
@@ -55,7 +54,7 @@ class Program:
 
     def evaluate(self, wind_down: Callable[[], None]) -> object:
         """The encoded value. With `None`, the host reads what was printed."""
-        code = compile(self.prepare(), FILENAME, "exec", dont_inherit=True)
+        code = compile(self.prepare(), errors.FILENAME, "exec", dont_inherit=True)
         try:
             exec(code, self.globals)
             self.call_solution()
@@ -72,19 +71,23 @@ class Program:
         except NotAValueError:
             return None
 
-    def prepare(self) -> ast.Module:
+    def prepare(self) -> Any:
         source = self.request.source.removeprefix("\ufeff")
         if "\0" in source:
             raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
-        tree = ast.parse(source, FILENAME)
-        names = Names(source)
-        implied = sorted(names.undefined() & IMPLIED_IMPORTS.keys() - self.globals.keys())
+        tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        names = Names(source, errors.FILENAME)
+        implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals))
         if self.request.strict:
+            from .check import check
+
             check(tree, names, [*implied, *self.request.functions], self.request.allow_imports)
         for name in implied:
             exec(IMPLIED_IMPORTS[name], self.globals)
             self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
         if "solution" in names.used or (self.request.answering and "except" in source):
+            from .reporting import Reporting
+
             Reporting(watch_handlers=self.request.answering).visit(tree)
         if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
             hook = "keep_unless_status" if is_call_of(last.value, "main") else "keep_last"
@@ -133,30 +136,10 @@ class Program:
             self.caught.append(describe(error, self.request.source))
 
 
-class Reporting(ast.NodeTransformer):
-    """Has the program report what its own call of `solution()` gave, and the errors it binds."""
-
-    def __init__(self, *, watch_handlers: bool) -> None:
-        self.watch_handlers = watch_handlers
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        if not is_call_of(node, "solution"):
-            return node
-        has_arguments = node.args or node.keywords
-        return call_hook("note_solution_call" if has_arguments else "keep_solution", node, node)
-
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
-        self.generic_visit(node)
-        if self.watch_handlers and node.name:
-            node.body.insert(0, ast.copy_location(ast.Expr(call_hook("keep_caught", node)), node))
-        return node
-
-
-def call_hook(method: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
-    hook = ast.copy_location(ast.Name(HOOK, ast.Load()), place)
-    function = ast.copy_location(ast.Attribute(hook, method, ast.Load()), place)
-    return ast.copy_location(ast.Call(function, list(arguments), []), place)
+def call_hook(method: str, node: ast.expr | ast.excepthandler | ast.stmt, *arguments: ast.expr) -> ast.expr:
+    place = {name: getattr(node, name) for name in ast.expr._attributes}
+    function = ast.Attribute(ast.Name(HOOK, ast.Load(), **place), method, ast.Load(), **place)
+    return ast.Call(function, list(arguments), [], **place)
 
 
 def is_call_of(node: ast.expr, name: str) -> bool:

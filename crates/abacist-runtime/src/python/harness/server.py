@@ -3,34 +3,47 @@
 from __future__ import annotations
 
 import atexit
-import ctypes
 import gc
 import io
 import os
 import sys
 
-from . import channel, program, seeding
-from .errors import FILENAME
+from . import channel, errors, program, seeding
+from .native import procedure
+from .patching import PATCHER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
 
 # SymPy loads these on first use, which would otherwise be on each program's clock.
 LAZY_PARTS = {"sympy": ["sympy.assumptions.wrapper", "sympy.tensor.array.expressions"]}
-FLUSH_C_STREAMS = ctypes.CDLL(None).fflush
-WARM_UP = "rate = 12.5\ntotal = sum(rate * n for n in range(3))\nanswer = round(total / 2, 2)"
+BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+FLUSH_C_STREAMS = procedure("fflush")
 
 
 def main() -> None:
-    _, lockdown, *libraries = sys.argv
-    toolchain = ["python " + sys.version.split()[0], *filter(None, map(preload, libraries))]
+    _, lockdown, pace, *libraries = sys.argv
+    versions = {library: version for library in libraries if (version := preload(library))}
+    if pace == "rehearse":
+        from . import rehearsal, reporting  # noqa: F401
+
+        rehearsal.rehearse(list(versions), in_the_server=True)
     if libraries and len(os.listdir("/proc/self/task")) > 1:
         # A library has started threads, which rules out forking. Each program imports it instead.
         os.execv(sys.executable, sys.orig_argv[: -len(libraries)])
-    serve = ctypes.PyDLL(lockdown).abacist_serve
+    toolchain = ", ".join(["python " + sys.version.split()[0], *versions.values()])
+    serve, after_fork = procedure("abacist_serve", lockdown), procedure("PyOS_AfterFork_Child")
     # Collections would otherwise write to every object, and so copy the pages that forks share.
     gc.freeze()
-    ctypes.pythonapi.PyOS_BeforeFork()
+    procedure("PyOS_BeforeFork")()
     serve()
-    ctypes.pythonapi.PyOS_AfterFork_Child()
-    serve_one(", ".join(toolchain))
+    after_fork()
+    move_in()
+    if pace == "rehearse":
+        rehearsal.rehearse(list(versions), in_the_server=False)
+        flush_open_files()
+    serve_one(toolchain)
 
 
 def preload(library: str) -> str | None:
@@ -47,30 +60,48 @@ def preload(library: str) -> str | None:
     return f"{library} {version}"
 
 
-def serve_one(toolchain: str) -> None:
+def move_in() -> None:
     open_streams()
-    # Touches the pages that a real program will need, before its clock starts.
-    program.run(channel.Request(WARM_UP), flush_open_files)
+    home = os.getcwd()
+    if home != os.environ["HOME"]:
+        # With no namespaces, each sandbox's scratch folder has a path of its own.
+        scratch = os.path.dirname(home)
+        os.environ.update(HOME=home, TMPDIR=f"{scratch}/tmp")
+        errors.FILENAME = f"{scratch}/program.py"
+        PATCHER.add("multiprocessing.synchronize", do_without_shared_memory)
+        PATCHER.add("multiprocessing.heap", lambda heap: heap.Arena._dir_candidates.clear())
+
+
+def do_without_shared_memory(synchronize: ModuleType) -> None:
+    from .semaphores import use_unnamed_semaphores
+
+    use_unnamed_semaphores(synchronize)
+
+
+def serve_one(toolchain: str) -> None:
+    # Where `inspect` and multiprocessing's `spawn` look for the program.
+    saved = os.open(errors.FILENAME, os.O_WRONLY | os.O_CREAT, 0o644)
+    own_pid = os.getpid()
     channel.send("ready", {"toolchain": toolchain})
     request = channel.Request(**channel.receive()["run"])
     seeding.seed_generators(request.seed)
-    own_pid = os.getpid()
-    save(request.source)
-    report, exit_code = program.run(request, finish_as_a_script_does)
+    save(request.source, saved)
+    report = program.run(request, finish_as_a_script_does)
     # A process that the program forked ends up here too.
     if os.getpid() == own_pid:
         channel.send("done", report)
-    os._exit(exit_code)
+        channel.await_close()
+    os._exit(report["exit_code"])
 
 
-def save(source: str) -> None:
-    """Put the program where `inspect` and multiprocessing's `spawn` look for it."""
+def save(source: str, descriptor: int) -> None:
     try:
-        with open(FILENAME, "wb") as file:
-            file.write(source.encode())
+        os.write(descriptor, source.encode())
     except OSError:
-        # The scratch folder is smaller than the program, which may need neither.
+        # The scratch folder is smaller than the program, which may not need to be there.
         return
+    finally:
+        os.close(descriptor)
 
 
 def open_streams() -> None:
@@ -95,14 +126,10 @@ def finish_as_a_script_does() -> None:
 
 def flush_open_files() -> None:
     """The process ends with `_exit`, which is far quicker, and flushes nothing."""
-    named = [value for value in vars(sys.modules["__main__"]).values() if is_a_file(value)]
+    named = [value for value in vars(sys.modules["__main__"]).values() if type(value) in BUFFERED]
     for stream in (*named, sys.stdout, sys.stderr):
         try:
             stream.flush()
         except (AttributeError, OSError, ValueError):
             continue
     FLUSH_C_STREAMS(None)
-
-
-def is_a_file(value: object) -> bool:
-    return type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)

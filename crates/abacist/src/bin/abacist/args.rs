@@ -33,6 +33,17 @@ pub enum Command {
         #[arg(value_name = "WHAT", value_parser = installable)]
         parts: Vec<Installable>,
     },
+    /// Try the whole set-up, and say what holds and how to mend the rest
+    Doctor(Doctor),
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Print the AppArmor profile that this binary needs on Ubuntu, and nothing else
+    #[arg(long)]
+    pub apparmor_profile: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
 }
 
 #[derive(Args)]
@@ -177,15 +188,21 @@ setting_flags! {
     SandboxFlags, "Sandbox",
     /// The time limit for one program [default: 5s]
     timeout: "TIME",
+    /// The limit on CPU time, for all its processes [default: twice the timeout]
+    cpu_time: "TIME",
     /// The memory limit [default: 1G]
     memory: "SIZE",
     /// The size of the scratch folder [default: 256M]
     disk: "SIZE",
     /// The most that a program may print [default: 1M]
     max_output: "SIZE",
+    /// The most processes and threads [default: 64]
+    max_processes: "N",
+    /// The most files in the scratch folder [default: 10000]
+    max_files: "N",
     /// `strict` or `open` [default: strict for a model's programs, open for exec]
     policy: "POLICY",
-    /// Require this tier of isolation
+    /// Require this tier: `namespaces`, `gvisor` or `landlock`
     isolation: "TIER",
     /// Make random numbers repeatable
     seed: "N",
@@ -197,7 +214,9 @@ impl Command {
             Self::Ask(Ask { model, sandbox, .. }) | Self::Eval(Eval { model, sandbox, .. }) => {
                 [model.given(), sandbox.given()].concat()
             }
-            Self::Exec(exec) => exec.sandbox.given(),
+            Self::Exec(Exec { sandbox, .. }) | Self::Doctor(Doctor { sandbox, .. }) => {
+                sandbox.given()
+            }
             Self::Runs(_) | Self::Setup { .. } => Vec::new(),
         }
     }

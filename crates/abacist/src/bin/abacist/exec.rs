@@ -9,7 +9,7 @@ use abacist_engine::{
     Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script,
     text::{read_bytes, read_text},
 };
-use abacist_types::{ErrorKind, Execution, Program, Result, from_printed};
+use abacist_types::{ErrorKind, Execution, Program, Result};
 use std::io::{self, IsTerminal};
 
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
@@ -44,7 +44,7 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
 }
 
 pub fn show(execution: &Execution) -> Result<()> {
-    if execution.result != from_printed(&execution.stdout) {
+    if !execution.was_printed() {
         say(&execution.stdout);
     }
     say(&execution.stderr);

@@ -2,13 +2,14 @@
 
 mod args;
 mod ask;
+mod doctor;
 mod eval;
 mod exec;
 mod output;
 mod progress;
 mod runs;
 
-use abacist_engine::{Engine, Settings};
+use abacist_engine::{Engine, Front, Settings};
 use abacist_types::{Context, Error, ErrorKind, Language, Problem, Result};
 use args::{Cli, Command, Installable};
 use clap::Parser;
@@ -56,36 +57,52 @@ fn fail(error: &Error, json: bool) -> ExitCode {
 
 /// The exit code of a command that has said all there is to say.
 async fn run(cli: &Cli) -> Result<u8> {
+    if let Command::Doctor(args::Doctor { apparmor_profile: true, .. }) = cli.command {
+        return doctor::print_apparmor_profile();
+    }
     let mut settings = Settings::load(None, None)?;
     for (key, text) in cli.command.overrides() {
         settings.set(key, text, &format!("--{}", key.replace('_', "-")))?;
     }
-    let (detail, spares) = match cli.command {
-        Command::Ask(_) if !cli.json => (Detail::Workings, 0),
-        Command::Eval(_) => (Detail::Notices, 1),
-        _ => (Detail::Notices, 0),
+    let open = async |detail, spares| {
+        let front = Front { spares, is_attended: true };
+        let engine = Engine::open(settings.clone(), front, progress::observer(detail)).await?;
+        let interruption = engine.interruption();
+        let signalled = signalled()?;
+        tokio::spawn(async move {
+            signalled.await;
+            interruption.cancel();
+        });
+        Ok::<_, Error>(engine)
     };
-    let engine = Engine::open(settings, spares, progress::observer(detail)).await?;
-    stop_on_signals(&engine)?;
+    let (json, quiet) = (cli.json, Detail::Notices);
     match &cli.command {
-        Command::Ask(args) => ask::run(&engine, args, cli.json).await,
-        Command::Exec(args) => exec::run(&engine, args, cli.json).await,
-        Command::Eval(args) => eval::run(&engine, args, cli.json).await,
-        Command::Runs(args) => runs::run(&engine, args, cli.json).await,
-        Command::Setup { parts } => set_up(&engine, parts, cli.json).await,
+        Command::Ask(args) => {
+            ask::run(&open(if json { quiet } else { Detail::Workings }, 0).await?, args, json).await
+        }
+        Command::Exec(args) => exec::run(&open(quiet, 0).await?, args, json).await,
+        Command::Eval(args) => eval::run(&open(quiet, 1).await?, args, json).await,
+        Command::Runs(args) => runs::run(&open(quiet, 0).await?, args, json).await,
+        Command::Setup { parts } => set_up(&open(quiet, 0).await?, parts, json).await,
+        // With no engine: it must run where the store cannot be opened.
+        Command::Doctor(_) => tokio::select! {
+            code = doctor::run(&settings, json) => code,
+            () = signalled()? => Err(ErrorKind::Interrupted.error("interrupted")),
+        },
     }
 }
 
-fn stop_on_signals(engine: &Engine) -> Result<()> {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let mut signals = signal(kind).context(ErrorKind::Setup, "cannot handle signals")?;
-        let interruption = engine.interruption();
-        tokio::spawn(async move {
-            signals.recv().await;
-            interruption.cancel();
-        });
-    }
-    Ok(())
+/// Ends at the first Ctrl-C or `SIGTERM` from now on.
+fn signalled() -> Result<impl Future<Output = ()>> {
+    let listen = |kind| signal(kind).context(ErrorKind::Setup, "cannot handle signals");
+    let (mut interrupt, mut terminate) =
+        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
 }
 
 /// Reads a file off the main thread, so that Ctrl-C still works while a pipe or terminal is silent.

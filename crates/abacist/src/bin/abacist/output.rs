@@ -1,26 +1,40 @@
 //! Writes to the standard streams. Text from a model or a program never controls a terminal.
 
 use abacist_types::{Context, Error, ErrorKind, Result};
-use std::{
-    borrow::Cow,
-    io::{self, IsTerminal, Write},
-};
+use std::io::{self, IsTerminal, Write};
 
-/// `text` with its control codes spelled out.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let spelled =
-        |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(spelled).collect::<String>().into()
+/// A control code, or a mark that makes text read in another order than it has.
+fn misleads(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Data, on standard output. A pipe or a file gets it byte for byte.
+/// A code that gives a terminal an order. Data has other control codes, such as `\r` and `\0`.
+fn commands(c: char) -> bool {
+    matches!(c, '\x05' | '\x07' | '\x08' | '\x0e' | '\x0f' | '\x1b' | '\u{80}'..='\u{9f}')
+}
+
+fn spell_out(text: &str, is_unsafe: fn(char) -> bool, spell: fn(char) -> String) -> String {
+    let mut spelled = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_unsafe(c) { spelled += &spell(c) } else { spelled.push(c) });
+    spelled
+}
+
+/// `text` with its control codes spelled out.
+pub fn inert(text: &str) -> String {
+    spell_out(&text.replace("\r\n", "\n"), misleads, |c| c.escape_default().to_string())
+}
+
+/// Data, on standard output. A file gets it byte for byte. A pipe may end at a terminal.
 pub fn print_line(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    let text = if stdout.is_terminal() { inert(text) } else { text.into() };
+    let text = if stdout.is_terminal() {
+        inert(text)
+    } else if std::fs::metadata("/dev/stdout").is_ok_and(|target| target.is_file()) {
+        text.into()
+    } else {
+        spell_out(text, commands, |c| c.escape_default().to_string())
+    };
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         // The reader has all that it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -36,7 +50,10 @@ pub fn print_json(record: &impl serde::Serialize) -> Result<()> {
 }
 
 pub fn to_json(record: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(record).context(ErrorKind::Storage, "cannot encode the record")
+    let json =
+        serde_json::to_string(record).context(ErrorKind::Storage, "cannot encode the record")?;
+    // JSON escapes only some of them itself.
+    Ok(spell_out(&json, misleads, |c| format!("\\u{:04x}", u32::from(c))))
 }
 
 /// Talk, on standard error, with no newline added.

@@ -1,0 +1,211 @@
+//! abacist and its peers side by side, on distinct programs whose values are checked.
+//!
+//! abacist is timed around the library's `exec`, as it ships: lock-down, limits, masking and the
+//! write to the store are all in the figure.
+
+use crate::{
+    Result,
+    cases::Case,
+    footprint::{generations, megabytes},
+    peer::{Toolchain, Wrapper},
+    recorded,
+    times::{Times, timed},
+};
+use abacist::{Abacist, Exec, Value};
+use futures::{StreamExt, TryStreamExt, stream};
+use std::{path::Path, process::Stdio, time::Duration};
+use tokio::{process::Command, time::sleep};
+
+const PARTS: &[&str] = &["arithmetic", "pandas", "tiers", "peers", "sustained", "cold"];
+const LIMIT: Duration = Duration::from_secs(60);
+const CALLERS: usize = 4;
+
+/// Programs of one kind, and the pause before each that lets a pool refill.
+struct Workload {
+    name: &'static str,
+    cases: Vec<Case>,
+    pause: Duration,
+    /// bubblewrap runs one in this many.
+    peers_share: usize,
+}
+
+struct Bench<'a> {
+    home: &'a Path,
+    python: Toolchain,
+}
+
+pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
+    if let Some(unknown) = parts.iter().find(|part| !PARTS.contains(part)) {
+        return Err(format!("there is no part {unknown:?}; they are {PARTS:?}").into());
+    }
+    let wants = |part| parts.is_empty() || parts.contains(&part);
+    let bench =
+        Bench { home, python: Toolchain::of(&Abacist::builder().home(home).build().await?).await? };
+    let (cases, pause) = (recorded::arithmetic(file)?, Duration::from_millis(15));
+    let arithmetic = Workload { name: "arithmetic", cases, pause, peers_share: 2 };
+    let (cases, pause) = ((0..300).map(Case::group_by).collect(), Duration::from_millis(80));
+    let pandas = Workload { name: "pandas", cases, pause, peers_share: 5 };
+    for workload in [&arithmetic, &pandas].into_iter().filter(|workload| wants(workload.name)) {
+        println!("{}, pool ready", workload.name);
+        let bubblewrap = bench.pool_ready(workload).await?;
+        let show = |name: &str, millis| {
+            let times = Times::new(millis);
+            println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
+        };
+        if wants("tiers") {
+            show(
+                "abacist, landlock",
+                bench.in_tier("landlock", workload, 200, workload.pause).await?,
+            );
+            show(
+                "abacist, gvisor",
+                bench.in_tier("gvisor", workload, 12, workload.pause * 60).await?,
+            );
+        }
+        if wants("peers") {
+            show("gVisor", bench.wrapped(Wrapper::Gvisor, &workload.cases[..12]).await?);
+            let (python, pause) = (&bench.python, workload.pause);
+            show(
+                "a new Jupyter kernel",
+                python.time_in_python("jupyter", &workload.cases[..12], pause).await?,
+            );
+            show(
+                "Monty",
+                python
+                    .time_in_python("monty", &workload.cases, pause.min(arithmetic.pause))
+                    .await?,
+            );
+        }
+    }
+    if wants("sustained") {
+        bench.sustained(&arithmetic.cases).await?;
+    }
+    if wants("cold") {
+        bench.cold(&arithmetic.cases[..200]).await?;
+    }
+    Ok(())
+}
+
+/// The milliseconds at the caller, and those that the record gives to the program.
+async fn exec(abacist: &Abacist, case: &Case) -> Result<(f64, f64)> {
+    let (millis, execution) = timed(abacist.exec(Exec::python(&case.source))).await;
+    let execution = execution?;
+    case.check(execution.result.as_ref().map(Value::text))?;
+    Ok((millis, execution.usage.wall_ms))
+}
+
+impl Bench<'_> {
+    /// With its pool started on a program that is not among those timed.
+    async fn open(&self, tier: &str, first: &Case) -> Result<Abacist> {
+        let abacist = Abacist::builder()
+            .home(self.home)
+            .timeout(LIMIT)
+            .set("isolation", tier)
+            .build()
+            .await?;
+        exec(&abacist, first).await?;
+        Ok(abacist)
+    }
+
+    async fn wrapped(&self, wrapper: Wrapper, cases: &[Case]) -> Result<Vec<f64>> {
+        let mut millis = Vec::new();
+        for case in cases {
+            let (took, printed) = timed(self.python.run(wrapper, &case.printing(), LIMIT)).await;
+            case.check(printed?.as_deref().and_then(|text| text.lines().last()))?;
+            millis.push(took);
+        }
+        Ok(millis)
+    }
+
+    /// Runs abacist and bubblewrap in turns, and returns bubblewrap's median.
+    async fn pool_ready(
+        &self,
+        Workload { cases, pause, peers_share, .. }: &Workload,
+    ) -> Result<f64> {
+        let abacist = self.open("namespaces", &cases[0]).await?;
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for turn in cases[1..].chunks(50) {
+            for case in turn {
+                sleep(*pause).await;
+                ours.push(exec(&abacist, case).await?);
+            }
+            sleep(*pause).await;
+            theirs.extend(
+                self.wrapped(Wrapper::Bubblewrap, &turn[..turn.len() / peers_share]).await?,
+            );
+        }
+        let (at_caller, in_sandbox) = ours.into_iter().unzip();
+        let [ours, in_sandbox, theirs] = [at_caller, in_sandbox, theirs].map(Times::new);
+        println!("  bubblewrap: {theirs}");
+        println!("  abacist: {ours}; {:.1}x bubblewrap's speed", theirs.median() / ours.median());
+        println!("    from sending the program to its report: {in_sandbox}");
+        let private = |&process: &u32| {
+            megabytes(process, "smaps_rollup", &["Private_Clean", "Private_Dirty"])
+        };
+        let most = |processes: &Vec<u32>| processes.iter().map(private).fold(0.0, f64::max);
+        let [.., inits, children] = &generations()[..] else { return Err("no child waits".into()) };
+        println!(
+            "    a waiting child's private memory: {:.1} MB, and its init's {:.1} MB",
+            most(children),
+            most(inits)
+        );
+        Ok(theirs.median())
+    }
+
+    async fn in_tier(
+        &self,
+        tier: &str,
+        workload: &Workload,
+        count: usize,
+        pause: Duration,
+    ) -> Result<Vec<f64>> {
+        let (abacist, mut millis) = (self.open(tier, &workload.cases[0]).await?, Vec::new());
+        for case in &workload.cases[1..=count] {
+            sleep(pause).await;
+            millis.push(exec(&abacist, case).await?.0);
+        }
+        Ok(millis)
+    }
+
+    async fn sustained(&self, cases: &[Case]) -> Result<()> {
+        let abacist = self.open("namespaces", &cases[0]).await?;
+        let runs = stream::iter(cases.iter().cycle().take(cases.len() * 5))
+            .map(|case| exec(&abacist, case));
+        let (ours_took, ours) = timed(runs.buffer_unordered(CALLERS).try_collect::<Vec<_>>()).await;
+        let runs =
+            stream::iter(cases.chunks(1)).map(|case| self.wrapped(Wrapper::Bubblewrap, case));
+        let (theirs_took, theirs) = timed(runs.buffer_unordered(CALLERS).try_concat()).await;
+        let (ours, theirs): (Vec<_>, _) =
+            (ours?.into_iter().map(|(millis, _)| millis).collect(), theirs?);
+        let rates =
+            [ours.len() as f64 / ours_took * 1000.0, theirs.len() as f64 / theirs_took * 1000.0];
+        println!("sustained, {CALLERS} callers");
+        println!("  bubblewrap: {:.0} a second; {}", rates[1], Times::new(theirs));
+        println!(
+            "  abacist: {:.0} a second; {}; {:.1}x bubblewrap's rate",
+            rates[0],
+            Times::new(ours),
+            rates[0] / rates[1]
+        );
+        Ok(())
+    }
+
+    async fn cold(&self, cases: &[Case]) -> Result<()> {
+        let (binary, file) =
+            (std::env::current_exe()?.with_file_name("abacist"), self.home.join("program.py"));
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for case in cases {
+            std::fs::write(&file, &case.source)?;
+            let mut command = Command::new(&binary);
+            command.arg("exec").arg(&file).env("ABACIST_HOME", self.home).stdin(Stdio::null());
+            let (millis, output) = timed(async { command.output().await }).await;
+            case.check(Some(&String::from_utf8(output?.stdout)?))?;
+            ours.push(millis);
+            theirs.extend(self.wrapped(Wrapper::Bubblewrap, std::slice::from_ref(case)).await?);
+        }
+        let (ours, theirs) = (Times::new(ours), Times::new(theirs));
+        println!("one cold `abacist exec`\n  bubblewrap: {theirs}");
+        println!("  abacist: {ours}; {:.2}x bubblewrap's time", ours.median() / theirs.median());
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! Tries the whole set-up, and says what holds, what does not, and how to mend it.
+
+pub use abacist_runtime::apparmor_profile;
+
+use crate::Settings;
+use abacist_runtime::{Executor, LocalExecutor, Runsc, RuntimeOptions};
+use abacist_store::SqliteStore;
+use abacist_toolchain::Cache;
+use abacist_types::{
+    Context, Error, ErrorKind::Setup, ExecRequest, Execution, FailureKind, Isolation, Language,
+    Limits, Observer, Program, Result,
+};
+use serde::Serialize;
+use std::{net::TcpListener, os::unix::fs::PermissionsExt};
+
+const GET_A_CGROUP: &str = "under systemd, run `systemd-run --user --scope abacist ...`, or give a \
+    service `Delegate=yes` and `DelegateSubgroup=main`; or name a writable one in the cgroup setting";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// It does not hold, and abacist works without it.
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub name: String,
+    pub status: Health,
+    pub detail: String,
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    fn of(name: impl ToString, tried: Result<String>, if_not: Health) -> Self {
+        let (status, detail, remedy) = match tried {
+            Ok(detail) => (Health::Ok, detail, None),
+            Err(error) => (if_not, error.message, error.hint),
+        };
+        Self { name: name.to_string(), status, detail, remedy }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    pub status: Health,
+    /// The tier that the command line would use.
+    pub isolation: Option<Isolation>,
+    pub checks: Vec<Finding>,
+}
+
+/// Installs Python if it is missing. It downloads no model, and calls no hosted one.
+pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
+    let cache = settings.cache(observer);
+    let store = SqliteStore::open(&settings.store).await;
+    let mut checks = vec![
+        Finding::of("store", store.map(|_| settings.store.display().to_string()), Health::Failed),
+        Finding::of("model", try_model(settings, &cache).await, Health::Warning),
+    ];
+    let wanted = settings
+        .runtime
+        .isolation
+        .map_or(vec![Isolation::Namespaces, Isolation::Landlock], |only| vec![only]);
+    let mut isolation = None;
+    match abacist_runtime::install(Language::Python, &cache, &settings.runtime).await {
+        Err(error) => checks.push(Finding::of("python", Err(error), Health::Failed)),
+        Ok(()) => {
+            for tier in [Isolation::Namespaces, Isolation::Landlock, Isolation::Gvisor] {
+                let tried = try_tier(settings, &cache, tier).await;
+                isolation = isolation.or((tried.is_ok() && wanted.contains(&tier)).then_some(tier));
+                let is_last_hope = isolation.is_none() && wanted.last() == Some(&tier);
+                let if_not = if is_last_hope { Health::Failed } else { Health::Warning };
+                checks.push(Finding::of(tier, tried, if_not));
+            }
+            let cgroups = try_cgroups(settings, &cache, isolation).await;
+            checks.push(Finding::of("cgroup", cgroups, Health::Warning));
+        }
+    }
+    let has_failed = checks.iter().any(|check| check.status == Health::Failed);
+    Diagnosis { status: if has_failed { Health::Failed } else { Health::Ok }, isolation, checks }
+}
+
+async fn try_model(settings: &Settings, cache: &Cache) -> Result<String> {
+    let name = &settings.model;
+    let model = abacist_model::open(name, settings.model_options(name), cache)?;
+    if !model.is_installed() {
+        return Err(Setup
+            .error("the local model is not installed, and the first question will wait for it")
+            .or_hint("abacist setup local"));
+    }
+    Ok(format!("{} (no question was put to it)", model.profile().await?.identity))
+}
+
+fn executor(settings: &Settings, cache: &Cache, tier: Isolation) -> Result<LocalExecutor> {
+    let options = RuntimeOptions { isolation: Some(tier), ..settings.runtime.clone() };
+    LocalExecutor::new(cache.clone(), options)
+}
+
+async fn run(executor: &LocalExecutor, source: &str, limits: Limits) -> Result<Execution> {
+    let request =
+        ExecRequest { limits, ..ExecRequest::new(Program::new(Language::Python, source)) };
+    executor.execute(&request, &()).await
+}
+
+/// Runs a program under the user's own limits, then some that try the walls and the limits.
+async fn try_tier(settings: &Settings, cache: &Cache, tier: Isolation) -> Result<String> {
+    let executor = executor(settings, cache, tier)?;
+    let plain = run(&executor, "6 * 7", settings.limits).await?;
+    if let Some(failure) = plain.error {
+        return Err(Setup.error(format!("a plain program fails: {failure}")));
+    }
+    let cannot_plant = "cannot make a file and a listener to try the sandbox with";
+    let anyones = std::fs::Permissions::from_mode(0o644);
+    let file =
+        tempfile::Builder::new().permissions(anyones).tempfile().context(Setup, cannot_plant)?;
+    let listener = TcpListener::bind("127.0.0.1:0").context(Setup, cannot_plant)?;
+    let port = listener.local_addr().context(Setup, cannot_plant)?.port();
+    let read = format!("open({})", serde_json::json!(file.path().to_string_lossy()));
+    let connect = format!("import _socket\n_socket.socket().connect(('127.0.0.1', {port}))");
+    let small = Limits {
+        memory_bytes: 64 << 20,
+        disk_bytes: 1 << 20,
+        timeout_ms: 20_000,
+        ..Limits::default()
+    };
+    for (what, source, timeout_ms, verdict) in [
+        ("read a file of the host", &*read, small.timeout_ms, FailureKind::Runtime),
+        ("reach a port of the host", &*connect, small.timeout_ms, FailureKind::Runtime),
+        ("pass its memory limit", "x = b'x' * (128 << 20)", small.timeout_ms, FailureKind::Memory),
+        (
+            "pass its disk limit",
+            "open('a', 'wb').write(bytes(2 << 20))",
+            small.timeout_ms,
+            FailureKind::Disk,
+        ),
+        ("pass its time limit", "import time\ntime.sleep(5)", 50, FailureKind::Timeout),
+    ] {
+        let failure = run(&executor, source, Limits { timeout_ms, ..small }).await?.error;
+        if failure.map(|failure| failure.kind) != Some(verdict) {
+            return Err(Setup
+                .error(format!("a program can {what}"))
+                .or_hint("do not use this tier here, and report it"));
+        }
+    }
+    let holds = format!("{} runs; files, network and limits hold", plain.toolchain);
+    if tier != Isolation::Gvisor {
+        return Ok(holds);
+    }
+    let release = Runsc::find(&settings.runtime.site(cache)).await?.release;
+    let release =
+        release.map_or("an unknown release".into(), |release| format!("release {release}"));
+    Ok(format!("{holds}; runsc is {release}, and only the current one has every security fix"))
+}
+
+/// A cgroup that looks usable may refuse a process, so this runs one first.
+async fn try_cgroups(
+    settings: &Settings,
+    cache: &Cache,
+    tier: Option<Isolation>,
+) -> Result<String> {
+    let executor = executor(settings, cache, tier.unwrap_or(Isolation::Namespaces))?;
+    if tier.is_some() {
+        run(&executor, "", settings.limits).await?;
+    }
+    let without = |why| -> Error {
+        Setup
+            .error(format!("none, so the watchdog alone holds the memory limit: {why}"))
+            .or_hint(GET_A_CGROUP)
+    };
+    executor.cgroups().map_err(without)
+}

@@ -1,0 +1,141 @@
+//! Masks secrets in what is shown, stored, or sent back to a model.
+
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use abacist_types::{Event, Mask, Observer, REDACTED};
+use regex::Regex;
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+/// The pattern that stands for card numbers, which need a checksum as well as a form.
+const CARD_NUMBER: &str = "card-number";
+/// The start of a secret, where a limit has cut the text, is masked if it is this long.
+const SHORTEST_STUMP: usize = 6;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Pattern {
+    CardNumber,
+    Regex(Regex),
+}
+
+impl Pattern {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match Regex::new(text) {
+            _ if text == CARD_NUMBER => Ok(Self::CardNumber),
+            Ok(regex) if regex.is_match("") => Err("it matches an empty text".into()),
+            Ok(regex) => Ok(Self::Regex(regex)),
+            // The other lines quote the pattern, which may be a secret spelled out.
+            Err(error) => {
+                let reason = error.to_string().lines().last().unwrap_or_default().to_owned();
+                Err(reason.trim_start_matches("error: ").into())
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Redactor {
+    secrets: Vec<String>,
+    patterns: Vec<Pattern>,
+}
+
+impl Redactor {
+    pub fn new(secrets: impl IntoIterator<Item = String>, patterns: Vec<Pattern>) -> Self {
+        let mut secrets: Vec<_> = secrets.into_iter().flat_map(spellings).collect();
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.dedup();
+        Self { secrets, patterns }
+    }
+
+    /// Returns whether anything was masked.
+    pub fn mask(&self, record: &mut impl Mask) -> bool {
+        record.mask(&|text| self.masked(text))
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.masked(text).unwrap_or_else(|| text.into())
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            masked.extend(self.text(chunk.valid()).bytes());
+            masked.extend(chunk.invalid());
+        }
+        masked
+    }
+
+    fn masked(&self, text: &str) -> Option<String> {
+        let mut found = self.find(text);
+        if found.is_empty() {
+            return None;
+        }
+        // So that a pattern which matches the mask does not mask it again.
+        found.extend(places_of(REDACTED, text));
+        found.sort_by_key(|range| range.start);
+        let (mut masked, mut done) = (String::new(), 0);
+        for range in found {
+            if range.start >= done {
+                masked.extend([&text[done..range.start], REDACTED]);
+            }
+            done = done.max(range.end);
+        }
+        Some(masked + &text[done..]).filter(|masked| masked != text)
+    }
+
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found: Vec<_> = shapes::KEYS.iter().flat_map(|shape| shape.find(text)).collect();
+        for secret in &self.secrets {
+            found.extend(places_of(secret, text).chain(stump(secret, text)));
+        }
+        for pattern in &self.patterns {
+            match pattern {
+                Pattern::CardNumber => found.extend(shapes::card_numbers(text)),
+                Pattern::Regex(regex) => found.extend(regex.find_iter(text).map(|one| one.range())),
+            }
+        }
+        found.retain(|range| !range.is_empty());
+        found
+    }
+
+    /// Passes events on to `observer`, with a model's text held back until no secret can be split.
+    /// An empty text says that the reply has ended.
+    pub fn before(self: &Arc<Self>, observer: Observer) -> Observer {
+        let (redactor, held) = (self.clone(), Mutex::new(String::new()));
+        let by_lines = !self.patterns.is_empty() || self.secrets.iter().any(|s| s.contains(' '));
+        Observer::new(move |event| {
+            let Event::ReplyText(more) = event else { return observer.emit(event) };
+            let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);
+            held.push_str(more);
+            let is_break = |c| c == '\n' || (c == ' ' && !by_lines && !held.contains("Bearer "));
+            let end = if more.is_empty() {
+                held.len()
+            } else {
+                held.rfind(is_break).map_or(0, |at| at + 1)
+            };
+            if end > 0 {
+                observer.emit(Event::ReplyText(&redactor.text(held.drain(..end).as_str())));
+            }
+        })
+    }
+}
+
+/// A secret as it is, and as a list or an error spells it between quotes.
+fn spellings(secret: String) -> [String; 2] {
+    let quoted = serde_json::Value::from(&*secret).to_string();
+    [quoted[1..quoted.len() - 1].into(), secret]
+}
+
+fn places_of<'a>(part: &'a str, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices(part).map(|(start, part)| start..start + part.len())
+}
+
+fn stump(secret: &str, text: &str) -> Option<Range<usize>> {
+    let text = text.trim_end_matches('…');
+    let mut starts = (SHORTEST_STUMP..secret.len()).rev().filter_map(|length| secret.get(..length));
+    starts.find(|start| text.ends_with(start)).map(|start| text.len() - start.len()..text.len())
+}

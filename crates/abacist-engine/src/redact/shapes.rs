@@ -1,0 +1,64 @@
+//! The forms of secrets that are known without being told.
+
+use regex::Regex;
+use std::{ops::Range, sync::OnceLock};
+
+pub(super) struct Shape {
+    /// Text that every match holds. Most texts have none, and the pattern is then never compiled.
+    sign: &'static str,
+    /// Its group is the secret.
+    pattern: &'static str,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+const fn shape(sign: &'static str, pattern: &'static str) -> Shape {
+    Shape { sign, pattern, compiled: OnceLock::new() }
+}
+
+/// Each has a prefix of its issuer's. Bare hex or base64 is left alone: it may be the answer.
+pub(super) static KEYS: [Shape; 14] = [
+    // OpenAI, Anthropic and OpenRouter. Words joined by hyphens have no run this long.
+    shape("sk-", r"(?-u)(?:\b|\\n)(sk-[\w-]*[A-Za-z0-9]{16}[\w-]*)"),
+    shape("k_", r"([sr]k_(?:live|test)_[A-Za-z0-9]{16,})"),
+    shape("AKIA", r"(?-u)(AKIA[0-9A-Z]{16})\b"),
+    shape("ASIA", r"(?-u)\b(ASIA[0-9A-Z]{16})\b"),
+    shape("gh", r"(gh[pousr]_[A-Za-z0-9]{30,})"),
+    shape("github_pat_", r"(?-u)(github_pat_\w{22,})"),
+    shape("glpat-", r"(?-u)(glpat-[\w-]{20,})"),
+    shape("hf_", r"(hf_[A-Za-z0-9]{30,})"),
+    shape("xox", r"(?-u)(xox[abeprs]-[0-9][\w-]{10,})"),
+    shape("AIza", r"(?-u)(AIza[\w-]{35})"),
+    shape("eyJ", r"(?-u)(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"),
+    shape("Bearer ", r"(?-u)Bearer ([\w.~+/=-]{20,})"),
+    shape("://", r#"://[^\s/:@"']*:([^\s/@"']+)@"#),
+    // One whose end was cut off is masked as far as its lines go.
+    shape(
+        "PRIVATE KEY",
+        r"(-----BEGIN[A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END[A-Z ]*-----|[A-Za-z0-9+/=\r\n\\]*))",
+    ),
+];
+
+/// Digits that may be a card's, whole or in its usual groups, and not the decimals of a number.
+static CARD: Shape = shape(
+    "",
+    r"(?-u)(?:^|(?u:[^0-9.])|(?u:[^0-9])\.)([2-6][0-9]{3}(?:[0-9]{9,15}|(?:[ -][0-9]{4}){3}|[ -][0-9]{6}[ -][0-9]{4,5}))\b",
+);
+
+impl Shape {
+    pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        let compiled = || self.compiled.get_or_init(|| Regex::new(self.pattern).ok()).as_ref();
+        let regex = text.contains(self.sign).then(compiled).flatten();
+        let matches = regex.into_iter().flat_map(|regex| regex.captures_iter(text));
+        matches.filter_map(|found| Some(found.get(1)?.range()))
+    }
+}
+
+pub(super) fn card_numbers(text: &str) -> impl Iterator<Item = Range<usize>> {
+    CARD.find(text).filter(|range| passes_luhn(&text[range.clone()]))
+}
+
+fn passes_luhn(number: &str) -> bool {
+    let digits = number.chars().rev().filter_map(|c| c.to_digit(10));
+    let weighted = digits.zip([1, 2].into_iter().cycle()).map(|(digit, weight)| digit * weight);
+    weighted.map(|product| product / 10 + product % 10).sum::<u32>() % 10 == 0
+}

@@ -1,0 +1,44 @@
+"""Adjusts a module: at once if it is loaded, and else as it is imported."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+
+class Patcher:
+    def __init__(self) -> None:
+        self.patches: dict[str, Callable[[ModuleType], None]] = {}
+
+    def add(self, name: str, patch: Callable[[ModuleType], None]) -> None:
+        if name in sys.modules:
+            patch(sys.modules[name])
+        self.patches[name] = patch
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self.patches:
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, path, target)
+        if spec is None or spec.loader is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_patch(module: ModuleType) -> None:
+            load(module)
+            self.patches[name](module)
+
+        vars(spec.loader)["exec_module"] = load_and_patch
+        return spec
+
+
+PATCHER = Patcher()
+sys.meta_path.insert(0, PATCHER)

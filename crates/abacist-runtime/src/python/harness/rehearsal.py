@@ -1,0 +1,51 @@
+"""Fixed programs that touch what real ones will need, before their clocks start.
+
+The fork server runs them once, which loads what libraries import on first use. Each sandbox then
+runs them again, which copies the pages that it shares with the server and would write to.
+"""
+
+from __future__ import annotations
+
+from . import channel, program
+
+PLAIN = """
+import math
+def share(amount, parts=4):
+    return amount / parts
+rate, hours = 12.5, [3, 4, 5]
+total = sum(rate * n for n in hours if n > 1) - max(hours) % 2
+while total > 100:
+    total -= int(math.sqrt(total)) ** 2 // 3
+label = f"{total:.1f}"
+answer = round(share(total), 2)
+"""
+
+FOR_LIBRARY = {
+    "numpy": """
+import numpy as np
+grid = np.arange(12.0).reshape(3, 4)
+answer = (grid @ np.array([1, 2, 3, 4])).mean() + grid[grid > 2].sum()
+""",
+    "pandas": """
+import pandas as pd
+frame = pd.DataFrame({"kind": ["a", "b", "a"], "count": [1, 2, 3], "weight": [0.5, 1.5, 2.5]})
+frame["load"] = frame["count"] * frame["weight"]
+groups = frame[frame["count"] > 0].groupby("kind")
+answer = groups["load"].mean().sort_values() + groups["count"].sum()
+""",
+    "sympy": """
+import sympy
+x, y = sympy.symbols("x y")
+answer = sympy.solve([sympy.Eq(2 * x + y, 7), x - y / 3], [x, y])[x]
+""",
+}
+
+
+def rehearse(libraries: list[str], *, in_the_server: bool) -> None:
+    # SymPy's takes longer to run than the pages that it touches take to copy.
+    chosen = [name for name in libraries if in_the_server or name != "sympy"]
+    for source in (*(FOR_LIBRARY[name] for name in chosen), PLAIN):
+        for policy in ("strict", "open") if in_the_server else ("open",):
+            message = channel.encode("run", {"source": source, "policy": policy})
+            request = channel.Request(**channel.decode(message)["run"])
+            channel.encode("done", program.run(request, lambda: None))

@@ -1,0 +1,43 @@
+"""Lets multiprocessing work where `/dev/shm` is the host's, and so is out of reach.
+
+The C library keeps named semaphores there. These have no name, and serve forked workers only.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import tempfile
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+LIBC = ctypes.CDLL(None)
+LIBC.mmap.restype = ctypes.c_void_p
+
+
+def use_unnamed_semaphores(synchronize: ModuleType) -> None:
+    named = synchronize._multiprocessing.SemLock
+
+    class SemLock:
+        SEM_VALUE_MAX = named.SEM_VALUE_MAX
+        _rebuild = named._rebuild
+
+        def __new__(cls, kind: int, value: int, most: int, *_name: object) -> SemLock:
+            semaphore: SemLock = named._rebuild(new_semaphore(value), kind, most, None)
+            return semaphore
+
+    synchronize._multiprocessing.SemLock = SemLock
+
+
+def new_semaphore(value: int) -> int:
+    """The address of one that lasts as long as the program."""
+    with tempfile.TemporaryFile() as file:
+        os.write(file.fileno(), bytes(64))
+        access, size = mmap.PROT_READ | mmap.PROT_WRITE, ctypes.c_size_t(64)
+        address: int = LIBC.mmap(None, size, access, mmap.MAP_SHARED, file.fileno(), None)
+    if address == ctypes.c_void_p(-1).value or LIBC.sem_init(ctypes.c_void_p(address), 1, value):
+        raise OSError("cannot make a semaphore")
+    return address

@@ -1,0 +1,104 @@
+//! Admits programs in the order that they came, under one budget of memory for all sandboxes.
+
+use abacist_types::{
+    ErrorKind::{Busy, Usage},
+    Limits, Result, size_text,
+};
+use std::sync::Arc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+const DEFAULT_QUEUE: usize = 256;
+/// This share of the budget is for sandboxes that wait for a program.
+const SHARE_FOR_SPARES: u64 = 8;
+
+/// How much runs at once. What is not given follows from the host.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Capacity {
+    pub concurrency: Option<usize>,
+    pub queue: Option<usize>,
+    pub memory_bytes: Option<u64>,
+}
+
+/// A part of the budget, in MiB.
+pub(crate) type Reservation = OwnedSemaphorePermit;
+
+pub(crate) struct Queue {
+    most_callers: usize,
+    callers: Semaphore,
+    turns: Semaphore,
+    for_programs: Arc<Semaphore>,
+    for_spares: Arc<Semaphore>,
+    largest: u32,
+    /// The user's own budget, if there is one.
+    firm_budget: Option<u64>,
+}
+
+/// A caller's place and turn.
+pub(crate) struct Turn<'a>(
+    #[expect(dead_code, reason = "held to be dropped")] [SemaphorePermit<'a>; 2],
+);
+
+impl Queue {
+    pub fn new(capacity: Capacity) -> Self {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let concurrency = capacity.concurrency.unwrap_or_else(|| cores() * 2);
+        let most_callers = concurrency + capacity.queue.unwrap_or(DEFAULT_QUEUE);
+        let budget =
+            capacity.memory_bytes.unwrap_or_else(|| abacist_sandbox::memory_of_host() / 4 * 3);
+        let for_spares = mebibytes(budget / SHARE_FOR_SPARES);
+        let largest = mebibytes(budget).saturating_sub(for_spares);
+        Self {
+            most_callers,
+            callers: Semaphore::new(most_callers),
+            turns: Semaphore::new(concurrency),
+            for_programs: Arc::new(Semaphore::new(largest as usize)),
+            for_spares: Arc::new(Semaphore::new(for_spares as usize)),
+            largest,
+            firm_budget: capacity.memory_bytes,
+        }
+    }
+
+    /// Waits until a sandbox that can hold `ceiling` bytes may run.
+    pub async fn admit(&self, ceiling: u64, limits: &Limits) -> Result<(Turn<'_>, Reservation)> {
+        let wanted = mebibytes(ceiling);
+        if let Some(budget) = self.firm_budget.filter(|_| wanted > self.largest) {
+            return Err(Usage
+                .error(format!(
+                    "a program with {} of memory and {} of disk needs {wanted}M, and a memory_budget of {} leaves {}M",
+                    size_text(limits.memory_bytes),
+                    size_text(limits.disk_bytes),
+                    size_text(budget),
+                    self.largest
+                ))
+                .or_hint("lower memory or disk, or raise memory_budget"));
+        }
+        let full = || {
+            Busy.error(format!("{} programs are running or waiting already", self.most_callers))
+                .or_hint("try again later, or raise max_queue")
+        };
+        let place = self.callers.try_acquire().map_err(|_| full())?;
+        let turn = self.turns.acquire().await.map_err(|_| full())?;
+        // On a small host, a program whose limits are over the default budget runs alone.
+        let memory = self.for_programs.clone().acquire_many_owned(wanted.min(self.largest)).await;
+        Ok((Turn([place, turn]), memory.map_err(|_| full())?))
+    }
+
+    pub fn for_spares(&self, bytes_each: u64) -> SpareBudget {
+        SpareBudget { left: self.for_spares.clone(), each: mebibytes(bytes_each) }
+    }
+}
+
+pub(crate) struct SpareBudget {
+    left: Arc<Semaphore>,
+    each: u32,
+}
+
+impl SpareBudget {
+    pub fn reserve(&self) -> Option<Reservation> {
+        self.left.clone().try_acquire_many_owned(self.each).ok()
+    }
+}
+
+fn mebibytes(bytes: u64) -> u32 {
+    bytes.div_ceil(1 << 20).try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,36 @@
+//! With no namespaces, init decides a program's forks and signals, which its filter refers here.
+//!
+//! `RLIMIT_NPROC` would count all the user's processes, or as root none. Landlock scopes signals
+//! only from Linux 6.12. These calls are judged by their registers alone, which cannot change
+//! between the decision and the call.
+
+use crate::{proc::Proc, sys};
+use rustix::{io::Errno, process::Pid};
+use std::os::fd::{AsFd, OwnedFd};
+
+pub(crate) struct Gate {
+    pub listener: OwnedFd,
+    pub proc: Proc,
+    pub group: Pid,
+    pub most_tasks: u64,
+}
+
+impl Gate {
+    pub fn decide_one(&self) {
+        // It fails if the caller has been killed meanwhile.
+        let _ = sys::decide_call(self.listener.as_fd(), |call, target| match call {
+            libc::SYS_kill if target == 0 || target == -self.group.as_raw_pid() => Ok(()),
+            libc::SYS_kill | libc::SYS_tkill | libc::SYS_tgkill => {
+                let group = Pid::from_raw(target.max(0)).and_then(sys::group_of);
+                if group == Some(self.group) { Ok(()) } else { Err(Errno::SRCH) }
+            }
+            _ if self.tasks() < self.most_tasks => Ok(()),
+            _ => Err(Errno::AGAIN),
+        });
+    }
+
+    fn tasks(&self) -> u64 {
+        let stats = self.proc.group(self.group).filter_map(|process| self.proc.stat(process));
+        stats.map(|stat| stat.threads).sum()
+    }
+}

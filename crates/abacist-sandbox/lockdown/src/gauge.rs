@@ -1,0 +1,197 @@
+//! Measures what a program uses. The supervisor does so from outside, and under gVisor init does.
+
+use crate::{
+    plan::Reading,
+    proc::{Proc, size},
+};
+use rustix::{
+    fs::{AtFlags, FileType, statat, statvfs},
+    process::Pid,
+};
+use std::{
+    collections::HashSet,
+    io,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
+    path::{Path, PathBuf},
+};
+
+/// Without a cgroup, nothing shows how much a shared anonymous mapping holds: its pages can leave
+/// every resident set. So the filter refuses a larger one, and each counts as this large.
+pub const LARGEST_SHARED_MAPPING: u64 = 16 << 20;
+/// Likewise the most that a socket holds, since the filter keeps its buffer from growing.
+const SOCKET_BYTES: u64 = 512 << 10;
+
+/// Which processes are the program's, and where its files are.
+pub enum Extent {
+    /// All but init, in the `/proc` of a PID namespace. The `tmpfs` holds the limits on files.
+    Namespace,
+    /// A process group of the host, and a folder on the host's disk.
+    Group(Pid, PathBuf),
+    /// All but init under gVisor, and these mounts.
+    Guest(Vec<PathBuf>),
+}
+
+/// How closely to look.
+#[derive(Clone, Copy)]
+pub struct Care {
+    /// Past this, pages that forks share are counted once, which is slow.
+    pub memory_bytes: u64,
+    /// Past this, files are no longer counted.
+    pub files: u64,
+    /// Whether to look for memory that only a cgroup would count.
+    pub finds_hidden: bool,
+}
+
+pub struct Gauge {
+    proc: Proc,
+    extent: Extent,
+}
+
+impl Gauge {
+    pub fn new(proc: OwnedFd, extent: Extent) -> Self {
+        Self { proc: Proc(proc), extent }
+    }
+
+    pub fn read(&self, care: Care) -> Reading {
+        let processes: Vec<Pid> = match self.extent {
+            Extent::Group(leader, _) => self.proc.group(leader).collect(),
+            _ => self.proc.processes().filter(|process| !process.is_init()).collect(),
+        };
+        let mut reading = Reading { has_forked: processes.len() > 1, ..Reading::default() };
+        for stat in processes.iter().filter_map(|&process| self.proc.stat(process)) {
+            reading.tasks += stat.threads;
+            reading.has_forked |= stat.has_reaped;
+            reading.cpu_micros += stat.cpu_micros;
+        }
+        match &self.extent {
+            Extent::Guest(mounts) => {
+                add_files(&mut reading, mounts, care.files);
+                // gVisor's own count, which takes in every mapping and the scratch files.
+                let memory = rustix::system::sysinfo();
+                let used = (memory.totalram - memory.freeram) * u64::from(memory.mem_unit);
+                reading.disk_bytes = mounts.iter().map(|mount| used_of(mount).disk_bytes).sum();
+                reading.memory_bytes = used.saturating_sub(reading.disk_bytes);
+            }
+            Extent::Group(_, scratch) => {
+                add_files(&mut reading, std::slice::from_ref(scratch), care.files);
+                self.add_memory(&mut reading, &processes, care);
+            }
+            Extent::Namespace => self.add_memory(&mut reading, &processes, care),
+        }
+        reading
+    }
+
+    fn add_memory(&self, reading: &mut Reading, processes: &[Pid], care: Care) {
+        let statuses: Vec<_> = processes.iter().filter_map(|&pid| self.status(pid)).collect();
+        let sum = |name| statuses.iter().filter_map(|(_, status)| size(status, name)).sum::<u64>();
+        let mut beside = sum("VmPTE") + sum("VmSwap");
+        if care.finds_hidden {
+            beside += self.add_hidden(reading, statuses.iter().map(|(folder, _)| folder));
+        }
+        let mut resident = sum("VmRSS");
+        if statuses.len() > 1 && resident + beside > care.memory_bytes {
+            let proportional = |(folder, status): &(String, String)| {
+                let rollup = self.proc.read(&format!("{folder}/smaps_rollup"));
+                // A process that has just ended holds nothing, whatever its status said.
+                let is_refused = rollup.as_ref().is_err_and(is_refusal);
+                if is_refused { size(status, "VmRSS") } else { size(&rollup.ok()?, "Pss") }
+            };
+            resident = statuses.iter().filter_map(proportional).sum();
+        }
+        reading.memory_bytes = resident + beside;
+        let peaks = statuses.iter().filter_map(|(_, status)| size(status, "VmHWM"));
+        reading.peak_bytes = peaks.max().unwrap_or(0);
+    }
+
+    /// The folder that shows a process's memory, and the status in it. A process whose first
+    /// thread has ended shows its memory only through the others.
+    fn status(&self, process: Pid) -> Option<(String, String)> {
+        let read = |folder: String| {
+            let status = self.proc.read(&format!("{folder}/status")).ok()?;
+            status.contains("\nVmRSS:").then_some((folder, status))
+        };
+        read(process.to_string()).or_else(|| {
+            let threads = self.proc.numbers(&format!("{process}/task"));
+            threads.into_iter().find_map(|thread| read(thread.to_string()))
+        })
+    }
+
+    /// Counts open files that have no name, and returns the memory that no resident set shows.
+    fn add_hidden<'a>(
+        &self,
+        reading: &mut Reading,
+        folders: impl Iterator<Item = &'a String>,
+    ) -> u64 {
+        let (mut mappings, mut opened, mut sockets) = (HashSet::new(), HashSet::new(), 0);
+        for folder in folders {
+            match self.proc.read(&format!("{folder}/maps")) {
+                Ok(maps) => mappings.extend(
+                    (maps.lines().filter(|line| is_shared_and_anonymous(line)))
+                        .filter_map(|line| line.split(' ').nth(4)?.parse::<u64>().ok()),
+                ),
+                // It has made itself unreadable, and may hold anything.
+                Err(error) if is_refusal(&error) => return u64::MAX / 2,
+                Err(_) => {}
+            }
+            if let Extent::Namespace = self.extent {
+                let counts = self.proc.read(&format!("{folder}/net/sockstat")).unwrap_or_default();
+                let used = counts.split_ascii_whitespace().nth(2).and_then(|n| n.parse().ok());
+                sockets = sockets.max(used.unwrap_or(0));
+                continue;
+            }
+            for descriptor in self.proc.numbers(&format!("{folder}/fd")) {
+                let path = format!("{folder}/fd/{descriptor}");
+                let Ok(file) = statat(&self.proc.0, path, AtFlags::empty()) else { continue };
+                match FileType::from_raw_mode(file.st_mode) {
+                    _ if !opened.insert((file.st_dev, file.st_ino)) => {}
+                    FileType::Socket => sockets += 1,
+                    FileType::RegularFile if file.st_nlink == 0 => {
+                        reading.files += 1;
+                        reading.disk_bytes += file.st_blocks as u64 * 512;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        mappings.len() as u64 * LARGEST_SHARED_MAPPING + sockets * SOCKET_BYTES
+    }
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied
+}
+
+fn is_shared_and_anonymous(mapping: &str) -> bool {
+    mapping.ends_with(" /dev/zero (deleted)") || mapping.contains(" [anon_shmem:")
+}
+
+/// What a `tmpfs` holds.
+pub(crate) fn used_of(mount: &Path) -> Reading {
+    statvfs(mount).map_or(Reading::default(), |mount| Reading {
+        disk_bytes: (mount.f_blocks - mount.f_bfree) * mount.f_frsize,
+        files: mount.f_files - mount.f_ffree,
+        ..Reading::default()
+    })
+}
+
+/// Counts what is in `folders`. It follows no link, and opens nothing but folders.
+pub(crate) fn add_files(reading: &mut Reading, folders: &[PathBuf], most: u64) {
+    for entry in folders.iter().flat_map(walkdir::WalkDir::new) {
+        match entry.and_then(|entry| entry.metadata()) {
+            Ok(found) => {
+                reading.files += 1;
+                reading.disk_bytes += if found.is_file() { found.blocks() * 512 } else { 0 };
+            }
+            Err(error) if error.io_error().is_some_and(has_moved) => {}
+            // A folder that is too deep or cannot be listed may hold anything.
+            Err(_) => reading.files = most + 1,
+        }
+        if reading.files > most {
+            return;
+        }
+    }
+}
+
+fn has_moved(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

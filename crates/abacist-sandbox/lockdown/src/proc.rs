@@ -1,0 +1,94 @@
+//! Reads a `/proc`. A program chooses its own name, so none of this need be UTF-8.
+
+use crate::sys;
+use rustix::{
+    fs::{Dir, Mode, OFlags, openat},
+    process::Pid,
+};
+use std::{fs::File, io, os::fd::OwnedFd};
+
+const TICK_MICROS: u64 = 10_000;
+
+pub(crate) struct Proc(pub OwnedFd);
+
+/// From a process's `stat`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Stat {
+    pub parent: u64,
+    pub has_reaped: bool,
+    /// With that of the children which it has reaped.
+    pub cpu_micros: u64,
+    pub threads: u64,
+}
+
+impl Proc {
+    pub fn own() -> io::Result<Self> {
+        Ok(Self(File::open("/proc")?.into()))
+    }
+
+    /// The entries of `folder` that are numbers.
+    pub fn numbers(&self, folder: &str) -> Vec<i32> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let entries = openat(&self.0, folder, flags, Mode::empty()).and_then(Dir::new);
+        (entries.into_iter().flatten().map_while(Result::ok))
+            .filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok())
+            .collect()
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = Pid> {
+        self.numbers(".").into_iter().filter_map(Pid::from_raw)
+    }
+
+    pub fn group(&self, leader: Pid) -> impl Iterator<Item = Pid> {
+        self.processes().filter(move |&process| sys::group_of(process) == Some(leader))
+    }
+
+    pub fn read(&self, path: &str) -> io::Result<String> {
+        let file = openat(&self.0, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        let mut bytes = Vec::new();
+        loop {
+            bytes.reserve(2048);
+            if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? == 0 {
+                return Ok(String::from_utf8_lossy(&bytes).into_owned());
+            }
+        }
+    }
+
+    pub fn stat(&self, process: Pid) -> Option<Stat> {
+        parse_stat(&self.read(&format!("{process}/stat")).ok()?)
+    }
+}
+
+fn parse_stat(text: &str) -> Option<Stat> {
+    // The fields after the name, which proc(5) numbers from 3.
+    let fields: Vec<&str> = text.rsplit_once(')')?.1.split_ascii_whitespace().take(18).collect();
+    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    Some(Stat {
+        parent: field(4)?,
+        has_reaped: field(11)? > 0,
+        cpu_micros: (14..=17).map(field).sum::<Option<u64>>()? * TICK_MICROS,
+        threads: field(20)?,
+    })
+}
+
+/// The value of a `Name: value` line.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+}
+
+/// The value of a `Name: 12 kB` line, in bytes.
+pub(crate) fn size(text: &str, name: &str) -> Option<u64> {
+    Some(field(text, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_programs_name_cannot_pass_for_its_figures() {
+        let stat = parse_stat("9 (a) S 0 0\n) R 1 1 1 0 0 0 5 7 0 0 17 7 2 4 20 0 3 0 33");
+        let expected = Stat { parent: 1, has_reaped: true, cpu_micros: 300_000, threads: 3 };
+        assert_eq!(stat, Some(expected));
+    }
+}

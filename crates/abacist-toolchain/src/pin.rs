@@ -1,0 +1,106 @@
+//! Packages that the user adds. Each is installed only as the very file that the config names, so
+//! a channel or mirror that is poisoned later cannot put another in its place.
+
+use abacist_types::{ErrorKind::Setup, Result};
+use rattler_conda_types::RepoDataRecord;
+use std::{fmt, str::FromStr};
+
+/// `NAME [VERSION] [sha256:HEX]`. One with no hash is never installed: the error gives its hash.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    name: String,
+    version: Option<String>,
+    sha256: Option<String>,
+}
+
+impl FromStr for Pin {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let text = text.to_lowercase();
+        let mut words: Vec<_> = text.split([' ', '=']).filter(|word| !word.is_empty()).collect();
+        let sha256 = words.pop_if(|last| last.starts_with("sha256:")).map(|last| &last[7..]);
+        let is_plain =
+            |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c));
+        let is_hash = |digits| hex::decode(digits).is_ok_and(|bytes| bytes.len() == 32);
+        if !(1..=2).contains(&words.len())
+            || !words.iter().all(is_plain)
+            || !sha256.is_none_or(is_hash)
+        {
+            return Err(());
+        }
+        let version = words.get(1).map(|&version| version.into());
+        Ok(Self { name: words[0].into(), version, sha256: sha256.map(String::from) })
+    }
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, " {version}"))?;
+        self.sha256.iter().try_for_each(|sha256| write!(f, " sha256:{sha256}"))
+    }
+}
+
+impl Pin {
+    fn of(record: &RepoDataRecord) -> Self {
+        let package = &record.package_record;
+        Self {
+            name: package.name.as_normalized().into(),
+            version: Some(package.version.to_string()),
+            sha256: package.sha256.map(hex::encode),
+        }
+    }
+
+    pub(crate) fn spec(&self) -> String {
+        let version =
+            self.version.as_ref().map_or(String::new(), |version| format!(" =={version}"));
+        let sha256 = self.sha256.as_ref().map_or(String::new(), |hash| format!("[sha256={hash}]"));
+        format!("{}{version}{sha256}", self.name)
+    }
+
+    fn is_of(&self, file: &Self) -> bool {
+        self.name == file.name && self.sha256.is_some() && self.sha256 == file.sha256
+    }
+}
+
+/// Fails if the channel has no file with a pin's hash.
+pub(crate) fn find_each<'a>(
+    pins: &[Pin],
+    offered: impl Iterator<Item = &'a RepoDataRecord>,
+) -> Result<()> {
+    let offered: Vec<_> = offered.map(Pin::of).collect();
+    let is_missing =
+        |pin: &&Pin| pin.sha256.is_some() && !offered.iter().any(|file| pin.is_of(file));
+    match pins.iter().find(is_missing) {
+        None => Ok(()),
+        Some(pin) => Err(Setup
+            .error(format!("the channel has no file that matches the package \"{pin}\""))
+            .or_hint("the hash is mistyped or for another platform, or the channel has changed")),
+    }
+}
+
+/// Fails unless each package that is asked for, or goes beyond `built_in`, is pinned by its hash.
+pub(crate) fn cover_all(
+    pins: &[Pin],
+    chosen: &[RepoDataRecord],
+    built_in: &[RepoDataRecord],
+) -> Result<()> {
+    let built_in: Vec<_> = built_in.iter().map(Pin::of).collect();
+    let is_among = |packages: &[Pin], file: &Pin| packages.iter().any(|one| one.name == file.name);
+    let mut unpinned: Vec<_> = (chosen.iter().map(Pin::of))
+        .filter(|file| is_among(pins, file) || !is_among(&built_in, file))
+        .filter(|file| !pins.iter().any(|pin| pin.is_of(file)))
+        .map(|file| format!("\n    \"{file}\","))
+        .collect();
+    if unpinned.is_empty() {
+        return Ok(());
+    }
+    unpinned.sort();
+    Err(Setup
+        .error("an added package, and each that it needs, must be pinned by its hash")
+        .or_hint(format!(
+            "check these, and list them in the config in place of any that has none:{}",
+            unpinned.concat()
+        )))
+}

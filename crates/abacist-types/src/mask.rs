@@ -1,0 +1,151 @@
+//! Where a record holds text that a user, a model or a program wrote, so that it can be masked.
+//!
+//! Ids, hashes and the names of fields are left alone: a mask on those would spoil the record.
+
+use crate::{
+    Datum, Error, ExecRequest, Execution, Failure, Job, Outcome, Setback, Step, Value, ValueType,
+};
+use serde_json::Value as Json;
+
+/// Gives a text with its secrets masked, or `None` if it has none.
+pub type Masker<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub trait Mask {
+    /// Returns whether anything was masked.
+    fn mask(&mut self, with: Masker) -> bool;
+}
+
+impl Mask for String {
+    fn mask(&mut self, with: Masker) -> bool {
+        with(self).map(|masked| *self = masked).is_some()
+    }
+}
+
+fn mask_all<'a, T: Mask + 'a>(items: impl IntoIterator<Item = &'a mut T>, with: Masker) -> bool {
+    items.into_iter().fold(false, |any, item| item.mask(with) | any)
+}
+
+impl Mask for Step {
+    fn mask(&mut self, with: Masker) -> bool {
+        match self {
+            Self::Started { job: Job::Ask { question, .. }, .. } => question.mask(with),
+            Self::Started { job: Job::Exec { program }, .. } | Self::Extracted { program, .. } => {
+                program.source.mask(with)
+            }
+            Self::Prompted { prompt, .. } => {
+                mask_all(prompt.messages.iter_mut().map(|message| &mut message.content), with)
+            }
+            Self::Replied { reply, .. } => reply.text.mask(with),
+            Self::Executed { request, execution } => request.mask(with) | execution.mask(with),
+            Self::Rejected { setback } => setback.mask(with),
+            Self::Finished { outcome, .. } => match outcome {
+                Outcome::Answered(value) | Outcome::Ran(Some(value)) => value.mask(with),
+                Outcome::Failed(setback) => setback.mask(with),
+                Outcome::Error(error) => error.mask(with),
+                Outcome::Ran(None) | Outcome::Drafted => false,
+            },
+            Self::Unanswered { .. } => false,
+        }
+    }
+}
+
+impl Mask for ExecRequest {
+    fn mask(&mut self, with: Masker) -> bool {
+        self.program.source.mask(with) | mask_all(&mut self.args, with)
+    }
+}
+
+impl Mask for Execution {
+    fn mask(&mut self, with: Masker) -> bool {
+        if mask_all(&mut self.result, with) {
+            self.warnings.push("the value held a secret, which is masked".into());
+        }
+        mask_all([&mut self.stdout, &mut self.stderr], with)
+            | mask_all(&mut self.error, with)
+            | mask_all(&mut self.warnings, with)
+    }
+}
+
+impl Mask for Failure {
+    fn mask(&mut self, with: Masker) -> bool {
+        mask_all([&mut self.name, &mut self.message, &mut self.trace], with)
+    }
+}
+
+impl Mask for Error {
+    fn mask(&mut self, with: Masker) -> bool {
+        self.message.mask(with) | mask_all(&mut self.hint, with)
+    }
+}
+
+impl Mask for Setback {
+    fn mask(&mut self, with: Masker) -> bool {
+        match self {
+            Self::Failed(failure) => failure.mask(with),
+            Self::NoValue(why) => why.mask(with),
+            Self::NoProgram | Self::Truncated | Self::Refused | Self::Repeated => false,
+        }
+    }
+}
+
+impl Mask for Value {
+    /// A number that is masked becomes text. A list, an object and a table keep their shape.
+    fn mask(&mut self, with: Masker) -> bool {
+        let mut parts = Parts { with, is_masked: false };
+        let datum = match self.kind {
+            ValueType::List | ValueType::Json => parts.of(&self.value),
+            ValueType::Table => parts.of_table(&self.value),
+            ValueType::Number if with(&self.text).is_none() => parts.of(&self.value),
+            _ => Datum::Text(parts.text(&self.text)),
+        };
+        if parts.is_masked {
+            *self = datum.to_value().unwrap_or(Self::spelled(ValueType::Text, crate::REDACTED));
+        }
+        parts.is_masked
+    }
+}
+
+/// Masks each part of a value by itself, since its whole text spells them with escapes.
+struct Parts<'a> {
+    with: Masker<'a>,
+    is_masked: bool,
+}
+
+impl Parts<'_> {
+    fn text(&mut self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.is_masked |= text.mask(self.with);
+        text
+    }
+
+    fn of(&mut self, json: &Json) -> Datum {
+        match json {
+            Json::Null => Datum::Null,
+            Json::Bool(truth) => Datum::Boolean(*truth),
+            Json::Number(number) => match (number.to_string(), self.text(&number.to_string())) {
+                (digits, masked) if digits != masked => Datum::Text(masked),
+                (digits, _) if number.is_f64() => Datum::Number(digits),
+                (digits, _) => Datum::Integer(digits),
+            },
+            Json::String(text) => Datum::Text(self.text(text)),
+            Json::Array(items) => Datum::List(items.iter().map(|item| self.of(item)).collect()),
+            Json::Object(fields) => {
+                let entry = |((key, field), place): ((&String, _), usize)| {
+                    // Two keys may now read alike.
+                    let masked = self.text(key);
+                    let key = if masked == *key { masked } else { format!("{masked} {place}") };
+                    (key, self.of(field))
+                };
+                Datum::Map(fields.iter().zip(1..).map(entry).collect())
+            }
+        }
+    }
+
+    fn of_table(&mut self, table: &Json) -> Datum {
+        let items = |list| Json::as_array(list).into_iter().flatten();
+        let name = |column: &Json| self.text(column["name"].as_str().unwrap_or_default());
+        let columns = items(&table["columns"]).map(name).collect();
+        let rows = items(&table["rows"]).map(|row| items(row).map(|cell| self.of(cell)).collect());
+        Datum::Table { columns, rows: rows.collect() }
+    }
+}
