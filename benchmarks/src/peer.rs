@@ -17,7 +17,7 @@ pub enum Wrapper {
 }
 
 pub struct Toolchain {
-    cache: PathBuf,
+    pub cache: PathBuf,
     folder: PathBuf,
 }
 

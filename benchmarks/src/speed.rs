@@ -1,7 +1,7 @@
 //! abacist and its peers side by side, on distinct programs whose values are checked.
 //!
-//! abacist is timed around the library's `exec`, as it ships: lock-down, limits, masking and the
-//! write to the store are all in the figure.
+//! abacist is timed with every guard on, in two places: around its pool, which does a peer's job,
+//! and around the library's `exec`, which also masks the run and writes it to the store.
 
 use crate::{
     Result,
@@ -12,6 +12,9 @@ use crate::{
     times::{Times, timed},
 };
 use abacist::{Abacist, Exec, Value};
+use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
+use abacist_toolchain::Cache;
+use abacist_types::{ExecRequest, Language, Observer, Program};
 use futures::{StreamExt, TryStreamExt, stream};
 use std::{path::Path, process::Stdio, time::Duration};
 use tokio::{process::Command, time::sleep};
@@ -48,17 +51,14 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
     for workload in [&arithmetic, &pandas].into_iter().filter(|workload| wants(workload.name)) {
         println!("{}, pool ready", workload.name);
         let bubblewrap = bench.pool_ready(workload).await?;
-        let show = |name: &str, millis| {
-            let times = Times::new(millis);
-            println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
-        };
+        let show = |name, millis| compare(name, millis, bubblewrap);
         if wants("tiers") {
             show(
-                "abacist, landlock",
+                "`exec` with landlock",
                 bench.in_tier("landlock", workload, 200, workload.pause).await?,
             );
             show(
-                "abacist, gvisor",
+                "`exec` with gvisor",
                 bench.in_tier("gvisor", workload, 12, workload.pause * 60).await?,
             );
         }
@@ -86,12 +86,22 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The milliseconds at the caller, and those that the record gives to the program.
-async fn exec(abacist: &Abacist, case: &Case) -> Result<(f64, f64)> {
+fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
+    let times = Times::new(millis);
+    println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
+}
+
+async fn exec(abacist: &Abacist, case: &Case) -> Result<f64> {
     let (millis, execution) = timed(abacist.exec(Exec::python(&case.source))).await;
-    let execution = execution?;
-    case.check(execution.result.as_ref().map(Value::text))?;
-    Ok((millis, execution.usage.wall_ms))
+    case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
+}
+
+async fn execute(pool: &LocalExecutor, case: &Case) -> Result<f64> {
+    let mut request = ExecRequest::new(Program::new(Language::Python, &case.source));
+    // As the engine does for every run.
+    request.seed = Some(case.source.len() as u64);
+    let (millis, execution) = timed(pool.execute(&request, &())).await;
+    case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
 }
 
 impl Bench<'_> {
@@ -123,22 +133,33 @@ impl Bench<'_> {
         Workload { cases, pause, peers_share, .. }: &Workload,
     ) -> Result<f64> {
         let abacist = self.open("namespaces", &cases[0]).await?;
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let cache = Cache {
+            root: self.python.cache.clone(),
+            conda_mirror: None,
+            observer: Observer::silent(),
+        };
+        let pool =
+            LocalExecutor::new(cache, RuntimeOptions { spares: 2, ..RuntimeOptions::default() })?;
+        execute(&pool, &cases[0]).await?;
+        let (mut pooled, mut recorded, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
         for turn in cases[1..].chunks(50) {
             for case in turn {
                 sleep(*pause).await;
-                ours.push(exec(&abacist, case).await?);
+                pooled.push(execute(&pool, case).await?);
+            }
+            for case in turn {
+                sleep(*pause).await;
+                recorded.push(exec(&abacist, case).await?);
             }
             sleep(*pause).await;
             theirs.extend(
                 self.wrapped(Wrapper::Bubblewrap, &turn[..turn.len() / peers_share]).await?,
             );
         }
-        let (at_caller, in_sandbox) = ours.into_iter().unzip();
-        let [ours, in_sandbox, theirs] = [at_caller, in_sandbox, theirs].map(Times::new);
+        let theirs = Times::new(theirs);
         println!("  bubblewrap: {theirs}");
-        println!("  abacist: {ours}; {:.1}x bubblewrap's speed", theirs.median() / ours.median());
-        println!("    from sending the program to its report: {in_sandbox}");
+        compare("abacist's pool", pooled, theirs.median());
+        compare("abacist's `exec`", recorded, theirs.median());
         let private = |&process: &u32| {
             megabytes(process, "smaps_rollup", &["Private_Clean", "Private_Dirty"])
         };
@@ -162,7 +183,7 @@ impl Bench<'_> {
         let (abacist, mut millis) = (self.open(tier, &workload.cases[0]).await?, Vec::new());
         for case in &workload.cases[1..=count] {
             sleep(pause).await;
-            millis.push(exec(&abacist, case).await?.0);
+            millis.push(exec(&abacist, case).await?);
         }
         Ok(millis)
     }
@@ -175,8 +196,7 @@ impl Bench<'_> {
         let runs =
             stream::iter(cases.chunks(1)).map(|case| self.wrapped(Wrapper::Bubblewrap, case));
         let (theirs_took, theirs) = timed(runs.buffer_unordered(CALLERS).try_concat()).await;
-        let (ours, theirs): (Vec<_>, _) =
-            (ours?.into_iter().map(|(millis, _)| millis).collect(), theirs?);
+        let (ours, theirs) = (ours?, theirs?);
         let rates =
             [ours.len() as f64 / ours_took * 1000.0, theirs.len() as f64 / theirs_took * 1000.0];
         println!("sustained, {CALLERS} callers");

@@ -9,7 +9,7 @@ use abacist_types::{
 use futures::{SinkExt, StreamExt};
 use serde::Serialize;
 use std::io;
-use tokio::net::UnixStream;
+use tokio::{io::AsyncWriteExt, net::UnixStream};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 #[derive(Serialize)]
@@ -24,6 +24,8 @@ pub(crate) enum ToHarness<'a> {
         functions: &'a [String],
         answering: bool,
     },
+    /// Touch what a program will need, and say `Ready` again.
+    Rehearse {},
     Returned(serde_json::Value),
     Raised(String),
 }
@@ -51,6 +53,11 @@ impl Channel {
 
     pub async fn send(&mut self, message: &ToHarness<'_>) -> io::Result<()> {
         self.0.send(tokio_util::bytes::Bytes::from(serde_json::to_vec(message)?)).await
+    }
+
+    pub async fn close(&mut self) {
+        // It fails only if the program has gone.
+        let _ = self.0.get_mut().shutdown().await;
     }
 
     /// `None` once the program has closed its end.

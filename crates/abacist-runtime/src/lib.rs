@@ -60,8 +60,8 @@ trait Runtime: Send + Sync {
     /// The slow libraries that a fork server for `source` should load.
     fn preloads(&self, source: &str) -> Vec<String>;
 
-    /// More arguments for a fork server. One that `rehearses` takes longer to start, and has each
-    /// sandbox touch what a program will need before the program comes.
+    /// More arguments for a fork server. One that `rehearses` takes longer to start, and loads
+    /// all that a first program would otherwise wait for.
     fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String>;
 }
 

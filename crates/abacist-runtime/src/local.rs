@@ -23,7 +23,7 @@ use std::{
 use tokio::sync::Mutex;
 
 /// No program has been sent yet, so a sandbox or fork server that died can simply be replaced.
-const TRIES_TO_GET_A_SANDBOX: u32 = 3;
+const TRIES_TO_GET_A_SANDBOX: u32 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeOptions {
@@ -46,6 +46,16 @@ impl RuntimeOptions {
         let cgroups = Arc::new(Cgroups::new(self.cgroup.clone()));
         Site { cache: cache.root.clone(), cgroups, runsc: self.runsc.clone() }
     }
+}
+
+/// Why a pool is wanted.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    /// There is time to warm a sandbox before its program comes.
+    Ahead,
+    /// The pool is taken to be alive, as it nearly always is.
+    FirstTry,
+    Retry,
 }
 
 #[derive(Default)]
@@ -88,12 +98,11 @@ impl LocalExecutor {
         &**self.fallback.get().unwrap_or(&self.first_choice)
     }
 
-    /// `is_ahead` is whether there is time to warm a sandbox before its program comes.
     async fn pool(
         &self,
         language: Language,
         source: &str,
-        is_ahead: bool,
+        occasion: Occasion,
     ) -> Result<(Isolation, Arc<Pool>)> {
         let runtime = crate::runtime(language)?;
         let key = (language, runtime.preloads(source));
@@ -101,7 +110,7 @@ impl LocalExecutor {
         let tier = self.tier();
         if let Some((isolation, pool)) = servers.pools.get(&key)
             && *isolation == tier.isolation()
-            && pool.is_alive()
+            && (occasion == Occasion::FirstTry || pool.is_alive())
         {
             return Ok((*isolation, pool.clone()));
         }
@@ -110,7 +119,8 @@ impl LocalExecutor {
             None => runtime.install(&self.cache, &self.options).await?,
         };
         servers.installed.insert(language, spec.clone());
-        spec.command.extend(runtime.arguments(&key.1, is_ahead || self.options.spares > 0));
+        let rehearses = occasion == Occasion::Ahead || self.options.spares > 0;
+        spec.command.extend(runtime.arguments(&key.1, rehearses));
         let budget = self.queue.for_spares(tier.waiting_bytes());
         let pool = Arc::new(Pool::new(tier.start(&spec).await?, self.options.spares, budget));
         servers.pools.insert(key, (tier.isolation(), pool.clone()));
@@ -122,7 +132,8 @@ impl LocalExecutor {
         loop {
             tries += 1;
             let program = &request.program;
-            let error = match self.pool(program.language, &program.source, false).await {
+            let occasion = if tries == 1 { Occasion::FirstTry } else { Occasion::Retry };
+            let error = match self.pool(program.language, &program.source, occasion).await {
                 Ok((isolation, pool)) => match pool.take(&request.limits).await {
                     Ok(ready) => return Ok((isolation, pool, ready)),
                     Err(error) => error,
@@ -182,11 +193,11 @@ impl LocalExecutor {
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn prepare(&self, language: Language, limits: &Limits) -> Result<()> {
-        let mut pool = self.pool(language, "", true).await;
+        let mut pool = self.pool(language, "", Occasion::Ahead).await;
         if let Err(error) = &pool
             && self.recover(error.clone(), language).await?
         {
-            pool = self.pool(language, "", true).await;
+            pool = self.pool(language, "", Occasion::Ahead).await;
         }
         pool.map(|(_, pool)| pool.fill(limits, 1))
     }
@@ -195,12 +206,12 @@ impl Executor for LocalExecutor {
         self.refuse_unsupported(request)?;
         let limits = &request.limits;
         let (_turn, memory) = self.queue.admit(self.tier().ceiling(limits), limits).await?;
-        let (isolation, pool, Ready { streams, process, toolchain }) =
-            self.sandbox(request).await?;
-        let in_use = InUse::new(process, memory, pool, *limits);
-        let observed = supervise(in_use.process(), streams, request, host).await?;
-        let mut execution = verdict::judge(observed, request, isolation);
-        execution.toolchain = toolchain;
+        let (isolation, pool, ready) = self.sandbox(request).await?;
+        let mut in_use = InUse::new(ready, memory, pool, *limits);
+        let mut execution =
+            verdict::judge(supervise(in_use.sandbox(), request, host).await?, request, isolation);
+        execution.toolchain = std::mem::take(&mut in_use.sandbox().toolchain);
+        in_use.finish();
         Ok(execution)
     }
 }

@@ -1,7 +1,7 @@
 //! One fork server, and the sandboxes that wait in it.
 
 use crate::{
-    channel::Channel,
+    channel::{Channel, ToHarness},
     queue::{Reservation, SpareBudget},
 };
 use abacist_sandbox::{ForkServer, Process, Sandbox};
@@ -11,18 +11,24 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
-use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle, time::timeout};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 /// Long enough for a fork server to load its libraries from a slow disk.
 const TIME_TO_START: Duration = Duration::from_secs(120);
+/// A sandbox that nobody has come for by then rehearses. Under load, that would only add work.
+const PAUSE_BEFORE_REHEARSAL: Duration = Duration::from_millis(1);
+/// A program that has finished is killed this much later. To tear it down takes the kernel longer
+/// than the run did, and would hold up the caller, whose core it tends to get.
+const TIME_TO_ANSWER: Duration = Duration::from_millis(1);
 /// Freeing a large program's memory takes the kernel a while.
 pub(crate) const TIME_TO_DIE: Duration = Duration::from_secs(10);
 
 /// The supervisor's ends of a program's streams.
 pub(crate) struct Streams {
     pub channel: Channel,
-    pub stdin: pipe::Sender,
+    /// Closed once it has been fed.
+    pub stdin: Option<pipe::Sender>,
     pub stdout: pipe::Receiver,
     pub stderr: pipe::Receiver,
 }
@@ -37,6 +43,7 @@ pub(crate) struct Ready {
 struct Spare {
     limits: Limits,
     warming: AbortOnDropHandle<Result<Ready>>,
+    wanted: CancellationToken,
     _memory: Reservation,
 }
 
@@ -69,19 +76,24 @@ impl Pool {
         while waiting.len() < self.spares.max(least)
             && let Some(memory) = self.budget.reserve()
         {
-            let server = self.server.clone();
-            let warming = tokio::spawn(async move { warm(&*server, &limits).await });
-            waiting.push_back(Spare {
-                limits,
-                warming: AbortOnDropHandle::new(warming),
-                _memory: memory,
-            });
+            let (server, wanted) = (self.server.clone(), CancellationToken::new());
+            let unless_wanted = Some(wanted.clone());
+            let warming = tokio::spawn(async move { warm(&*server, &limits, unless_wanted).await });
+            let warming = AbortOnDropHandle::new(warming);
+            waiting.push_back(Spare { limits, warming, wanted, _memory: memory });
         }
     }
 
     /// A sandbox that has run nothing, and never comes back.
     pub async fn take(&self, limits: &Limits) -> Result<Ready> {
-        let spare = self.waiting().pop_front_if(|spare| spare.limits == at_fork(limits));
+        let spare = {
+            let mut waiting = self.waiting();
+            // The one that rehearsed last is likeliest to be in the processor's cache.
+            let best = waiting.iter().rposition(|spare| spare.warming.is_finished()).unwrap_or(0);
+            let fits = waiting.get(best).is_some_and(|spare| spare.limits == at_fork(limits));
+            fits.then(|| waiting.remove(best)).flatten()
+        };
+        spare.iter().for_each(|spare| spare.wanted.cancel());
         // While another is left, the refill waits until the program has run, and does not slow it.
         if spare.is_none() || self.waiting().is_empty() {
             self.fill(limits, 0);
@@ -92,36 +104,43 @@ impl Pool {
         {
             return Ok(ready);
         }
-        warm(&*self.server, limits).await
+        warm(&*self.server, limits, None).await
     }
 }
 
-/// A sandbox that has been given a program. Dropped, it is killed at once and cleared away later.
+/// A sandbox that has been given a program. Dropped, it is killed, and cleared away in due course.
 pub(crate) struct InUse {
-    held: Option<(Process, Reservation)>,
+    held: Option<(Ready, Reservation)>,
     pool: Arc<Pool>,
     limits: Limits,
+    has_finished: bool,
 }
 
 impl InUse {
-    pub fn new(process: Process, memory: Reservation, pool: Arc<Pool>, limits: Limits) -> Self {
-        Self { held: Some((process, memory)), pool, limits }
+    pub fn new(ready: Ready, memory: Reservation, pool: Arc<Pool>, limits: Limits) -> Self {
+        Self { held: Some((ready, memory)), pool, limits, has_finished: false }
     }
 
-    pub fn process(&self) -> &Process {
-        &self.held.as_ref().expect("only `drop` takes it").0
+    pub fn sandbox(&mut self) -> &mut Ready {
+        &mut self.held.as_mut().expect("only `drop` takes it").0
+    }
+
+    pub fn finish(mut self) {
+        self.has_finished = true;
     }
 }
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        let Some((process, memory)) = self.held.take() else { return };
-        process.stop();
+        let Some((Ready { streams, process, .. }, memory)) = self.held.take() else { return };
+        if !(self.has_finished && process.set_fuse(Some(TIME_TO_ANSWER))) {
+            process.stop();
+        }
         let (pool, limits) = (Arc::downgrade(&self.pool), self.limits);
         let Ok(runtime) = Handle::try_current() else { return };
         runtime.spawn(async move {
-            let _ = tokio::time::timeout(TIME_TO_DIE, process.retire()).await;
-            drop(memory);
+            let _ = timeout(TIME_TO_DIE, process.retire()).await;
+            drop((streams, memory));
             pool.upgrade().iter().for_each(|pool| pool.fill(&limits, 0));
         });
     }
@@ -132,17 +151,28 @@ fn at_fork(limits: &Limits) -> Limits {
     Limits { timeout_ms: 0, cpu_ms: None, output_bytes: 0, ..*limits }
 }
 
-async fn warm(server: &dyn ForkServer, limits: &Limits) -> Result<Ready> {
+/// A sandbox that is given `wanted` rehearses, unless that is cancelled first.
+async fn warm(
+    server: &dyn ForkServer,
+    limits: &Limits,
+    wanted: Option<CancellationToken>,
+) -> Result<Ready> {
     let warming = async {
         let Sandbox { channel, stdin, stdout, stderr, mut process } = server.fork(limits).await?;
         let mut channel = Channel::new(channel);
-        if let Ok(Some(FromHarness::Ready { toolchain })) = channel.receive().await {
-            process.settle(limits).await;
-            return Ok(Ready {
-                streams: Streams { channel, stdin, stdout, stderr },
-                process,
-                toolchain,
-            });
+        let mut greeting = channel.receive().await;
+        if let Some(wanted) = wanted
+            && timeout(PAUSE_BEFORE_REHEARSAL, wanted.cancelled()).await.is_err()
+            && channel.send(&ToHarness::Rehearse {}).await.is_ok()
+        {
+            greeting = channel.receive().await;
+            // This brings its entries in `/proc` into the kernel's cache.
+            process.glance(limits);
+        }
+        if let Ok(Some(FromHarness::Ready { toolchain })) = greeting {
+            process.settle().await;
+            let streams = Streams { channel, stdin: Some(stdin), stdout, stderr };
+            return Ok(Ready { streams, process, toolchain });
         }
         process.stop();
         let ending = process.ended().await?;
@@ -152,5 +182,5 @@ async fn warm(server: &dyn ForkServer, limits: &Limits) -> Result<Ready> {
         Err(Setup.error(format!("the interpreter did not start in its sandbox: {reason}")))
     };
     let late = |_| Setup.error(format!("no sandbox was ready after {TIME_TO_START:?}"));
-    tokio::time::timeout(TIME_TO_START, warming).await.map_err(late)?
+    timeout(TIME_TO_START, warming).await.map_err(late)?
 }

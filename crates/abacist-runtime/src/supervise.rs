@@ -3,7 +3,7 @@
 use crate::{
     ExecEvent, Host,
     channel::{Channel, ToHarness},
-    pool::{Streams, TIME_TO_DIE},
+    pool::{Ready, Streams, TIME_TO_DIE},
     verdict::{Breach, Observed},
 };
 use abacist_sandbox::{Ending, Process, Reading};
@@ -59,42 +59,45 @@ struct Watch<'a> {
 }
 
 /// One of a program's two outputs.
-struct Output {
-    pipe: pipe::Receiver,
+struct Output<'a> {
+    pipe: &'a mut pipe::Receiver,
     kept: Vec<u8>,
     event: fn(&[u8]) -> ExecEvent<'_>,
 }
 
 pub(crate) async fn supervise(
-    process: &Process,
-    Streams { mut channel, mut stdin, stdout, stderr }: Streams,
+    Ready { process, streams: Streams { channel, stdin, stdout, stderr }, .. }: &mut Ready,
     request: &ExecRequest,
     host: &dyn Host,
 ) -> Result<Observed> {
-    let started = Clock { spent: Duration::ZERO, running_since: Some(Instant::now()) };
     let watch = Watch {
         request,
         host,
         process,
-        clock: watch::Sender::new(started),
+        clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
         breach: watch::Sender::new(None),
         seen: watch::Sender::default(),
         output_bytes: AtomicU64::new(0),
     };
+    watch.set_clock_running(true);
     let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
     let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
     let mut report = None;
     let (end_early, ended_early) = oneshot::channel();
     let converse = async {
-        report = watch.converse(&mut channel).await;
-        if let Some(ending) = report.as_ref().and_then(|report| watch.early_ending(report)) {
-            let _ = end_early.send(ending);
+        report = watch.converse(channel).await;
+        match report.as_ref().and_then(|report| watch.early_ending(report)) {
+            Some(ending) => drop(end_early.send(ending)),
+            // The harness exits when the channel closes.
+            None => channel.close().await,
         }
-        // The harness exits when the channel closes.
-        drop(channel);
     };
-    // A program need not read its input.
-    let feed = async move { stdin.write_all(&request.stdin).await.is_ok() };
+    let feed = async {
+        if let Some(mut stdin) = stdin.take() {
+            // A program need not read its input.
+            let _ = stdin.write_all(&request.stdin).await;
+        }
+    };
     let streams = async {
         Ok(
             tokio::join!(biased; converse, feed, watch.collect(&mut stdout), watch.collect(&mut stderr)),
@@ -113,10 +116,27 @@ pub(crate) async fn supervise(
     ending.used.peak_bytes = ending.used.peak_bytes.max(seen.memory_bytes);
     // What came and went between two of the watchdog's looks counts all the same.
     let breach = watch.breach.borrow().or_else(|| watch.breach_in(&ending.used));
+    let met_the_fuse = ending.status.signal().is_some() && wall > request.limits.timeout();
+    if let Some(report) = report.as_ref().filter(|_| met_the_fuse && breach.is_none()) {
+        // The program was in time. It is this process that was late to read its report.
+        ending.status = exit_status(report);
+    }
+    let breach = breach.or((met_the_fuse && report.is_none()).then_some(Breach::Time));
     Ok(Observed { report, breach, ending, stdout: stdout.kept, stderr: stderr.kept, wall })
 }
 
+fn exit_status(report: &Report) -> ExitStatus {
+    ExitStatus::from_raw(i32::from(report.exit_code) << 8)
+}
+
 impl Watch<'_> {
+    /// The fuse holds the deadline while this process is suspended, or its runtime is not driven.
+    fn set_clock_running(&self, running: bool) {
+        self.clock.send_modify(|clock| clock.set_running(running));
+        let left = self.request.limits.timeout().saturating_sub(self.clock.borrow().spent);
+        self.process.set_fuse(running.then(|| left + WATCHDOG_INTERVAL));
+    }
+
     /// The first breach is the verdict.
     fn stop(&self, breach: Breach) {
         self.breach.send_modify(|first| *first = first.or(Some(breach)));
@@ -134,7 +154,7 @@ impl Watch<'_> {
             && !self.seen.borrow().has_forked
             && report.failure().is_none_or(|failure| failure.kind != FailureKind::Disk);
         let used = self.process.glance(&self.request.limits).filter(|_| is_plain)?;
-        Some(Ending { status: ExitStatus::from_raw(i32::from(report.exit_code) << 8), used })
+        Some(Ending { status: exit_status(report), used })
     }
 
     async fn until_ended(&self) -> Result<(Ending, Duration)> {
@@ -190,7 +210,7 @@ impl Watch<'_> {
         .find_map(|(breach, is_over)| is_over.then_some(breach))
     }
 
-    async fn collect(&self, output: &mut Output) {
+    async fn collect(&self, output: &mut Output<'_>) {
         loop {
             output.kept.reserve(4096);
             match output.pipe.read_buf(&mut output.kept).await {
@@ -201,10 +221,11 @@ impl Watch<'_> {
     }
 
     /// Takes what is in the pipe now, and waits for nothing.
-    fn collect_the_rest(&self, output: &mut Output) {
+    fn collect_the_rest(&self, output: &mut Output<'_>) {
         loop {
             output.kept.reserve(4096);
-            match rustix::io::read(&output.pipe, rustix::buffer::spare_capacity(&mut output.kept)) {
+            match rustix::io::read(&*output.pipe, rustix::buffer::spare_capacity(&mut output.kept))
+            {
                 Ok(length @ 1..) if self.admit(output, length) => {}
                 _ => return,
             }
@@ -212,7 +233,7 @@ impl Watch<'_> {
     }
 
     /// Keeps as much of the last `length` bytes as the limit allows. Returns whether all fit.
-    fn admit(&self, output: &mut Output, length: usize) -> bool {
+    fn admit(&self, output: &mut Output<'_>, length: usize) -> bool {
         let (start, length) = (output.kept.len() - length, length as u64);
         let limit = self.request.limits.output_bytes;
         let room = limit.saturating_sub(self.output_bytes.fetch_add(length, Relaxed));
@@ -251,9 +272,9 @@ impl Watch<'_> {
             return Err(format!("{name} was not granted"));
         }
         let arguments = arguments.iter().map(Datum::to_value).collect::<Result<_, _>>()?;
-        self.clock.send_modify(|clock| clock.set_running(false));
+        self.set_clock_running(false);
         let returned = self.host.call(name, arguments).await;
-        self.clock.send_modify(|clock| clock.set_running(true));
+        self.set_clock_running(true);
         returned
     }
 }

@@ -151,6 +151,6 @@ impl ForkServer for Server {
     fn is_alive(&self) -> bool {
         let has_lost_cgroups =
             self.cgroups.is_some() && self.tier.site.cgroups.hierarchy().is_err();
-        !has_lost_cgroups && !self.launcher.has_died() && process::is_alive(&self.pidfd)
+        !has_lost_cgroups && !self.launcher.has_died() && process::are_alive([&self.pidfd])
     }
 }

@@ -11,6 +11,7 @@ use abacist_types::{ErrorKind::Setup, Limits, Result};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{Pid, Signal, kill_process_group, pidfd_send_signal},
+    time::{Itimerspec, TimerfdTimerFlags, timerfd_settime},
 };
 use std::{
     fmt::Display,
@@ -25,6 +26,7 @@ use std::{
         Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 use tokio::net::{UnixStream, unix::pipe};
 
@@ -59,11 +61,12 @@ impl Sandbox {
         seat: Option<Seat>,
         folder: Option<PathBuf>,
     ) -> io::Result<Self> {
-        let [init, program, proc, channel, stdin, stdout, stderr] =
+        let [init, program, proc, fuse, channel, stdin, stdout, stderr] =
             fds.try_into().map_err(|_| io::Error::other("too many files are open"))?;
         let (pid, is_group) = (pid_of(&program)?, folder.is_some());
         let extent = folder.map_or(Extent::Namespace, |folder| Extent::Group(pid, folder));
-        let place = Place::Host { init, program, pid, is_group, gauge: Gauge::new(proc, extent) };
+        let place =
+            Place::Host { init, program, fuse, pid, is_group, gauge: Gauge::new(proc, extent) };
         Self::new(Process::new(status, place, seat), [channel, stdin, stdout, stderr])
     }
 }
@@ -76,7 +79,7 @@ pub struct Ending {
 }
 
 enum Place {
-    Host { init: OwnedFd, program: OwnedFd, pid: Pid, is_group: bool, gauge: Gauge },
+    Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, is_group: bool, gauge: Gauge },
     Guest { latest: Mutex<Reading>, _guest: Box<Guest> },
 }
 
@@ -114,10 +117,9 @@ impl Process {
     }
 
     /// Counts CPU time from here on. Call it once the sandbox waits for its program.
-    pub async fn settle(&mut self, limits: &Limits) {
+    pub async fn settle(&mut self) {
         let own = match &self.place {
-            // This also brings its entries in `/proc` into the kernel's cache.
-            Place::Host { .. } => self.glance(limits).unwrap_or_default().cpu_micros,
+            Place::Host { pid, .. } => cpu_micros_of(*pid).unwrap_or(0),
             Place::Guest { .. } => {
                 self.status.tell(&Order::Measure);
                 match self.status.receive().await {
@@ -201,9 +203,18 @@ impl Process {
         }
     }
 
+    /// Has init kill the program after `delay`, whatever becomes of this process, or with `None`
+    /// not at all. Returns whether it will, which under gVisor it cannot.
+    pub fn set_fuse(&self, delay: Option<Duration>) -> bool {
+        let Place::Host { fuse, .. } = &self.place else { return false };
+        let it_value = delay.and_then(|delay| delay.try_into().ok()).unwrap_or_default();
+        let once = Itimerspec { it_value, it_interval: Timespec::default() };
+        timerfd_settime(fuse, TimerfdTimerFlags::empty(), &once).is_ok()
+    }
+
     pub fn is_alive(&self) -> bool {
         match &self.place {
-            Place::Host { init, program, .. } => is_alive(init) && is_alive(program),
+            Place::Host { init, program, .. } => are_alive([init, program]),
             Place::Guest { .. } => !self.status.is_closed(),
         }
     }
@@ -248,6 +259,7 @@ pub(crate) fn pid_of(pidfd: &OwnedFd) -> io::Result<Pid> {
     pid.ok_or_else(|| io::Error::other("it has been killed"))
 }
 
-pub(crate) fn is_alive(pidfd: &OwnedFd) -> bool {
-    poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default())) != Ok(1)
+pub(crate) fn are_alive<const N: usize>(pidfds: [&OwnedFd; N]) -> bool {
+    let mut ends = pidfds.map(|pidfd| PollFd::new(pidfd, PollFlags::IN));
+    !matches!(poll(&mut ends, Some(&Timespec::default())), Ok(1..))
 }

@@ -57,12 +57,13 @@ impl Mask for ExecRequest {
 
 impl Mask for Execution {
     fn mask(&mut self, with: Masker) -> bool {
-        if mask_all(&mut self.result, with) {
-            self.warnings.push("the value held a secret, which is masked".into());
-        }
-        mask_all([&mut self.stdout, &mut self.stderr], with)
+        let in_the_rest = mask_all([&mut self.stdout, &mut self.stderr], with)
             | mask_all(&mut self.error, with)
-            | mask_all(&mut self.warnings, with)
+            | mask_all(&mut self.warnings, with);
+        let in_the_value = mask_all(&mut self.result, with);
+        self.warnings
+            .extend(in_the_value.then(|| "the value held a secret, which is masked".into()));
+        in_the_rest || in_the_value
     }
 }
 

@@ -30,10 +30,10 @@ const HARNESS: &[(&str, &str)] = harness_files![
     "policy.py",
     "program.py",
     "rehearsal.py",
-    "reporting.py",
     "seeding.py",
     "semaphores.py",
-    "server.py"
+    "server.py",
+    "tree.py"
 ];
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 const BOOT: &str = "import sys; sys.path.insert(0, sys.argv.pop(1)); \

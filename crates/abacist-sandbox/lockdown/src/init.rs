@@ -15,6 +15,7 @@ use crate::{
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions},
+    time::{TimerfdClockId, TimerfdFlags, timerfd_create},
 };
 use std::{
     io,
@@ -31,6 +32,7 @@ pub(crate) struct Init<'a> {
 struct Forked {
     program: Pid,
     signals: OwnedFd,
+    fuse: OwnedFd,
     gate: Option<Gate>,
 }
 
@@ -113,12 +115,13 @@ impl Init<'_> {
     ) -> io::Result<Forked> {
         streams::release()?;
         let (proc, signals) = (Proc::own()?, sys::signal_descriptor()?);
+        let fuse = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
         let mut fds = Vec::new();
         if let Some(far_ends) = far_ends {
             for process in [process::getpid(), program] {
                 fds.push(process::pidfd_open(process, PidfdFlags::empty())?);
             }
-            fds.push(proc.0.try_clone()?);
+            fds.extend([proc.0.try_clone()?, fuse.try_clone()?]);
             fds.extend(far_ends);
         }
         wire::send(
@@ -128,15 +131,16 @@ impl Init<'_> {
         )?;
         let most_tasks = self.plan.processes;
         let gate = listener.map(|listener| Gate { listener, proc, group: program, most_tasks });
-        Ok(Forked { program, signals, gate })
+        Ok(Forked { program, signals, fuse, gate })
     }
 
     /// Serves until the program ends or must, then kills all that it left. Returns its status.
-    fn supervise(&self, Forked { program, signals, gate }: &Forked) -> i32 {
+    fn supervise(&self, Forked { program, signals, fuse, gate }: &Forked) -> i32 {
         loop {
-            let mut waited = vec![PollFd::new(signals, PollFlags::IN)];
-            waited.push(PollFd::new(&self.status, PollFlags::IN));
-            waited.extend(gate.iter().map(|gate| PollFd::new(&gate.listener, PollFlags::IN)));
+            let waited = [signals, &self.status, fuse]
+                .into_iter()
+                .chain(gate.iter().map(|gate| &gate.listener));
+            let mut waited: Vec<_> = waited.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
             let _ = poll(&mut waited, None);
             if !waited[0].revents().is_empty() {
                 let _ = rustix::io::read(signals, &mut [0; 512]);
@@ -144,11 +148,14 @@ impl Init<'_> {
                     break;
                 }
             }
+            if !waited[2].revents().is_empty() {
+                break;
+            }
             if !waited[1].revents().is_empty() {
                 let Ok((Order::Measure, _)) = wire::receive(&self.status) else { break };
                 let _ = wire::send(&self.status, &Report::Measured(self.guest_reading()), &[]);
             }
-            if let Some(gate) = gate.as_ref().filter(|_| waited[2].revents() == PollFlags::IN) {
+            if let Some(gate) = gate.as_ref().filter(|_| waited[3].revents() == PollFlags::IN) {
                 gate.decide_one();
             }
         }

@@ -111,8 +111,10 @@ pub enum Order {
 pub enum Report {
     /// Comes with the pidfd of what the launcher started.
     Launched,
-    /// Comes with the pidfds of init and the program, their `/proc`, the channel, and standard
-    /// input, output and error. No descriptor can leave gVisor.
+    /// Comes with the pidfds of init and the program, their `/proc`, the fuse, the channel, and
+    /// standard input, output and error. No descriptor can leave gVisor.
+    ///
+    /// The fuse is a timer that the supervisor sets, and at whose end init kills the program.
     Locked,
     Measured(Reading),
     /// The status is as `waitpid` gives it.

@@ -28,6 +28,9 @@ pub extern "C" fn abacist_serve() {
 fn serve() -> io::Result<()> {
     let control = sys::take_link()?;
     let (confinement, _) = wire::receive_plan::<Confinement>(&control)?;
+    // A child that freed it would have to copy its pages first.
+    let confinement = &*Box::leak(Box::new(confinement));
+    sys::release_free_memory();
     // Nothing but this loop runs from here on, so the count holds for every fork.
     let threads = fs::read_dir("/proc/self/task")?.count();
     sys::reap_automatically(true);
@@ -52,7 +55,7 @@ fn serve() -> io::Result<()> {
                 // gVisor shuts a socket down on its last close, which would end the launcher.
                 let _kept_by_init = (confinement.walls == Walls::Gvisor).then_some(control);
                 let streams = fds.collect::<Vec<_>>().try_into().ok();
-                let init = Init { confinement: &confinement, plan: &plan, status };
+                let init = Init { confinement, plan: &plan, status };
                 init.start_program(cgroup_files, streams);
                 return Ok(());
             }

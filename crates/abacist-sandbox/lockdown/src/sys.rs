@@ -62,6 +62,15 @@ pub fn fork() -> io::Result<Option<Pid>> {
     Ok(Pid::from_raw(checked(unsafe { libc::fork() })? as i32))
 }
 
+/// Gives back the pages that the allocator holds unused, so that no fork has to copy their tables.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Exits without running the handlers that a forked interpreter has registered.
 pub fn exit_now(code: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.

@@ -60,8 +60,7 @@ def decode(body: bytes | bytearray) -> dict[str, Any]:
     return message
 
 
-def send(kind: str, content: object) -> None:
-    body = encode(kind, content)
+def send(body: bytes) -> None:
     frame = memoryview(len(body).to_bytes(4, "big") + body)
     while frame:
         frame = frame[os.write(DESCRIPTOR, frame) :]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import ast
+import _ast as ast
 
 from .errors import RejectedError, not_installed
 from .policy import ALLOWED_IMPORTS, BLOCKED_BUILTINS
+from .tree import walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def check(tree: ast.Module, names: Names, given: Collection[str], extra: Iterabl
     undefined = names.undefined().difference(given)
     blocked = names.free() & BLOCKED_BUILTINS
     uses: list[ast.Name] = []
-    for node in ast.walk(tree):
+    for node in walk(tree):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             uses.append(node)
         elif isinstance(node, ast.Import):

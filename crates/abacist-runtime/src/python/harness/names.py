@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import builtins
-
 import _symtable as table  # type: ignore[import-not-found]
+import builtins
 
 MODULE_NAMES = {"__annotations__", "__builtins__", "__file__", "__conditional_annotations__"}
 GLOBAL = (table.GLOBAL_IMPLICIT, table.GLOBAL_EXPLICIT)

@@ -7,19 +7,21 @@ import builtins
 import sys
 
 from . import channel, errors
+from .check import check
 from .encode import NotAValueError, encode
 from .errors import RejectedError, describe, source_lines
 from .names import Names
 from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
+from .tree import HOOK, add_reporting, call_hook, is_call_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import CodeType
     from typing import Any
 
-# The built-in name through which a rewritten program reports to its `Program`.
-HOOK = "__abacist__"
 MOST_CAUGHT = 20
+UNCERTAIN = frozenset("'\"#;\r")
 
 
 def run(request: channel.Request, wind_down: Callable[[], None]) -> dict[str, Any]:
@@ -54,7 +56,7 @@ class Program:
 
     def evaluate(self, wind_down: Callable[[], None]) -> object:
         """The encoded value. With `None`, the host reads what was printed."""
-        code = compile(self.prepare(), errors.FILENAME, "exec", dont_inherit=True)
+        code = self.compile()
         try:
             exec(code, self.globals)
             self.call_solution()
@@ -71,24 +73,32 @@ class Program:
         except NotAValueError:
             return None
 
-    def prepare(self) -> Any:
+    def compile(self) -> CodeType:
         source = self.request.source.removeprefix("\ufeff")
         if "\0" in source:
             raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
-        tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        is_watched = "solution" in source or (self.request.answering and "except" in source)
+        # To build and read a syntax tree takes longer than most programs do.
+        if not self.request.strict and not is_watched and ends_with_an_assignment(source):
+            code = compile(source, errors.FILENAME, "exec", dont_inherit=True)
+            if not may_imply_an_import(code):
+                return code
+        tree = self.prepare(source, is_watched=is_watched)
+        return compile(tree, errors.FILENAME, "exec", dont_inherit=True)
+
+    def prepare(self, source: str, *, is_watched: bool) -> ast.Module:
+        tree: ast.Module = compile(
+            source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True
+        )
         names = Names(source, errors.FILENAME)
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals))
         if self.request.strict:
-            from .check import check
-
             check(tree, names, [*implied, *self.request.functions], self.request.allow_imports)
         for name in implied:
             exec(IMPLIED_IMPORTS[name], self.globals)
             self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
-        if "solution" in names.used or (self.request.answering and "except" in source):
-            from .reporting import Reporting
-
-            Reporting(watch_handlers=self.request.answering).visit(tree)
+        if is_watched:
+            add_reporting(tree, watch_handlers=self.request.answering)
         if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
             hook = "keep_unless_status" if is_call_of(last.value, "main") else "keep_last"
             last.value = call_hook(hook, last, last.value)
@@ -136,14 +146,22 @@ class Program:
             self.caught.append(describe(error, self.request.source))
 
 
-def call_hook(method: str, node: ast.expr | ast.excepthandler | ast.stmt, *arguments: ast.expr) -> ast.expr:
-    place = {name: getattr(node, name) for name in ast.expr._attributes}
-    function = ast.Attribute(ast.Name(HOOK, ast.Load(), **place), method, ast.Load(), **place)
-    return ast.Call(function, list(arguments), [], **place)
+def ends_with_an_assignment(source: str) -> bool:
+    """Whether the text alone shows it: a line that no bracket, string or backslash enters."""
+    before, _, line = source.rstrip().rpartition("\n")
+    return (
+        line.partition(" = ")[0].isidentifier()
+        and " = " in line
+        and UNCERTAIN.isdisjoint(line)
+        and not before.endswith(("\\", "\\\r"))
+        and sum(map(line.count, "([{")) == sum(map(line.count, ")]}"))
+    )
 
 
-def is_call_of(node: ast.expr, name: str) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+def may_imply_an_import(code: CodeType) -> bool:
+    return not IMPLIED_IMPORTS.keys().isdisjoint(code.co_names) or any(
+        may_imply_an_import(inner) for inner in code.co_consts if type(inner) is type(code)
+    )
 
 
 def is_value(statement: ast.Expr, source: str) -> bool:
@@ -173,7 +191,8 @@ def takes_nothing(function: Any) -> bool:
 def host_function(name: str) -> Callable[..., object]:
     def call(*arguments: object) -> object:
         with channel.CALLING:
-            channel.send("call", {"name": name, "arguments": [encode(item) for item in arguments]})
+            call = {"name": name, "arguments": [encode(item) for item in arguments]}
+            channel.send(channel.encode("call", call))
             reply = channel.receive()
         if "raised" in reply:
             raise RuntimeError(reply["raised"])

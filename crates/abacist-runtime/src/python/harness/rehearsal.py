@@ -6,7 +6,11 @@ runs them again, which copies the pages that it shares with the server and would
 
 from __future__ import annotations
 
-from . import channel, program
+from . import channel, program, seeding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 PLAIN = """
 import math
@@ -41,11 +45,26 @@ answer = sympy.solve([sympy.Eq(2 * x + y, 7), x - y / 3], [x, y])[x]
 }
 
 
-def rehearse(libraries: list[str], *, in_the_server: bool) -> None:
+def rehearse_in_server(libraries: list[str]) -> None:
+    for source in (*(FOR_LIBRARY[name] for name in libraries), PLAIN):
+        for policy in ("strict", "open"):
+            perform(source, policy, lambda: None)
+
+
+def rehearse_in_sandbox(libraries: list[str], wind_down: Callable[[], None]) -> None:
     # SymPy's takes longer to run than the pages that it touches take to copy.
-    chosen = [name for name in libraries if in_the_server or name != "sympy"]
-    for source in (*(FOR_LIBRARY[name] for name in chosen), PLAIN):
-        for policy in ("strict", "open") if in_the_server else ("open",):
-            message = channel.encode("run", {"source": source, "policy": policy})
-            request = channel.Request(**channel.decode(message)["run"])
-            channel.encode("done", program.run(request, lambda: None))
+    for name in set(libraries) - {"sympy"}:
+        perform(FOR_LIBRARY[name], "open", wind_down)
+    # A name that is new goes to a random page of the interpreter's table of names.
+    new_names = "".join(f"quantity_{number} = {number}.5 * 1000\n" for number in range(40))
+    perform(PLAIN, "open", wind_down)
+    perform(f"{new_names}answer = quantity_1 + 1000", "open", wind_down)
+    seeding.seed_generators(0)
+    # The allocator's next free blocks of each size lie on pages of their own.
+    [bytearray(size) for size in range(8, 1200, 16) for _ in range(6)].clear()
+
+
+def perform(source: str, policy: str, wind_down: Callable[[], None]) -> None:
+    message = channel.encode("run", {"source": source, "policy": policy, "args": [], "seed": 1})
+    request = channel.Request(**channel.decode(bytearray(message))["run"])
+    channel.encode("done", program.run(request, wind_down))

@@ -30,6 +30,11 @@ def use_unnamed_semaphores(synchronize: ModuleType) -> None:
             return semaphore
 
     synchronize._multiprocessing.SemLock = SemLock
+    synchronize.SemLock.__getstate__ = refuse_to_share
+
+
+def refuse_to_share(_lock: object) -> None:
+    raise OSError("in the landlock tier, only forked workers can share a lock or a queue")
 
 
 def new_semaphore(value: int) -> int:

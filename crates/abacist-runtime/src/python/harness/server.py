@@ -26,24 +26,24 @@ def main() -> None:
     _, lockdown, pace, *libraries = sys.argv
     versions = {library: version for library in libraries if (version := preload(library))}
     if pace == "rehearse":
-        from . import rehearsal, reporting  # noqa: F401
+        from .rehearsal import rehearse_in_server
 
-        rehearsal.rehearse(list(versions), in_the_server=True)
+        rehearse_in_server(list(versions))
     if libraries and len(os.listdir("/proc/self/task")) > 1:
         # A library has started threads, which rules out forking. Each program imports it instead.
         os.execv(sys.executable, sys.orig_argv[: -len(libraries)])
     toolchain = ", ".join(["python " + sys.version.split()[0], *versions.values()])
+    ready, home = channel.encode("ready", {"toolchain": toolchain}), os.environ["HOME"]
     serve, after_fork = procedure("abacist_serve", lockdown), procedure("PyOS_AfterFork_Child")
+    open_streams()
     # Collections would otherwise write to every object, and so copy the pages that forks share.
     gc.freeze()
     procedure("PyOS_BeforeFork")()
     serve()
     after_fork()
-    move_in()
-    if pace == "rehearse":
-        rehearsal.rehearse(list(versions), in_the_server=False)
-        flush_open_files()
-    serve_one(toolchain)
+    if os.getcwd() != home:
+        move_to(os.getcwd())
+    serve_one(ready, list(versions))
 
 
 def preload(library: str) -> str | None:
@@ -60,16 +60,13 @@ def preload(library: str) -> str | None:
     return f"{library} {version}"
 
 
-def move_in() -> None:
-    open_streams()
-    home = os.getcwd()
-    if home != os.environ["HOME"]:
-        # With no namespaces, each sandbox's scratch folder has a path of its own.
-        scratch = os.path.dirname(home)
-        os.environ.update(HOME=home, TMPDIR=f"{scratch}/tmp")
-        errors.FILENAME = f"{scratch}/program.py"
-        PATCHER.add("multiprocessing.synchronize", do_without_shared_memory)
-        PATCHER.add("multiprocessing.heap", lambda heap: heap.Arena._dir_candidates.clear())
+def move_to(home: str) -> None:
+    """With no namespaces, each sandbox's scratch folder has a path of its own."""
+    scratch = os.path.dirname(home)
+    os.environ.update(HOME=home, TMPDIR=f"{scratch}/tmp")
+    errors.FILENAME = f"{scratch}/program.py"
+    PATCHER.add("multiprocessing.synchronize", do_without_shared_memory)
+    PATCHER.add("multiprocessing.heap", lambda heap: heap.Arena._dir_candidates.clear())
 
 
 def do_without_shared_memory(synchronize: ModuleType) -> None:
@@ -78,35 +75,44 @@ def do_without_shared_memory(synchronize: ModuleType) -> None:
     use_unnamed_semaphores(synchronize)
 
 
-def serve_one(toolchain: str) -> None:
-    # Where `inspect` and multiprocessing's `spawn` look for the program.
-    saved = os.open(errors.FILENAME, os.O_WRONLY | os.O_CREAT, 0o644)
+def serve_one(ready: bytes, libraries: list[str]) -> None:
     own_pid = os.getpid()
-    channel.send("ready", {"toolchain": toolchain})
-    request = channel.Request(**channel.receive()["run"])
+    channel.send(ready)
+    while "rehearse" in (message := channel.receive()):
+        from .rehearsal import rehearse_in_sandbox
+
+        rehearse_in_sandbox(libraries, flush_open_files)
+        channel.send(ready)
+    request = channel.Request(**message["run"])
     seeding.seed_generators(request.seed)
-    save(request.source, saved)
+    # Only through one of these can a program get at its own file.
+    if "import" in request.source or "__file__" in request.source:
+        save(request.source)
     report = program.run(request, finish_as_a_script_does)
     # A process that the program forked ends up here too.
     if os.getpid() == own_pid:
-        channel.send("done", report)
+        channel.send(channel.encode("done", report))
         channel.await_close()
     os._exit(report["exit_code"])
 
 
-def save(source: str, descriptor: int) -> None:
+def save(source: str) -> None:
+    """Put the program where `inspect` and multiprocessing's `spawn` look for it."""
     try:
-        os.write(descriptor, source.encode())
+        with io.FileIO(errors.FILENAME, "w") as file:
+            file.write(source.encode())
     except OSError:
-        # The scratch folder is smaller than the program, which may not need to be there.
+        # The scratch folder is smaller than the program, which may need neither.
         return
-    finally:
-        os.close(descriptor)
 
 
 def open_streams() -> None:
-    """Replace the server's streams. Unbuffered, what was printed survives a timeout."""
+    """The streams of every program to come. Unbuffered, what was printed survives a timeout."""
     stream: io.TextIOBase
+    # A stream notes whether it can seek, so these must be pipes now, as they will be then.
+    for descriptor, end in enumerate(os.pipe()):
+        os.dup2(end, descriptor)
+        os.close(end)
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         file = io.FileIO(descriptor, "w" if descriptor else "r", closefd=False)
         if descriptor:
