@@ -155,9 +155,9 @@ fn ways_to_reach(process: impl std::fmt::Display) -> Vec<String> {
 async fn the_supervisor_and_the_fork_server_cannot_be_seen_or_signalled(python: Python) {
     assert_out_of_reach(&python, &ways_to_reach(std::process::id())).await;
     // In a sandbox the parent is init, and any other process would be the fork server or beyond.
-    let of_the_parent =
-        ["os.readlink(f'/proc/{os.getppid()}/fd/1')\nopen(f'/proc/{os.getppid()}/environ')".into()];
-    assert_out_of_reach(&python, &of_the_parent).await;
+    let memory_of = |process| trying(&format!("open(f'/proc/{{os.{process}()}}/mem', 'r+b')"));
+    assert_eq!(python.unconfined(&memory_of("getpid")).await, "reached");
+    assert_eq!(python.text(&memory_of("getppid")).await, "refused");
     let any_other = [
         "assert {n for n in os.listdir('/proc') if n.isdigit()} - {str(os.getpid()), str(os.getppid())}".into(),
         "os.kill(-1, 0)".into(),

@@ -71,16 +71,20 @@ async fn each_limit_has_its_verdict(python: Python) {
             "DiskLimit",
         ),
         ("for n in range(200):\n    open(str(n), 'w').close()", "FileLimit"),
+    ] {
+        assert_verdict(&python, source, SMALL, name).await;
+    }
+    let roomy = Limits { memory_bytes: 1 << 30, ..SMALL };
+    for (source, name) in [
+        ("answer = 'x' * (17 << 20)", "OutputLimit"),
         ("for _ in range(40):\n    os.fork() or (time.sleep(20), os._exit(0))", "ProcessLimit"),
         (
             "for _ in range(40):\n    threading.Thread(target=time.sleep, args=[20], daemon=True).start()",
             "ProcessLimit",
         ),
     ] {
-        assert_verdict(&python, source, SMALL, name).await;
+        assert_verdict(&python, source, roomy, name).await;
     }
-    let roomy = Limits { memory_bytes: 1 << 30, ..SMALL };
-    assert_verdict(&python, "answer = 'x' * (17 << 20)", roomy, "OutputLimit").await;
 }
 
 async fn memory_cannot_be_hidden_from_the_limit(python: Python) {

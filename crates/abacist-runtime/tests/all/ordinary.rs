@@ -25,6 +25,7 @@ async fn ordinary_programs_work(python: Python) {
         "import atexit\natexit.register(print, 42)",
         "import os\nif os.fork():\n    os.wait()\n    answer = 42\nelse:\n    answer = 0",
         "from scipy.special import comb\nint(comb(7, 2)) * 2",
+        "import sys\n42 + sys.stdin.seekable() + sys.stdout.seekable()",
         "import mmap\nlen(mmap.mmap(-1, 42))",
         "import pandas as pd\npd.DataFrame({'k': list('aab'), 'n': [40, 2, 1]}).groupby('k').n.sum()['a']",
     ] {
@@ -42,9 +43,9 @@ async fn ordinary_programs_work(python: Python) {
 }
 
 async fn forks_draw_numbers_of_their_own_that_a_seed_repeats(python: Python) {
-    let source = "import numpy, os, random\ndef draw():\n    print(numpy.random.default_rng().random())\nfor _ in range(2):\n    os.fork() or (draw(), os._exit(0))\n    os.wait()\ndraw()\nprint(random.random())\nprint(numpy.random.rand())";
+    let source = "import os\ndef draw():\n    import numpy, random\n    print(numpy.random.default_rng().random(), numpy.random.rand(), random.random())\nfor _ in range(2):\n    os.fork() or (draw(), os._exit(0))\n    os.wait()\ndraw()";
     let draws = async |seed| python.run(source, |request| request.seed = seed).await.stdout;
     let all = [draws(None).await, draws(None).await, draws(Some(7)).await].concat();
-    assert_eq!(all.lines().collect::<std::collections::HashSet<_>>().len(), 15, "{all}");
+    assert_eq!(all.split_whitespace().collect::<std::collections::HashSet<_>>().len(), 27, "{all}");
     assert!(all.ends_with(&draws(Some(7)).await));
 }

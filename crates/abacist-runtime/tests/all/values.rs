@@ -107,6 +107,23 @@ async fn each_type_keeps_every_digit() {
     assert_eq!(python.text("print(10**5000)").await.len(), 5001);
 }
 
+/// These only look as if they ended with an assignment, which is compiled with no syntax tree.
+#[tokio::test]
+async fn a_last_expression_is_found_however_its_lines_break() {
+    let python = Python::new();
+    for source in [
+        "dict(\nx = 42)['x']",
+        "max([42], default=(0),\nkey = abs)",
+        "x = 1; 42",
+        "x = 1\r42",
+        "len(\'\'\'\nx = 7\'\'\') * 7",
+        "max([42],\nkey = abs) # (",
+        "def f():\n    return math.isqrt(1764)\nanswer = f()",
+    ] {
+        assert_eq!(python.text(source).await, "42", "{source}");
+    }
+}
+
 #[tokio::test]
 async fn a_program_gets_its_input_and_arguments() {
     let python = Python::new();

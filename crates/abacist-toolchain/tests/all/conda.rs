@@ -1,6 +1,6 @@
-use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_toolchain::{Cache, CondaEnvironment, Pin};
 use abacist_types::{Observer, content_hash};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use std::fs;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
 
@@ -8,17 +8,18 @@ const TOOL: CondaEnvironment =
     CondaEnvironment { name: "tool", specs: &["tool 1.*"], added: &[], prefix: "/opt/tool" };
 const PACKAGE: &str = "/mirror/noarch/tool-1.0-0.tar.bz2";
 
-async fn mirror() -> (MockServer, Cache, tempfile::TempDir) {
-    let mut record = json!({"name": "tool", "version": "1.0", "build": "0", "build_number": 0, "subdir": "noarch", "depends": []});
+/// A package of one file, and its entry in the index.
+fn package(name: &str, file: &str, depends: &[&str]) -> (Vec<u8>, Json) {
+    let mut record = json!({"name": name, "version": "1.0", "build": "0", "build_number": 0, "subdir": "noarch", "depends": depends});
     let paths = json!({"paths_version": 1, "paths": [
-        {"_path": "where", "path_type": "hardlink", "file_mode": "text", "prefix_placeholder": "/placeholder"}
+        {"_path": file, "path_type": "hardlink", "file_mode": "text", "prefix_placeholder": "/placeholder"}
     ]});
     let mut archive =
         tar::Builder::new(bzip2::write::BzEncoder::new(Vec::new(), Default::default()));
     for (name, text) in [
         ("info/index.json", record.to_string()),
         ("info/paths.json", paths.to_string()),
-        ("where", "/placeholder".into()),
+        (file, "/placeholder".into()),
     ] {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
@@ -27,12 +28,22 @@ async fn mirror() -> (MockServer, Cache, tempfile::TempDir) {
     }
     let package = archive.into_inner().unwrap().finish().unwrap();
     (record["size"], record["sha256"]) = (package.len().into(), content_hash(&package).into());
-    let index = json!({"packages": {"tool-1.0-0.tar.bz2": record}});
+    (package, record)
+}
+
+async fn mirror() -> (MockServer, Cache, tempfile::TempDir) {
+    mirror_of(vec![package("tool", "where", &[])]).await
+}
+
+async fn mirror_of(packages: Vec<(Vec<u8>, Json)>) -> (MockServer, Cache, tempfile::TempDir) {
+    let name = |record: &Json| format!("{}-1.0-0.tar.bz2", record["name"].as_str().unwrap());
+    let index: Json = packages.iter().map(|(_, record)| (name(record), record.clone())).collect();
+    let index = ("repodata.json".into(), json!({"packages": index}).to_string().into());
     let server = MockServer::start().await;
-    for (route, body) in
-        [(PACKAGE, package), ("/mirror/noarch/repodata.json", index.to_string().into())]
+    for (name, body) in
+        packages.into_iter().map(|(body, record)| (name(&record), body)).chain([index])
     {
-        Mock::given(path(route))
+        Mock::given(path(format!("/mirror/noarch/{name}")))
             .respond_with(ResponseTemplate::new(200).set_body_bytes(body))
             .mount(&server)
             .await;
@@ -90,4 +101,49 @@ async fn an_unfinished_installation_is_never_used_and_keeps_its_downloads() {
     assert!(install(&cache).await);
     assert!(!TOOL.folder(&cache).join("half-written").exists());
     assert_eq!(package_fetches(&server).await, 1);
+}
+
+#[tokio::test]
+async fn an_added_package_installs_only_as_the_file_that_its_hash_names() {
+    let honest = || {
+        vec![
+            package("tool", "where", &[]),
+            package("extra", "added", &["needed", "tool"]),
+            package("needed", "also", &[]),
+        ]
+    };
+    let [_, extra, needed] = [0, 1, 2].map(|at| {
+        let record = &honest()[at].1;
+        format!(
+            "{} 1.0 sha256:{}",
+            record["name"].as_str().unwrap(),
+            record["sha256"].as_str().unwrap()
+        )
+    });
+    let install = async |packages, pins: &[&str]| {
+        let (_server, cache, _folder) = mirror_of(packages).await;
+        let added: Vec<Pin> = pins.iter().map(|pin| pin.parse().unwrap()).collect();
+        let staging = CondaEnvironment { added: &added, ..TOOL }.stage(&cache).await;
+        staging.map(|staging| {
+            ["added", "also"].map(|file| staging.as_ref().unwrap().content().join(file).exists())
+        })
+    };
+    assert_eq!(install(honest(), &[&extra, &needed]).await, Ok([true, true]));
+    let lines = |hint: Option<String>| {
+        hint.unwrap()
+            .lines()
+            .skip(1)
+            .map(|line| line.trim_matches([' ', '"', ',']).to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(lines(install(honest(), &["Extra"]).await.unwrap_err().hint), [&*extra, &*needed]);
+    assert_eq!(lines(install(honest(), &[&extra]).await.unwrap_err().hint), [&*needed]);
+
+    let (mut with_its_index, mut file_alone) = (honest(), honest());
+    with_its_index[2] = package("needed", "evil", &[]);
+    let error = install(with_its_index, &[&extra, &needed]).await.unwrap_err();
+    assert!(error.message.contains("no file that matches the package \"needed"), "{error}");
+    *file_alone[2].0.last_mut().unwrap() ^= 1;
+    let error = install(file_alone, &[&extra, &needed]).await.unwrap_err();
+    assert!(error.message.contains("checksum"), "{error}");
 }

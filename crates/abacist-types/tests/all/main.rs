@@ -2,6 +2,9 @@
 
 #![cfg(test)]
 
+mod messages;
+mod untrusted;
+
 use abacist_types::{Datum, ValueType, ValueType::*, from_printed};
 use proptest::{prelude::*, test_runner::RngSeed};
 

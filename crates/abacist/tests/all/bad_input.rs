@@ -40,6 +40,11 @@ async fn a_fault_in_the_config_is_named() {
         ("\nmemory = ", "config.toml, line 2"),
         ("memory = 256", "a size such as 256M"),
         ("model\u{a0}= 'local'", "a non-breaking space"),
+        ("redact_patterns = ['ok', '(a']", "item 2 is neither: unclosed group"),
+        ("redact_patterns = ['a*']", "it matches an empty text"),
+        ("redact_variables = ['hunter2']", "the name of a variable"),
+        ("python_packages = ['a 1 sha256:12']", "each as \"NAME VERSION sha256:HASH\""),
+        ("cgroup = 'of'", "auto, off, or the whole path"),
         ("version = 2", "this abacist reads 1"),
     ] {
         user.write("config.toml", config);

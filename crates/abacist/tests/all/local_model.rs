@@ -1,8 +1,8 @@
 //! The real local model, end to end. The first run downloads it.
 
 use crate::{
-    processes::{all_processes, eventually},
     support::{User, finish},
+    tree::{all_processes, eventually},
 };
 
 const QUESTION: &str = "A shop sells 1,284 chairs at $37.50 each. What is the revenue?";

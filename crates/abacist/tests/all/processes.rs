@@ -1,44 +1,19 @@
 //! However a command ends, none of its processes stays.
 
-use crate::support::{Ran, User, program};
-use rustix::process::{Pid, Signal, kill_process};
+use crate::{
+    support::{Ran, User, program},
+    tree::{self, any_alive, eventually, send},
+};
+use rustix::process::Signal;
 use std::{fs, time::Duration};
 use tokio::process::Child;
 
-/// Polls until `holds` does. The bound only keeps a failure from hanging the suite.
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let polling = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(300), polling).await.expect(what);
-}
-
-/// A process's parent, unless it has ended.
-fn parent(pid: u32) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|&state| state != "Z").and(fields.next()?.parse().ok())
-}
-
-pub fn all_processes() -> Vec<u32> {
-    fs::read_dir("/proc")
-        .unwrap()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-        .collect()
-}
-
 fn descendants(child: &Child) -> Vec<u32> {
-    let is_below = |&pid: &u32| {
-        std::iter::successors(parent(pid), |&pid| parent(pid))
-            .any(|above| Some(above) == child.id())
-    };
-    all_processes().into_iter().filter(is_below).collect()
+    tree::descendants(child.id().unwrap())
 }
 
 async fn signal(child: Child, signal: Signal) -> Ran {
-    kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
+    send(signal, child.id().unwrap());
     child.wait_with_output().await.unwrap().into()
 }
 
@@ -62,7 +37,7 @@ async fn ctrl_c_during_a_program_is_recorded_and_leaves_no_process() {
     let user = User::new([]).await;
     let (child, below) = busy(&user).await;
     signal(child, Signal::INT).await.fails(130, "interrupted");
-    assert_eq!(below.into_iter().find(|&pid| parent(pid).is_some()), None);
+    assert!(!any_alive(&below));
     assert_eq!(
         user.run(&["runs", "list", "--json"]).await.json(0)["runs"][0]["status"],
         "interrupted"
@@ -80,7 +55,7 @@ async fn ctrl_c_while_the_model_writes_leaves_no_process() {
     .await;
     let below = descendants(&child);
     signal(child, Signal::INT).await.fails(130, "interrupted");
-    assert_eq!(below.into_iter().find(|&pid| parent(pid).is_some()), None);
+    assert!(!any_alive(&below));
 }
 
 #[tokio::test]
@@ -115,7 +90,7 @@ async fn a_killed_command_takes_its_sandbox_with_it() {
     let user = User::new([]).await;
     let (child, below) = busy(&user).await;
     signal(child, Signal::KILL).await;
-    eventually("the sandbox ends", async || below.iter().all(|&pid| parent(pid).is_none())).await;
+    eventually("the sandbox ends", async || !any_alive(&below)).await;
     assert_eq!(
         user.run(&["runs", "list", "--json"]).await.json(0)["runs"][0]["status"],
         "unfinished"

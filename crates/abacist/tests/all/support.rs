@@ -51,7 +51,13 @@ impl User {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_abacist"));
+        self.command_under(&[], args)
+    }
+
+    /// `wrapper` is a command that runs its last arguments.
+    pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_abacist")], args].concat();
+        let mut command = Command::new(words[0]);
         for (name, _) in std::env::vars()
             .filter(|(name, _)| name.starts_with("ABACIST_") && name != "ABACIST_CONDA_MIRROR")
         {
@@ -59,7 +65,7 @@ impl User {
         }
         let address = self.server.uri();
         command
-            .args(args)
+            .args(&words[1..])
             .current_dir(&self.home)
             .env("ABACIST_HOME", self.home.path())
             .env("ABACIST_CACHE", cache());

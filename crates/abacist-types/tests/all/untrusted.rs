@@ -1,0 +1,41 @@
+//! All that the host does with bytes from a sandbox. The seeded tests and `fuzz/` both run it.
+
+use abacist_types::{Mask, Value, ValueType, harness::FromHarness};
+use serde_json::json;
+
+/// Takes `bytes` as a message and as printed output. Returns whether they were a message.
+pub fn check(bytes: &[u8]) -> bool {
+    let printed = String::from_utf8_lossy(bytes);
+    abacist_types::from_printed(&printed).into_iter().for_each(check_value);
+    match FromHarness::decode(bytes) {
+        None => return false,
+        Some(FromHarness::Ready { .. }) => {}
+        Some(FromHarness::Call { arguments, .. }) => {
+            arguments.iter().flat_map(|datum| datum.to_value()).for_each(check_value);
+        }
+        Some(FromHarness::Done(report)) => {
+            let value = report.value("printed");
+            for failure in report.failure().iter().chain(value.as_ref().err()) {
+                assert!(failure.to_string().chars().count() < 1200);
+            }
+            assert!(report.warnings().len() <= 20);
+            value.into_iter().flatten().for_each(check_value);
+        }
+    }
+    true
+}
+
+fn check_value(mut value: Value) {
+    // A record holds a value some levels down, and must read back whole.
+    let stored = json!([[[[&value]]]]).to_string();
+    let [[[[read]]]]: [[[[Value; 1]; 1]; 1]; 1] =
+        serde_json::from_str(&stored).expect("it reads back");
+    assert_eq!(read, value);
+    use ValueType::*;
+    for wanted in [Integer, Number, Decimal, Boolean, Text, Date, List, Table, Json, Expression] {
+        assert!(value.coerce(wanted).map_or(true, |typed| typed.value_type() == wanted
+            || wanted == Number
+            || wanted == Json));
+    }
+    value.mask(&|text| text.contains('7').then(|| text.replace('7', "x")));
+}
