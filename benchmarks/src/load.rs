@@ -63,6 +63,11 @@ pub async fn withstand(runs: u64, home: &Path) -> Result<()> {
     let has_grown = last.megabytes > early.megabytes + 4.0
         || last.descriptors > early.descriptors + 12
         || last.processes > early.processes;
+    if let Some((_, unmet)) =
+        HOSTILE.iter().find(|(_, verdict)| !outcomes.contains_key(&verdict.to_string()))
+    {
+        return Err(format!("no program met its {unmet} limit").into());
+    }
     match (finished as u64 == runs, has_grown) {
         (false, _) => Err("a run is missing from the store".into()),
         (_, true) => Err("memory, descriptors or processes have grown".into()),

@@ -15,7 +15,8 @@ const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | load RUNS 
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-#[tokio::main]
+// One thread, as a server's task has: a caller outside the runtime adds a switch to each wait.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let home = tempfile::tempdir()?;

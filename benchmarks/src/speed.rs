@@ -11,7 +11,7 @@ use crate::{
     recorded,
     times::{Times, timed},
 };
-use abacist::{Abacist, Exec, Value};
+use abacist::{Abacist, Exec, Policy, Value};
 use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
 use abacist_toolchain::Cache;
 use abacist_types::{ExecRequest, Language, Observer, Program};
@@ -66,7 +66,7 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
             show("gVisor", bench.wrapped(Wrapper::Gvisor, &workload.cases[..12]).await?);
             let (python, pause) = (&bench.python, workload.pause);
             show(
-                "a new Jupyter kernel",
+                "a Jupyter kernel, started for each",
                 python.time_in_python("jupyter", &workload.cases[..12], pause).await?,
             );
             show(
@@ -96,12 +96,33 @@ async fn exec(abacist: &Abacist, case: &Case) -> Result<f64> {
     case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
 }
 
-async fn execute(pool: &LocalExecutor, case: &Case) -> Result<f64> {
+async fn execute(pool: &LocalExecutor, case: &Case, policy: Policy) -> Result<f64> {
     let mut request = ExecRequest::new(Program::new(Language::Python, &case.source));
     // As the engine does for every run.
     request.seed = Some(case.source.len() as u64);
+    (request.policy, request.answering) = (policy, policy == Policy::Strict);
     let (millis, execution) = timed(pool.execute(&request, &())).await;
     case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
+}
+
+/// Programs run flat out: the time of each, and of all.
+struct Flat {
+    millis: Vec<f64>,
+    in_all: f64,
+}
+
+impl Flat {
+    async fn run(&mut self, runs: impl Iterator<Item: Future<Output = Result<f64>>>) -> Result<()> {
+        let (took, each) =
+            timed(stream::iter(runs).buffer_unordered(CALLERS).try_collect::<Vec<_>>()).await;
+        self.millis.extend(each?);
+        self.in_all += took;
+        Ok(())
+    }
+
+    fn rate(&self) -> f64 {
+        self.millis.len() as f64 / self.in_all * 1000.0
+    }
 }
 
 impl Bench<'_> {
@@ -115,6 +136,17 @@ impl Bench<'_> {
             .await?;
         exec(&abacist, first).await?;
         Ok(abacist)
+    }
+
+    async fn pool(&self, first: &Case) -> Result<LocalExecutor> {
+        let cache = Cache {
+            root: self.python.cache.clone(),
+            conda_mirror: None,
+            observer: Observer::silent(),
+        };
+        let pool =
+            LocalExecutor::new(cache, RuntimeOptions { spares: 2, ..RuntimeOptions::default() })?;
+        execute(&pool, first, Policy::Open).await.map(|_| pool)
     }
 
     async fn wrapped(&self, wrapper: Wrapper, cases: &[Case]) -> Result<Vec<f64>> {
@@ -133,19 +165,14 @@ impl Bench<'_> {
         Workload { cases, pause, peers_share, .. }: &Workload,
     ) -> Result<f64> {
         let abacist = self.open("namespaces", &cases[0]).await?;
-        let cache = Cache {
-            root: self.python.cache.clone(),
-            conda_mirror: None,
-            observer: Observer::silent(),
-        };
-        let pool =
-            LocalExecutor::new(cache, RuntimeOptions { spares: 2, ..RuntimeOptions::default() })?;
-        execute(&pool, &cases[0]).await?;
-        let (mut pooled, mut recorded, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+        let pool = self.pool(&cases[0]).await?;
+        let [mut pooled, mut checked, mut recorded, mut theirs] = [const { Vec::new() }; 4];
         for turn in cases[1..].chunks(50) {
-            for case in turn {
-                sleep(*pause).await;
-                pooled.push(execute(&pool, case).await?);
+            for (policy, millis) in [(Policy::Open, &mut pooled), (Policy::Strict, &mut checked)] {
+                for case in turn {
+                    sleep(*pause).await;
+                    millis.push(execute(&pool, case, policy).await?);
+                }
             }
             for case in turn {
                 sleep(*pause).await;
@@ -159,6 +186,7 @@ impl Bench<'_> {
         let theirs = Times::new(theirs);
         println!("  bubblewrap: {theirs}");
         compare("abacist's pool", pooled, theirs.median());
+        compare("the same, with the static check that `ask` makes", checked, theirs.median());
         compare("abacist's `exec`", recorded, theirs.median());
         let private = |&process: &u32| {
             megabytes(process, "smaps_rollup", &["Private_Clean", "Private_Dirty"])
@@ -188,25 +216,31 @@ impl Bench<'_> {
         Ok(millis)
     }
 
+    /// The three take turns, so that a slow spell of the machine falls on each.
     async fn sustained(&self, cases: &[Case]) -> Result<()> {
-        let abacist = self.open("namespaces", &cases[0]).await?;
-        let runs = stream::iter(cases.iter().cycle().take(cases.len() * 5))
-            .map(|case| exec(&abacist, case));
-        let (ours_took, ours) = timed(runs.buffer_unordered(CALLERS).try_collect::<Vec<_>>()).await;
-        let runs =
-            stream::iter(cases.chunks(1)).map(|case| self.wrapped(Wrapper::Bubblewrap, case));
-        let (theirs_took, theirs) = timed(runs.buffer_unordered(CALLERS).try_concat()).await;
-        let (ours, theirs) = (ours?, theirs?);
-        let rates =
-            [ours.len() as f64 / ours_took * 1000.0, theirs.len() as f64 / theirs_took * 1000.0];
+        let (pool, abacist) =
+            (self.pool(&cases[0]).await?, self.open("namespaces", &cases[0]).await?);
+        let [mut theirs, mut pooled, mut recorded] =
+            [const { Flat { millis: Vec::new(), in_all: 0.0 } }; 3];
+        for share in cases.chunks(cases.len().div_ceil(5)) {
+            let one = async |case| {
+                Ok(self.wrapped(Wrapper::Bubblewrap, std::slice::from_ref(case)).await?[0])
+            };
+            theirs.run(share.iter().map(one)).await?;
+            pooled.run(cases.iter().map(|case| execute(&pool, case, Policy::Open))).await?;
+            recorded.run(cases.iter().map(|case| exec(&abacist, case))).await?;
+        }
         println!("sustained, {CALLERS} callers");
-        println!("  bubblewrap: {:.0} a second; {}", rates[1], Times::new(theirs));
-        println!(
-            "  abacist: {:.0} a second; {}; {:.1}x bubblewrap's rate",
-            rates[0],
-            Times::new(ours),
-            rates[0] / rates[1]
-        );
+        let peers_rate = theirs.rate();
+        for (name, flat) in
+            [("bubblewrap", theirs), ("abacist's pool", pooled), ("abacist's `exec`", recorded)]
+        {
+            let (rate, times) = (flat.rate(), Times::new(flat.millis));
+            println!(
+                "  {name}: {rate:.0} a second, {:.2}x bubblewrap's; {times}",
+                rate / peers_rate
+            );
+        }
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 use abacist_types::{
     ErrorKind, ExecRequest, Finish, Job, Language, Message, Outcome, Policy, Program, Prompt,
-    REDACTED, Reply, Result, Role, Run, Setback, Step, ValueType, millis, shorten,
+    REDACTED, Reply, Result, Role, Run, Setback, Step, Value, ValueType, millis, shorten,
 };
 use std::time::Instant;
 
@@ -56,7 +56,8 @@ impl Engine {
     /// Answers a question. An `Err` means that no run could be recorded.
     pub async fn ask(&self, question: &Question) -> Result<Run> {
         question.validate()?;
-        self.ask_by(&self.method()?, &mut Caller::new(self, Caching::Off).await?, question).await
+        let caller = &mut Caller::new(self, Caching::Off).await?;
+        Ok(self.ask_by(&self.method()?, caller, question).await?.0)
     }
 
     pub(crate) fn method(&self) -> Result<Method> {
@@ -88,12 +89,13 @@ impl Engine {
         }
     }
 
+    /// The record, and the answer as it was before any masking.
     pub(crate) async fn ask_by(
         &self,
         method: &Method,
         caller: &mut Caller<'_>,
         question: &Question,
-    ) -> Result<Run> {
+    ) -> Result<(Run, Option<Value>)> {
         let job = Job::Ask {
             question: question.text.clone(),
             model: self.settings.model.clone(),
@@ -104,7 +106,8 @@ impl Engine {
         let mut asking =
             Asking { engine: self, method, caller, question, recorder, failed: Vec::new() };
         let outcome = self.unless_interrupted(asking.until_answered()).await;
-        asking.recorder.finish(outcome).await
+        let unmasked = outcome.as_ref().ok().and_then(Outcome::value).cloned();
+        Ok((asking.recorder.finish(outcome).await?, unmasked))
     }
 }
 
@@ -261,10 +264,13 @@ impl Asking<'_, '_> {
             }));
         }
         // The model has copied the mask from a repair prompt, and would compute with it.
-        if !self.failed.is_empty()
-            && program.source.contains(REDACTED)
-            && !self.question.text.contains(REDACTED)
-        {
+        let Variables { question, context, instructions, .. } =
+            self.engine.variables(self.method, self.question);
+        let is_the_users = [Some(question), context, instructions]
+            .into_iter()
+            .flatten()
+            .any(|text| text.contains(REDACTED));
+        if !self.failed.is_empty() && program.source.contains(REDACTED) && !is_the_users {
             let why = format!(
                 "the program uses {REDACTED}, which stands for a secret and is not its value"
             );
@@ -281,7 +287,8 @@ impl Asking<'_, '_> {
             .map_err(|setback| self.failure(said, setback)))
     }
 
-    fn failure(&self, said: String, setback: Setback) -> Failed {
+    fn failure(&self, said: String, mut setback: Setback) -> Failed {
+        self.engine.redactor.mask(&mut setback);
         let is_like_the_last =
             self.failed.last().is_some_and(|last| match (&last.setback, &setback) {
                 (Setback::Failed(last), Setback::Failed(now)) => last.name == now.name,

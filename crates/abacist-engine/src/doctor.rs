@@ -60,19 +60,27 @@ pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
         Finding::of("store", store.map(|_| settings.store.display().to_string()), Health::Failed),
         Finding::of("model", try_model(settings, &cache).await, Health::Warning),
     ];
-    let wanted = settings
-        .runtime
-        .isolation
-        .map_or(vec![Isolation::Namespaces, Isolation::Landlock], |only| vec![only]);
+    if !settings.redact_variables.is_empty() {
+        checks.push(Finding::of("redaction", find_secrets(settings), Health::Warning));
+    }
     let mut isolation = None;
     match abacist_runtime::install(Language::Python, &cache, &settings.runtime).await {
         Err(error) => checks.push(Finding::of("python", Err(error), Health::Failed)),
         Ok(()) => {
+            let mut in_use = settings.runtime.isolation.unwrap_or(Isolation::Namespaces);
             for tier in [Isolation::Namespaces, Isolation::Landlock, Isolation::Gvisor] {
-                let tried = try_tier(settings, &cache, tier).await;
-                isolation = isolation.or((tried.is_ok() && wanted.contains(&tier)).then_some(tier));
-                let is_last_hope = isolation.is_none() && wanted.last() == Some(&tier);
-                let if_not = if is_last_hope { Health::Failed } else { Health::Warning };
+                let (tried, is_refused) = match executor(settings, &cache, tier) {
+                    Ok(executor) => {
+                        (try_tier(settings, &cache, &executor).await, executor.is_refused())
+                    }
+                    Err(error) => (Err(error), false),
+                };
+                // As the command line does. It does not step down from a tier that is merely broken.
+                if is_refused && settings.runtime.isolation.is_none() {
+                    in_use = Isolation::Landlock;
+                }
+                isolation = isolation.or((tier == in_use && tried.is_ok()).then_some(tier));
+                let if_not = if tier == in_use { Health::Failed } else { Health::Warning };
                 checks.push(Finding::of(tier, tried, if_not));
             }
             let cgroups = try_cgroups(settings, &cache, isolation).await;
@@ -81,6 +89,16 @@ pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
     }
     let has_failed = checks.iter().any(|check| check.status == Health::Failed);
     Diagnosis { status: if has_failed { Health::Failed } else { Health::Ok }, isolation, checks }
+}
+
+fn find_secrets(settings: &Settings) -> Result<String> {
+    let is_unset = |name: &&String| std::env::var_os(name).is_none_or(|value| value.is_empty());
+    match settings.redact_variables.iter().find(is_unset) {
+        Some(name) => Err(Setup
+            .error(format!("{name} is not set, so its value cannot be masked"))
+            .or_hint("set it, or mend its name in redact_variables")),
+        None => Ok("each of redact_variables is set".into()),
+    }
 }
 
 async fn try_model(settings: &Settings, cache: &Cache) -> Result<String> {
@@ -106,9 +124,8 @@ async fn run(executor: &LocalExecutor, source: &str, limits: Limits) -> Result<E
 }
 
 /// Runs a program under the user's own limits, then some that try the walls and the limits.
-async fn try_tier(settings: &Settings, cache: &Cache, tier: Isolation) -> Result<String> {
-    let executor = executor(settings, cache, tier)?;
-    let plain = run(&executor, "6 * 7", settings.limits).await?;
+async fn try_tier(settings: &Settings, cache: &Cache, executor: &LocalExecutor) -> Result<String> {
+    let plain = run(executor, "6 * 7", settings.limits).await?;
     if let Some(failure) = plain.error {
         return Err(Setup.error(format!("a plain program fails: {failure}")));
     }
@@ -138,15 +155,18 @@ async fn try_tier(settings: &Settings, cache: &Cache, tier: Isolation) -> Result
         ),
         ("pass its time limit", "import time\ntime.sleep(5)", 50, FailureKind::Timeout),
     ] {
-        let failure = run(&executor, source, Limits { timeout_ms, ..small }).await?.error;
-        if failure.map(|failure| failure.kind) != Some(verdict) {
-            return Err(Setup
-                .error(format!("a program can {what}"))
-                .or_hint("do not use this tier here, and report it"));
-        }
+        let failure = run(executor, source, Limits { timeout_ms, ..small }).await?.error;
+        let problem = match failure {
+            Some(failure) if failure.kind == verdict => continue,
+            Some(other) => {
+                format!("a program that tries to {what} ends otherwise than it should: {other}")
+            }
+            None => format!("a program can {what}"),
+        };
+        return Err(Setup.error(problem).or_hint("do not use this tier here, and report it"));
     }
     let holds = format!("{} runs; files, network and limits hold", plain.toolchain);
-    if tier != Isolation::Gvisor {
+    if plain.isolation != Isolation::Gvisor {
         return Ok(holds);
     }
     let release = Runsc::find(&settings.runtime.site(cache)).await?.release;

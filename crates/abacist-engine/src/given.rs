@@ -38,6 +38,10 @@ impl Given<'_> {
         )
     }
 
+    pub fn switch(self) -> Parsed<bool> {
+        self.or_takes(self.text.trim().to_lowercase().parse().ok(), "true or false")
+    }
+
     pub fn whole(self, least: u64, most: u64) -> Parsed<u64> {
         let number = self.text.trim().parse().ok().filter(|number| (least..=most).contains(number));
         let range =

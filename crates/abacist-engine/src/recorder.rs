@@ -67,7 +67,7 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// What comes back is masked already.
+    /// What comes back is not masked: a masked number would read as another.
     pub async fn execute(&mut self, mut request: ExecRequest) -> Result<Execution> {
         let (engine, (running, ended)) = (self.engine, oneshot::channel::<()>());
         let execute = async {
@@ -82,8 +82,9 @@ impl<'a> Recorder<'a> {
         };
         let (execution, ()) = tokio::try_join!(biased; execute, write_meanwhile)?;
         request.stdin = Vec::new();
-        self.note(Step::Executed { request: Box::new(request), execution: Box::new(execution) });
-        self.run.execution().cloned()
+        let recorded = Box::new(execution.clone());
+        self.note(Step::Executed { request: Box::new(request), execution: recorded });
+        Ok(execution)
     }
 
     pub async fn finish(mut self, outcome: Result<Outcome>) -> Result<Run> {

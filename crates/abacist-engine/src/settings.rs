@@ -36,8 +36,9 @@ pub struct Settings {
     pub(crate) seed: Option<u64>,
     pub(crate) models: BTreeMap<String, ModelSettings>,
     conda_mirror: Option<Url>,
-    redact_variables: Vec<String>,
+    pub(crate) redact_variables: Vec<String>,
     redact_patterns: Vec<Pattern>,
+    redact_key_shapes: bool,
     model_dir: Option<PathBuf>,
     model_timeout: Duration,
     idle_timeout: Duration,
@@ -88,6 +89,7 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     }),
     ("redact_variables", |s, given| given.variables().map(|v| s.redact_variables = v)),
     ("redact_patterns", |s, given| given.patterns().map(|v| s.redact_patterns = v)),
+    ("redact_key_shapes", |s, given| given.switch().map(|v| s.redact_key_shapes = v)),
     ("seed", |s, given| given.whole(0, u64::MAX).map(|v| s.seed = Some(v))),
     ("python", |s, given| given.command().map(|v| s.runtime.python = Some(v))),
     ("python_packages", |s, given| given.packages().map(|v| s.runtime.python_packages = v)),
@@ -174,6 +176,7 @@ impl Settings {
             seed: None,
             redact_variables: Vec::new(),
             redact_patterns: Vec::new(),
+            redact_key_shapes: true,
             conda_mirror: None,
             models: BTreeMap::new(),
             model_dir: None,
@@ -228,6 +231,8 @@ impl Settings {
         keys.extend(self.models.values().filter_map(|model| model.api_key_env.as_deref()));
         let keys = keys.into_iter().filter_map(read).filter(|key| is_a_secret(key));
         let named = self.redact_variables.iter().filter_map(|name| read(name));
-        Redactor::new(keys.chain(named), self.redact_patterns.clone())
+        let mut redactor = Redactor::new(keys.chain(named), self.redact_patterns.clone());
+        redactor.ignores_key_shapes = !self.redact_key_shapes;
+        redactor
     }
 }

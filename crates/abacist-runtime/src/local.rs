@@ -94,6 +94,11 @@ impl LocalExecutor {
         self.site.cgroups.describe()
     }
 
+    /// Whether the host's own rules have refused the tier of first choice.
+    pub fn is_refused(&self) -> bool {
+        self.first_choice.is_refused()
+    }
+
     fn tier(&self) -> &dyn Tier {
         &**self.fallback.get().unwrap_or(&self.first_choice)
     }
@@ -152,6 +157,12 @@ impl LocalExecutor {
 
     /// Whether another try could give a sandbox. Steps down a tier where that is allowed.
     async fn recover(&self, error: Error, language: Language) -> Result<bool> {
+        if let Some(why) = self.site.cgroups.take_news() {
+            let notice = format!(
+                "Cgroups cannot be used here, so the watchdog alone holds the memory limit: {why}"
+            );
+            self.cache.observer.notice(notice);
+        }
         if !self.first_choice.is_refused() || self.fallback.get().is_some() {
             return Ok(self.servers.lock().await.installed.contains_key(&language));
         }

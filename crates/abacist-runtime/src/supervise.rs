@@ -13,8 +13,13 @@ use abacist_types::{
     ExecRequest, FailureKind, Result,
     harness::{FromHarness, Report},
 };
+use futures::{
+    FutureExt,
+    future::{maybe_done, pending},
+};
 use std::{
     os::unix::process::ExitStatusExt,
+    pin::pin,
     process::ExitStatus,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
@@ -27,6 +32,7 @@ use tokio::{
 };
 
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(10);
+const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 /// Each call stops the clock, so their number needs a bound of its own.
 const MOST_HOST_CALLS: u32 = 10_000;
 
@@ -98,14 +104,22 @@ pub(crate) async fn supervise(
             let _ = stdin.write_all(&request.stdin).await;
         }
     };
-    let streams = async {
-        Ok(
-            tokio::join!(biased; converse, feed, watch.collect(&mut stdout), watch.collect(&mut stderr)),
-        )
+    let until_empty = async {
+        let mut streams = pin!(maybe_done(async {
+            tokio::join!(biased; converse, feed, watch.collect(&mut stdout), watch.collect(&mut stderr))
+        }));
+        let ended = tokio::select! {
+            biased;
+            never = streams.as_mut().then(|()| pending()) => never,
+            ended = watch.until_ended() => ended?,
+        };
+        // A program can keep a pipe open beyond its own end, by sending it down the channel.
+        let _ = timeout(TIME_TO_DRAIN, streams).await;
+        Ok::<_, abacist_types::Error>(ended)
     };
     let (mut ending, wall) = tokio::select! {
         biased;
-        ended = async { tokio::try_join!(biased; streams, watch.until_ended()) } => ended?.1,
+        ended = until_empty => ended?,
         Ok(ending) = ended_early => (ending, watch.clock.borrow().elapsed()),
     };
     for output in [&mut stdout, &mut stderr] {

@@ -104,7 +104,11 @@ struct Server {
 impl Server {
     async fn make_sandbox(&self, limits: &Limits) -> Result<Sandbox, Fault> {
         let seat = self.cgroups.as_ref().map(|tree| tree.seat(self.tier.ceiling(limits)));
-        let seat = seat.transpose().map_err(Fault::in_cgroup)?;
+        // A launcher removes its cgroups when its server has gone.
+        let has_gone = || !process::are_alive([&self.pidfd]);
+        let seat = (seat.transpose()).map_err(|error| {
+            if has_gone() { self.launcher.died() } else { Fault::in_cgroup(error) }
+        })?;
         let own_folder = (self.folder.as_ref())
             .map(|folder| folder.path.join(self.forks.fetch_add(1, Relaxed).to_string()));
         let scratch = own_folder.clone().unwrap_or(policy::SCRATCH.into());

@@ -4,7 +4,10 @@ use rustix::fs::{Access, access};
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,11 +30,17 @@ pub struct Cgroups {
     choice: CgroupChoice,
     found: OnceLock<Result<Hierarchy, String>>,
     failure: OnceLock<String>,
+    is_told: AtomicBool,
 }
 
 impl Cgroups {
     pub fn new(choice: CgroupChoice) -> Self {
-        Self { choice, found: OnceLock::new(), failure: OnceLock::new() }
+        Self {
+            choice,
+            found: OnceLock::new(),
+            failure: OnceLock::new(),
+            is_told: AtomicBool::new(false),
+        }
     }
 
     /// The version and place in use, or why there is none.
@@ -62,9 +71,16 @@ impl Cgroups {
         matches!(self.choice, CgroupChoice::Under(_))
     }
 
+    /// Why cgroups that looked usable are no longer used. It is said once.
+    pub fn take_news(&self) -> Option<&str> {
+        self.failure.get().filter(|_| !self.is_told.swap(true, Relaxed)).map(String::as_str)
+    }
+
     /// The hierarchy looked usable, and is not.
     pub(crate) fn give_up(&self, why: &str) {
-        self.failure.get_or_init(|| why.into());
+        if !self.is_required() {
+            self.failure.get_or_init(|| why.into());
+        }
     }
 }
 
@@ -115,7 +131,10 @@ impl Own {
         // A cgroup that holds processes can have no limited children, unless it is the root.
         let parent = own.parent().filter(|parent| parent.join("cgroup.procs").exists());
         let Some(parent) = parent else { return delegating(&own).map(Hierarchy::V2) };
-        if number_in(&own.join("memory.max")).is_some() {
+        // Not `pids.max`, which systemd gives to every unit.
+        let is_set =
+            |limit| fs::read_to_string(own.join(limit)).is_ok_and(|set| !set.starts_with("max"));
+        if ["memory.max", "memory.high", "cpu.max"].into_iter().any(is_set) {
             return Err(format!("sandboxes beside {} would escape its own limit", own.display()));
         }
         delegating(parent).map(Hierarchy::V2)

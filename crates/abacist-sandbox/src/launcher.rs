@@ -12,6 +12,9 @@ use std::{
 
 pub(crate) const CANNOT_CONNECT: &str = "cannot connect to the sandbox";
 
+/// Errors that a later try may not meet.
+const PASSING: &[i32] = &[libc::EMFILE, libc::ENFILE, libc::ENOMEM, libc::EAGAIN];
+
 /// Why a sandbox could not be had.
 #[derive(Clone)]
 pub(crate) enum Fault {
@@ -108,7 +111,7 @@ impl Launcher {
         self.cause_of_death.get().is_some() || self.control.is_closed()
     }
 
-    fn died(&self) -> Fault {
+    pub fn died(&self) -> Fault {
         let find_cause = || {
             if let Some(error) = self.control.last_words() {
                 return Fault::Step(error);
@@ -130,13 +133,12 @@ impl Fault {
 
     /// Notes a cgroup that does not work, so that the next try goes without.
     pub fn learn(self, site: &Site) -> Error {
-        let is_cgroup = matches!(&self, Self::Step(failed)
-            if failed.step == SetupStep::Cgroup);
-        let error = Error::from(self);
-        if is_cgroup {
-            site.cgroups.give_up(&error.message);
+        if let Self::Step(SetupError { step: SetupStep::Cgroup, cause, errno }) = &self
+            && !errno.is_some_and(|errno| PASSING.contains(&errno))
+        {
+            site.cgroups.give_up(cause);
         }
-        error
+        Error::from(self)
     }
 }
 

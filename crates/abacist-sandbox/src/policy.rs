@@ -98,6 +98,7 @@ impl Policy {
             scratch_folders: ["work", "tmp", "shm"].map(String::from).into(),
             files: self.file_rules(),
             filter: syscalls::program_filter(self.walls, counts_all_memory)?,
+            gate_filter: syscalls::gate_filter()?,
         })
     }
 

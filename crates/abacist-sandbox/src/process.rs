@@ -11,7 +11,6 @@ use abacist_types::{ErrorKind::Setup, Limits, Result};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{Pid, Signal, kill_process_group, pidfd_send_signal},
-    time::{Itimerspec, TimerfdTimerFlags, timerfd_settime},
 };
 use std::{
     fmt::Display,
@@ -134,7 +133,7 @@ impl Process {
     /// All that a living program has used, if it has started no other and so there is no more.
     pub fn glance(&self, limits: &Limits) -> Option<Reading> {
         let Place::Host { gauge, pid, .. } = &self.place else { return None };
-        let reading = gauge.read(care(limits, false));
+        let reading = gauge.read_quickly(care(limits, false));
         let cpu_micros = cpu_micros_of(*pid)?.saturating_sub(self.warm_up.0);
         (!reading.has_forked && reading.peak_bytes > 0).then_some(Reading { cpu_micros, ..reading })
     }
@@ -182,16 +181,27 @@ impl Process {
                 }
                 // Init had closed its end with an order unread. Its report follows.
                 (Err(error), _) if error.kind() == io::ErrorKind::ConnectionReset => {}
-                // The kernel's choice fell on init.
-                _ if self.has_run_out() => break (libc::SIGKILL, Reading::default()),
                 _ => {
-                    return Err(
-                        Setup.error("the sandbox was killed from outside while the program ran")
-                    );
+                    self.kill_orphans();
+                    if !self.has_run_out() {
+                        return Err(Setup
+                            .error("the sandbox was killed from outside while the program ran"));
+                    }
+                    // The kernel's choice fell on init.
+                    break (libc::SIGKILL, Reading::default());
                 }
             }
         };
         Ok(Ending { status: ExitStatus::from_raw(status), used: self.for_the_program(used) })
+    }
+
+    /// With no PID namespace, the death of init does not end its program.
+    fn kill_orphans(&self) {
+        if let Place::Host { pid, is_group: true, .. } = self.place
+            && !self.is_empty.swap(true, Relaxed)
+        {
+            let _ = kill_process_group(pid, Signal::KILL);
+        }
     }
 
     /// Kills the program. Init kills the rest, after which [`ended`](Self::ended) returns.
@@ -204,12 +214,15 @@ impl Process {
     }
 
     /// Has init kill the program after `delay`, whatever becomes of this process, or with `None`
-    /// not at all. Returns whether it will, which under gVisor it cannot.
+    /// not at all. Returns whether it is sure to.
     pub fn set_fuse(&self, delay: Option<Duration>) -> bool {
-        let Place::Host { fuse, .. } = &self.place else { return false };
-        let it_value = delay.and_then(|delay| delay.try_into().ok()).unwrap_or_default();
-        let once = Itimerspec { it_value, it_interval: Timespec::default() };
-        timerfd_settime(fuse, TimerfdTimerFlags::empty(), &once).is_ok()
+        match &self.place {
+            Place::Host { fuse, .. } => abacist_lockdown::set_fuse(fuse, delay),
+            Place::Guest { .. } => {
+                self.status.tell(&Order::SetFuse(delay));
+                false
+            }
+        }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -235,16 +248,13 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let Place::Host { init, pid, is_group, .. } = &self.place else { return };
-        if self.is_empty.load(Relaxed) {
-            return;
-        }
-        // Errors mean that there is nothing left to kill.
-        if !*is_group {
-            let _ = pidfd_send_signal(init, Signal::KILL);
-        } else if self.status.is_closed() && !self.status.has_unread() {
-            // Init has been killed, and cannot do it.
-            let _ = kill_process_group(*pid, Signal::KILL);
+        match &self.place {
+            Place::Host { init, is_group: false, .. } if !self.is_empty.load(Relaxed) => {
+                let _ = pidfd_send_signal(init, Signal::KILL);
+            }
+            _ if self.status.is_closed() && !self.status.has_unread() => self.kill_orphans(),
+            // Init acts when the status socket closes.
+            _ => {}
         }
     }
 }

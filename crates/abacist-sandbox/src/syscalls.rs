@@ -19,7 +19,7 @@ const ORDINARY: &[c_long] = &[
     SYS_preadv2, SYS_pwritev2, SYS_openat, SYS_openat2, SYS_close, SYS_close_range, SYS_lseek,
     SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_fstatfs, SYS_faccessat, SYS_faccessat2,
     SYS_readlinkat, SYS_getdents64, SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_mkdirat, SYS_mknodat,
-    SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat, SYS_fchmod, SYS_fchmodat,
+    SYS_unlinkat, SYS_renameat2, SYS_linkat, SYS_symlinkat, SYS_fchmod, SYS_fchmodat,
     SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_umask, SYS_truncate, SYS_ftruncate, SYS_fallocate,
     SYS_fsync, SYS_fdatasync, SYS_flock, SYS_fcntl, SYS_ioctl, SYS_dup, SYS_dup3, SYS_pipe2,
     SYS_copy_file_range, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr,
@@ -65,10 +65,11 @@ const LEGACY: &[c_long] = &[
     SYS_rmdir, SYS_unlink, SYS_rename, SYS_link, SYS_symlink, SYS_chmod, SYS_chown, SYS_lchown,
     SYS_utime, SYS_utimes, SYS_dup2, SYS_pipe, SYS_poll, SYS_select, SYS_epoll_create,
     SYS_epoll_wait, SYS_eventfd, SYS_fork, SYS_vfork, SYS_arch_prctl, SYS_getpgrp, SYS_getrlimit,
-    SYS_setrlimit, SYS_alarm, SYS_pause, SYS_time, SYS_sendfile, SYS_fadvise64,
+    SYS_setrlimit, SYS_alarm, SYS_pause, SYS_time, SYS_sendfile, SYS_fadvise64, SYS_renameat,
 ];
+/// `renameat`, `sendfile` and `fadvise64` of the generic table, which `libc` does not name.
 #[cfg(not(target_arch = "x86_64"))]
-const LEGACY: &[c_long] = &[];
+const LEGACY: &[c_long] = &[38, 71, 223];
 
 /// What a new child needs in order to lock itself down, and then loses. They fail with `ENOSYS`:
 /// a filter cannot read the flags of `clone3`, and libc then falls back to `clone`.
@@ -104,6 +105,12 @@ const METADATA: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] SYS_utime,
     #[cfg(target_arch = "x86_64")] SYS_utimes,
 ];
+/// Each with the index of its flags.
+const OPENS: &[(c_long, u8)] = &[
+    (SYS_openat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_open, 1),
+];
 #[rustfmt::skip]
 const FORKS_AND_SIGNALS: &[c_long] = &[
     SYS_clone, SYS_kill, SYS_tkill, SYS_tgkill,
@@ -115,15 +122,25 @@ pub(crate) fn server_filter() -> Result<Vec<Instruction>> {
     bpf::allowing(&[ORDINARY, LEGACY, SET_UP].concat())
 }
 
+pub(crate) fn gate_filter() -> Result<Vec<Instruction>> {
+    bpf::deciding(vec![(Referred, always(FORKS_AND_SIGNALS).collect())])
+}
+
 /// `counts_all_memory` is whether a cgroup, or gVisor, sees what the watchdog cannot.
 pub(crate) fn program_filter(walls: Walls, counts_all_memory: bool) -> Result<Vec<Instruction>> {
     let mut groups = vec![(Fails(ENOSYS), always(SET_UP).collect()), (Fails(EPERM), refusals())];
+    // At any other size, a crash would start the host's handler of core dumps.
+    let core = RLIMIT_CORE as c_int;
+    let mut ignored = vec![(SYS_prlimit64, vec![Is(1, core), Exceeds(2, 0)])];
+    #[cfg(target_arch = "x86_64")]
+    ignored.push((SYS_setrlimit, vec![Is(0, core)]));
     if !counts_all_memory {
         let shared = MAP_SHARED | MAP_ANONYMOUS;
         let large = (SYS_mmap, vec![Bits(3, shared, shared), Exceeds(1, LARGEST_SHARED_MAPPING)]);
-        let larger_buffer = (SYS_setsockopt, vec![Is(1, SOL_SOCKET), Is(2, SO_SNDBUF)]);
-        groups.extend([(Fails(ENOMEM), vec![large]), (Ignored, vec![larger_buffer])]);
+        groups.push((Fails(ENOMEM), vec![large]));
+        ignored.push((SYS_setsockopt, vec![Is(1, SOL_SOCKET), Is(2, SO_SNDBUF)]));
     }
+    groups.push((Ignored, ignored));
     if walls == Walls::Landlock {
         groups.extend(in_place_of_namespaces());
     }
@@ -150,20 +167,21 @@ fn refusals() -> Vec<Rule> {
 
 /// What Landlock leaves open, on some kernels or on all.
 fn in_place_of_namespaces() -> Vec<(bpf::Outcome, Vec<Rule>)> {
-    let truncates = |index| vec![Bits(index, O_TRUNC | O_ACCMODE, O_TRUNC)];
-    let truncates_unopened = |index| vec![Bits(index, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE)];
     let mut refused = vec![
         // A stream that is connected from the start can reach nothing else.
         (SYS_socketpair, vec![Bits(1, 0xf, SOCK_DGRAM)]),
         (SYS_socketpair, vec![Bits(1, 0xf, SOCK_RAW)]),
-        // Before Linux 6.2, Landlock lets a file be truncated that cannot be written.
-        (SYS_openat, truncates(2)),
-        (SYS_openat, truncates_unopened(2)),
-        #[cfg(target_arch = "x86_64")]
-        (SYS_open, truncates(1)),
-        #[cfg(target_arch = "x86_64")]
-        (SYS_open, truncates_unopened(1)),
+        // The watchdog would not see the files of a thread that has descriptors of its own.
+        (SYS_clone, vec![Bits(0, CLONE_THREAD | CLONE_FILES, CLONE_THREAD)]),
     ];
+    for &(call, flags) in OPENS {
+        // Landlock lets any file be opened for neither reading nor writing. Before Linux 6.2, it
+        // lets one be truncated that cannot be written.
+        refused.push((call, vec![Bits(flags, O_ACCMODE, O_ACCMODE)]));
+        refused.push((call, vec![Bits(flags, O_TRUNC | O_ACCMODE, O_TRUNC)]));
+    }
+    // Nor would it see a descriptor in flight.
+    refused.extend(always(&[SYS_sendmsg, SYS_sendmmsg]));
     refused.extend(always(&[SYS_socket, SYS_bind, SYS_connect, SYS_truncate]));
     // These have the kernel signal, or hold up, another process.
     refused.extend([F_SETOWN, F_SETOWN_EX, F_SETLEASE].map(|job| (SYS_fcntl, vec![Is(1, job)])));
@@ -177,6 +195,5 @@ fn in_place_of_namespaces() -> Vec<(bpf::Outcome, Vec<Rule>)> {
         (Fails(EOPNOTSUPP), always(&unsupported).collect()),
         // To fail them would break every copy of a file. A program cannot leave its group.
         (Ignored, always(METADATA).chain(always(&[SYS_setsid, SYS_setpgid])).collect()),
-        (Referred, always(FORKS_AND_SIGNALS).collect()),
     ]
 }

@@ -3,7 +3,8 @@
 //! Ids, hashes and the names of fields are left alone: a mask on those would spoil the record.
 
 use crate::{
-    Datum, Error, ExecRequest, Execution, Failure, Job, Outcome, Setback, Step, Value, ValueType,
+    Datum, Error, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Setback, Step, Value,
+    ValueType,
 };
 use serde_json::Value as Json;
 
@@ -57,9 +58,13 @@ impl Mask for ExecRequest {
 
 impl Mask for Execution {
     fn mask(&mut self, with: Masker) -> bool {
-        let in_the_rest = mask_all([&mut self.stdout, &mut self.stderr], with)
-            | mask_all(&mut self.error, with)
-            | mask_all(&mut self.warnings, with);
+        // Marked as cut, so that the start of a secret is masked too.
+        let is_cut = self.error.as_ref().is_some_and(|failure| failure.kind == FailureKind::Output);
+        let as_cut = |text: &str| Some(with(&format!("{text}…"))?.trim_end_matches('…').to_owned());
+        let in_the_rest =
+            mask_all([&mut self.stdout, &mut self.stderr], if is_cut { &as_cut } else { with })
+                | mask_all(&mut self.error, with)
+                | mask_all(&mut self.warnings, with);
         let in_the_value = mask_all(&mut self.result, with);
         self.warnings
             .extend(in_the_value.then(|| "the value held a secret, which is masked".into()));
@@ -102,7 +107,9 @@ impl Mask for Value {
         if parts.is_masked {
             *self = datum.to_value().unwrap_or(Self::spelled(ValueType::Text, crate::REDACTED));
         }
-        parts.is_masked
+        // A secret may span several parts, and the value then loses its shape.
+        let across = with(&self.text).map(|text| *self = Self::spelled(ValueType::Text, &text));
+        parts.is_masked || across.is_some()
     }
 }
 

@@ -170,7 +170,7 @@ impl Engine {
         caller: &mut Caller<'_>,
         item: &Item,
     ) -> Result<Tried> {
-        let run = self.ask_by(method, caller, &item.question).await?;
+        let (run, value) = self.ask_by(method, caller, &item.question).await?;
         let mut tried = Tried {
             run: Some(run.id.clone()),
             cached_replies: run
@@ -184,7 +184,7 @@ impl Engine {
         match run.outcome().map(|(outcome, _)| outcome) {
             Some(Outcome::Error(error)) => tried.error = Some(error.clone()),
             Some(Outcome::Failed(setback)) => tried.setback = Some(setback.to_string()),
-            outcome => tried.value = outcome.and_then(Outcome::value).cloned(),
+            _ => tried.value = value,
         }
         Ok(tried)
     }

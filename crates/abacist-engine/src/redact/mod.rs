@@ -5,7 +5,7 @@ mod shapes;
 mod tests;
 
 use abacist_types::{Event, Mask, Observer, REDACTED};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use std::{
     ops::Range,
     sync::{Arc, Mutex, PoisonError},
@@ -24,7 +24,7 @@ pub(crate) enum Pattern {
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
-        match Regex::new(text) {
+        match RegexBuilder::new(text).multi_line(true).crlf(true).build() {
             _ if text == CARD_NUMBER => Ok(Self::CardNumber),
             Ok(regex) if regex.is_match("") => Err("it matches an empty text".into()),
             Ok(regex) => Ok(Self::Regex(regex)),
@@ -41,6 +41,8 @@ impl Pattern {
 pub(crate) struct Redactor {
     secrets: Vec<String>,
     patterns: Vec<Pattern>,
+    /// The user has said that text which looks like a key is not one.
+    pub ignores_key_shapes: bool,
 }
 
 impl Redactor {
@@ -48,7 +50,7 @@ impl Redactor {
         let mut secrets: Vec<_> = secrets.into_iter().flat_map(spellings).collect();
         secrets.retain(|secret| !secret.is_empty());
         secrets.dedup();
-        Self { secrets, patterns }
+        Self { secrets, patterns, ignores_key_shapes: false }
     }
 
     /// Returns whether anything was masked.
@@ -88,13 +90,17 @@ impl Redactor {
     }
 
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let mut found: Vec<_> = shapes::KEYS.iter().flat_map(|shape| shape.find(text)).collect();
+        let mut found: Vec<_> = shapes::KEYS
+            .iter()
+            .filter(|_| !self.ignores_key_shapes)
+            .flat_map(|shape| shape.find(text))
+            .collect();
         for secret in &self.secrets {
             found.extend(places_of(secret, text).chain(stump(secret, text)));
         }
         for pattern in &self.patterns {
             match pattern {
-                Pattern::CardNumber => found.extend(shapes::card_numbers(text)),
+                Pattern::CardNumber => found.extend(shapes::CARD.find(text)),
                 Pattern::Regex(regex) => found.extend(regex.find_iter(text).map(|one| one.range())),
             }
         }
@@ -107,15 +113,19 @@ impl Redactor {
     pub fn before(self: &Arc<Self>, observer: Observer) -> Observer {
         let (redactor, held) = (self.clone(), Mutex::new(String::new()));
         let by_lines = !self.patterns.is_empty() || self.secrets.iter().any(|s| s.contains(' '));
+        let spans_lines = self.secrets.iter().any(|secret| secret.contains('\n'));
         Observer::new(move |event| {
             let Event::ReplyText(more) = event else { return observer.emit(event) };
             let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);
             held.push_str(more);
             let is_break = |c| c == '\n' || (c == ' ' && !by_lines && !held.contains("Bearer "));
-            let end = if more.is_empty() {
-                held.len()
-            } else {
-                held.rfind(is_break).map_or(0, |at| at + 1)
+            let is_within_a_key = held
+                .rsplit_once("-----BEGIN")
+                .is_some_and(|(_, key)| !key.contains("-----END") || !key.ends_with('\n'));
+            let end = match held.rfind(is_break) {
+                _ if more.is_empty() => held.len(),
+                Some(at) if !is_within_a_key && !spans_lines => at + 1,
+                _ => 0,
             };
             if end > 0 {
                 observer.emit(Event::ReplyText(&redactor.text(held.drain(..end).as_str())));
@@ -124,10 +134,15 @@ impl Redactor {
     }
 }
 
-/// A secret as it is, and as a list or an error spells it between quotes.
-fn spellings(secret: String) -> [String; 2] {
+/// A secret as it is, and as JSON spells it, with and without escapes for all that is not ASCII.
+fn spellings(secret: String) -> [String; 3] {
     let quoted = serde_json::Value::from(&*secret).to_string();
-    [quoted[1..quoted.len() - 1].into(), secret]
+    let quoted = &quoted[1..quoted.len() - 1];
+    let in_ascii = |unit: u16| match char::from_u32(unit.into()).filter(char::is_ascii) {
+        Some(plain) => plain.to_string(),
+        None => format!("\\u{unit:04x}"),
+    };
+    [quoted.encode_utf16().map(in_ascii).collect(), quoted.into(), secret]
 }
 
 fn places_of<'a>(part: &'a str, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -135,7 +150,7 @@ fn places_of<'a>(part: &'a str, text: &'a str) -> impl Iterator<Item = Range<usi
 }
 
 fn stump(secret: &str, text: &str) -> Option<Range<usize>> {
-    let text = text.trim_end_matches('…');
+    let text = text.strip_suffix('…')?;
     let mut starts = (SHORTEST_STUMP..secret.len()).rev().filter_map(|length| secret.get(..length));
     starts.find(|start| text.ends_with(start)).map(|start| text.len() - start.len()..text.len())
 }

@@ -8,17 +8,22 @@ pub(super) struct Shape {
     sign: &'static str,
     /// Its group is the secret.
     pattern: &'static str,
+    is_one: fn(&str) -> bool,
     compiled: OnceLock<Option<Regex>>,
 }
 
 const fn shape(sign: &'static str, pattern: &'static str) -> Shape {
-    Shape { sign, pattern, compiled: OnceLock::new() }
+    checked(sign, pattern, |_| true)
+}
+
+const fn checked(sign: &'static str, pattern: &'static str, is_one: fn(&str) -> bool) -> Shape {
+    Shape { sign, pattern, is_one, compiled: OnceLock::new() }
 }
 
 /// Each has a prefix of its issuer's. Bare hex or base64 is left alone: it may be the answer.
 pub(super) static KEYS: [Shape; 14] = [
-    // OpenAI, Anthropic and OpenRouter. Words joined by hyphens have no run this long.
-    shape("sk-", r"(?-u)(?:\b|\\n)(sk-[\w-]*[A-Za-z0-9]{16}[\w-]*)"),
+    // OpenAI, Anthropic and OpenRouter.
+    checked("sk-", r"(?-u)(?:\b|\\n)(sk-[\w-]*[A-Za-z0-9]{16}[\w-]*)", is_no_phrase),
     shape("k_", r"([sr]k_(?:live|test)_[A-Za-z0-9]{16,})"),
     shape("AKIA", r"(?-u)(AKIA[0-9A-Z]{16})\b"),
     shape("ASIA", r"(?-u)\b(ASIA[0-9A-Z]{16})\b"),
@@ -29,8 +34,8 @@ pub(super) static KEYS: [Shape; 14] = [
     shape("xox", r"(?-u)(xox[abeprs]-[0-9][\w-]{10,})"),
     shape("AIza", r"(?-u)(AIza[\w-]{35})"),
     shape("eyJ", r"(?-u)(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"),
-    shape("Bearer ", r"(?-u)Bearer ([\w.~+/=-]{20,})"),
-    shape("://", r#"://[^\s/:@"']*:([^\s/@"']+)@"#),
+    checked("Bearer ", r"(?-u)Bearer ([\w.~+/=-]{20,})", is_no_phrase),
+    shape("://", r#"://[^\s/:@"',;|{}]*:([^\s/"',;|{}]+)@"#),
     // One whose end was cut off is masked as far as its lines go.
     shape(
         "PRIVATE KEY",
@@ -39,22 +44,33 @@ pub(super) static KEYS: [Shape; 14] = [
 ];
 
 /// Digits that may be a card's, whole or in its usual groups, and not the decimals of a number.
-static CARD: Shape = shape(
+pub(super) static CARD: Shape = checked(
     "",
     r"(?-u)(?:^|(?u:[^0-9.])|(?u:[^0-9])\.)([2-6][0-9]{3}(?:[0-9]{9,15}|(?:[ -][0-9]{4}){3}|[ -][0-9]{6}[ -][0-9]{4,5}))\b",
+    passes_luhn,
 );
 
 impl Shape {
     pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
         let compiled = || self.compiled.get_or_init(|| Regex::new(self.pattern).ok()).as_ref();
         let regex = text.contains(self.sign).then(compiled).flatten();
-        let matches = regex.into_iter().flat_map(|regex| regex.captures_iter(text));
-        matches.filter_map(|found| Some(found.get(1)?.range()))
+        let mut from = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let found = regex?.captures_at(text, from)?.get(1)?;
+                let is_one = (self.is_one)(found.as_str());
+                // What fails its check may overlap one that passes: a year before a card's number.
+                from = if is_one || found.len() > 32 { found.end() } else { found.start() + 1 };
+                if is_one {
+                    return Some(found.range());
+                }
+            }
+        })
     }
 }
 
-pub(super) fn card_numbers(text: &str) -> impl Iterator<Item = Range<usize>> {
-    CARD.find(text).filter(|range| passes_luhn(&text[range.clone()]))
+fn is_no_phrase(token: &str) -> bool {
+    token.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
 }
 
 fn passes_luhn(number: &str) -> bool {

@@ -27,7 +27,7 @@ fn each_shape_of_key_is_masked_unasked() {
         assert_eq!(plain.text(&format!("é='{key}'.")), "é='[redacted]'.", "{key}");
     }
     assert_eq!(plain.text(&format!("Bearer {tail} ")), "Bearer [redacted] ");
-    assert_eq!(plain.text("postgres://me:pw@db/x"), "postgres://me:[redacted]@db/x");
+    assert_eq!(plain.text("postgres://me:p@w@db/x"), "postgres://me:[redacted]@db/x");
 }
 
 #[test]
@@ -37,6 +37,8 @@ fn ordinary_text_is_left_alone() {
         "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
         "https://example.com:8080/a@b ASIA and EUROPE",
         "4111111111111111",
+        "Acme,http://acme.com,09:30,ann@acme.com and f'postgres://{u}:{pw}@{h}'",
+        "sk-telecommunications-report, Bearer authentication/authorization",
     ] {
         assert_eq!(Redactor::default().masked(text), None, "{text}");
     }
@@ -47,6 +49,7 @@ fn a_card_number_needs_its_form_and_its_checksum() {
     let cards = redactor("", &["card-number"]);
     let masked = cards.text("4111111111111111,4111-1111-1111-1111 3782 822463 10005.");
     assert_eq!(masked, "[redacted],[redacted] [redacted].");
+    assert_eq!(cards.text("05/01/2026 4111 1111 1111 1111"), "05/01/2026 [redacted]");
     for other in ["4111111111111112", "0.4111111111111111", "41111111111111110000001"] {
         assert_eq!(cards.masked(other), None, "{other}");
     }
@@ -60,16 +63,19 @@ fn a_secret_is_masked_when_quoted_cut_off_or_overlapped() {
         r#"["[redacted]"] [redacted]"#
     );
     assert_eq!(own.text("it is pass\"wor…"), "it is [redacted]…");
+    assert_eq!(own.masked("it is pass\"wor"), None);
+    assert_eq!(redactor("pä", &["^\\d+$"]).text("p\\u00e4\n12\n"), "[redacted]\n[redacted]\n");
     assert_eq!(own.bytes(b"\xffpass\"word-123\xfe"), b"\xff[redacted]\xfe");
 }
 
 #[test]
 fn a_value_keeps_its_shape() {
-    let own = redactor("a|\"b", &["card-number"]);
+    let own = redactor("a|\"b", &["card-number", "\"pin\": \\d+"]);
     let (text, card) =
         (|text: &str| Datum::Text(text.into()), Datum::Integer("4111111111111111".into()));
     for (datum, expected) in [
         (card.clone(), "[redacted]"),
+        (Datum::Map(vec![("pin".into(), Datum::Integer("4111".into()))]), "{[redacted]}"),
         (Datum::List(vec![card.clone(), Datum::Number("1.5".into())]), r#"["[redacted]", 1.5]"#),
         (Datum::Map(vec![("a|\"b".into(), text("x"))]), r#"{"[redacted] 1": "x"}"#),
         (
@@ -90,8 +96,9 @@ proptest! {
     #[test]
     fn a_secret_never_survives_however_a_reply_is_split(
         before in "[a-zé \n]{0,20}", after in "[a-zé \n]{0,20}", piece in 1..9usize,
+        secret in prop::sample::select(vec!["S3CRET-K3Y".into(), format!("-----BEGIN {0}-----\nAb\n-----END {0}-----", "PRIVATE KEY")]),
     ) {
-        let (own, text) = (Arc::new(redactor("S3CRET-K3Y", &[])), format!("{before}S3CRET-K3Y{after}"));
+        let (own, text) = (Arc::new(redactor("S3CRET-K3Y", &[])), format!("{before}{secret}{after}"));
         let shown = Arc::new(Mutex::new(String::new()));
         let screen = shown.clone();
         let observer = own.before(Observer::new(move |event| {

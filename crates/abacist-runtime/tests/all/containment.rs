@@ -29,6 +29,7 @@ in_each_tier![
     nothing_is_left_for_the_next_program,
     no_process_outlives_its_deadline_its_caller_or_its_report,
     links_and_pipes_in_the_scratch_folder_are_not_followed,
+    descriptors_in_flight_hold_up_no_caller_and_no_sibling,
 ];
 
 fn trying(attempt: &str) -> String {
@@ -62,6 +63,7 @@ async fn planted_files_cannot_be_read_or_changed(python: Python) {
     let file = plant(&folder);
     let reads = [
         format!("open({file:?}).read()"),
+        format!("os.open({file:?}, os.O_ACCMODE)"),
         format!("os.listdir({:?})", folder.path()),
         format!("os.symlink({file:?}, 'link')\nopen('link').read()"),
         format!("os.link({file:?}, 'hard')"),
@@ -233,6 +235,7 @@ async fn dangerous_system_calls_fail_with_an_errno(python: Python) {
         // `PTRACE_TRACEME`, in a child of its own.
         "os.fork() or os._exit(-ctypes.CDLL(None).ptrace(0, 0, 0, 0))\nassert os.wait()[1] == 0",
         "assert ctypes.CDLL(None).prctl(4, 0, 0, 0, 0) == 0",
+        "import resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\nassert resource.getrlimit(resource.RLIMIT_CORE) == (0, 0)",
     ]
     .map(String::from)
     .to_vec();
@@ -325,4 +328,22 @@ async fn links_and_pipes_in_the_scratch_folder_are_not_followed(python: Python) 
     assert_eq!((execution.error, execution.result.unwrap().text()), (None, "42"));
     drop(python);
     assert_eq!(fs::metadata(file).unwrap().len(), 2 << 20);
+}
+
+async fn descriptors_in_flight_hold_up_no_caller_and_no_sibling(python: Python) {
+    // Standard output stays open in the supervisor's own queue.
+    let park = trying("socket.send_fds(socket.socket(fileno=os.dup(3)), [b'x'], [1])");
+    let source = format!(
+        "import os, time\nos.fork() or os._exit(0)\nos.write(3, b'\\0\\0\\0\\x0b{{\"done\":{{}}}}')\ntime.sleep(0.2)\n{park}\nos._exit(0)"
+    );
+    tokio::time::timeout(Duration::from_secs(30), python.run(&source, |_| {})).await.unwrap();
+    let hoard = trying(
+        "pair = socket.socketpair()\nfor _ in range(2):\n    socket.send_fds(pair[0], [b'x'], [0] * 250)",
+    );
+    Listener::beside(&python, &format!("{hoard}\nimport time\ntime.sleep(40)"), async |_| {
+        for _ in 0..3 {
+            assert_eq!(python.text("6 * 7").await, "42");
+        }
+    })
+    .await;
 }

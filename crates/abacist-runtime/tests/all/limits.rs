@@ -70,6 +70,10 @@ async fn each_limit_has_its_verdict(python: Python) {
             "import tempfile\nfiles = [tempfile.TemporaryFile(buffering=0) for _ in range(8)]\nfor file in files:\n    file.write(bytes(1 << 19))\ntime.sleep(20)",
             "DiskLimit",
         ),
+        (
+            "import ctypes, tempfile\nfor _ in range(8):\n    with tempfile.TemporaryFile(buffering=0) as file:\n        file.write(bytes(1 << 19))\n        ctypes.CDLL(None).mmap(None, ctypes.c_size_t(1), 1, 1, file.fileno(), None)\ntime.sleep(20)",
+            "DiskLimit",
+        ),
         ("for n in range(200):\n    open(str(n), 'w').close()", "FileLimit"),
     ] {
         assert_verdict(&python, source, SMALL, name).await;

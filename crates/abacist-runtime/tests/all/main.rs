@@ -115,5 +115,7 @@ fn request(source: &str) -> ExecRequest {
     let mut request = ExecRequest::new(Program::new(Language::Python, source));
     // A busy machine must not turn a test's program into a timeout.
     request.limits.timeout_ms = 60_000;
+    // So that a small host's budget holds two programs at once.
+    (request.limits.memory_bytes, request.limits.disk_bytes) = (512 << 20, 32 << 20);
     request
 }

@@ -2,7 +2,9 @@
 
 use crate::{
     launch::map_own_user,
-    plan::{ChildPlan, Confinement, During, FileRules, SANDBOX_ID, SetupError, SetupStep as Step},
+    plan::{
+        ChildPlan, Confinement, During, FileRules, SANDBOX_ID, SetupError, SetupStep as Step, Walls,
+    },
     root::INERT,
     sys,
 };
@@ -62,7 +64,7 @@ pub(crate) fn on_the_host(
     furnish_scratch(confinement, plan)?;
     set_limits(plan, (Resource::Fsize, plan.disk_bytes))?;
     restrict_files(&confinement.files, &plan.scratch)?;
-    sys::apply_referring_filter(&confinement.filter).during(Step::Seccomp)
+    sys::apply_referring_filter(&confinement.gate_filter).during(Step::Seccomp)
 }
 
 /// For a program under gVisor, which does not shield an init from its own user's signals.
@@ -71,8 +73,7 @@ pub(crate) fn in_the_guest(confinement: &Confinement, plan: &ChildPlan) -> Resul
     set_limits(plan, (Resource::Nproc, plan.processes))?;
     become_sandbox_user().during(Step::MapUser)?;
     drop_capabilities().during(Step::Capabilities)?;
-    furnish_scratch(confinement, plan)?;
-    sys::apply_filter(&confinement.filter).during(Step::Seccomp)
+    furnish_scratch(confinement, plan)
 }
 
 fn scratch(plan: &ChildPlan) -> &Path {
@@ -91,19 +92,28 @@ fn furnish_scratch(confinement: &Confinement, plan: &ChildPlan) -> Result<(), Se
     std::env::set_current_dir(folders.next().unwrap_or_default()).during(Step::Scratch)
 }
 
-fn set_limits(plan: &ChildPlan, of_this_tier: (Resource, u64)) -> Result<(), SetupError> {
-    for (resource, wanted) in [
-        of_this_tier,
-        (Resource::Data, plan.data_bytes),
-        (Resource::Nofile, plan.descriptors),
-        // To the kernel, 1 also means that a core is not piped to the host's crash handler.
-        (Resource::Core, 1),
-    ] {
-        let limit = Some(wanted.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
-        process::setrlimit(resource, Rlimit { current: limit, maximum: limit })
-            .during(Step::Limits)?;
+/// For the program, once it has sent init its last descriptor.
+///
+/// Descriptors in flight are counted for a whole user, against the sender's limit. Had init this
+/// limit too, one program could keep every new sandbox from being handed over.
+pub(crate) fn last_of_all(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
+    set_limit(Resource::Nofile, plan.descriptors)?;
+    if confinement.walls == Walls::Namespaces {
+        return Ok(());
     }
-    Ok(())
+    sys::apply_filter(&confinement.filter).during(Step::Seccomp)
+}
+
+fn set_limits(plan: &ChildPlan, (of_this_tier, most): (Resource, u64)) -> Result<(), SetupError> {
+    set_limit(of_this_tier, most)?;
+    set_limit(Resource::Data, plan.data_bytes)?;
+    // To the kernel, 1 also means that a core is not piped to the host's crash handler.
+    set_limit(Resource::Core, 1)
+}
+
+fn set_limit(resource: Resource, wanted: u64) -> Result<(), SetupError> {
+    let limit = Some(wanted.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+    process::setrlimit(resource, Rlimit { current: limit, maximum: limit }).during(Step::Limits)
 }
 
 pub(crate) fn become_sandbox_user() -> rustix::io::Result<()> {

@@ -2,7 +2,7 @@
 
 use crate::{
     plan::Reading,
-    proc::{Proc, size},
+    proc::{FirstProcess, Proc, size},
 };
 use rustix::{
     fs::{AtFlags, FileType, statat, statvfs},
@@ -13,6 +13,7 @@ use std::{
     io,
     os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
+    sync::{Mutex, OnceLock, PoisonError},
 };
 
 /// Without a cgroup, nothing shows how much a shared anonymous mapping holds: its pages can leave
@@ -20,6 +21,11 @@ use std::{
 pub const LARGEST_SHARED_MAPPING: u64 = 16 << 20;
 /// Likewise the most that a socket holds, since the filter keeps its buffer from growing.
 const SOCKET_BYTES: u64 = 512 << 10;
+
+/// Of all a program's processes together: some 60,000 mappings.
+const LONGEST_MAPS: usize = 8 << 20;
+/// Over any limit, with room to add to it.
+const UNKNOWABLE: u64 = 1 << 60;
 
 /// Which processes are the program's, and where its files are.
 pub enum Extent {
@@ -45,11 +51,21 @@ pub struct Care {
 pub struct Gauge {
     proc: Proc,
     extent: Extent,
+    only_mapped: Mutex<HashSet<u64>>,
+    first: OnceLock<Option<FirstProcess>>,
 }
 
 impl Gauge {
     pub fn new(proc: OwnedFd, extent: Extent) -> Self {
-        Self { proc: Proc(proc), extent }
+        Self { proc: Proc(proc), extent, only_mapped: Mutex::default(), first: OnceLock::new() }
+    }
+
+    /// As [`read`](Self::read), for a program that has not forked. It is on every caller's path.
+    pub fn read_quickly(&self, care: Care) -> Reading {
+        let open =
+            || FirstProcess::open(&self.proc).filter(|_| matches!(self.extent, Extent::Namespace));
+        let first = self.first.get_or_init(open).as_ref();
+        first.and_then(FirstProcess::read).unwrap_or_else(|| self.read(care))
     }
 
     pub fn read(&self, care: Care) -> Reading {
@@ -86,7 +102,10 @@ impl Gauge {
         let sum = |name| statuses.iter().filter_map(|(_, status)| size(status, name)).sum::<u64>();
         let mut beside = sum("VmPTE") + sum("VmSwap");
         if care.finds_hidden {
-            beside += self.add_hidden(reading, statuses.iter().map(|(folder, _)| folder));
+            beside += self.add_hidden(
+                reading,
+                &statuses.iter().map(|(folder, _)| folder).collect::<Vec<_>>(),
+            );
         }
         let mut resident = sum("VmRSS");
         if statuses.len() > 1 && resident + beside > care.memory_bytes {
@@ -116,53 +135,77 @@ impl Gauge {
         })
     }
 
-    /// Counts open files that have no name, and returns the memory that no resident set shows.
-    fn add_hidden<'a>(
+    /// Counts files that have no name, and returns the memory that no resident set shows.
+    fn add_hidden(&self, reading: &mut Reading, folders: &[&String]) -> u64 {
+        let (mut shared, mut unnamed, mut unread) = (HashSet::new(), HashSet::new(), LONGEST_MAPS);
+        for folder in folders {
+            let maps = match self.proc.read_up_to(&format!("{folder}/maps"), unread) {
+                Ok(maps) if maps.len() < unread => maps,
+                Err(error) if !is_refusal(&error) => continue,
+                // It has made itself unreadable, or too slow to read, and may hold anything.
+                _ => return UNKNOWABLE,
+            };
+            unread -= maps.len();
+            for mapping in maps.lines().filter(|line| line.ends_with([')', ']'])) {
+                let inode = mapping.split(' ').nth(4).and_then(|inode| inode.parse::<u64>().ok());
+                if mapping.ends_with(" /dev/zero (deleted)") || mapping.contains(" [anon_shmem:") {
+                    shared.extend(inode);
+                }
+                if let Extent::Group(_, scratch) = &self.extent
+                    && mapping.ends_with(" (deleted)")
+                    && mapping.contains(&*scratch.to_string_lossy())
+                {
+                    unnamed.extend(inode);
+                }
+            }
+        }
+        let sockets = match self.extent {
+            Extent::Namespace => folders.iter().find_map(|folder| {
+                let counts = self.proc.read(&format!("{folder}/net/sockstat")).ok()?;
+                counts.split_ascii_whitespace().nth(2)?.parse().ok()
+            }),
+            _ => Some(self.add_open_files(reading, folders, &mut unnamed)),
+        };
+        // Nothing gives the size of a file that only a mapping holds. One look can catch a file
+        // that is being closed; two cannot.
+        let mut suspects = self.only_mapped.lock().unwrap_or_else(PoisonError::into_inner);
+        if !suspects.is_disjoint(&unnamed) {
+            reading.disk_bytes = UNKNOWABLE;
+        }
+        *suspects = unnamed;
+        shared.len() as u64 * LARGEST_SHARED_MAPPING + sockets.unwrap_or(0) * SOCKET_BYTES
+    }
+
+    /// Takes those that it counts out of `unnamed`, and returns the number of sockets.
+    fn add_open_files(
         &self,
         reading: &mut Reading,
-        folders: impl Iterator<Item = &'a String>,
+        folders: &[&String],
+        unnamed: &mut HashSet<u64>,
     ) -> u64 {
-        let (mut mappings, mut opened, mut sockets) = (HashSet::new(), HashSet::new(), 0);
+        let (mut seen, mut sockets) = (HashSet::new(), 0);
         for folder in folders {
-            match self.proc.read(&format!("{folder}/maps")) {
-                Ok(maps) => mappings.extend(
-                    (maps.lines().filter(|line| is_shared_and_anonymous(line)))
-                        .filter_map(|line| line.split(' ').nth(4)?.parse::<u64>().ok()),
-                ),
-                // It has made itself unreadable, and may hold anything.
-                Err(error) if is_refusal(&error) => return u64::MAX / 2,
-                Err(_) => {}
-            }
-            if let Extent::Namespace = self.extent {
-                let counts = self.proc.read(&format!("{folder}/net/sockstat")).unwrap_or_default();
-                let used = counts.split_ascii_whitespace().nth(2).and_then(|n| n.parse().ok());
-                sockets = sockets.max(used.unwrap_or(0));
-                continue;
-            }
             for descriptor in self.proc.numbers(&format!("{folder}/fd")) {
                 let path = format!("{folder}/fd/{descriptor}");
                 let Ok(file) = statat(&self.proc.0, path, AtFlags::empty()) else { continue };
                 match FileType::from_raw_mode(file.st_mode) {
-                    _ if !opened.insert((file.st_dev, file.st_ino)) => {}
+                    _ if !seen.insert((file.st_dev, file.st_ino)) => {}
                     FileType::Socket => sockets += 1,
                     FileType::RegularFile if file.st_nlink == 0 => {
                         reading.files += 1;
                         reading.disk_bytes += file.st_blocks as u64 * 512;
+                        unnamed.remove(&file.st_ino);
                     }
                     _ => {}
                 }
             }
         }
-        mappings.len() as u64 * LARGEST_SHARED_MAPPING + sockets * SOCKET_BYTES
+        sockets
     }
 }
 
 fn is_refusal(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::PermissionDenied
-}
-
-fn is_shared_and_anonymous(mapping: &str) -> bool {
-    mapping.ends_with(" /dev/zero (deleted)") || mapping.contains(" [anon_shmem:")
 }
 
 /// What a `tmpfs` holds.

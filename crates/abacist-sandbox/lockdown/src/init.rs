@@ -15,11 +15,15 @@ use crate::{
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions},
-    time::{TimerfdClockId, TimerfdFlags, timerfd_create},
+    time::{
+        Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
+        timerfd_settime,
+    },
 };
 use std::{
     io,
     os::fd::{AsFd, OwnedFd},
+    time::Duration,
 };
 
 pub(crate) struct Init<'a> {
@@ -76,35 +80,38 @@ impl Init<'_> {
         let far_ends = far_ends.during(Step::Pipes)?;
         let (from_program, to_init) = wire::pair().during(Step::Pipes)?;
         let Some(program) = sys::fork().during(Step::Fork)? else {
-            self.confine_program(&to_init);
+            if let Err(error) = self.confine_program(&to_init) {
+                let _ = wire::send(to_init, &Report::Failed(error), &[]);
+                sys::exit_now(1);
+            }
             return Ok(None);
         };
         drop(to_init);
-        let listener = match wire::receive(from_program).during(Step::Fork)? {
-            (Report::Failed(error), _) => return Err(error),
-            (_, mut fds) => fds.pop(),
-        };
+        let mut listener = None;
+        // The program closes its end when it is locked down, or has died.
+        while let Ok((report, mut fds)) = wire::receive(&from_program) {
+            if let Report::Failed(error) = report {
+                return Err(error);
+            }
+            listener = fds.pop();
+        }
         self.hand_over(program, far_ends, listener).map(Some).during(Step::Pipes)
     }
 
-    /// Gives up what init keeps, and tells init so.
-    fn confine_program(&self, to_init: &OwnedFd) {
+    /// Gives up what init keeps.
+    fn confine_program(&self, to_init: &OwnedFd) -> Result<(), SetupError> {
         sys::block_signals(false);
-        let listener = match self.confinement.walls {
-            Walls::Namespaces => process::set_dumpable_behavior(DumpableBehavior::Dumpable)
-                .during(Step::Fork)
-                .map(|()| None),
-            Walls::Landlock => confine::on_the_host(self.confinement, self.plan).map(Some),
-            Walls::Gvisor => confine::in_the_guest(self.confinement, self.plan).map(|()| None),
-        };
-        let (report, listener) = match listener {
-            Ok(listener) => (Report::Locked, listener),
-            Err(error) => (Report::Failed(error), None),
-        };
-        let told = wire::send(to_init, &report, listener.as_ref().map(AsFd::as_fd).as_slice());
-        if !matches!((report, told), (Report::Locked, Ok(()))) {
-            sys::exit_now(1);
+        match self.confinement.walls {
+            Walls::Namespaces => {
+                process::set_dumpable_behavior(DumpableBehavior::Dumpable).during(Step::Fork)?;
+            }
+            Walls::Landlock => {
+                let listener = confine::on_the_host(self.confinement, self.plan)?;
+                wire::send(to_init, &Report::Locked, &[listener.as_fd()]).during(Step::Pipes)?;
+            }
+            Walls::Gvisor => confine::in_the_guest(self.confinement, self.plan)?,
         }
+        confine::last_of_all(self.confinement, self.plan)
     }
 
     fn hand_over(
@@ -152,8 +159,14 @@ impl Init<'_> {
                 break;
             }
             if !waited[1].revents().is_empty() {
-                let Ok((Order::Measure, _)) = wire::receive(&self.status) else { break };
-                let _ = wire::send(&self.status, &Report::Measured(self.guest_reading()), &[]);
+                match wire::receive(&self.status) {
+                    Ok((Order::Measure, _)) => {
+                        let _ =
+                            wire::send(&self.status, &Report::Measured(self.guest_reading()), &[]);
+                    }
+                    Ok((Order::SetFuse(delay), _)) if set_fuse(fuse, delay) => {}
+                    _ => break,
+                }
             }
             if let Some(gate) = gate.as_ref().filter(|_| waited[3].revents() == PollFlags::IN) {
                 gate.decide_one();
@@ -190,6 +203,13 @@ impl Init<'_> {
         }
         Reading { disk_bytes: reading.disk_bytes, files: reading.files, ..sys::used_by_children() }
     }
+}
+
+/// Has init kill its program after `delay`, or with `None` not at all. Returns whether it is set.
+pub fn set_fuse(fuse: &OwnedFd, delay: Option<Duration>) -> bool {
+    let it_value = delay.and_then(|delay| delay.try_into().ok()).unwrap_or_default();
+    let once = Itimerspec { it_value, it_interval: Timespec::default() };
+    timerfd_settime(fuse, TimerfdTimerFlags::empty(), &once).is_ok()
 }
 
 /// Reaps the children that have ended, and returns whether `program`, which stays, is one.

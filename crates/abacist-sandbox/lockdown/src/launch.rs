@@ -8,7 +8,7 @@ use crate::{
     root, sys, tidy, wire,
 };
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::{PollFd, PollFlags, Timespec, poll},
     io::retry_on_intr,
     process::{self, Pid, PidfdFlags, Signal, WaitOptions},
     thread,
@@ -41,8 +41,13 @@ pub fn run() -> io::Result<()> {
             Ok((server, pidfd)) => outlive(server, &pidfd),
             Err(error) => drop(wire::send(io::stdin(), &Report::Failed(error), &[])),
         }
+        tidy::end_descendants()?;
+        if let Enclosure::Runsc = plan.enclosure {
+            // If the kernel has killed gVisor, its cgroup is how the supervisor learns why.
+            let (control, while_it_looks) = (io::stdin(), Timespec { tv_sec: 1, tv_nsec: 0 });
+            let _ = poll(&mut [PollFd::new(&control, PollFlags::empty())], Some(&while_it_looks));
+        }
     }
-    tidy::end_descendants()?;
     leftovers.iter().for_each(Leftover::remove_deserted);
     Ok(())
 }

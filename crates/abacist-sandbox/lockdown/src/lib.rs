@@ -37,5 +37,6 @@ mod serve;
 #[expect(unsafe_code, reason = "the one place for system calls that have no safe wrapper")]
 mod sys;
 
+pub use init::set_fuse;
 pub use proc::field;
 pub use sys::cpu_micros_of;

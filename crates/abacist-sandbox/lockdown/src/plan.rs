@@ -1,7 +1,7 @@
 //! What the supervisor and the code in this crate tell each other.
 
 use serde::{Deserialize, Serialize};
-use std::{io, path::PathBuf};
+use std::{io, path::PathBuf, time::Duration};
 
 /// The user and group of everything in a sandbox. It is not 0, so `exec` grants no capability.
 pub const SANDBOX_ID: u32 = 1000;
@@ -82,6 +82,8 @@ pub struct Confinement {
     /// Beside these, a program can write to its scratch folder.
     pub files: FileRules,
     pub filter: Vec<Instruction>,
+    /// Refers calls to init's gate, with Landlock's walls alone.
+    pub gate_filter: Vec<Instruction>,
 }
 
 /// For the fork server: make one child.
@@ -105,6 +107,8 @@ pub struct ChildPlan {
 pub enum Order {
     Stop,
     Measure,
+    /// For a supervisor that cannot hold the fuse itself.
+    SetFuse(Option<Duration>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,11 +1,16 @@
 //! Reads a `/proc`. A program chooses its own name, so none of this need be UTF-8.
 
-use crate::sys;
+use crate::{plan::Reading, sys};
 use rustix::{
-    fs::{Dir, Mode, OFlags, openat},
+    fs::{Dir, Mode, OFlags, RawDir, SeekFrom, openat, seek},
     process::Pid,
 };
-use std::{fs::File, io, os::fd::OwnedFd};
+use std::{
+    fs::File,
+    io::{self, Read},
+    mem::MaybeUninit,
+    os::{fd::OwnedFd, unix::fs::FileExt},
+};
 
 const TICK_MICROS: u64 = 10_000;
 
@@ -43,19 +48,53 @@ impl Proc {
         self.processes().filter(move |&process| sys::group_of(process) == Some(leader))
     }
 
+    fn open(&self, path: &str) -> io::Result<File> {
+        Ok(openat(&self.0, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into())
+    }
+
     pub fn read(&self, path: &str) -> io::Result<String> {
-        let file = openat(&self.0, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
-        let mut bytes = Vec::new();
-        loop {
-            bytes.reserve(2048);
-            if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? == 0 {
-                return Ok(String::from_utf8_lossy(&bytes).into_owned());
-            }
-        }
+        self.read_up_to(path, 1 << 20)
+    }
+
+    pub fn read_up_to(&self, path: &str, most: usize) -> io::Result<String> {
+        let mut bytes = Vec::with_capacity(2048);
+        self.open(path)?.take(most as u64).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     pub fn stat(&self, process: Pid) -> Option<Stat> {
         parse_stat(&self.read(&format!("{process}/stat")).ok()?)
+    }
+}
+
+/// The files of a PID namespace's first program, kept open, which halves the time to read them.
+pub(crate) struct FirstProcess([File; 3]);
+
+impl FirstProcess {
+    pub fn open(proc: &Proc) -> Option<Self> {
+        Some(Self([proc.open(".").ok()?, proc.open("2/stat").ok()?, proc.open("2/status").ok()?]))
+    }
+
+    pub fn read(&self) -> Option<Reading> {
+        let [listing, stat, status] = &self.0;
+        let text = |file: &File| {
+            let mut bytes = [0; 4096];
+            let length = file.read_at(&mut bytes, 0).ok()?;
+            Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
+        };
+        seek(listing, SeekFrom::Start(0)).ok()?;
+        let (mut space, mut processes) = ([MaybeUninit::uninit(); 1024], 0);
+        let mut entries = RawDir::new(listing, &mut space);
+        while let Some(entry) = entries.next() {
+            processes += u64::from(entry.ok()?.file_name().to_bytes()[0].is_ascii_digit());
+        }
+        let stat = parse_stat(&text(stat)?)?;
+        Some(Reading {
+            tasks: stat.threads,
+            has_forked: processes > 2 || stat.has_reaped,
+            peak_bytes: size(&text(status)?, "VmHWM")?,
+            ..Reading::default()
+        })
     }
 }
 

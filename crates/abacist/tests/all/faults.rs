@@ -6,7 +6,11 @@ use crate::{
 };
 use abacist::{Abacist, ErrorKind, Exec, FailureKind};
 use rustix::process::Signal;
-use std::{fs, path::Path, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 use tokio::{process::Child, time::sleep};
 
 macro_rules! in_each_tier {
@@ -33,6 +37,7 @@ macro_rules! in_each_tier {
 
 in_each_tier![
     abacist_can_be_killed_at_any_moment,
+    a_deadline_holds_while_abacist_is_suspended,
     the_next_command_clears_what_a_killed_launcher_left,
     the_pool_recovers_from_a_kill_at_any_moment
 ];
@@ -122,50 +127,71 @@ async fn the_next_command_clears_what_a_killed_launcher_left(tier: &str) {
 async fn the_pool_recovers_from_a_kill_at_any_moment(tier: &str) {
     let user = user_apart().await;
     let settings = Abacist::builder().home(user.home.path()).cache(user.home.path());
+    // gVisor can hang when one of its processes is killed, until the deadline ends it.
     let abacist =
-        settings.timeout(Duration::from_secs(60)).set("isolation", tier).build().await.unwrap();
+        settings.timeout(Duration::from_secs(10)).set("isolation", tier).build().await.unwrap();
     let value = async |source: &str| {
         abacist
             .exec(Exec::python(source))
             .await
             .map(|ran| (ran.result.and_then(|value| value.as_i64()), ran.error))
     };
-    let (mut random, mut seen) = (fastrand::Rng::with_seed(3), Vec::new());
-    for _ in 0..if tier == "gvisor" { 10 } else { 60 } {
+    let (mut random, mut seen, mut claims, mut hits) =
+        (fastrand::Rng::with_seed(3), Vec::new(), Vec::new(), 0);
+    for _ in 0..if tier == "gvisor" { 16 } else { 40 } {
+        // A process that is still dying can take one more program with it.
+        let _ = value("").await;
         assert_eq!(value("6 * 7").await, Ok((Some(42), None)));
         let kill = async {
             sleep(Duration::from_millis(random.u64(0..30))).await;
             let processes = sandbox_processes(&user);
             seen.extend(&processes);
+            let shows = |pid: &u32| {
+                ["cgroup", "cmdline"]
+                    .map(|file| {
+                        fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
+                    })
+                    .concat()
+                    + &fs::read_link(format!("/proc/{pid}/cwd"))
+                        .unwrap_or_default()
+                        .to_string_lossy()
+            };
+            let shown: String = processes.iter().map(shows).collect();
+            let is_ours =
+                |claim: &PathBuf| shown.contains(&*claim.file_name().unwrap().to_string_lossy());
+            claims.extend(claims_of(std::process::id()).into_iter().filter(is_ours));
             random.choice(processes).into_iter().for_each(|victim| send(Signal::KILL, victim));
         };
         // A run that is hit says so. It never gives another value.
-        match tokio::join!(value("import time\ntime.sleep(0.02)\n6 * 7"), kill).0 {
+        let outcome = tokio::join!(value("import time\ntime.sleep(0.1)\n6 * 7"), kill).0;
+        hits += usize::from(outcome != Ok((Some(42), None)));
+        match outcome {
             Ok((Some(42), None)) => {}
             Ok((None, Some(failure))) => {
                 assert_eq!((failure.kind, &*failure.name), (FailureKind::Runtime, "Killed"))
             }
             other => assert_eq!(other.map_err(|error| error.kind), Err(ErrorKind::Setup)),
         }
-        // A process that is dying can still take a program with it.
-        sleep(Duration::from_millis(if tier == "gvisor" { 300 } else { 50 })).await;
     }
     drop(abacist);
-    let has_gone =
-        eventually("", async || !any_alive(&seen) && sandbox_processes(&user).is_empty());
+    assert!(hits > 0 || tier == "gvisor", "no kill came during a run");
+    let has_gone = eventually("", async || {
+        !any_alive(&seen)
+            && sandbox_processes(&user).is_empty()
+            && !claims.iter().any(|claim| claim.exists())
+    });
     tokio::time::timeout(Duration::from_secs(30), has_gone).await.unwrap();
 }
 
-#[tokio::test]
-async fn a_deadline_holds_while_abacist_is_suspended() {
+async fn a_deadline_holds_while_abacist_is_suspended(tier: &str) {
     let user = user_apart().await;
-    let command = start_untidy(&user, "namespaces", "5s");
+    let command = start_untidy(&user, tier, "8s");
     let (id, below) = (command.id().unwrap(), until_settled(&user).await);
     send(Signal::STOP, id);
     let has_gone = eventually("", async || !any_alive(&below[3..]));
-    tokio::time::timeout(Duration::from_secs(30), has_gone).await.unwrap();
+    tokio::time::timeout(Duration::from_secs(40), has_gone).await.unwrap();
     send(Signal::CONT, id);
-    Ran::from(command.wait_with_output().await.unwrap()).fails(1, "time limit of 5s");
+    Ran::from(command.wait_with_output().await.unwrap()).fails(1, "time limit of 8s");
 }
 
 #[tokio::test]

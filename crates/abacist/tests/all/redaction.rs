@@ -69,6 +69,29 @@ async fn secrets_are_masked_in_repair_prompts() {
 }
 
 #[tokio::test]
+async fn a_masked_answer_is_not_taken_for_another_nor_scored_as_wrong() {
+    let user = User::with_programs(&["54329", "54329"]).await;
+    user.write("config.toml", "redact_patterns = ['5432']");
+    user.run(&["ask", "q", "--type", "integer"]).await.prints("[redacted]9");
+    user.write("set.jsonl", r#"{"input": "q", "target": 54329}"#);
+    let report = user.run(&["eval", "set.jsonl", "--json"]).await.json(0);
+    assert_eq!(
+        (&report["right"], &report["items"][0]["result"]["text"]),
+        (&1.into(), &"[redacted]9".into())
+    );
+}
+
+#[tokio::test]
+async fn a_secret_that_the_output_limit_cuts_is_masked() {
+    let user = User::new([]).await;
+    user.write("config.toml", CONFIG);
+    let ran =
+        run(&user, &format!("print('{PASSWORD}')"), &["exec", "--max-output", "10", "--json"])
+            .await;
+    assert_eq!(ran.json(1)["stdout"], "[redacted]");
+}
+
+#[tokio::test]
 async fn a_pattern_that_matches_too_much_spoils_no_record() {
     let user = User::new([]).await;
     user.write("config.toml", "redact_patterns = ['\\w+']");

@@ -80,16 +80,13 @@ class Program:
         is_watched = "solution" in source or (self.request.answering and "except" in source)
         # To build and read a syntax tree takes longer than most programs do.
         if not self.request.strict and not is_watched and ends_with_an_assignment(source):
-            code = compile(source, errors.FILENAME, "exec", dont_inherit=True)
+            code = compiled(source)
             if not may_imply_an_import(code):
                 return code
-        tree = self.prepare(source, is_watched=is_watched)
-        return compile(tree, errors.FILENAME, "exec", dont_inherit=True)
+        return compiled(self.prepare(source, is_watched=is_watched))
 
-    def prepare(self, source: str, *, is_watched: bool) -> ast.Module:
-        tree: ast.Module = compile(
-            source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True
-        )
+    def prepare(self, source: str, *, is_watched: bool) -> Any:
+        tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         names = Names(source, errors.FILENAME)
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals))
         if self.request.strict:
@@ -144,6 +141,10 @@ class Program:
         error = sys.exc_info()[1]
         if error is not None and len(self.caught) < MOST_CAUGHT:
             self.caught.append(describe(error, self.request.source))
+
+
+def compiled(program: str | ast.Module) -> CodeType:
+    return compile(program, errors.FILENAME, "exec", dont_inherit=True)
 
 
 def ends_with_an_assignment(source: str) -> bool:

@@ -34,8 +34,7 @@ answer = (grid @ np.array([1, 2, 3, 4])).mean() + grid[grid > 2].sum()
 import pandas as pd
 frame = pd.DataFrame({"kind": ["a", "b", "a"], "count": [1, 2, 3], "weight": [0.5, 1.5, 2.5]})
 frame["load"] = frame["count"] * frame["weight"]
-groups = frame[frame["count"] > 0].groupby("kind")
-answer = groups["load"].mean().sort_values() + groups["count"].sum()
+answer = frame[frame["count"] > 1].sort_values("load")["weight"].mean()
 """,
     "sympy": """
 import sympy

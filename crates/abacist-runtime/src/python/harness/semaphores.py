@@ -1,6 +1,6 @@
 """Lets multiprocessing work where `/dev/shm` is the host's, and so is out of reach.
 
-The C library keeps named semaphores there. These have no name, and serve forked workers only.
+The C library keeps named semaphores there. These are files, and serve forked workers only.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ LIBC = ctypes.CDLL(None)
 LIBC.mmap.restype = ctypes.c_void_p
 
 
-def use_unnamed_semaphores(synchronize: ModuleType) -> None:
+def keep_semaphores_in_files(synchronize: ModuleType) -> None:
     named = synchronize._multiprocessing.SemLock
 
     class SemLock:
@@ -39,7 +39,8 @@ def refuse_to_share(_lock: object) -> None:
 
 def new_semaphore(value: int) -> int:
     """The address of one that lasts as long as the program."""
-    with tempfile.TemporaryFile() as file:
+    # It keeps its name, so that the watchdog can count it.
+    with tempfile.NamedTemporaryFile(prefix=".semaphore", delete=False) as file:
         os.write(file.fileno(), bytes(64))
         access, size = mmap.PROT_READ | mmap.PROT_WRITE, ctypes.c_size_t(64)
         address: int = LIBC.mmap(None, size, access, mmap.MAP_SHARED, file.fileno(), None)

@@ -66,13 +66,19 @@ def move_to(home: str) -> None:
     os.environ.update(HOME=home, TMPDIR=f"{scratch}/tmp")
     errors.FILENAME = f"{scratch}/program.py"
     PATCHER.add("multiprocessing.synchronize", do_without_shared_memory)
+    PATCHER.add("multiprocessing.context", fork_by_default)
     PATCHER.add("multiprocessing.heap", lambda heap: heap.Arena._dir_candidates.clear())
 
 
-def do_without_shared_memory(synchronize: ModuleType) -> None:
-    from .semaphores import use_unnamed_semaphores
+def fork_by_default(context: ModuleType) -> None:
+    """From Python 3.14, the default needs a socket with a name."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
 
-    use_unnamed_semaphores(synchronize)
+
+def do_without_shared_memory(synchronize: ModuleType) -> None:
+    from .semaphores import keep_semaphores_in_files
+
+    keep_semaphores_in_files(synchronize)
 
 
 def serve_one(ready: bytes, libraries: list[str]) -> None:

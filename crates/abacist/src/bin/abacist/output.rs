@@ -33,6 +33,11 @@ pub fn print_line(text: &str) -> Result<()> {
     } else if std::fs::metadata("/dev/stdout").is_ok_and(|target| target.is_file()) {
         text.into()
     } else {
+        if text.contains(commands) {
+            say(
+                "warning: control codes are spelled out, since a pipe may end at a terminal; --json keeps them",
+            );
+        }
         spell_out(text, commands, |c| c.escape_default().to_string())
     };
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
