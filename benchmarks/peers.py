@@ -5,6 +5,7 @@ is a JSON list, with the milliseconds and the value of each program.
 """
 
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -38,7 +39,7 @@ def jupyter() -> Iterator[Run]:
     started: list[Any] = []
 
     def run(source: str) -> object:
-        manager, client = start_new_kernel(transport="ipc")
+        manager, client = start_new_kernel(stderr=subprocess.DEVNULL)
         started.append((manager, client))
         wanted = {"answer": "float(answer)"}
         reply = client.execute(source, user_expressions=wanted, reply=True, timeout=60)

@@ -87,6 +87,9 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
 }
 
 fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
+    if millis.is_empty() {
+        return println!("  {name}: it runs none of the programs");
+    }
     let times = Times::new(millis);
     println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
 }

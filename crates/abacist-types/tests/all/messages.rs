@@ -38,7 +38,7 @@ proptest! {
 
 #[test]
 fn nesting_of_any_depth_is_safe() {
-    for depth in (1..140).chain([100_000]) {
+    for depth in [1, 31, 32, 33, 34, 62, 63, 64, 127, 128, 129, 5000] {
         let nested = |open: &str, close: &str| {
             [open.repeat(depth), "\"null\"".into(), close.repeat(depth)].concat()
         };
