@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let target_dir = PathBuf::from(env::var("OUT_DIR")?).join("helpers");
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--manifest-path", "lockdown/Cargo.toml", "--profile", "lockdown"])
-        .args(["--target", &target, "--target-dir"])
+        .args(["--features", "preload", "--target", &target, "--target-dir"])
         .arg(&target_dir)
         // The outer build holds the lock on its own folders, and its linter is not a compiler.
         .env("CARGO_BUILD_BUILD_DIR", &target_dir)

@@ -81,6 +81,7 @@ impl Policy {
         let environment = (ENVIRONMENT.iter().map(|&(name, value)| (name.into(), value.into())))
             // A program's "today" must be the prompt's.
             .chain(std::env::var("TZ").map(|zone| ("TZ".into(), zone)))
+            .chain(self.preloading().into_iter().flatten())
             .chain(self.spec.environment.iter().map(|(name, text)| (name.clone(), self.seen(text))))
             .collect();
         Ok(LaunchPlan {
@@ -99,6 +100,15 @@ impl Policy {
             files: self.file_rules(),
             filter: syscalls::program_filter(self.walls, counts_all_memory)?,
             gate_filter: syscalls::gate_filter()?,
+        })
+    }
+
+    /// The variables that load `abacist_lockdown::preload`. The first could hold no space.
+    fn preloading(&self) -> Option<[(String, String); 2]> {
+        let library = self.seen(LOCKDOWN_LIBRARY);
+        let (folder, file) = library.rsplit_once('/')?;
+        (self.walls == Walls::Landlock && !folder.contains([':', ';'])).then(|| {
+            [("LD_PRELOAD".into(), file.into()), ("LD_LIBRARY_PATH".into(), folder.into())]
         })
     }
 

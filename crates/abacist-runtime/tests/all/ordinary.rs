@@ -26,6 +26,9 @@ async fn ordinary_programs_work(python: Python) {
         "import os\nif os.fork():\n    os.wait()\n    answer = 42\nelse:\n    answer = 0",
         "from scipy.special import comb\nint(comb(7, 2)) * 2",
         "import sys\n42 + sys.stdin.seekable() + sys.stdout.seekable()",
+        // Signals that come while a fork is under way must not fail it.
+        "import os, signal\nsignal.signal(signal.SIGALRM, lambda *_: None)\nsignal.setitimer(signal.ITIMER_REAL, 0.001, 0.0003)\nfor _ in range(50):\n    os.fork() or os._exit(0)\n    os.kill(0, 0)\n    os.wait()\nsignal.setitimer(signal.ITIMER_REAL, 0)\n42",
+        "import subprocess\nlen(subprocess.check_output('set -e; for n in $(seq 42); do : | : | cat; /bin/echo; done', shell=True))",
         "import mmap\nlen(mmap.mmap(-1, 42))",
         "import pandas as pd\npd.DataFrame({'k': list('aab'), 'n': [40, 2, 1]}).groupby('k').n.sum()['a']",
     ] {

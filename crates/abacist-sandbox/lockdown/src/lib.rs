@@ -23,6 +23,8 @@ pub mod gauge;
 pub mod keeper;
 pub mod launch;
 pub mod plan;
+#[expect(unsafe_code, reason = "exports C symbols")]
+pub mod preload;
 pub mod streams;
 pub mod tidy;
 pub mod wire;

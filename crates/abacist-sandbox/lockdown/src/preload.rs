@@ -1,0 +1,33 @@
+//! Takes the place of two of the C library's functions in the landlock tier's programs.
+//!
+//! A call that waits at init's gate can be interrupted by a signal, and fail with `EINTR`. Nothing
+//! expects that of these: a shell whose first child ends while it forks the second would give up.
+//! This guards nothing. A program that does without it only meets the error.
+
+use libc::{c_int, pid_t};
+use std::{ffi::c_void, io, mem::transmute};
+
+fn until_uninterrupted(call: impl Fn() -> c_int) -> c_int {
+    loop {
+        match call() {
+            -1 if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+#[cfg_attr(feature = "preload", unsafe(no_mangle))]
+pub extern "C" fn fork() -> pid_t {
+    // SAFETY: the C library's `fork` has this type.
+    let real = unsafe {
+        let found = libc::dlsym(libc::RTLD_NEXT, c"fork".as_ptr());
+        transmute::<*mut c_void, Option<extern "C" fn() -> pid_t>>(found)
+    };
+    real.map_or(-1, |real| until_uninterrupted(|| real()))
+}
+
+#[cfg_attr(feature = "preload", unsafe(no_mangle))]
+pub extern "C" fn kill(process: pid_t, signal: c_int) -> c_int {
+    // SAFETY: `kill` touches no memory.
+    until_uninterrupted(|| unsafe { libc::syscall(libc::SYS_kill, process, signal) } as c_int)
+}
