@@ -1,13 +1,23 @@
 //! Decides whether what a program gave can be the answer.
 
-use abacist_types::{Datum, Execution, Setback, Value, ValueType, shorten};
+use abacist_runtime::Profile;
+use abacist_types::{Datum, Execution, FailureKind, Setback, Value, ValueType, shorten};
 
 pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result<Value, Setback> {
     if let Some(failure) = &execution.error {
-        return Err(Setback::Failed(failure.clone()));
+        let mut failure = failure.clone();
+        // A limit has no line, and the static check may have seen the cause.
+        if matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory) {
+            execution
+                .warnings
+                .iter()
+                .for_each(|warning| failure.message += &format!("; {warning}"));
+        }
+        return Err(Setback::Failed(failure));
     }
     let Some(value) = &execution.result else {
-        return Err(Setback::NoValue("the program ran, but set no variable named `answer`".into()));
+        let lack = Profile::of(execution.language).without_value;
+        return Err(Setback::NoValue(format!("the program ran, but {lack}")));
     };
     let was_printed = execution.was_printed();
     if value.value_type() == ValueType::Text
@@ -43,9 +53,14 @@ fn non_answer(text: &str, was_printed: bool) -> Option<&'static str> {
     let has = |signs: &[&str]| words.iter().any(|word| signs.contains(word));
     if text.lines().any(is_error) {
         Some("an error's text")
-    } else if has(&["nan", "NaN", "NaT", "inf"]) {
+    } else if has(&["nan", "NaN", "NaT", "inf"])
+        || matches!(words[..], [.., "Inf" | "Infinity"]) && was_printed
+    {
         Some("NaN or infinity")
-    } else if ["", "None"].contains(&text.trim()) || was_printed && words.last() == Some(&"None") {
+    } else if ["", "None"].contains(&text.trim())
+        || was_printed && matches!(words[..], [.., "None" | "undefined"] | ["nothing" | "null"])
+        || text.contains("[object Object]")
+    {
         Some("no value")
     } else {
         None
@@ -67,6 +82,9 @@ mod tests {
             "-inf",
             "None",
             "Total: None",
+            "Total: undefined",
+            "-Infinity",
+            "[object Object]",
         ] {
             assert!(non_answer(text, true).is_some(), "{text}");
         }

@@ -4,11 +4,13 @@ use crate::{
     Engine,
     accept::accept,
     caller::{Caching, Caller, Sampling},
+    choose::{Basis, Choice, Clues, choose},
     extract::extract,
     recorder::Recorder,
-    template::{self, Template, Variables},
+    template::{Template, Variables},
     text::refuse_over,
 };
+use abacist_runtime::Profile;
 use abacist_types::{
     ErrorKind, ExecRequest, Finish, Job, Language, Message, Outcome, Policy, Program, Prompt,
     REDACTED, Reply, Result, Role, Run, Setback, Step, Value, ValueType, millis, shorten,
@@ -27,6 +29,8 @@ pub struct Question {
     /// In place of the `system` setting.
     pub system: Option<String>,
     pub answer_type: Option<ValueType>,
+    /// In place of the `language` setting.
+    pub language: Option<Language>,
     /// Write the program, and do not run it.
     pub dry_run: bool,
 }
@@ -44,7 +48,9 @@ impl Question {
 
 /// How questions are put to the model.
 pub(crate) struct Method {
-    pub template: Template,
+    /// In place of the language's own.
+    pub template: Option<Template>,
+    pub language: Option<Language>,
     pub attempts: u32,
     pub policy: Policy,
     pub seed: Option<u64>,
@@ -63,10 +69,8 @@ impl Engine {
     pub(crate) fn method(&self) -> Result<Method> {
         let settings = &self.settings;
         Ok(Method {
-            template: settings
-                .template
-                .as_deref()
-                .map_or_else(|| Template::built_in(template::PYTHON), Template::read)?,
+            template: settings.template.as_deref().map(Template::read).transpose()?,
+            language: settings.language,
             attempts: settings.attempts,
             policy: settings.policy.unwrap_or(Policy::Strict),
             seed: settings.seed,
@@ -101,10 +105,38 @@ impl Engine {
             model: self.settings.model.clone(),
             answer_type: question.answer_type,
         };
+        let on_offer: Vec<_> =
+            Language::all().filter(|&language| self.executor.offers(language)).collect();
+        let Variables { question: text, instructions, context, .. } =
+            self.variables(method, question);
+        let template =
+            method.template.as_ref().map(|own| own.language().unwrap_or(Language::Python));
+        let clues = Clues {
+            flag: question.language.or(method.language),
+            question: text,
+            instructions,
+            template,
+            context,
+        };
+        let choice = choose(clues, &on_offer)?;
+        let template =
+            method.template.clone().map_or_else(|| Template::of(choice.language, text), Ok)?;
+        let is_another =
+            |language: &Language| *language != choice.language && choice.basis != Basis::Required;
+        let others = on_offer.into_iter().filter(is_another).collect();
         let context = question.context.as_deref().unwrap_or_default().as_bytes();
         let recorder = Recorder::start(self, job, &[("context", context)], method.seed).await?;
-        let mut asking =
-            Asking { engine: self, method, caller, question, recorder, failed: Vec::new() };
+        let mut asking = Asking {
+            engine: self,
+            method,
+            caller,
+            question,
+            recorder,
+            choice,
+            others,
+            template,
+            failed: Vec::new(),
+        };
         let outcome = self.unless_interrupted(asking.until_answered()).await;
         let unmasked = outcome.as_ref().ok().and_then(Outcome::value).cloned();
         Ok((asking.recorder.finish(outcome).await?, unmasked))
@@ -117,6 +149,10 @@ struct Asking<'a, 'e> {
     caller: &'a mut Caller<'e>,
     question: &'a Question,
     recorder: Recorder<'a>,
+    choice: Choice,
+    /// The other languages in which a reply would run.
+    others: Vec<Language>,
+    template: Template,
     failed: Vec<Failed>,
 }
 
@@ -134,13 +170,13 @@ struct Failed {
 impl Asking<'_, '_> {
     async fn until_answered(&mut self) -> Result<Outcome> {
         let engine = self.engine;
-        self.recorder.write().await?;
+        self.note_language(self.choice.language, self.choice.reason.clone()).await?;
         let mut attempt = 0;
         loop {
             attempt += 1;
             if !self.question.dry_run {
                 // The sandbox warms while the model writes.
-                engine.executor.prepare(Language::Python, &engine.settings.limits).await?;
+                engine.executor.prepare(self.choice.language, &engine.settings.limits).await?;
             }
             let reply = self.call_model(attempt).await?;
             let failed = match self.try_reply(reply).await? {
@@ -160,9 +196,16 @@ impl Asking<'_, '_> {
         }
     }
 
+    async fn note_language(&mut self, language: Language, reason: String) -> Result<()> {
+        if self.recorder.language() == Some(language) {
+            return Ok(());
+        }
+        self.recorder.add(Step::Chose { language, reason }).await
+    }
+
     async fn call_model(&mut self, attempt: u32) -> Result<Reply> {
         let call = self.caller.plan(self.prompt(attempt).await?, attempt).await?;
-        let template = self.method.template.id.clone();
+        let template = self.template.id.clone();
         let model = self.caller.profile().await?.identity.clone();
         let (prompt, cached) = (call.prompt.clone(), call.cached.is_some());
         self.recorder.add(Step::Prompted { attempt, template, model, prompt }).await?;
@@ -180,15 +223,24 @@ impl Asking<'_, '_> {
     /// The first that can help and fits: a repair of the last attempt, a fresh start that names
     /// its fault, or the question alone.
     async fn prompt(&self, attempt: u32) -> Result<Prompt> {
-        let template = &self.method.template;
-        let variables = self.engine.variables(self.method, self.question);
+        let template = &self.template;
+        // Such a model writes only what its examples show.
+        let copies = self.caller.profile().await?.copies_its_mistakes;
+        let variables = Variables {
+            language: Some(self.choice.language),
+            other_languages: if self.choice.basis == Basis::Default && !copies {
+                &self.others
+            } else {
+                &[]
+            },
+            ..self.engine.variables(self.method, self.question)
+        };
         let (system, question) = (template.system(variables)?, template.question(variables)?);
         let cuts = self.failed.iter().filter(|failed| failed.setback == Setback::Truncated);
         let mut sampling =
             Sampling { temperature: 0.0, seed: self.method.seed, doublings: cuts.count() as u32 };
         let mut informed = Vec::new();
         if let Some(last) = self.failed.last() {
-            let copies = self.caller.profile().await?.copies_its_mistakes;
             if !last.is_stuck && !copies {
                 let request = self.repair_request(last, variables)?;
                 informed.push((
@@ -225,7 +277,8 @@ impl Asking<'_, '_> {
             Setback::Failed(failure) => Some(failure.trace.as_str()),
             _ => None,
         };
-        self.method.template.repair(Variables {
+        self.template.repair(Variables {
+            language: self.recorder.language(),
             problem: Some(&last.setback.to_string()),
             trace,
             ..variables
@@ -237,7 +290,9 @@ impl Asking<'_, '_> {
             // A cut program may parse, and still be only the start of one.
             Finish::Length => Err(Setback::Truncated),
             Finish::Refused => Err(Setback::Refused),
-            Finish::Complete => extract(&reply.text).ok_or(Setback::NoProgram),
+            Finish::Complete => {
+                extract(&reply.text, self.choice.language, &self.others).ok_or(Setback::NoProgram)
+            }
         };
         let extraction = match extraction {
             Ok(extraction) => extraction,
@@ -245,16 +300,25 @@ impl Asking<'_, '_> {
                 return Ok(Err(self.failure(shorten(reply.text.trim(), 1000), setback)));
             }
         };
-        let said = format!("```python\n{}\n```", extraction.source);
-        let program = Program::new(Language::Python, extraction.source);
+        let language = extraction.language;
+        let reason = if language == self.choice.language {
+            &self.choice.reason
+        } else {
+            "the model chose it"
+        };
+        self.note_language(language, reason.into()).await?;
+        let said = format!("```{language}\n{}\n```", extraction.source);
+        let program = Program::new(language, extraction.source);
         self.recorder
             .add(Step::Extracted { program: program.clone(), rule: extraction.rule })
             .await?;
         if self.question.dry_run {
             return Ok(Ok(Outcome::Drafted));
         }
-        if let Some(earlier) =
-            self.failed.iter().find(|earlier| code_lines(&earlier.said).eq(code_lines(&said)))
+        if let Some(earlier) = self
+            .failed
+            .iter()
+            .find(|earlier| code_lines(&earlier.said, language).eq(code_lines(&said, language)))
         {
             return Ok(Err(Failed {
                 said,
@@ -300,9 +364,8 @@ impl Asking<'_, '_> {
 }
 
 /// Two programs that differ only in comments and blank lines are the same one.
-fn code_lines(source: &str) -> impl Iterator<Item = &str> {
-    source
-        .lines()
-        .map(str::trim_end)
-        .filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'))
+fn code_lines(source: &str, language: Language) -> impl Iterator<Item = &str> {
+    source.lines().map(str::trim_end).filter(move |line| {
+        !line.is_empty() && !line.trim_start().starts_with(Profile::of(language).comment)
+    })
 }

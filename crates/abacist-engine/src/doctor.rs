@@ -66,7 +66,7 @@ pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
     let mut isolation = None;
     match abacist_runtime::install(Language::Python, &cache, &settings.runtime).await {
         Err(error) => checks.push(Finding::of("python", Err(error), Health::Failed)),
-        Ok(()) => {
+        Ok(_) => {
             let mut in_use = settings.runtime.isolation.unwrap_or(Isolation::Namespaces);
             for tier in [Isolation::Namespaces, Isolation::Landlock, Isolation::Gvisor] {
                 let (tried, is_refused) = match executor(settings, &cache, tier) {

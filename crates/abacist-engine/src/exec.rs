@@ -34,6 +34,7 @@ impl Engine {
             seed: Some(seed),
             policy: self.settings.policy.unwrap_or(Policy::Open),
             allow_imports: self.settings.allow_imports.clone(),
+            allow_commands: self.settings.allow_commands.clone(),
             ..ExecRequest::new(program)
         }
     }

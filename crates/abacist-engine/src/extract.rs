@@ -2,42 +2,71 @@
 
 mod blocks;
 
+use abacist_runtime::Profile;
+use abacist_types::Language;
 use blocks::{Block, split};
 use regex_lite::Regex;
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
-const PYTHON_TAGS: &[&str] = &["python", "python3", "py", "py3"];
 const OUTPUT_TAGS: &[&str] = &["output", "result", "stdout"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Extraction {
+    pub language: Language,
     pub source: String,
     /// Which part of the reply this is, for the record.
     pub rule: String,
 }
 
-pub(crate) fn extract(reply: &str) -> Option<Extraction> {
-    let (outside, blocks) = split(reply);
-    let is_python =
-        |block: &Block| PYTHON_TAGS.contains(&&*block.tag) && !block.body.trim().is_empty();
-    let is_untagged_code = |block: &Block| block.tag.is_empty() && looks_like_code(&block.body);
-    join(&blocks, "python", is_python)
-        .or_else(|| join(&blocks, "untagged", is_untagged_code))
-        .or_else(|| {
-            (blocks.iter().all(is_output) && starts_as_code(&outside) && looks_like_code(&outside))
-                .then(|| Extraction { source: outside.trim().into(), rule: "bare code".into() })
+/// The program in `language`, or failing that in the first of `others` to have a block.
+pub(crate) fn extract(reply: &str, language: Language, others: &[Language]) -> Option<Extraction> {
+    let (outside, blocks) = split(reply, language);
+    let tagged = |language: Language| {
+        let is_own = |block: &Block| {
+            Profile::named(&block.tag) == Some(language) && !block.body.trim().is_empty()
+        };
+        join(&blocks, language, &language.to_string(), is_own)
+    };
+    let is_untagged_code =
+        |block: &Block| block.tag.is_empty() && looks_like_code(&block.body, language);
+    let is_bare_code = blocks.iter().all(|block| is_output(block, language))
+        && starts_as_code(&outside, language)
+        && looks_like_code(&outside, language);
+    let bare = || {
+        is_bare_code.then(|| Extraction {
+            language,
+            source: outside.trim().into(),
+            rule: "bare code".into(),
         })
+    };
+    // A shell's block is often only how to install or start the program, so it comes last.
+    let mut offered: Vec<_> = blocks
+        .iter()
+        .filter_map(|block| Profile::named(&block.tag))
+        .filter(|other| others.contains(other))
+        .collect();
+    offered.sort_by_key(|&other| other == Language::Bash);
+    tagged(language)
+        .or_else(|| join(&blocks, language, "untagged", is_untagged_code))
+        .or_else(bare)
+        .or_else(|| offered.into_iter().find_map(tagged))
 }
 
-fn join(blocks: &[Block], kind: &str, is_wanted: impl Fn(&Block) -> bool) -> Option<Extraction> {
+fn join(
+    blocks: &[Block],
+    language: Language,
+    kind: &str,
+    is_wanted: impl Fn(&Block) -> bool,
+) -> Option<Extraction> {
     let (first, later) = blocks[blocks.iter().position(&is_wanted)?..].split_first()?;
     let mut parts = vec![&*first.body];
     // What follows output was written in the light of it, and the model made it up.
-    for block in later.iter().take_while(|block| !is_output(block)).filter(|block| is_wanted(block))
+    for block in later
+        .iter()
+        .take_while(|block| !is_output(block, language))
+        .filter(|block| is_wanted(block))
     {
-        // The earlier `answer` would outrank what this rewrite prints.
-        let is_rewrite = block.body.contains("print(") && !block.body.contains("answer");
-        if is_rewrite && parts.iter().any(|part| PATTERNS.sets_answer.is_match(part)) {
+        if parts.iter().any(|part| rewrites(&block.body, part, language)) {
             parts.clear();
         }
         parts.push(&block.body);
@@ -46,31 +75,46 @@ fn join(blocks: &[Block], kind: &str, is_wanted: impl Fn(&Block) -> bool) -> Opt
         1 => format!("one {kind} block"),
         count => format!("{count} {kind} blocks, joined in order"),
     };
-    Some(Extraction { source: parts.join("\n"), rule })
+    Some(Extraction { language, source: parts.join("\n"), rule })
 }
 
-fn is_output(block: &Block) -> bool {
-    let computes = block.body.contains('(') && looks_like_code(&block.body);
+fn rewrites(later: &str, earlier: &str, language: Language) -> bool {
+    let repeats = |declaration: Regex| {
+        declaration.find_iter(later).any(|again| {
+            declaration.find_iter(earlier).any(|first| first.as_str() == again.as_str())
+        })
+    };
+    // The earlier `answer` would outrank what the later block prints.
+    let only_prints = PATTERNS.prints.is_match(later) && !later.contains("answer");
+    only_prints && PATTERNS.sets_answer.is_match(earlier)
+        || Profile::of(language).declaration.map(pattern).is_some_and(repeats)
+}
+
+fn is_output(block: &Block, language: Language) -> bool {
+    let computes = block.body.contains('(') && looks_like_code(&block.body, language);
     OUTPUT_TAGS.contains(&&*block.tag)
         || PATTERNS.bare_result.is_match(block.body.trim())
         || !computes && PATTERNS.announces_output.is_match(&block.lead_in)
 }
 
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
 struct Patterns {
-    statement: Regex,
+    statements: HashMap<Language, Regex>,
+    prints: Regex,
     sets_answer: Regex,
     bare_result: Regex,
     announces_output: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    let pattern = |text: &str| Regex::new(text).expect("the pattern is valid");
-    let name = r#"[^\s=(),:\[\]"'<>!+*/\d-][^\s=(),:\[\]"'<>!+*/-]*"#;
-    let assignment = format!(r"{name}(?:, ?{name})*(?:: ?[\w\[\], ]+)? *=[^=]");
-    let others = r"print\(|def \w+\(|class \w+.*:|import \w[\w., ]*\r?$|from [\w.]+ import |(?:for|while|if|with) .*:|try:";
+    let statement = |language| pattern(&format!("(?m)^(?:{})", Profile::of(language).statement));
     Patterns {
-        statement: pattern(&format!("(?m)^(?:{assignment}|{others})")),
-        sets_answer: pattern(r"(?m)^answer *=[^=]"),
+        statements: Language::all().map(|language| (language, statement(language))).collect(),
+        prints: pattern(r"print(?:ln)?\(|console\.log\(|\becho |Write-"),
+        sets_answer: pattern(r"(?m)^(?:const |let |\$)?answer *=[^=]"),
         bare_result: pattern(
             r#"^(?:answer *= *)?(?:-?[\d.,]+|"[^"]*"|'[^']*'|True|False)(?: *#.*)?$"#,
         ),
@@ -80,15 +124,17 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-/// A lone `42` or `Paris` is Python too, and must not pass for a program.
-fn looks_like_code(text: &str) -> bool {
-    PATTERNS.statement.is_match(text.trim_start())
+/// A lone `42` or `Paris` is code too, and must not pass for a program.
+fn looks_like_code(text: &str, language: Language) -> bool {
+    PATTERNS.statements[&language].is_match(text.trim_start())
 }
 
-fn starts_as_code(text: &str) -> bool {
-    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+fn starts_as_code(text: &str, language: Language) -> bool {
+    let comment = Profile::of(language).comment;
+    let first =
+        text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(comment));
     first.is_some_and(|line| {
-        looks_like_code(line) || line.starts_with("\"\"\"") || line.starts_with('@')
+        looks_like_code(line, language) || line.starts_with("\"\"\"") || line.starts_with('@')
     })
 }
 

@@ -1,8 +1,7 @@
 //! Reads the text that was given for a setting.
 
-use crate::redact::Pattern;
-use abacist_toolchain::Pin;
-use abacist_types::size_text;
+use crate::{language_named, redact::Pattern};
+use abacist_types::{Language, size_text};
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
@@ -86,8 +85,16 @@ impl Given<'_> {
             .filter(|item| !item.trim().is_empty())
     }
 
-    pub fn packages(self) -> Parsed<Vec<Pin>> {
-        let takes = "a list of packages, each as \"NAME VERSION sha256:HASH\"";
+    /// `None` for `auto`.
+    pub fn language(self) -> Parsed<Option<Language>> {
+        match self.text.trim() {
+            "auto" => Ok(None),
+            name => language_named(name).map(Some).map_err(|known| format!("auto, or {known}")),
+        }
+    }
+
+    pub fn packages<Pin: FromStr<Err = ()>>(self, hash: &str) -> Parsed<Vec<Pin>> {
+        let takes = format!("a list of packages, each as \"NAME VERSION {hash}HASH\"");
         let pin = |text: &str| text.parse().map_err(|()| format!("{takes}, not {text:?}"));
         self.items(&[',']).map(pin).collect()
     }
@@ -105,10 +112,14 @@ impl Given<'_> {
         self.items(&[',', ' ']).map(|text| Given { text, ..self }.variable()).collect()
     }
 
-    pub fn modules(self) -> Parsed<Vec<String>> {
+    pub fn names(self, kind: &str) -> Parsed<Vec<String>> {
         let names: Vec<String> = self.items(&[',', ' ']).map(String::from).collect();
-        let is_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
-        self.or_takes(names.iter().all(is_name).then_some(names), "a list of module names")
+        let is_name =
+            |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_.-+/@".contains(c));
+        self.or_takes(
+            names.iter().all(is_name).then_some(names),
+            &format!("a list of {kind} names"),
+        )
     }
 
     pub fn path(self) -> Parsed<PathBuf> {

@@ -5,6 +5,7 @@
 mod accept;
 mod ask;
 mod caller;
+mod choose;
 mod config_file;
 pub mod doctor;
 pub mod eval;
@@ -19,11 +20,12 @@ pub mod text;
 
 pub use abacist_store::RunSummary;
 pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Question};
+pub use choose::language_named;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
 pub use given::one_of;
 pub use settings::Settings;
 
-use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
+use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
 use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
 use abacist_types::{ErrorKind, Language, Observer, Result, Run};
@@ -85,7 +87,8 @@ impl Engine {
 
     /// Installs a language, and shows that a program runs in it. Returns the toolchain's versions.
     pub async fn set_up_language(&self, language: Language) -> Result<String> {
-        let request = self.request(abacist_types::Program::new(language, ""), 0);
+        let request = self
+            .request(abacist_types::Program::new(language, Profile::of(language).empty_program), 0);
         let execution = self.unless_interrupted(self.executor.execute(&request, &())).await?;
         match execution.error {
             Some(failure) => {

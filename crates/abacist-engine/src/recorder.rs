@@ -2,8 +2,8 @@
 
 use crate::Engine;
 use abacist_types::{
-    Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Outcome, Result, Run, Step,
-    millis,
+    Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome, Result, Run,
+    Step, millis,
 };
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
@@ -61,7 +61,12 @@ impl<'a> Recorder<'a> {
         self.run.steps.push(step);
     }
 
-    pub async fn write(&mut self) -> Result<()> {
+    /// The language that was chosen last.
+    pub fn language(&self) -> Option<Language> {
+        self.run.choice().map(|(language, _)| language)
+    }
+
+    async fn write(&mut self) -> Result<()> {
         self.engine.store.append(&self.run, self.written).await?;
         self.written = self.run.steps.len();
         Ok(())

@@ -9,7 +9,7 @@ use abacist_model::{ModelOptions, Price};
 use abacist_runtime::{CgroupChoice, RuntimeOptions};
 use abacist_toolchain::Cache;
 use abacist_types::{
-    Context, Error, ErrorKind::Usage, Limits, Observer, Policy, Result, is_a_secret,
+    Context, Error, ErrorKind::Usage, Language, Limits, Observer, Policy, Result, is_a_secret,
 };
 use std::{
     collections::BTreeMap,
@@ -24,6 +24,7 @@ pub struct Settings {
     pub(crate) store: PathBuf,
     cache: PathBuf,
     pub(crate) model: String,
+    pub(crate) language: Option<Language>,
     pub(crate) attempts: u32,
     pub(crate) max_tokens: Option<u64>,
     pub(crate) max_cost: Option<f64>,
@@ -32,6 +33,7 @@ pub struct Settings {
     pub(crate) limits: Limits,
     pub(crate) policy: Option<Policy>,
     pub(crate) allow_imports: Vec<String>,
+    pub(crate) allow_commands: Vec<String>,
     pub(crate) runtime: RuntimeOptions,
     pub(crate) seed: Option<u64>,
     pub(crate) models: BTreeMap<String, ModelSettings>,
@@ -59,6 +61,7 @@ pub(crate) type Key<T> = (&'static str, fn(&mut T, Given) -> Parsed<()>);
 
 pub(crate) const KEYS: &[Key<Settings>] = &[
     ("model", |s, given| given.words().map(|v| s.model = v)),
+    ("language", |s, given| given.language().map(|v| s.language = v)),
     ("attempts", |s, given| given.whole(1, 100).map(|v| s.attempts = v as u32)),
     ("max_tokens", |s, given| given.whole(1, 1 << 53).map(|v| s.max_tokens = Some(v))),
     ("max_cost", |s, given| given.dollars().map(|v| s.max_cost = Some(v))),
@@ -74,7 +77,8 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("max_processes", |s, given| given.whole(1, 4096).map(|v| s.limits.processes = v)),
     ("max_files", |s, given| given.whole(16, 1_000_000).map(|v| s.limits.files = v)),
     ("policy", |s, given| one_of(given.text).map(|v| s.policy = Some(v))),
-    ("allow_imports", |s, given| given.modules().map(|v| s.allow_imports = v)),
+    ("allow_imports", |s, given| given.names("module").map(|v| s.allow_imports = v)),
+    ("allow_commands", |s, given| given.names("command").map(|v| s.allow_commands = v)),
     ("isolation", |s, given| one_of(given.text).map(|v| s.runtime.isolation = Some(v))),
     ("runsc", |s, given| given.command().map(|v| s.runtime.runsc = Some(v))),
     ("cgroup", |s, given| cgroup(given).map(|v| s.runtime.cgroup = v)),
@@ -92,7 +96,11 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("redact_key_shapes", |s, given| given.switch().map(|v| s.redact_key_shapes = v)),
     ("seed", |s, given| given.whole(0, u64::MAX).map(|v| s.seed = Some(v))),
     ("python", |s, given| given.command().map(|v| s.runtime.python = Some(v))),
-    ("python_packages", |s, given| given.packages().map(|v| s.runtime.python_packages = v)),
+    ("python_packages", |s, given| {
+        given.packages("sha256:").map(|v| s.runtime.python_packages = v)
+    }),
+    ("node_packages", |s, given| given.packages("sha512-").map(|v| s.runtime.node_packages = v)),
+    ("bash_packages", |s, given| given.packages("sha256:").map(|v| s.runtime.bash_packages = v)),
     ("model_dir", |s, given| given.path().map(|v| s.model_dir = Some(v))),
     ("conda_mirror", |s, given| {
         given.url(&["https", "http", "file"]).map(|v| s.conda_mirror = Some(v))
@@ -164,6 +172,7 @@ impl Settings {
             store: folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?.join("store.sqlite"),
             cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
             model: "local".into(),
+            language: None,
             attempts: 3,
             max_tokens: None,
             max_cost: None,
@@ -172,6 +181,7 @@ impl Settings {
             limits: Limits::default(),
             policy: None,
             allow_imports: Vec::new(),
+            allow_commands: Vec::new(),
             runtime: RuntimeOptions::default(),
             seed: None,
             redact_variables: Vec::new(),

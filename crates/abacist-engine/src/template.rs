@@ -2,24 +2,41 @@
 
 use crate::{
     config_file::{LONGEST_TOML, parse_toml},
+    language_named,
     text::read_text,
 };
-use abacist_types::{ErrorKind::Usage, Message, Result, Role, TemplateId, ValueType, content_hash};
+use abacist_runtime::Profile;
+use abacist_types::{
+    Context, ErrorKind::Usage, Language, Message, Result, Role, TemplateId, ValueType, content_hash,
+};
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
+use toml::Table;
 
-pub(crate) const PYTHON: &str = include_str!("../templates/python.toml");
+const STANDARD: &str = include_str!("../templates/standard.toml");
 pub(crate) const PLAIN_PAL: &str = include_str!("../templates/plain-pal.toml");
 pub(crate) const PROSE: &str = include_str!("../templates/prose.toml");
+const BUILT_IN: &str = "a built-in template";
+const OWN_KEYS: &[&str] = &["format", "name", "version"];
 const FORMAT: u32 = 1;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     format: u32,
     name: String,
     version: u32,
+    /// `standard`, or a language. What this file lacks is taken from that template.
+    extends: Option<String>,
+    /// For a topic's template: matches the questions that it is for.
+    #[expect(dead_code, reason = "`Header` reads it")]
+    when: Option<String>,
+    #[serde(default)]
+    task: String,
+    #[serde(default)]
+    type_hints: HashMap<ValueType, String>,
     system: String,
     question: String,
     #[serde(default = "the_problem_alone")]
@@ -34,7 +51,7 @@ fn the_problem_alone() -> String {
     "{{ problem }}".into()
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Example {
     question: String,
@@ -54,8 +71,28 @@ pub(crate) struct Variables<'a> {
     /// What went wrong with the last attempt.
     pub problem: Option<&'a str>,
     pub trace: Option<&'a str>,
+    pub language: Option<Language>,
+    /// Those in which the model may write instead.
+    pub other_languages: &'a [Language],
 }
 
+/// With what the template and the language add.
+#[derive(Serialize)]
+struct Scope<'a> {
+    #[serde(flatten)]
+    given: Variables<'a>,
+    task: &'a str,
+    type_hint: Option<&'a String>,
+    title: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    extends: Option<String>,
+    when: Option<String>,
+}
+
+#[derive(Clone)]
 pub(crate) struct Template {
     pub id: TemplateId,
     file: File,
@@ -68,11 +105,28 @@ impl Template {
     }
 
     pub fn built_in(text: &str) -> Result<Self> {
-        Self::parse(text, "a built-in template")
+        Self::parse(text, BUILT_IN)
+    }
+
+    /// That of the first of the language's topics that suits the question, or else its own.
+    pub fn of(language: Language, question: &str) -> Result<Self> {
+        let (own, topics) = Profile::of(language).templates.split_first().expect("each has one");
+        for topic in topics {
+            let when = parse_toml::<Header>(topic, BUILT_IN)?.when.unwrap_or_default();
+            if Regex::new(&when).context(Usage, BUILT_IN)?.is_match(question) {
+                return Self::built_in(topic);
+            }
+        }
+        Self::built_in(own)
+    }
+
+    /// The language whose template this extends.
+    pub fn language(&self) -> Option<Language> {
+        Profile::named(self.file.extends.as_deref()?)
     }
 
     fn parse(text: &str, place: &str) -> Result<Self> {
-        let file: File = parse_toml(text, place)?;
+        let (text, file) = with_what_it_extends(text, place)?;
         if file.format != FORMAT {
             return Err(Usage.error(format!(
                 "{place}: format is {}, and this abacist reads {FORMAT}",
@@ -102,6 +156,8 @@ impl Template {
             problem: filled,
             trace: filled,
             answer_type: Some(ValueType::Text),
+            language: Some(Language::Python),
+            other_languages: &[Language::Sql],
             ..Variables::default()
         };
         for variables in [Variables::default(), all] {
@@ -139,10 +195,47 @@ impl Template {
     }
 
     fn render(&self, name: &str, role: Role, variables: Variables) -> Result<Message> {
+        let scope = Scope {
+            given: variables,
+            task: self.file.task.trim(),
+            type_hint: variables.answer_type.and_then(|wanted| self.file.type_hints.get(&wanted)),
+            title: variables.language.map(|language| Profile::of(language).title),
+        };
         let text =
-            self.jinja.get_template(name).and_then(|template| template.render(Serde(variables)));
+            self.jinja.get_template(name).and_then(|template| template.render(Serde(&scope)));
         let text =
             text.map_err(|error| Usage.error(format!("the template {}: {error}", self.id.name)))?;
         Ok(role.says(text.trim()))
     }
 }
+
+/// The file with the keys that it inherits, and the text of all that went into it.
+fn with_what_it_extends(text: &str, place: &str) -> Result<(String, File)> {
+    let (mut whole, mut keys) = (text.to_owned(), parse_toml::<Table>(text, place)?);
+    let mut extends = parse_toml::<Header>(text, place)?.extends;
+    if extends.is_none() {
+        // Read as a whole, its errors have their lines.
+        return Ok((whole, parse_toml(text, place)?));
+    }
+    while let Some(name) = extends {
+        let base = match language_named(&name) {
+            Ok(language) => Profile::of(language).templates[0],
+            Err(_) if name == "standard" => STANDARD,
+            Err(known) => {
+                return Err(Usage.error(format!("{place}: extends must be standard, or {known}")));
+            }
+        };
+        let inherited = parse_toml::<Table>(base, BUILT_IN)?.into_iter();
+        for (key, value) in inherited.filter(|(key, _)| !OWN_KEYS.contains(&&**key)) {
+            keys.entry(key).or_insert(value);
+        }
+        whole += base;
+        extends = parse_toml::<Header>(base, BUILT_IN)?.extends;
+    }
+    let file =
+        keys.try_into().map_err(|error| Usage.error(format!("{place}: {}", error.message())))?;
+    Ok((whole, file))
+}
+
+#[cfg(test)]
+mod tests;

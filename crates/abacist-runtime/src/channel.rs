@@ -2,12 +2,14 @@
 //!
 //! The program can write to it too, so what arrives is bounded and may be anything.
 
+use crate::job::Job;
 use abacist_types::{
-    ExecRequest, Policy,
+    Policy,
     harness::{FromHarness, LONGEST_MESSAGE},
 };
 use futures::{SinkExt, StreamExt};
 use serde::Serialize;
+use serde_json::Value as Json;
 use std::io;
 use tokio::{io::AsyncWriteExt, net::UnixStream};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
@@ -21,17 +23,22 @@ pub(crate) enum ToHarness<'a> {
         seed: Option<u64>,
         policy: Policy,
         allow_imports: &'a [String],
+        allow_commands: &'a [String],
         functions: &'a [String],
         answering: bool,
+        memory_bytes: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        compiled: Option<&'a str>,
     },
     /// Touch what a program will need, and say `Ready` again.
     Rehearse {},
-    Returned(serde_json::Value),
+    Returned(Json),
     Raised(String),
 }
 
-impl<'a> From<&'a ExecRequest> for ToHarness<'a> {
-    fn from(request: &'a ExecRequest) -> Self {
+impl<'a> From<&Job<'a>> for ToHarness<'a> {
+    fn from(job: &Job<'a>) -> Self {
+        let request = job.request;
         Self::Run {
             source: &request.program.source,
             args: &request.args,
@@ -39,30 +46,61 @@ impl<'a> From<&'a ExecRequest> for ToHarness<'a> {
             policy: request.policy,
             allow_imports: &request.allow_imports,
             functions: &request.grants.functions,
+            allow_commands: &request.allow_commands,
             answering: request.answering,
+            memory_bytes: job.stated_limits.memory_bytes,
+            compiled: job.binary().map(|binary| &*binary.compiled),
         }
     }
 }
 
-pub(crate) struct Channel(Framed<UnixStream, LengthDelimitedCodec>);
+/// For a harness that has no JSON parser: each field's name and then its text, each ended by a byte
+/// that UTF-8 never has. A list repeats its name.
+fn as_fields(message: Json) -> Vec<u8> {
+    let mut fields = Vec::new();
+    for (name, value) in message["run"].as_object().into_iter().flatten() {
+        for item in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+            .iter()
+            .filter(|item| !item.is_null())
+        {
+            let text = item.as_str().map_or_else(|| item.to_string(), String::from);
+            fields.extend([name.as_bytes(), b"\xff", text.as_bytes(), b"\xff"].concat());
+        }
+    }
+    fields
+}
+
+pub(crate) struct Channel {
+    frames: Framed<UnixStream, LengthDelimitedCodec>,
+    sends_fields: bool,
+}
 
 impl Channel {
-    pub fn new(socket: UnixStream) -> Self {
-        Self(LengthDelimitedCodec::builder().max_frame_length(LONGEST_MESSAGE).new_framed(socket))
+    pub fn new(socket: UnixStream, sends_fields: bool) -> Self {
+        let frames =
+            LengthDelimitedCodec::builder().max_frame_length(LONGEST_MESSAGE).new_framed(socket);
+        Self { frames, sends_fields }
     }
 
     pub async fn send(&mut self, message: &ToHarness<'_>) -> io::Result<()> {
-        self.0.send(tokio_util::bytes::Bytes::from(serde_json::to_vec(message)?)).await
+        let body = if self.sends_fields {
+            as_fields(serde_json::to_value(message)?)
+        } else {
+            serde_json::to_vec(message)?
+        };
+        self.frames.send(tokio_util::bytes::Bytes::from(body)).await
     }
 
     pub async fn close(&mut self) {
         // It fails only if the program has gone.
-        let _ = self.0.get_mut().shutdown().await;
+        let _ = self.frames.get_mut().shutdown().await;
     }
 
     /// `None` once the program has closed its end.
     pub async fn receive(&mut self) -> io::Result<Option<FromHarness>> {
-        match self.0.next().await {
+        match self.frames.next().await {
             Some(Ok(frame)) => {
                 Ok(Some(FromHarness::decode(&frame).ok_or(io::ErrorKind::InvalidData)?))
             }

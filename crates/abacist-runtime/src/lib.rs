@@ -2,21 +2,24 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod binaries;
 mod channel;
+mod harness;
+mod job;
+mod languages;
 mod local;
 mod pool;
-mod python;
 mod queue;
 mod supervise;
 mod verdict;
 
-pub use abacist_sandbox::{CgroupChoice, Runsc, Site, apparmor_profile};
+pub use abacist_sandbox::{CgroupChoice, Runsc, ServerSpec, Site, apparmor_profile};
+pub use languages::{Cue, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;
 
-use abacist_sandbox::ServerSpec;
 use abacist_toolchain::Cache;
-use abacist_types::{ErrorKind, ExecRequest, Execution, Language, Limits, Result, Value};
+use abacist_types::{ExecRequest, Execution, Language, Limits, Result, Value};
 use async_trait::async_trait;
 
 /// Something that runs programs in sandboxes.
@@ -24,6 +27,9 @@ use async_trait::async_trait;
 pub trait Executor: Send + Sync {
     /// Installs what `language` needs, and starts warming a sandbox without waiting for it.
     async fn prepare(&self, language: Language, limits: &Limits) -> Result<()>;
+
+    /// Whether it can run `language` with no large installation.
+    fn offers(&self, language: Language) -> bool;
 
     /// Runs one program. Its failure is an `Ok`. Dropping the future kills it.
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution>;
@@ -51,28 +57,16 @@ pub trait Host: Send + Sync {
 /// A caller that only wants the result.
 impl Host for () {}
 
-/// What one language's folder provides.
-#[async_trait]
-trait Runtime: Send + Sync {
-    /// Installs the toolchain if it is missing, and says how to start a fork server.
-    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
-
-    /// The slow libraries that a fork server for `source` should load.
-    fn preloads(&self, source: &str) -> Vec<String>;
-
-    /// More arguments for a fork server. One that `rehearses` takes longer to start, and loads
-    /// all that a first program would otherwise wait for.
-    fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String>;
-}
-
-fn runtime(language: Language) -> Result<&'static dyn Runtime> {
-    match language {
-        Language::Python => Ok(&python::Python),
-        _ => Err(ErrorKind::Setup.error(format!("{language} has no runtime"))),
-    }
-}
-
-/// Installs what `language` needs, and starts nothing.
-pub async fn install(language: Language, cache: &Cache, options: &RuntimeOptions) -> Result<()> {
-    runtime(language)?.install(cache, options).await.map(drop)
+/// Installs what `language` needs, and says how its fork server starts.
+pub async fn install(
+    language: Language,
+    cache: &Cache,
+    options: &RuntimeOptions,
+) -> Result<ServerSpec> {
+    languages::runtime(language).install(cache, options).await.map_err(|mut error| {
+        if let Some(hint) = error.hint.as_mut().filter(|hint| hint.contains("network")) {
+            *hint = format!("{hint}; then run `abacist setup {language}`");
+        }
+        error
+    })
 }

@@ -1,26 +1,29 @@
 //! The executor that runs programs on this machine.
 
 use crate::{
-    Executor, Host,
-    pool::{InUse, Pool, Ready},
+    Executor, Host, Profile,
+    binaries::{Binaries, Binary},
+    job::{Job, Stage},
+    languages::runtime,
+    pool::{InUse, Pool},
     queue::{Capacity, Queue},
     supervise::supervise,
     verdict,
 };
-use abacist_sandbox::{CgroupChoice, Cgroups, ServerSpec, Site, Tier};
-use abacist_toolchain::{Cache, Pin};
+use abacist_sandbox::{CgroupChoice, Cgroups, SCRATCH, ServerSpec, Site, Tier};
+use abacist_toolchain::{Cache, NpmPin, Pin};
 use abacist_types::{
     Error,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Execution, Isolation, Language, Limits, Result,
+    ExecRequest, Execution, Isolation, Language, Limits, Program, Result, content_hash,
 };
 use async_trait::async_trait;
 use std::{
     collections::HashMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 /// No program has been sent yet, so a sandbox or fork server that died can simply be replaced.
 const TRIES_TO_GET_A_SANDBOX: u32 = 4;
@@ -30,6 +33,8 @@ pub struct RuntimeOptions {
     /// The user's own interpreter, in place of the one that abacist installs.
     pub python: Option<PathBuf>,
     pub python_packages: Vec<Pin>,
+    pub node_packages: Vec<NpmPin>,
+    pub bash_packages: Vec<Pin>,
     /// The tier that the user requires.
     pub isolation: Option<Isolation>,
     /// With no tier required, whether `landlock` may stand in where `namespaces` is refused.
@@ -58,11 +63,14 @@ enum Occasion {
     Retry,
 }
 
+/// A language's toolchain, and its fork servers. Each has a lock of its own, so that one's
+/// installation holds up no other.
 #[derive(Default)]
 struct Servers {
-    installed: HashMap<Language, ServerSpec>,
-    /// By the libraries that each has loaded: a fork costs more, the more there is to copy.
-    pools: HashMap<(Language, Vec<String>), (Isolation, Arc<Pool>)>,
+    installed: OnceCell<ServerSpec>,
+    /// By the libraries that each has loaded, since a fork costs more the more there is to copy,
+    /// and by whether it compiles.
+    pools: Mutex<HashMap<(Vec<String>, bool), Arc<Pool>>>,
 }
 
 pub struct LocalExecutor {
@@ -71,7 +79,8 @@ pub struct LocalExecutor {
     site: Site,
     first_choice: Arc<dyn Tier>,
     fallback: OnceLock<Arc<dyn Tier>>,
-    servers: Mutex<Servers>,
+    servers: HashMap<Language, Servers>,
+    binaries: Binaries,
     queue: Queue,
 }
 
@@ -81,7 +90,8 @@ impl LocalExecutor {
         Ok(Self {
             first_choice: site.tier(options.isolation.unwrap_or(Isolation::Namespaces))?,
             fallback: OnceLock::new(),
-            servers: Mutex::default(),
+            servers: Language::all().map(|language| (language, Servers::default())).collect(),
+            binaries: Binaries::in_cache(&cache.root),
             queue: Queue::new(options.capacity),
             cache,
             options,
@@ -103,60 +113,110 @@ impl LocalExecutor {
         &**self.fallback.get().unwrap_or(&self.first_choice)
     }
 
-    async fn pool(
-        &self,
-        language: Language,
-        source: &str,
-        occasion: Occasion,
-    ) -> Result<(Isolation, Arc<Pool>)> {
-        let runtime = crate::runtime(language)?;
-        let key = (language, runtime.preloads(source));
-        let mut servers = self.servers.lock().await;
-        let tier = self.tier();
-        if let Some((isolation, pool)) = servers.pools.get(&key)
-            && *isolation == tier.isolation()
-            && (occasion == Occasion::FirstTry || pool.is_alive())
-        {
-            return Ok((*isolation, pool.clone()));
-        }
-        let mut spec = match servers.installed.get(&language) {
-            Some(spec) => spec.clone(),
-            None => runtime.install(&self.cache, &self.options).await?,
-        };
-        servers.installed.insert(language, spec.clone());
-        let rehearses = occasion == Occasion::Ahead || self.options.spares > 0;
-        spec.command.extend(runtime.arguments(&key.1, rehearses));
-        let budget = self.queue.for_spares(tier.waiting_bytes());
-        let pool = Arc::new(Pool::new(tier.start(&spec).await?, self.options.spares, budget));
-        servers.pools.insert(key, (tier.isolation(), pool.clone()));
-        Ok((tier.isolation(), pool))
+    async fn installed(&self, language: Language) -> Result<&ServerSpec> {
+        let install = || crate::install(language, &self.cache, &self.options);
+        self.servers[&language].installed.get_or_try_init(install).await
     }
 
-    async fn sandbox(&self, request: &ExecRequest) -> Result<(Isolation, Arc<Pool>, Ready)> {
+    async fn pool(&self, job: &Job<'_>, occasion: Occasion) -> Result<Arc<Pool>> {
+        let (language, key) = (job.request.program.language, (job.preloads(), job.is_compiling()));
+        let mut pools = self.servers[&language].pools.lock().await;
+        let tier = self.tier();
+        if let Some(pool) = pools.get(&key)
+            && pool.isolation == tier.isolation()
+            && (occasion == Occasion::FirstTry || pool.is_alive())
+        {
+            return Ok(pool.clone());
+        }
+        let mut spec = self.installed(language).await?.clone();
+        let rehearses = occasion == Occasion::Ahead || self.options.spares > 0;
+        spec.command.extend(runtime(language).arguments(&key.0, rehearses));
+        let budget = self.queue.for_spares(tier.waiting_bytes() + job.profile.own_bytes);
+        let server = tier.start(&spec).await?;
+        let pool =
+            Arc::new(Pool::new(server, job.profile, tier.isolation(), self.options.spares, budget));
+        pools.insert(key, pool.clone());
+        Ok(pool)
+    }
+
+    /// Tries again for as long as that could give another outcome.
+    async fn persistently<T, Trying: Future<Output = Result<T>>>(
+        &self,
+        job: &Job<'_>,
+        attempt: impl Fn(bool) -> Trying,
+    ) -> Result<T> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let program = &request.program;
-            let occasion = if tries == 1 { Occasion::FirstTry } else { Occasion::Retry };
-            let error = match self.pool(program.language, &program.source, occasion).await {
-                Ok((isolation, pool)) => match pool.take(&request.limits).await {
-                    Ok(ready) => return Ok((isolation, pool, ready)),
-                    Err(error) => error,
-                },
-                Err(error) => error,
-            };
-            if !self.recover(error.clone(), program.language).await?
-                || tries == TRIES_TO_GET_A_SANDBOX
-            {
-                return Err(error);
-            }
             // The tier may now be another.
-            self.refuse_unsupported(request)?;
+            self.refuse_unsupported(job)?;
+            match attempt(tries > 1).await {
+                Err(error)
+                    if self.recover(error.clone(), job.request.program.language)?
+                        && tries < TRIES_TO_GET_A_SANDBOX => {}
+                outcome => return outcome,
+            }
         }
     }
 
+    /// Also returns what a compiler has made.
+    async fn carry_out(
+        &self,
+        job: &Job<'_>,
+        host: &dyn Host,
+    ) -> Result<(Execution, Option<Binary>)> {
+        let limits = &job.limits;
+        self.refuse_unsupported(job)?;
+        let (_turn, memory) =
+            self.queue.admit(self.tier().ceiling(limits), &job.stated_limits).await?;
+        let take = async |is_retry| {
+            let pool =
+                self.pool(job, if is_retry { Occasion::Retry } else { Occasion::FirstTry }).await?;
+            Ok((pool.take(limits).await?, pool))
+        };
+        let (ready, pool) = self.persistently(job, take).await?;
+        let isolation = pool.isolation;
+        let mut in_use = InUse::new(ready, memory, pool, *limits);
+        let sandbox = in_use.sandbox();
+        let mut observed = supervise(sandbox, job, host).await?;
+        let compiled = observed.report.as_mut().and_then(|report| report.compiled.take());
+        let binary =
+            compiled.map(|compiled| Binary { compiled, findings: observed.findings.clone() });
+        let binds = &self.installed(job.request.program.language).await?.binds;
+        let mut paths: Vec<_> =
+            binds.iter().map(|(source, target)| (&**source, &**target)).collect();
+        paths.extend(sandbox.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
+        let mut execution = verdict::judge(observed, job, isolation, &paths);
+        execution.toolchain = std::mem::take(&mut sandbox.toolchain);
+        in_use.finish();
+        Ok((execution, binary))
+    }
+
+    async fn compile_and_run(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
+        let ExecRequest { program, policy, allow_imports, answering, .. } = request;
+        // Its paths hold the hashes of the toolchain and the harness.
+        let toolchain = self.installed(program.language).await?;
+        let key =
+            content_hash(format!("{:?}", (toolchain, program, policy, allow_imports, answering)));
+        let (binary, compile_ms) = match self.binaries.find(&key) {
+            Some(binary) => (binary, None),
+            None => match self.carry_out(&Job::new(request, Stage::Compile), &()).await? {
+                (execution, Some(binary)) if execution.error.is_none() => {
+                    // If it cannot be kept, the next run only compiles again.
+                    let _ = self.binaries.keep(&key, &binary);
+                    (binary, Some(execution.usage.wall_ms))
+                }
+                (execution, _) => return Ok(execution),
+            },
+        };
+        let (mut execution, _) =
+            self.carry_out(&Job::new(request, Stage::Run(&binary)), host).await?;
+        execution.usage.compile_ms = compile_ms;
+        Ok(execution)
+    }
+
     /// Whether another try could give a sandbox. Steps down a tier where that is allowed.
-    async fn recover(&self, error: Error, language: Language) -> Result<bool> {
+    fn recover(&self, error: Error, language: Language) -> Result<bool> {
         if let Some(why) = self.site.cgroups.take_news() {
             let notice = format!(
                 "Cgroups cannot be used here, so the watchdog alone holds the memory limit: {why}"
@@ -164,7 +224,7 @@ impl LocalExecutor {
             self.cache.observer.notice(notice);
         }
         if !self.first_choice.is_refused() || self.fallback.get().is_some() {
-            return Ok(self.servers.lock().await.installed.contains_key(&language));
+            return Ok(self.servers[&language].installed.initialized());
         }
         if self.options.isolation.is_some() {
             return Err(error);
@@ -184,7 +244,11 @@ impl LocalExecutor {
     }
 
     /// A request is honoured in full, or refused.
-    fn refuse_unsupported(&self, request: &ExecRequest) -> Result<()> {
+    fn refuse_unsupported(&self, &Job { request, profile, .. }: &Job) -> Result<()> {
+        if !request.grants.functions.is_empty() && !profile.calls_the_host {
+            return Err(Usage
+                .error(format!("{} cannot call the host's functions", request.program.language)));
+        }
         let can = self.tier().capabilities();
         let missing = [
             ("network grants", !request.grants.hosts.is_empty() && !can.network),
@@ -204,25 +268,26 @@ impl LocalExecutor {
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn prepare(&self, language: Language, limits: &Limits) -> Result<()> {
-        let mut pool = self.pool(language, "", Occasion::Ahead).await;
-        if let Err(error) = &pool
-            && self.recover(error.clone(), language).await?
-        {
-            pool = self.pool(language, "", Occasion::Ahead).await;
+        let request =
+            ExecRequest { limits: *limits, ..ExecRequest::new(Program::new(language, "")) };
+        let compiles = Profile::of(language).compiler.is_some();
+        for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
+            let job = &Job::new(&request, stage);
+            self.persistently(job, |_| self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
         }
-        pool.map(|(_, pool)| pool.fill(limits, 1))
+        Ok(())
+    }
+
+    fn offers(&self, language: Language) -> bool {
+        Profile::of(language)
+            .large_toolchain
+            .is_none_or(|toolchain| toolchain.folder(&self.cache).exists())
     }
 
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
-        self.refuse_unsupported(request)?;
-        let limits = &request.limits;
-        let (_turn, memory) = self.queue.admit(self.tier().ceiling(limits), limits).await?;
-        let (isolation, pool, ready) = self.sandbox(request).await?;
-        let mut in_use = InUse::new(ready, memory, pool, *limits);
-        let mut execution =
-            verdict::judge(supervise(in_use.sandbox(), request, host).await?, request, isolation);
-        execution.toolchain = std::mem::take(&mut in_use.sandbox().toolchain);
-        in_use.finish();
-        Ok(execution)
+        match Profile::of(request.program.language).compiler {
+            Some(_) => self.compile_and_run(request, host).await,
+            None => Ok(self.carry_out(&Job::new(request, Stage::Interpret), host).await?.0),
+        }
     }
 }

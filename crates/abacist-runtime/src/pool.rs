@@ -1,15 +1,16 @@
 //! One fork server, and the sandboxes that wait in it.
 
 use crate::{
+    Profile,
     channel::{Channel, ToHarness},
     queue::{Reservation, SpareBudget},
 };
 use abacist_sandbox::{ForkServer, Process, Sandbox};
-use abacist_types::{ErrorKind::Setup, Limits, Result, harness::FromHarness, last_line};
+use abacist_types::{ErrorKind::Setup, Isolation, Limits, Result, harness::FromHarness, last_line};
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -17,6 +18,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 /// Long enough for a fork server to load its libraries from a slow disk.
 const TIME_TO_START: Duration = Duration::from_secs(120);
 /// A sandbox that nobody has come for by then rehearses. Under load, that would only add work.
+/// One that took long to start waits half that time, since its rehearsal takes long too.
 const PAUSE_BEFORE_REHEARSAL: Duration = Duration::from_millis(1);
 /// A program that has finished is killed this much later. To tear it down takes the kernel longer
 /// than the run did, and would hold up the caller, whose core it tends to get.
@@ -50,14 +52,29 @@ struct Spare {
 pub(crate) struct Pool {
     waiting: Mutex<VecDeque<Spare>>,
     server: Arc<dyn ForkServer>,
+    profile: &'static Profile,
+    pub isolation: Isolation,
     /// How many sandboxes to keep warm.
     spares: usize,
     budget: SpareBudget,
 }
 
 impl Pool {
-    pub fn new(server: Box<dyn ForkServer>, spares: usize, budget: SpareBudget) -> Self {
-        Self { waiting: Mutex::default(), server: server.into(), spares, budget }
+    pub fn new(
+        server: Box<dyn ForkServer>,
+        profile: &'static Profile,
+        isolation: Isolation,
+        spares: usize,
+        budget: SpareBudget,
+    ) -> Self {
+        Self {
+            waiting: Mutex::default(),
+            server: server.into(),
+            profile,
+            isolation,
+            spares,
+            budget,
+        }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -77,8 +94,9 @@ impl Pool {
             && let Some(memory) = self.budget.reserve()
         {
             let (server, wanted) = (self.server.clone(), CancellationToken::new());
-            let unless_wanted = Some(wanted.clone());
-            let warming = tokio::spawn(async move { warm(&*server, &limits, unless_wanted).await });
+            let (profile, unless_wanted) = (self.profile, Some(wanted.clone()));
+            let warming =
+                tokio::spawn(async move { warm(&*server, profile, &limits, unless_wanted).await });
             let warming = AbortOnDropHandle::new(warming);
             waiting.push_back(Spare { limits, warming, wanted, _memory: memory });
         }
@@ -104,7 +122,7 @@ impl Pool {
         {
             return Ok(ready);
         }
-        warm(&*self.server, limits, None).await
+        warm(&*self.server, self.profile, limits, None).await
     }
 }
 
@@ -154,15 +172,19 @@ fn at_fork(limits: &Limits) -> Limits {
 /// A sandbox that is given `wanted` rehearses, unless that is cancelled first.
 async fn warm(
     server: &dyn ForkServer,
+    profile: &Profile,
     limits: &Limits,
     wanted: Option<CancellationToken>,
 ) -> Result<Ready> {
     let warming = async {
         let Sandbox { channel, stdin, stdout, stderr, mut process } = server.fork(limits).await?;
-        let mut channel = Channel::new(channel);
+        let mut channel = Channel::new(channel, profile.reads_fields);
+        let started = Instant::now();
         let mut greeting = channel.receive().await;
         if let Some(wanted) = wanted
-            && timeout(PAUSE_BEFORE_REHEARSAL, wanted.cancelled()).await.is_err()
+            && timeout(PAUSE_BEFORE_REHEARSAL.max(started.elapsed() / 2), wanted.cancelled())
+                .await
+                .is_err()
             && channel.send(&ToHarness::Rehearse {}).await.is_ok()
         {
             greeting = channel.receive().await;

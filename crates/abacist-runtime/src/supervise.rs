@@ -3,6 +3,7 @@
 use crate::{
     ExecEvent, Host,
     channel::{Channel, ToHarness},
+    job::Job,
     pool::{Ready, Streams, TIME_TO_DIE},
     verdict::{Breach, Observed},
 };
@@ -10,8 +11,8 @@ use abacist_sandbox::{Ending, Process, Reading};
 use abacist_types::{
     Datum,
     ErrorKind::Setup,
-    ExecRequest, FailureKind, Result,
-    harness::{FromHarness, Report},
+    Result,
+    harness::{Finding, FromHarness, Report},
 };
 use futures::{
     FutureExt,
@@ -54,7 +55,7 @@ impl Clock {
 }
 
 struct Watch<'a> {
-    request: &'a ExecRequest,
+    job: &'a Job<'a>,
     host: &'a dyn Host,
     process: &'a Process,
     clock: watch::Sender<Clock>,
@@ -73,11 +74,11 @@ struct Output<'a> {
 
 pub(crate) async fn supervise(
     Ready { process, streams: Streams { channel, stdin, stdout, stderr }, .. }: &mut Ready,
-    request: &ExecRequest,
+    job: &Job<'_>,
     host: &dyn Host,
 ) -> Result<Observed> {
     let watch = Watch {
-        request,
+        job,
         host,
         process,
         clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
@@ -88,10 +89,10 @@ pub(crate) async fn supervise(
     watch.set_clock_running(true);
     let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
     let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
-    let mut report = None;
+    let (mut report, mut findings) = (None, Vec::new());
     let (end_early, ended_early) = oneshot::channel();
     let converse = async {
-        report = watch.converse(channel).await;
+        report = watch.converse(channel, &mut findings).await;
         match report.as_ref().and_then(|report| watch.early_ending(report)) {
             Some(ending) => drop(end_early.send(ending)),
             // The harness exits when the channel closes.
@@ -99,9 +100,9 @@ pub(crate) async fn supervise(
         }
     };
     let feed = async {
-        if let Some(mut stdin) = stdin.take() {
+        if let Some(mut stdin) = stdin.take().filter(|_| !job.is_compiling()) {
             // A program need not read its input.
-            let _ = stdin.write_all(&request.stdin).await;
+            let _ = stdin.write_all(&job.request.stdin).await;
         }
     };
     let until_empty = async {
@@ -130,13 +131,21 @@ pub(crate) async fn supervise(
     ending.used.peak_bytes = ending.used.peak_bytes.max(seen.memory_bytes);
     // What came and went between two of the watchdog's looks counts all the same.
     let breach = watch.breach.borrow().or_else(|| watch.breach_in(&ending.used));
-    let met_the_fuse = ending.status.signal().is_some() && wall > request.limits.timeout();
+    let met_the_fuse = ending.status.signal().is_some() && wall > job.limits.timeout();
     if let Some(report) = report.as_ref().filter(|_| met_the_fuse && breach.is_none()) {
         // The program was in time. It is this process that was late to read its report.
         ending.status = exit_status(report);
     }
     let breach = breach.or((met_the_fuse && report.is_none()).then_some(Breach::Time));
-    Ok(Observed { report, breach, ending, stdout: stdout.kept, stderr: stderr.kept, wall })
+    Ok(Observed {
+        report,
+        findings,
+        breach,
+        ending,
+        stdout: stdout.kept,
+        stderr: stderr.kept,
+        wall,
+    })
 }
 
 fn exit_status(report: &Report) -> ExitStatus {
@@ -147,7 +156,7 @@ impl Watch<'_> {
     /// The fuse holds the deadline while this process is suspended, or its runtime is not driven.
     fn set_clock_running(&self, running: bool) {
         self.clock.send_modify(|clock| clock.set_running(running));
-        let left = self.request.limits.timeout().saturating_sub(self.clock.borrow().spent);
+        let left = self.job.limits.timeout().saturating_sub(self.clock.borrow().spent);
         self.process.set_fuse(running.then(|| left + WATCHDOG_INTERVAL));
     }
 
@@ -166,8 +175,9 @@ impl Watch<'_> {
     fn early_ending(&self, report: &Report) -> Option<Ending> {
         let is_plain = self.breach.borrow().is_none()
             && !self.seen.borrow().has_forked
-            && report.failure().is_none_or(|failure| failure.kind != FailureKind::Disk);
-        let used = self.process.glance(&self.request.limits).filter(|_| is_plain)?;
+            // Only init can tell whether it was the disk that was full, or the count of files.
+            && !report.has_failed();
+        let used = is_plain.then(|| self.process.glance(&self.job.limits))??;
         Some(Ending { status: exit_status(report), used })
     }
 
@@ -190,7 +200,7 @@ impl Watch<'_> {
     }
 
     async fn enforce(&self) -> Breach {
-        let limits = &self.request.limits;
+        let limits = &self.job.limits;
         loop {
             let left = limits.timeout().saturating_sub(self.clock.borrow().elapsed());
             if left.is_zero() {
@@ -210,7 +220,7 @@ impl Watch<'_> {
     }
 
     fn breach_in(&self, used: &Reading) -> Option<Breach> {
-        let limits = &self.request.limits;
+        let limits = &self.job.limits;
         let memory = used.memory_bytes.max(used.peak_bytes);
         [
             (Breach::Memory, memory > limits.memory_bytes || self.process.has_run_out()),
@@ -249,7 +259,7 @@ impl Watch<'_> {
     /// Keeps as much of the last `length` bytes as the limit allows. Returns whether all fit.
     fn admit(&self, output: &mut Output<'_>, length: usize) -> bool {
         let (start, length) = (output.kept.len() - length, length as u64);
-        let limit = self.request.limits.output_bytes;
+        let limit = self.job.limits.output_bytes;
         let room = limit.saturating_sub(self.output_bytes.fetch_add(length, Relaxed));
         output.kept.truncate(start + room.min(length) as usize);
         self.host.on_event((output.event)(&output.kept[start..]));
@@ -259,12 +269,16 @@ impl Watch<'_> {
         length <= room
     }
 
-    async fn converse(&self, channel: &mut Channel) -> Option<Report> {
-        channel.send(&self.request.into()).await.ok()?;
+    async fn converse(&self, channel: &mut Channel, findings: &mut Vec<Finding>) -> Option<Report> {
+        channel.send(&self.job.into()).await.ok()?;
         for _ in 0..=MOST_HOST_CALLS {
             let reply = match channel.receive().await {
                 Ok(None) => return None,
                 Ok(Some(FromHarness::Done(report))) => return Some(report),
+                Ok(Some(FromHarness::Noted(noted))) => {
+                    *findings = noted;
+                    continue;
+                }
                 Ok(Some(FromHarness::Call { name, arguments })) => tokio::select! {
                     returned = self.call_host(&name, &arguments) => returned,
                     () = self.stopped() => return None,
@@ -282,7 +296,7 @@ impl Watch<'_> {
         name: &str,
         arguments: &[Datum],
     ) -> Result<serde_json::Value, String> {
-        if !self.request.grants.functions.iter().any(|granted| granted == name) {
+        if !self.job.request.grants.functions.iter().any(|granted| granted == name) {
             return Err(format!("{name} was not granted"));
         }
         let arguments = arguments.iter().map(Datum::to_value).collect::<Result<_, _>>()?;

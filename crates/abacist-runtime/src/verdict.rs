@@ -1,12 +1,13 @@
 //! Turns what the supervisor saw into an execution's record.
 
+use crate::{job::Job, languages::runtime};
 use abacist_sandbox::Ending;
 use abacist_types::{
-    ExecRequest, Execution, Failure, FailureKind, Isolation, Limits,
-    harness::{LONGEST_MESSAGE, Report},
-    millis, size_text,
+    Execution, Failure, FailureKind, Isolation, Limits, Program,
+    harness::{Finding, LONGEST_MESSAGE, Report},
+    last_line, millis, size_text,
 };
-use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
+use std::{os::unix::process::ExitStatusExt, path::Path, process::ExitStatus, time::Duration};
 
 /// A limit that a program met.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,7 @@ pub(crate) enum Breach {
 
 pub(crate) struct Observed {
     pub report: Option<Report>,
+    pub findings: Vec<Finding>,
     pub breach: Option<Breach>,
     pub ending: Ending,
     pub stdout: Vec<u8>,
@@ -31,25 +33,66 @@ pub(crate) struct Observed {
     pub wall: Duration,
 }
 
-pub(crate) fn judge(observed: Observed, request: &ExecRequest, isolation: Isolation) -> Execution {
-    let Observed { report, breach, ending, stdout, stderr, wall } = observed;
-    let stdout = String::from_utf8_lossy(&stdout).into_owned();
-    let report = report.unwrap_or_default();
-    let outcome = match (breach, report.failure()) {
-        (Some(breach), _) => Err(breached(breach, &request.limits)),
-        (None, Some(failure)) => Err(with_its_limit(failure, &ending, &request.limits)),
+/// `paths` are those of the host that a program may have seen, each with what to call it.
+pub(crate) fn judge(
+    observed: Observed,
+    job: &Job,
+    isolation: Isolation,
+    paths: &[(&Path, &Path)],
+) -> Execution {
+    let Observed { report, findings, breach, ending, stdout, stderr, wall } = observed;
+    let [stdout, stderr] =
+        [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let (mut report, Program { language, source, .. }) =
+        (report.unwrap_or_default(), &job.request.program);
+    report.findings = job.binary().map_or(findings, |binary| binary.findings.clone());
+    let outcome = match (breach, report.failure(source)) {
+        (Some(breach), _) => Err(breached(breach, &job.stated_limits)),
+        (None, Some(failure)) => Err(failure),
         (None, None) if !ending.status.success() => Err(crashed(ending.status)),
-        (None, None) => report.value(&stdout),
+        (None, None) => report.value(&stdout, source),
     };
-    let mut execution = Execution::new(request.program.language, isolation, outcome);
-    execution.stdout = stdout;
-    execution.stderr = String::from_utf8_lossy(&stderr).into_owned();
+    let mut execution = Execution::new(*language, isolation, outcome);
+    (execution.stdout, execution.stderr) = (stdout, stderr);
+    runtime(*language).review(job.request, &mut execution);
+    if let Some(mut failure) = execution.error.take() {
+        // A shell waits and tries again when it cannot fork, until its time is up.
+        if breach.is_none_or(|breach| breach == Breach::Time) {
+            failure.kind = limit_named_in(&failure, &execution.stderr, job).unwrap_or(failure.kind);
+            failure = with_its_limit(failure, &ending, &job.stated_limits);
+        }
+        for (path, name) in paths {
+            failure.message =
+                failure.message.replace(&*path.to_string_lossy(), &name.to_string_lossy());
+        }
+        if job.is_compiling() && !matches!(failure.kind, FailureKind::Syntax | FailureKind::Blocked)
+        {
+            failure.message = failure.message.replacen("the program", "the compiler", 1);
+        }
+        execution.fail(failure);
+    }
     execution.exit_code = ending.status.code().unwrap_or(128 + ending.status.signal().unwrap_or(0));
     execution.usage.wall_ms = millis(wall);
     execution.usage.cpu_ms = millis(Duration::from_micros(ending.used.cpu_micros));
     execution.usage.peak_memory_bytes = ending.used.peak_bytes;
     execution.warnings = report.warnings();
     execution
+}
+
+/// A runtime that dies of a limit says so on standard error, and sends no report.
+fn limit_named_in(failure: &Failure, stderr: &str, job: &Job) -> Option<FailureKind> {
+    let is_named = |&&(sign, kind): &&(&str, FailureKind)| match (failure.kind, &*failure.name) {
+        (FailureKind::Timeout, _) => {
+            kind == FailureKind::Processes
+                && last_line(stderr.as_bytes()).is_some_and(|last| last.contains(sign))
+        }
+        (FailureKind::Runtime, "Killed" | "Exit") => stderr.contains(sign),
+        (FailureKind::Runtime, _) | (FailureKind::Syntax, "CompileError") => {
+            failure.message.contains(sign)
+        }
+        _ => false,
+    };
+    job.profile.limit_signs.iter().find(is_named).map(|&(_, kind)| kind)
 }
 
 /// Where the kernel refused the program, the verdict is the limit's, at the program's own line.

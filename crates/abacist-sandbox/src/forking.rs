@@ -58,6 +58,7 @@ impl Forking {
         Ok(Server {
             launcher,
             pidfd,
+            policy,
             standing: OnceLock::new(),
             cgroups: cgroups.map(Arc::new),
             folder,
@@ -94,6 +95,7 @@ struct Server {
     /// First, so that its processes have gone before their cgroups and folder do.
     launcher: Launcher,
     pidfd: OwnedFd,
+    policy: Policy,
     standing: OnceLock<Standing>,
     cgroups: Option<Arc<Tree>>,
     folder: Option<Claim>,
@@ -112,7 +114,7 @@ impl Server {
         let own_folder = (self.folder.as_ref())
             .map(|folder| folder.path.join(self.forks.fetch_add(1, Relaxed).to_string()));
         let scratch = own_folder.clone().unwrap_or(policy::SCRATCH.into());
-        let mut plan = policy::child_plan(limits, vec![scratch]);
+        let mut plan = self.policy.child_plan(limits, vec![scratch]);
         let (status, far_status) = Link::pair().context(Setup, CANNOT_CONNECT)?;
         let mut fds = vec![far_status.as_fd()];
         if let Some(seat) = &seat {

@@ -10,7 +10,7 @@ use crate::{
     confirm::{GVISOR_NAMESPACES, Standing},
     launcher::{CANNOT_CONNECT, Fault, Launcher},
     link::Link,
-    policy::{self, Policy},
+    policy::Policy,
     process::Process,
 };
 use abacist_lockdown::{
@@ -151,7 +151,7 @@ impl Starter {
         }
         let fds: Vec<_> = [&far_status].into_iter().chain(&inside).map(AsFd::as_fd).collect();
         let scratch = bundle::WRITABLE.iter().map(PathBuf::from).collect();
-        launcher.send(&policy::child_plan(limits, scratch), &fds).await?;
+        launcher.send(&self.policy.child_plan(limits, scratch), &fds).await?;
         drop((far_status, inside));
         launcher.await_lock_down(&status).await?;
         let kernel = fs::read_to_string(bundle.join("pid"));

@@ -24,7 +24,7 @@ pub use abacist_lockdown::plan::Reading;
 pub use gvisor::Runsc;
 pub use hierarchy::{CgroupChoice, Cgroups, memory_of_host};
 pub use keeper::{Keeper, Lease};
-pub use policy::LOCKDOWN_LIBRARY;
+pub use policy::{LOCKDOWN_LIBRARY, SCRATCH};
 pub use process::{Ending, Process, Sandbox};
 pub use remedy::apparmor_profile;
 
@@ -40,7 +40,7 @@ pub struct Capabilities {
     pub fork: bool,
 }
 
-/// An interpreter that loads [`LOCKDOWN_LIBRARY`] and calls its `abacist_serve`.
+/// A command that calls `abacist_serve`, which it links or loads from [`LOCKDOWN_LIBRARY`].
 #[derive(Clone, Debug)]
 pub struct ServerSpec {
     pub command: Vec<String>,
@@ -48,6 +48,20 @@ pub struct ServerSpec {
     /// Host paths to show read-only, each with its path inside. A tier that cannot mount puts the
     /// host's path wherever the other starts an argument or a variable.
     pub binds: Vec<(PathBuf, PathBuf)>,
+    /// Memory that it maps for itself, and hardly touches.
+    pub reserved_bytes: u64,
+}
+
+impl ServerSpec {
+    /// `text`, with a path inside the sandbox at its start given as the host has it.
+    pub fn on_the_host(&self, text: &str) -> String {
+        let moved = self.binds.iter().find_map(|(source, target)| {
+            let rest = text.strip_prefix(target.to_str()?)?;
+            (rest.is_empty() || rest.starts_with('/'))
+                .then(|| format!("{}{rest}", source.display()))
+        });
+        moved.unwrap_or(text.into())
+    }
 }
 
 /// One way of isolating programs.

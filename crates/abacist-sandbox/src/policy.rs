@@ -13,7 +13,7 @@ use std::{
 /// Where a fork server finds the lock-down library.
 pub const LOCKDOWN_LIBRARY: &str = "/opt/abacist/liblockdown.so";
 pub(crate) const GUEST_LAUNCHER: &str = "/opt/abacist/launcher";
-pub(crate) const SCRATCH: &str = "/scratch";
+pub const SCRATCH: &str = "/scratch";
 const WORKING_DIRECTORY: &str = "/scratch/work";
 
 /// The C library that interpreters link to, and the basic commands. All of `/usr` would bring
@@ -114,12 +114,7 @@ impl Policy {
 
     /// `text`, with a path at its start given as this tier's programs see it.
     fn seen(&self, text: &str) -> String {
-        let moved = self.spec.binds.iter().find_map(|(source, target)| {
-            let rest = text.strip_prefix(target.to_str()?)?;
-            (rest.is_empty() || rest.starts_with('/'))
-                .then(|| format!("{}{rest}", source.display()))
-        });
-        moved.filter(|_| self.walls == Walls::Landlock).unwrap_or(text.into())
+        if self.walls == Walls::Landlock { self.spec.on_the_host(text) } else { text.into() }
     }
 
     fn file_rules(&self) -> FileRules {
@@ -132,6 +127,8 @@ impl Policy {
         });
         if self.walls == Walls::Landlock {
             readable.extend(binds.map(|(source, _)| source));
+            // The C library finds the first thread's stack there, without which .NET does not start.
+            readable.push("/proc/self/maps".into());
             return FileRules { listable: Vec::new(), readable, writable };
         }
         readable.extend(["/proc", "/etc"].map(PathBuf::from));
@@ -167,19 +164,21 @@ impl Policy {
         ]);
         tree
     }
-}
 
-pub(crate) fn child_plan(limits: &Limits, scratch: Vec<PathBuf>) -> ChildPlan {
-    // The watchdog holds the limit on resident memory. This one stops a single huge allocation
-    // before it is touched, so it leaves room for what is reserved and never used.
-    let reserved = limits.processes * THREAD_STACK_BYTES + UNTOUCHED_BUFFER_BYTES;
-    ChildPlan {
-        scratch,
-        cgroup_files: 0,
-        disk_bytes: limits.disk_bytes,
-        files: limits.files,
-        data_bytes: limits.memory_bytes.saturating_add(reserved),
-        processes: limits.processes,
-        descriptors: MOST_DESCRIPTORS,
+    pub fn child_plan(&self, limits: &Limits, scratch: Vec<PathBuf>) -> ChildPlan {
+        // The watchdog holds the limit on resident memory. This one stops a single huge allocation
+        // before it is touched, so it leaves room for what is reserved and never used.
+        let reserved = limits.processes * THREAD_STACK_BYTES
+            + UNTOUCHED_BUFFER_BYTES
+            + self.spec.reserved_bytes;
+        ChildPlan {
+            scratch,
+            cgroup_files: 0,
+            disk_bytes: limits.disk_bytes,
+            files: limits.files,
+            data_bytes: limits.memory_bytes.saturating_add(reserved),
+            processes: limits.processes,
+            descriptors: MOST_DESCRIPTORS,
+        }
     }
 }

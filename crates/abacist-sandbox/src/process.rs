@@ -19,7 +19,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::process::ExitStatusExt,
     },
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitStatus,
     sync::{
         Mutex, PoisonError,
@@ -62,10 +62,9 @@ impl Sandbox {
     ) -> io::Result<Self> {
         let [init, program, proc, fuse, channel, stdin, stdout, stderr] =
             fds.try_into().map_err(|_| io::Error::other("too many files are open"))?;
-        let (pid, is_group) = (pid_of(&program)?, folder.is_some());
+        let pid = pid_of(&program)?;
         let extent = folder.map_or(Extent::Namespace, |folder| Extent::Group(pid, folder));
-        let place =
-            Place::Host { init, program, fuse, pid, is_group, gauge: Gauge::new(proc, extent) };
+        let place = Place::Host { init, program, fuse, pid, gauge: Gauge::new(proc, extent) };
         Self::new(Process::new(status, place, seat), [channel, stdin, stdout, stderr])
     }
 }
@@ -78,7 +77,7 @@ pub struct Ending {
 }
 
 enum Place {
-    Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, is_group: bool, gauge: Gauge },
+    Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, gauge: Gauge },
     Guest { latest: Mutex<Reading>, _guest: Box<Guest> },
 }
 
@@ -105,6 +104,14 @@ impl Process {
     pub(crate) fn program(&self) -> Option<Pid> {
         match self.place {
             Place::Host { pid, .. } => Some(pid),
+            Place::Guest { .. } => None,
+        }
+    }
+
+    /// The scratch folder, where that is one of the host's.
+    pub fn host_folder(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Host { gauge, .. } => gauge.host_folder(),
             Place::Guest { .. } => None,
         }
     }
@@ -142,8 +149,8 @@ impl Process {
     /// [`ended`](Self::ended) is awaited.
     pub fn measure(&self, limits: &Limits) -> Reading {
         self.for_the_program(match &self.place {
-            Place::Host { gauge, is_group, .. } => {
-                gauge.read(care(limits, self.seat.is_none() || *is_group))
+            Place::Host { gauge, .. } => {
+                gauge.read(care(limits, self.seat.is_none() || gauge.host_folder().is_some()))
             }
             Place::Guest { latest, .. } => {
                 self.status.tell(&Order::Measure);
@@ -197,7 +204,7 @@ impl Process {
 
     /// With no PID namespace, the death of init does not end its program.
     fn kill_orphans(&self) {
-        if let Place::Host { pid, is_group: true, .. } = self.place
+        if let Some(pid) = self.program().filter(|_| self.host_folder().is_some())
             && !self.is_empty.swap(true, Relaxed)
         {
             let _ = kill_process_group(pid, Signal::KILL);
@@ -249,7 +256,9 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         match &self.place {
-            Place::Host { init, is_group: false, .. } if !self.is_empty.load(Relaxed) => {
+            Place::Host { init, .. }
+                if self.host_folder().is_none() && !self.is_empty.load(Relaxed) =>
+            {
                 let _ = pidfd_send_signal(init, Signal::KILL);
             }
             _ if self.status.is_closed() && !self.status.has_unread() => self.kill_orphans(),

@@ -14,6 +14,7 @@ use reqwest::redirect::Policy;
 use std::path::{Path, PathBuf};
 use url::Url;
 
+#[derive(Clone, Copy)]
 pub struct CondaEnvironment<'a> {
     pub name: &'a str,
     pub specs: &'a [&'a str],
@@ -29,6 +30,26 @@ impl CondaEnvironment<'_> {
         let added: String = self.added.iter().map(|pin| format!("\n{pin}")).collect();
         let id = content_hash(format!("{}\n{}{added}", self.prefix, self.specs.join("\n")));
         cache.root.join("toolchains").join(format!("{}-{}", self.name, &id[..12]))
+    }
+
+    /// Installs the environment if it is missing, and returns its folder.
+    pub async fn install(&self, cache: &Cache) -> Result<PathBuf> {
+        self.stage(cache).await?.map(Staging::commit).transpose()?;
+        Ok(self.folder(cache))
+    }
+
+    /// The version of an installed package, such as `bash 5.2.37`.
+    pub fn version_of(&self, package: &str, cache: &Cache) -> String {
+        let records =
+            std::fs::read_dir(self.folder(cache).join("conda-meta")).into_iter().flatten();
+        let version = records.flatten().find_map(|record| {
+            let file = record.file_name().into_string().ok()?;
+            let [_build, version, name] = file.rsplitn(3, '-').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            (name == package).then(|| version.to_owned())
+        });
+        format!("{package} {}", version.unwrap_or("of an unknown version".into()))
     }
 
     /// Installs the environment if it is missing, for the caller to finish and commit.

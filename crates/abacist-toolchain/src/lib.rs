@@ -6,13 +6,15 @@ mod conda;
 mod download;
 mod hub;
 mod install;
+mod npm_pin;
 mod pin;
 
 pub use conda::CondaEnvironment;
 pub use download::{Checksum, Download};
 pub use hub::{Hub, Offer};
 pub use install::{Staging, lock};
-pub use pin::Pin;
+pub use npm_pin::NpmPin;
+pub use pin::{Pin, refuse_unpinned};
 
 use abacist_types::{Context, ErrorKind::Setup, Observer, Result};
 use std::{

@@ -3,7 +3,7 @@
 
 use abacist_types::{ErrorKind::Setup, Result};
 use rattler_conda_types::RepoDataRecord;
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
 /// `NAME [VERSION] [sha256:HEX]`. One with no hash is never installed: the error gives its hash.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,15 +88,18 @@ pub(crate) fn cover_all(
 ) -> Result<()> {
     let built_in: Vec<_> = built_in.iter().map(Pin::of).collect();
     let is_among = |packages: &[Pin], file: &Pin| packages.iter().any(|one| one.name == file.name);
-    let mut unpinned: Vec<_> = (chosen.iter().map(Pin::of))
+    let unpinned = (chosen.iter().map(Pin::of))
         .filter(|file| is_among(pins, file) || !is_among(&built_in, file))
-        .filter(|file| !pins.iter().any(|pin| pin.is_of(file)))
-        .map(|file| format!("\n    \"{file}\","))
-        .collect();
-    if unpinned.is_empty() {
+        .filter(|file| !pins.iter().any(|pin| pin.is_of(file)));
+    refuse_unpinned(unpinned.map(|file| file.to_string()).collect())
+}
+
+/// Fails if there are any, with each as the config should list it.
+pub fn refuse_unpinned(packages: BTreeSet<String>) -> Result<()> {
+    if packages.is_empty() {
         return Ok(());
     }
-    unpinned.sort();
+    let unpinned: Vec<_> = packages.iter().map(|package| format!("\n    \"{package}\",")).collect();
     Err(Setup
         .error("an added package, and each that it needs, must be pinned by its hash")
         .or_hint(format!(

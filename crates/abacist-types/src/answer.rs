@@ -81,6 +81,8 @@ pub struct Answer {
     pub result: Option<Value>,
     /// The program that computed the result, or else the last one tried.
     pub program: Option<Program>,
+    /// Why the program is in its language.
+    pub language_reason: Option<String>,
     pub agreement: Agreement,
     /// Whether anything beyond the one program supports the result.
     pub confident: bool,
@@ -118,6 +120,7 @@ impl From<&Run> for Answer {
                 Step::Extracted { program, .. } => Some(program.clone()),
                 _ => None,
             }),
+            language_reason: run.choice().map(|(_, reason)| reason.into()),
             // One sample is never called unanimous.
             confident: false,
             candidates: Vec::new(),

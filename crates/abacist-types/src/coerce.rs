@@ -3,7 +3,9 @@
 use crate::{
     Datum, Value, ValueType, from_printed,
     number::{is_decimal, is_integer, loses_real_digits},
-    numbers_in, shorten,
+    numbers_in,
+    printed::container,
+    shorten,
 };
 
 const ALTERING_SIGNS: &[char] =
@@ -65,11 +67,29 @@ impl Value {
                 is_decimal(&self.text).then(|| Value::spelled(Decimal, &self.text))
             }
             (Integer | Number | Decimal, Expression) => {
-                Datum::Expression(self.text.clone(), self.as_f64()).to_value().ok()
+                Some(Value { approximate: self.as_f64(), ..Value::spelled(Expression, &self.text) })
             }
             (Integer | Number | Boolean | List, Json) => Some(Value { kind: Json, ..self.clone() }),
+            (List, Table) => self.records_as_a_table(),
             _ => None,
         }
+    }
+
+    /// Most languages have no table but a list of objects with the same keys.
+    fn records_as_a_table(&self) -> Option<Value> {
+        // The text has every digit, and tells a decimal from text.
+        let Datum::List(records) = container(&self.text, 0)? else { return None };
+        let (mut columns, mut rows) = (None, Vec::new());
+        for record in records {
+            let Datum::Map(mut fields) = record else { return None };
+            let names: &Vec<String> = columns
+                .get_or_insert_with(|| fields.iter().map(|(name, _)| name.clone()).collect());
+            fields.sort_by_key(|(name, _)| names.iter().position(|own| own == name));
+            let (own, cells): (Vec<_>, _) = fields.into_iter().unzip();
+            rows.push((own == *names).then_some(cells)?);
+        }
+        let table = Datum::Table { columns: columns?, rows, types: Vec::new() }.to_value().ok()?;
+        Some(Value { expressions: self.expressions.clone(), ..table })
     }
 
     /// The number in a text that holds exactly one, and nothing that changes its meaning.

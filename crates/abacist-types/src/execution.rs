@@ -93,6 +93,9 @@ pub struct Resources {
     pub wall_ms: f64,
     pub cpu_ms: f64,
     pub peak_memory_bytes: u64,
+    /// The time that it took to compile before that, unless its binary was kept from an earlier run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compile_ms: Option<f64>,
 }
 
 /// The record of one program's run, as `exec --json` prints it.
@@ -121,6 +124,11 @@ impl Execution {
     #[doc(hidden)]
     pub fn was_printed(&self) -> bool {
         self.result == crate::from_printed(&self.stdout)
+    }
+
+    #[doc(hidden)]
+    pub fn fail(&mut self, failure: Failure) {
+        (self.status, self.result, self.error) = (ExecStatus::Failed, None, Some(failure));
     }
 
     #[doc(hidden)]

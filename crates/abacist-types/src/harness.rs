@@ -3,12 +3,15 @@
 //! The program can send it too, so it may be anything, and decoding it must not panic. `fuzz/` runs
 //! this module, which is why it stands here with no I/O around it.
 
+pub use crate::finding::Finding;
+
 use crate::{Datum, Failure, FailureKind, Value, ValueType, from_printed, shorten};
 use serde::Deserialize;
 
 pub const LONGEST_MESSAGE: usize = 16 << 20;
 const LONGEST_REASON: usize = 1000;
 const MOST_WARNINGS: usize = 20;
+const MOST_FRAMES: usize = 8;
 /// Each is looked for in the value, which may be long.
 const MOST_CAUGHT: usize = 20;
 
@@ -19,6 +22,8 @@ pub enum FromHarness {
     Ready {
         toolchain: String,
     },
+    /// Sent before the program starts, since one that has a warning may well never report.
+    Noted(Vec<Finding>),
     Call {
         name: String,
         arguments: Vec<Datum>,
@@ -38,23 +43,48 @@ pub struct Report {
     /// What the harness will exit with.
     pub exit_code: u8,
     value: Option<Datum>,
-    error: Option<Failure>,
+    error: Option<Raised>,
     /// Errors that the program caught, whose text must not pass for an answer.
-    caught: Vec<Failure>,
+    caught: Vec<Raised>,
     warnings: Vec<String>,
+    /// What a compiler made of the program, for another sandbox to run.
+    pub compiled: Option<String>,
+    /// From the message before this one.
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Raised {
+    kind: FailureKind,
+    name: String,
+    message: String,
+    /// Each of the program's own lines with its function, the outermost first.
+    frames: Vec<(u32, String)>,
 }
 
 impl Report {
-    pub fn failure(&self) -> Option<Failure> {
-        self.error.as_ref().map(bounded)
+    /// `source` is the program, whose lines the trace quotes.
+    pub fn failure(&self, source: &str) -> Option<Failure> {
+        let blocked =
+            self.findings.iter().filter_map(|found| Some((found.line, found.blockage()?)));
+        match blocked.min_by_key(|&(line, _)| line) {
+            Some((line, failure)) => Some(failure.at(&[(line, String::new())], source)),
+            None => self.error.as_ref().map(|error| error.bounded(source)),
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.warnings.iter().take(MOST_WARNINGS).map(|text| shorten(text, 500)).collect()
+        let own = self.warnings.iter().map(|text| shorten(text, 500));
+        self.findings.iter().filter_map(Finding::warning).chain(own).take(MOST_WARNINGS).collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
     }
 
     /// The value of a program that did not fail.
-    pub fn value(&self, stdout: &str) -> Result<Option<Value>, Failure> {
+    pub fn value(&self, stdout: &str, source: &str) -> Result<Option<Value>, Failure> {
         let invalid = |why: String| {
             Failure::new(FailureKind::Runtime, "InvalidValue", shorten(&why, LONGEST_REASON))
         };
@@ -63,20 +93,43 @@ impl Report {
             None => from_printed(stdout),
         };
         let text = value.as_ref().filter(|value| value.value_type() == ValueType::Text);
-        let is_quoted = |caught: &&Failure| {
+        let is_quoted = |caught: &&Raised| {
             !caught.message.is_empty()
                 && text.is_some_and(|text| text.text().contains(&caught.message))
         };
         let quoted = self.caught.iter().take(MOST_CAUGHT).find(is_quoted);
-        quoted.map_or(Ok(value), |caught| Err(bounded(caught)))
+        quoted.map_or(Ok(value), |caught| Err(caught.bounded(source)))
     }
 }
 
-fn bounded(failure: &Failure) -> Failure {
-    Failure {
-        name: shorten(&failure.name, 100),
-        message: shorten(&failure.message, LONGEST_REASON),
-        trace: shorten(&failure.trace, 4000),
-        ..*failure
+impl Raised {
+    fn bounded(&self, source: &str) -> Failure {
+        let (name, message) = (shorten(&self.name, 100), shorten(&self.message, LONGEST_REASON));
+        Failure::new(self.kind, &name, message).at(&self.frames, source)
+    }
+}
+
+impl Failure {
+    /// With its line and trace. A frame that a recursion repeats stands once.
+    #[doc(hidden)]
+    pub fn at(self, frames: &[(u32, String)], source: &str) -> Self {
+        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let lines: Vec<_> = source.trim_end().split(['\n', '\r']).collect();
+        let mut frames: Vec<_> = frames.iter().filter(|(line, _)| *line > 0).collect();
+        frames.dedup();
+        // A parser puts what is missing at the end on the line after it.
+        let within = |line: u32| line.min(lines.len() as u32);
+        let quote = |(line, function): &&(u32, String)| {
+            let place = if function.is_empty() {
+                String::new()
+            } else {
+                format!(", in {}", shorten(function, 100))
+            };
+            let line = within(*line);
+            format!("line {line}{place}: {}", shorten(lines[line as usize - 1].trim(), 380))
+        };
+        let shown: Vec<_> =
+            frames[frames.len().saturating_sub(MOST_FRAMES)..].iter().map(quote).collect();
+        Self { line: frames.last().map(|(line, _)| within(*line)), trace: shown.join("\n"), ..self }
     }
 }

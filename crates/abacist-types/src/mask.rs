@@ -45,6 +45,7 @@ impl Mask for Step {
                 Outcome::Error(error) => error.mask(with),
                 Outcome::Ran(None) | Outcome::Drafted => false,
             },
+            Self::Chose { reason, .. } => reason.mask(with),
             Self::Unanswered { .. } => false,
         }
     }
@@ -109,7 +110,10 @@ impl Mask for Value {
         }
         // A secret may span several parts, and the value then loses its shape.
         let across = with(&self.text).map(|text| *self = Self::spelled(ValueType::Text, &text));
-        parts.is_masked || across.is_some()
+        // What stands beside the value is the program's to fill too.
+        let beside = mask_all(self.latex.iter_mut().chain(&mut self.fingerprint), with)
+            | mask_all(&mut self.expressions, with);
+        parts.is_masked || across.is_some() || beside
     }
 }
 
@@ -154,6 +158,6 @@ impl Parts<'_> {
         let name = |column: &Json| self.text(column["name"].as_str().unwrap_or_default());
         let columns = items(&table["columns"]).map(name).collect();
         let rows = items(&table["rows"]).map(|row| items(row).map(|cell| self.of(cell)).collect());
-        Datum::Table { columns, rows: rows.collect() }
+        Datum::Table { columns, rows: rows.collect(), types: Vec::new() }
     }
 }

@@ -17,16 +17,22 @@ pub fn from_printed(output: &str) -> Option<Value> {
         return None;
     }
     let typed = scalar(trimmed).or_else(|| container(trimmed, 0));
+    // A tab at either end stands for an empty cell.
+    let typed = typed.or_else(|| crate::rows::table(output.trim_matches(['\n', '\r'])));
     let text = || Value::spelled(ValueType::Text, output.trim_end_matches(['\n', '\r']));
     Some(typed.and_then(|datum| datum.to_value().ok()).unwrap_or_else(text))
 }
 
-fn scalar(text: &str) -> Option<Datum> {
+pub(crate) fn scalar(text: &str) -> Option<Datum> {
     match text {
         "true" | "True" => Some(Datum::Boolean(true)),
         "false" | "False" => Some(Datum::Boolean(false)),
         _ if is_date(text) => Some(Datum::Date(text.into())),
-        _ => number(text),
+        _ => match text.split_once('.') {
+            // As `bc` prints a fraction.
+            Some((sign @ ("" | "-"), fraction)) => number(&format!("{sign}0.{fraction}")),
+            _ => number(text),
+        },
     }
 }
 
@@ -39,11 +45,12 @@ fn number(text: &str) -> Option<Datum> {
         return Some(Datum::Integer(text.into()));
     }
     let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
-    let is_shortest_form = match text.split_once('e') {
-        // Only a signed exponent is how floats print: `12e3` is as likely a code.
+    let is_shortest_form = match text.split_once(['e', 'E']) {
+        // A float prints with a point or a signed exponent: `12e3` is as likely a code.
         Some((mantissa, exponent)) => {
-            exponent.starts_with(['+', '-'])
-                && format!("{float:e}").split_once('e').is_some_and(|(own, _)| own == mantissa)
+            let is_own = |(own, _)| own == mantissa.strip_suffix(".0").unwrap_or(mantissa);
+            (exponent.starts_with(['+', '-']) || mantissa.contains('.'))
+                && format!("{float:e}").split_once('e').is_some_and(is_own)
         }
         None => {
             float.to_string() == text.strip_suffix(".0").unwrap_or(text)
@@ -58,7 +65,7 @@ fn number(text: &str) -> Option<Datum> {
 }
 
 /// A JSON array or object. Its numbers are read from their own text, so that none is rounded.
-fn container(text: &str, depth: usize) -> Option<Datum> {
+pub(crate) fn container(text: &str, depth: usize) -> Option<Datum> {
     let item = |raw: &RawValue| match raw.get() {
         "null" => Some(Datum::Null),
         text if text.starts_with('"') => serde_json::from_str(text).ok().map(Datum::Text),

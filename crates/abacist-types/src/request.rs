@@ -1,28 +1,9 @@
 //! What an executor is asked to run. It is serialisable, so that it can be recorded and queued.
 
+use crate::Language;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use strum::{Display, EnumString, VariantNames};
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-#[non_exhaustive]
-pub enum Language {
-    Python,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -45,7 +26,7 @@ impl Program {
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Policy {
-    /// Imports from an allow-list, no `eval`, no subprocess, no undefined name.
+    /// Modules and commands from an allow-list, no `eval`, no subprocess.
     Strict,
     /// Anything, inside the sandbox.
     Open,
@@ -127,6 +108,9 @@ pub struct ExecRequest {
     pub policy: Policy,
     /// Modules that the strict policy allows beyond the language's own list.
     pub allow_imports: Vec<String>,
+    /// Likewise commands, in a shell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_commands: Vec<String>,
     /// The value will answer a question, so the text of an error that was caught is a failure.
     pub answering: bool,
 }
@@ -144,6 +128,7 @@ impl ExecRequest {
             seed: None,
             policy: Policy::Open,
             allow_imports: Vec::new(),
+            allow_commands: Vec::new(),
             answering: false,
         }
     }

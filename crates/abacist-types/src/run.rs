@@ -2,7 +2,8 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    Error, ExecRequest, Execution, Failure, Input, Program, Prompt, Reply, Usage, Value, ValueType,
+    Error, ExecRequest, Execution, Failure, Input, Language, Program, Prompt, Reply, Usage, Value,
+    ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -22,6 +23,11 @@ pub enum Step {
         inputs: Vec<Input>,
         seed: u64,
         abacist_version: String,
+    },
+    /// The language of the programs from here on.
+    Chose {
+        language: Language,
+        reason: String,
     },
     Prompted {
         attempt: u32,
@@ -164,6 +170,14 @@ impl Run {
         }
     }
 
+    /// The language that was chosen last, and why.
+    pub fn choice(&self) -> Option<(Language, &str)> {
+        self.steps.iter().rev().find_map(|step| match step {
+            Step::Chose { language, reason } => Some((*language, &**reason)),
+            _ => None,
+        })
+    }
+
     /// What came of an `exec`.
     pub fn execution(&self) -> Result<&Execution, Error> {
         match (self.error(), self.last_execution()) {
@@ -202,7 +216,10 @@ impl Run {
                 Step::Replied { elapsed_ms, .. } | Step::Unanswered { elapsed_ms, .. } => {
                     generation += elapsed_ms
                 }
-                Step::Executed { execution, .. } => execution_ms += execution.usage.wall_ms,
+                Step::Executed { execution, .. } => {
+                    execution_ms +=
+                        execution.usage.wall_ms + execution.usage.compile_ms.unwrap_or(0.0)
+                }
                 _ => {}
             }
         }

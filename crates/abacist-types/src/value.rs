@@ -3,14 +3,26 @@
 use crate::number::{float_text, is_decimal, is_integer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use std::fmt;
+use std::{collections::HashSet, fmt};
 use strum::{Display, EnumString, VariantNames};
 
 /// Past this, a reader that holds JSON numbers as doubles would lose digits.
 const LARGEST_EXACT_INTEGER: u64 = 1 << 53;
+/// Past this many in one value, the rest are known by their text alone.
+const MOST_EXPRESSIONS: usize = 100;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -38,11 +50,27 @@ pub struct Value {
     /// The nearest float to an expression that is a real number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) approximate: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) latex: Option<String>,
+    /// The same for expressions that are equal, however they are written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fingerprint: Option<String>,
+    /// Those inside a list, an object or a table, whose JSON has only their text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) expressions: Vec<Value>,
 }
 
 impl Value {
     pub(crate) fn new(kind: ValueType, value: Json, text: String) -> Self {
-        Self { kind, value, text, approximate: None }
+        Self {
+            kind,
+            value,
+            text,
+            approximate: None,
+            latex: None,
+            fingerprint: None,
+            expressions: Vec::new(),
+        }
     }
 
     /// A value that JSON holds as its text.
@@ -62,6 +90,11 @@ impl Value {
     /// The value as JSON. Decimals, dates, expressions and integers past 2^53 are strings.
     pub fn json(&self) -> &Json {
         &self.value
+    }
+
+    /// An expression as LaTeX.
+    pub fn latex(&self) -> Option<&str> {
+        self.latex.as_deref()
     }
 
     /// The value, if it is an integer that fits.
@@ -98,10 +131,27 @@ pub enum Datum {
     Decimal(String),
     Text(String),
     Date(String),
-    Expression(String, Option<f64>),
+    /// Text from a language that has no other type, to be read as if it had been printed.
+    Printed(String),
+    Expression(Expression),
     List(Vec<Datum>),
     Map(Vec<(String, Datum)>),
-    Table { columns: Vec<String>, rows: Vec<Vec<Datum>> },
+    /// `types` are for the columns that have no cell to tell by.
+    Table {
+        columns: Vec<String>,
+        rows: Vec<Vec<Datum>>,
+        #[serde(default)]
+        types: Vec<ValueType>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Expression {
+    pub text: String,
+    pub approximate: Option<f64>,
+    pub latex: Option<String>,
+    pub fingerprint: Option<String>,
 }
 
 impl Datum {
@@ -128,12 +178,21 @@ impl Datum {
             Self::Integer(digits) | Self::Decimal(digits) => return Err(not_a_number(digits)),
             Self::Text(text) => Value::spelled(ValueType::Text, text),
             Self::Date(date) => Value::spelled(ValueType::Date, date),
-            Self::Expression(text, approximate) => {
-                Value { approximate: *approximate, ..Value::spelled(ValueType::Expression, text) }
+            Self::Printed(text) => {
+                crate::from_printed(text).unwrap_or(Value::spelled(ValueType::Text, text))
+            }
+            Self::Expression(expression) => {
+                let Expression { text, approximate, latex, fingerprint } = expression.clone();
+                Value {
+                    approximate,
+                    latex,
+                    fingerprint,
+                    ..Value::spelled(ValueType::Expression, &text)
+                }
             }
             Self::List(items) => list(items)?,
             Self::Map(entries) => map(entries)?,
-            Self::Table { columns, rows } => table(columns, rows)?,
+            Self::Table { columns, rows, types } => table(columns, rows, types)?,
         })
     }
 }
@@ -160,32 +219,48 @@ fn values(items: &[Datum]) -> Result<Vec<Value>, String> {
     items.iter().map(Datum::to_value).collect()
 }
 
+/// The expressions among `parts`, each once.
+fn expressions_in<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Vec<Value> {
+    let mut seen = HashSet::new();
+    let nested = parts.into_iter().flat_map(|part| [part].into_iter().chain(&part.expressions));
+    let distinct =
+        nested.filter(|part| part.kind == ValueType::Expression && seen.insert(&part.text));
+    distinct.take(MOST_EXPRESSIONS).cloned().collect()
+}
+
 fn list(items: &[Datum]) -> Result<Value, String> {
     let items = values(items)?;
     let text = format!("[{}]", items.iter().map(nested_text).collect::<Vec<_>>().join(", "));
-    Ok(Value::new(ValueType::List, items.into_iter().map(|item| item.value).collect(), text))
+    let expressions = expressions_in(&items);
+    let items = items.into_iter().map(|item| item.value).collect();
+    Ok(Value { expressions, ..Value::new(ValueType::List, items, text) })
 }
 
 fn map(entries: &[(String, Datum)]) -> Result<Value, String> {
-    let (mut object, mut texts) = (serde_json::Map::new(), Vec::new());
-    for (key, datum) in entries {
-        let value = datum.to_value()?;
+    let fields =
+        entries.iter().map(|(_, datum)| datum.to_value()).collect::<Result<Vec<_>, _>>()?;
+    let (mut object, mut texts, expressions) =
+        (serde_json::Map::new(), Vec::new(), expressions_in(&fields));
+    for ((key, _), value) in entries.iter().zip(fields) {
         texts.push(format!("{}: {}", json!(key), nested_text(&value)));
         if object.insert(key.clone(), value.value).is_some() {
             return Err(format!("two keys of the value both read as {}", json!(key)));
         }
     }
-    Ok(Value::new(ValueType::Json, object.into(), format!("{{{}}}", texts.join(", "))))
+    let text = format!("{{{}}}", texts.join(", "));
+    Ok(Value { expressions, ..Value::new(ValueType::Json, object.into(), text) })
 }
 
-fn table(names: &[String], rows: &[Vec<Datum>]) -> Result<Value, String> {
+fn table(names: &[String], rows: &[Vec<Datum>], types: &[ValueType]) -> Result<Value, String> {
     if rows.iter().any(|row| row.len() != names.len()) {
         return Err("a row of the table does not match its columns".into());
     }
     let rows = rows.iter().map(|row| values(row)).collect::<Result<Vec<_>, _>>()?;
     let columns: Json = (names.iter().enumerate())
         .map(|(index, name)| {
-            json!({"name": name, "type": column_type(rows.iter().map(|row| &row[index]))})
+            let kind =
+                column_type(rows.iter().map(|row| &row[index])).or(types.get(index).copied());
+            json!({"name": name, "type": kind.unwrap_or(ValueType::Text)})
         })
         .collect();
     let mut lines = vec![
@@ -195,20 +270,21 @@ fn table(names: &[String], rows: &[Vec<Datum>]) -> Result<Value, String> {
     lines.extend(rows.iter().map(|row| {
         markdown_row(row.iter().map(|cell| if cell.value.is_null() { "" } else { cell.text() }))
     }));
+    let expressions = expressions_in(rows.iter().flatten());
     let rows: Json =
         rows.into_iter().map(|row| row.into_iter().map(|c| c.value).collect::<Json>()).collect();
-    Ok(Value::new(ValueType::Table, json!({"columns": columns, "rows": rows}), lines.join("\n")))
+    let table = json!({"columns": columns, "rows": rows});
+    Ok(Value { expressions, ..Value::new(ValueType::Table, table, lines.join("\n")) })
 }
 
-fn column_type<'a>(cells: impl Iterator<Item = &'a Value>) -> ValueType {
-    use ValueType::{Integer, Json, Number, Text};
+fn column_type<'a>(cells: impl Iterator<Item = &'a Value>) -> Option<ValueType> {
+    use ValueType::{Integer, Json, Number};
     let kinds = cells.filter(|cell| !cell.value.is_null()).map(|cell| cell.kind);
-    let common = kinds.reduce(|so_far, kind| match (so_far, kind) {
+    kinds.reduce(|so_far, kind| match (so_far, kind) {
         _ if so_far == kind => kind,
         (Integer | Number, Integer | Number) => Number,
         _ => Json,
-    });
-    common.unwrap_or(Text)
+    })
 }
 
 fn markdown_row<'a>(cells: impl Iterator<Item = &'a str>) -> String {

@@ -22,6 +22,11 @@ impl Ask {
         Self(Question { system: Some(text.into()), ..self.0 })
     }
 
+    /// The language of its programs. Without this, abacist chooses one.
+    pub fn language(self, language: Language) -> Self {
+        Self(Question { language: Some(language), ..self.0 })
+    }
+
     /// The type that the answer must have. A program that gives another is repaired.
     pub fn answer_type(self, answer_type: ValueType) -> Self {
         Self(Question { answer_type: Some(answer_type), ..self.0 })

@@ -11,7 +11,9 @@ use crate::{
     caller::{Caching, Caller, Sampling},
     template::{self, Template},
 };
-use abacist_types::{Error, ErrorKind, Outcome, Policy, Result, Step, Usage, Value, millis};
+use abacist_types::{
+    Error, ErrorKind, Language, Outcome, Policy, Result, Step, Usage, Value, millis,
+};
 use serde::Serialize;
 use std::time::Instant;
 
@@ -155,11 +157,12 @@ impl Engine {
         // A sampled retry is cached under its seed.
         method.seed.get_or_insert(0);
         if let Some(baseline) = baseline {
-            method.template = Template::built_in(match baseline {
+            method.template = Some(Template::built_in(match baseline {
                 Baseline::Prose => template::PROSE,
                 Baseline::PlainPal => template::PLAIN_PAL,
-            })?;
-            (method.attempts, method.policy) = (1, Policy::Open);
+            })?);
+            (method.attempts, method.policy, method.language) =
+                (1, Policy::Open, Some(Language::Python));
         }
         Ok(method)
     }
@@ -195,7 +198,8 @@ impl Engine {
         caller: &mut Caller<'_>,
         item: &Item,
     ) -> Result<Tried> {
-        let (template, variables) = (&method.template, self.variables(method, &item.question));
+        let template = method.template.as_ref().expect("a baseline has its own");
+        let variables = self.variables(method, &item.question);
         let sampling = Sampling { seed: method.seed, ..Sampling::default() };
         let prompt = caller
             .prompt(

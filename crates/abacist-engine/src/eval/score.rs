@@ -15,7 +15,7 @@ pub(super) fn is_right(value: &Value, target: &Value) -> bool {
             .unwrap_or(text)
             .to_lowercase()
     };
-    value.coerce(target.value_type()).is_ok_and(|value| value.json() == target.json())
+    value.coerce(target.value_type()).is_ok_and(|value| value.is_same_as(target))
         || plain(value) == plain(target)
 }
 

@@ -3,7 +3,9 @@
 //! This is not a Markdown parser, because replies are not quite Markdown: fences open in the
 //! middle of a sentence and close at the end of a line of code, and thinking comes in tags.
 
-use super::{PYTHON_TAGS, looks_like_code};
+use super::looks_like_code;
+use abacist_runtime::Profile;
+use abacist_types::Language;
 
 const THINKING: &[(&str, &str)] =
     &[("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]")];
@@ -16,12 +18,14 @@ pub(super) struct Block {
 }
 
 /// The text before the first block, and the blocks.
-pub(super) fn split(reply: &str) -> (String, Vec<Block>) {
+pub(super) fn split(reply: &str, language: Language) -> (String, Vec<Block>) {
     let (mut outside, mut blocks, mut lead_in) = (String::new(), Vec::new(), "");
     let mut rest = reply;
     while let Some(line) = rest.split_inclusive('\n').next() {
         let is_code = || {
-            looks_like_code(line) && line.contains(['"', '\'']) && !line.trim_end().ends_with('>')
+            looks_like_code(line, language)
+                && line.contains(['"', '\''])
+                && !line.trim_end().ends_with('>')
         };
         let opened = THINKING.iter().find_map(|(open, close)| Some((line.find(open)?, close)));
         let closed = THINKING.iter().find_map(|(_, close)| Some(line.find(close)? + close.len()));
@@ -60,10 +64,12 @@ impl<'a> Fence<'a> {
         let (tag, more) =
             info.trim_start_matches(' ').split_once(char::is_whitespace).unwrap_or((info, ""));
         let (tag, more) = (tag.to_lowercase(), more.trim_start());
-        let is_python = PYTHON_TAGS.contains(&&*tag);
+        let language = Profile::named(&tag);
         // What follows the tag may be code, or a note such as `title=a.py`.
-        let has_code = is_python && looks_like_code(more) && more.contains([' ', '(', '`']);
-        let ends_sentence = more.is_empty() && (is_python || before.trim_end().ends_with(':'));
+        let has_code = language.is_some_and(|language| looks_like_code(more, language))
+            && more.contains([' ', '(', '`']);
+        let ends_sentence =
+            more.is_empty() && (language.is_some() || before.trim_end().ends_with(':'));
         (has_code || !info.contains('`') && (before.trim().is_empty() || ends_sentence)).then(
             || Self {
                 marks: &from_marks[..from_marks.len() - info.len()],

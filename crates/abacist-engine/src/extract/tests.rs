@@ -2,7 +2,7 @@ use super::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn source(reply: &str) -> Option<String> {
-    extract(reply).map(|extraction| extraction.source)
+    extract(reply, Language::Python, &[]).map(|extraction| extraction.source)
 }
 
 #[test]
@@ -85,6 +85,49 @@ fn prose_is_never_a_program() {
         "<think>\n```python\nanswer = 1\n```",
     ] {
         assert_eq!(source(reply), None, "{reply:?}");
+    }
+}
+
+#[test]
+fn each_language_is_found_by_its_tags_or_its_look() {
+    use Language::*;
+    for (asked, reply, language, expected) in [
+        (
+            JavaScript,
+            "```js\nconst a = 1\n```\n```node\na + 1\n```",
+            JavaScript,
+            "const a = 1\na + 1",
+        ),
+        (
+            JavaScript,
+            "```js\nconst a = 1\n```\nNo:\n```js\nconst a = 2\n```",
+            JavaScript,
+            "const a = 2",
+        ),
+        (
+            Cpp,
+            "```c++\nint main() { f(); }\n```\n```cpp\nint main() {}\n```\n```sh\ng++ a.cpp\n```",
+            Cpp,
+            "int main() {}",
+        ),
+        (Cpp, "#include <cmath>\nint main() {}", Cpp, "#include <cmath>\nint main() {}"),
+        (Sql, "-- six sevens\nSELECT 6 * 7", Sql, "-- six sevens\nSELECT 6 * 7"),
+        (Bash, "```\necho $((6 * 7))\n```", Bash, "echo $((6 * 7))"),
+        (PowerShell, "$answer = 6 * 7", PowerShell, "$answer = 6 * 7"),
+        (Julia, "Run ```julia println(1)```", Julia, "println(1)"),
+        (Formula, "=SUM(1, 2)", Formula, "=SUM(1, 2)"),
+        (Formula, "```excel\n=1 + 2\n```", Formula, "=1 + 2"),
+        (Python, "```sql\nSELECT 1\n```", Sql, "SELECT 1"),
+        (Python, "```sh\nnpm i x\n```\n```js\n1 + 1\n```", JavaScript, "1 + 1"),
+        (Python, "```sql\nSELECT 1\n```\n```py\nanswer = 1\n```", Python, "answer = 1"),
+    ] {
+        let found =
+            extract(reply, asked, &[JavaScript, Sql, Bash]).unwrap_or_else(|| panic!("{reply}"));
+        assert_eq!((found.language, &*found.source), (language, expected), "{reply}");
+    }
+    assert_eq!(extract("```julia\n1 + 1\n```", Python, &[JavaScript]), None);
+    for prose in ["The answer is 42.", "Select the largest of them.", "With that, it is 42", "42"] {
+        assert!(Language::all().all(|language| extract(prose, language, &[]).is_none()), "{prose}");
     }
 }
 

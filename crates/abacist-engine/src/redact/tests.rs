@@ -79,7 +79,11 @@ fn a_value_keeps_its_shape() {
         (Datum::List(vec![card.clone(), Datum::Number("1.5".into())]), r#"["[redacted]", 1.5]"#),
         (Datum::Map(vec![("a|\"b".into(), text("x"))]), r#"{"[redacted] 1": "x"}"#),
         (
-            Datum::Table { columns: vec!["n".into()], rows: vec![vec![text("a|\"b")], vec![card]] },
+            Datum::Table {
+                types: Vec::new(),
+                columns: vec!["n".into()],
+                rows: vec![vec![text("a|\"b")], vec![card]],
+            },
             "| n |\n| --- |\n| [redacted] |\n| [redacted] |",
         ),
     ] {

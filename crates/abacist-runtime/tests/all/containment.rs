@@ -1,6 +1,6 @@
 //! Each test plants something of its own, and first shows that a plain interpreter finds it.
 
-use crate::{Python, request};
+use crate::{Sandboxes, request};
 use abacist_runtime::{ExecEvent, Executor, Host};
 use abacist_types::{FailureKind, Isolation};
 use std::{
@@ -39,7 +39,7 @@ fn trying(attempt: &str) -> String {
     )
 }
 
-async fn assert_out_of_reach(python: &Python, attempts: &[String]) {
+async fn assert_out_of_reach(python: &Sandboxes, attempts: &[String]) {
     let all: String = attempts.iter().map(|attempt| trying(attempt) + "\n").collect();
     let (plain, confined) = (python.unconfined(&all).await, python.text(&all).await);
     let outcomes: Vec<_> = attempts.iter().zip(plain.lines().zip(confined.lines())).collect();
@@ -49,7 +49,7 @@ async fn assert_out_of_reach(python: &Python, attempts: &[String]) {
 }
 
 /// A file that every user may read and write, in a folder that every user may too.
-fn plant(folder: &tempfile::TempDir) -> std::path::PathBuf {
+pub fn plant(folder: &tempfile::TempDir) -> std::path::PathBuf {
     let file = folder.path().join("planted");
     fs::write(&file, "planted").unwrap();
     for path in [folder.path(), &file] {
@@ -58,7 +58,7 @@ fn plant(folder: &tempfile::TempDir) -> std::path::PathBuf {
     file
 }
 
-async fn planted_files_cannot_be_read_or_changed(python: Python) {
+async fn planted_files_cannot_be_read_or_changed(python: Sandboxes) {
     let folder = tempfile::tempdir().unwrap();
     let file = plant(&folder);
     let reads = [
@@ -87,7 +87,7 @@ async fn planted_files_cannot_be_read_or_changed(python: Python) {
     }
 }
 
-async fn planted_variables_and_descriptors_are_not_there(python: Python) {
+async fn planted_variables_and_descriptors_are_not_there(python: Sandboxes) {
     let folder = tempfile::tempdir().unwrap();
     let file = fs::File::open(plant(&folder)).unwrap();
     // Unlike those that Rust opens, this copy is inherited.
@@ -103,7 +103,7 @@ async fn planted_variables_and_descriptors_are_not_there(python: Python) {
     assert_eq!(python.text(open).await, "[0, 1, 2, 3]");
 }
 
-async fn listeners_cannot_be_reached(python: Python) {
+async fn listeners_cannot_be_reached(python: Sandboxes) {
     let folder = tempfile::tempdir().unwrap();
     let (tcp, udp) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
@@ -154,7 +154,7 @@ fn ways_to_reach(process: impl std::fmt::Display) -> Vec<String> {
     .into()
 }
 
-async fn the_supervisor_and_the_fork_server_cannot_be_seen_or_signalled(python: Python) {
+async fn the_supervisor_and_the_fork_server_cannot_be_seen_or_signalled(python: Sandboxes) {
     assert_out_of_reach(&python, &ways_to_reach(std::process::id())).await;
     // In a sandbox the parent is init, and any other process would be the fork server or beyond.
     let memory_of = |process| trying(&format!("open(f'/proc/{{os.{process}()}}/mem', 'r+b')"));
@@ -189,7 +189,7 @@ impl Host for Listener {
 
 impl Listener {
     /// Runs `source` until it has printed a line, and `then` has done with that.
-    async fn beside(python: &Python, source: &str, then: impl AsyncFnOnce(String)) {
+    async fn beside(python: &Sandboxes, source: &str, then: impl AsyncFnOnce(String)) {
         let (listener, request) = (Self::default(), request(source));
         let heard = async {
             listener.line.notified().await;
@@ -203,7 +203,7 @@ impl Listener {
     }
 }
 
-async fn a_sibling_cannot_be_seen_or_signalled(python: Python) {
+async fn a_sibling_cannot_be_seen_or_signalled(python: Sandboxes) {
     // Its process is the tenth or later of its own, so that no id is the other program's too.
     let sibling = "import os, time\nfor _ in range(9):\n    os.fork() or os._exit(0)\n    os.wait()\nif os.fork() == 0:\n    open('note', 'w').close()\n    print(os.getpid(), os.path.abspath('note'), flush=True)\n    time.sleep(40)\n    os._exit(0)\nos.wait()";
     let attempts = |line: &str| {
@@ -226,7 +226,7 @@ async fn a_sibling_cannot_be_seen_or_signalled(python: Python) {
     .await;
 }
 
-async fn dangerous_system_calls_fail_with_an_errno(python: Python) {
+async fn dangerous_system_calls_fail_with_an_errno(python: Sandboxes) {
     let mut attempts = [
         "os.unshare(0)",
         "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)",
@@ -246,7 +246,7 @@ async fn dangerous_system_calls_fail_with_an_errno(python: Python) {
     assert_out_of_reach(&python, &attempts).await;
 }
 
-async fn nothing_is_left_for_the_next_program(python: Python) {
+async fn nothing_is_left_for_the_next_program(python: Sandboxes) {
     let name = format!("abacist-test-{}-{:?}", std::process::id(), std::thread::current().id());
     let places = format!(
         "import builtins, os, sys, tempfile\nplaces = [f'{{folder}}/{name}' for folder in ('.', tempfile.gettempdir(), '/tmp', '/dev/shm', sys.prefix, '')]\n"
@@ -266,7 +266,7 @@ async fn nothing_is_left_for_the_next_program(python: Python) {
     assert_eq!(python.text(&format!("{places}{look}")).await, ["False"; 7].join(" "));
 }
 
-async fn no_process_outlives_its_deadline_its_caller_or_its_report(python: Python) {
+async fn no_process_outlives_its_deadline_its_caller_or_its_report(python: Sandboxes) {
     // A daemon that holds standard output, in a sandbox as outside: the pipe closes when it ends.
     let daemon = "import os, signal, time\nif os.fork() == 0:\n    os.setsid()\n    if os.fork() == 0:\n        signal.signal(signal.SIGTERM, signal.SIG_IGN)\n        time.sleep(1.5)\n        print('outlived', flush=True)\n    os._exit(0)\nos.wait()\n";
     assert_eq!(python.unconfined(daemon).await, "outlived");
@@ -311,7 +311,7 @@ async fn no_process_outlives_its_deadline_its_caller_or_its_report(python: Pytho
     until_running(false).await;
 }
 
-async fn links_and_pipes_in_the_scratch_folder_are_not_followed(python: Python) {
+async fn links_and_pipes_in_the_scratch_folder_are_not_followed(python: Sandboxes) {
     let folder = tempfile::tempdir().unwrap();
     let file = plant(&folder);
     fs::write(&file, vec![1; 2 << 20]).unwrap();
@@ -330,7 +330,7 @@ async fn links_and_pipes_in_the_scratch_folder_are_not_followed(python: Python) 
     assert_eq!(fs::metadata(file).unwrap().len(), 2 << 20);
 }
 
-async fn descriptors_in_flight_hold_up_no_caller_and_no_sibling(python: Python) {
+async fn descriptors_in_flight_hold_up_no_caller_and_no_sibling(python: Sandboxes) {
     // Standard output stays open in the supervisor's own queue.
     let park = trying("socket.send_fds(socket.socket(fileno=os.dup(3)), [b'x'], [1])");
     let source = format!(

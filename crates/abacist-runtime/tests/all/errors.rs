@@ -1,9 +1,9 @@
-use crate::Python;
+use crate::Sandboxes;
 use abacist_types::{FailureKind::*, Policy};
 
 #[tokio::test]
 async fn an_error_has_its_kind_name_and_own_line() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for (source, kind, name, line, exit_code) in [
         ("a = 1\nx = 6 * 2 = 12", Syntax, "SyntaxError", Some(2), 1),
         ("a = 1\nreturn a", Syntax, "SyntaxError", Some(2), 1),
@@ -38,7 +38,7 @@ async fn an_error_has_its_kind_name_and_own_line() {
 #[tokio::test]
 async fn a_trace_has_the_programs_frames_alone() {
     let source = "import statistics\ndef mean():\n    return statistics.mean([])\nanswer = mean()";
-    let failure = Python::new().run(source, |_| {}).await.error.unwrap();
+    let failure = Sandboxes::new().run(source, |_| {}).await.error.unwrap();
     assert_eq!(
         failure.trace,
         "line 4: answer = mean()\nline 3, in mean: return statistics.mean([])"
@@ -47,7 +47,7 @@ async fn a_trace_has_the_programs_frames_alone() {
 
 #[tokio::test]
 async fn the_strict_check_stops_a_program_before_it_starts() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for (last_line, kind, words) in [
         (
             "import subprocess",
@@ -78,7 +78,7 @@ async fn the_strict_check_stops_a_program_before_it_starts() {
 
 #[tokio::test]
 async fn the_strict_check_reads_the_tree_and_not_the_text() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for source in [
         "# import os, subprocess\ncosts = 'import os; eval(1)'\nsocket_count = 42\nsocket_count",
         "import re\nlen(re.compile('a').findall('a' * 42))",
@@ -108,7 +108,7 @@ async fn the_strict_check_reads_the_tree_and_not_the_text() {
 
 #[tokio::test]
 async fn the_text_of_a_caught_error_is_no_answer() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     let source = "try:\n    answer = 1 / 0\nexcept Exception as e:\n    print(f'Sorry, {e}')";
     let failure = python.run(source, |request| request.answering = true).await.error.unwrap();
     assert_eq!((&*failure.name, failure.line), ("ZeroDivisionError", Some(2)));

@@ -1,6 +1,6 @@
 //! The executor's seam: calls to the host, events, cancellation and refusals.
 
-use crate::{Python, cache, request};
+use crate::{Sandboxes, cache, request};
 use abacist_runtime::{ExecEvent, Executor, Host, RuntimeOptions};
 use abacist_types::{ErrorKind, ExecRequest, Value};
 use async_trait::async_trait;
@@ -27,7 +27,7 @@ impl Host for SlowDoubler {
 
 #[tokio::test]
 async fn a_program_calls_the_host_off_its_own_clock() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     let run = async |source| {
         let mut request = request(source);
         request.limits.timeout_ms = 2000;
@@ -43,7 +43,7 @@ async fn a_program_calls_the_host_off_its_own_clock() {
 
 #[tokio::test]
 async fn output_reaches_the_host_while_the_program_runs() {
-    let (python, host) = (Python::new(), SlowDoubler::default());
+    let (python, host) = (Sandboxes::new(), SlowDoubler::default());
     let request = request("import time\nprint(1)\ntime.sleep(50)");
     tokio::select! {
         ended = python.executor.execute(&request, &host) => panic!("{ended:?}"),
@@ -57,7 +57,7 @@ async fn a_request_that_cannot_be_honoured_is_refused() {
     with_grant.grants.hosts = vec!["localhost".into()];
     for request in [with_grant, ExecRequest { session: Some("a".into()), ..request("1") }] {
         assert_eq!(
-            Python::new().executor.execute(&request, &()).await.unwrap_err().kind,
+            Sandboxes::new().executor.execute(&request, &()).await.unwrap_err().kind,
             ErrorKind::Usage
         );
     }
@@ -67,7 +67,9 @@ async fn a_request_that_cannot_be_honoured_is_refused() {
 async fn the_users_own_interpreter_runs_in_the_same_sandbox() {
     let folder = tempfile::tempdir_in(cache().parent().unwrap()).unwrap();
     let venv = folder.path().join("venv");
-    Python::new().unconfined(&format!("import venv\nvenv.create({venv:?}, symlinks=True)")).await;
+    Sandboxes::new()
+        .unconfined(&format!("import venv\nvenv.create({venv:?}, symlinks=True)"))
+        .await;
     let libraries = std::fs::read_dir(venv.join("lib"))
         .unwrap()
         .next()
@@ -80,7 +82,7 @@ async fn the_users_own_interpreter_runs_in_the_same_sandbox() {
     std::fs::write(libraries.join("project.pth"), folder.path().to_str().unwrap()).unwrap();
     std::fs::write(libraries.join("sympy.py"), threaded).unwrap();
     std::fs::write(folder.path().join("private"), "").unwrap();
-    let python = Python::with(RuntimeOptions {
+    let python = Sandboxes::with(RuntimeOptions {
         python: Some(venv.join("bin/python")),
         ..RuntimeOptions::default()
     });

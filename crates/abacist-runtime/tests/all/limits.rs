@@ -1,6 +1,6 @@
 //! Each program here ends by itself, even if the limit that it tests does not hold.
 
-use crate::Python;
+use crate::Sandboxes;
 use abacist_types::{FailureKind::*, Isolation, Limits};
 
 in_each_tier![
@@ -21,7 +21,7 @@ const SMALL: Limits = Limits {
     files: 100,
 };
 
-async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs(python: Python) {
+async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs(python: Sandboxes) {
     let source = "import signal, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nprint('so far', end='')\nend = time.time() + 60\nwhile time.time() < end:\n    pass";
     let execution = python.run(source, |request| request.limits.timeout_ms = 1500).await;
     let failure = execution.error.unwrap();
@@ -32,7 +32,7 @@ async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs(python: Pyth
     assert_eq!(python.text("6 * 7").await, "42");
 }
 
-async fn assert_verdict(python: &Python, source: &str, limits: Limits, name: &str) {
+async fn assert_verdict(python: &Sandboxes, source: &str, limits: Limits, name: &str) {
     let source = format!("import mmap, os, socket, sys, threading, time\n{source}");
     let execution = python.run(&source, |request| request.limits = limits).await;
     let kind = match name {
@@ -47,7 +47,7 @@ async fn assert_verdict(python: &Python, source: &str, limits: Limits, name: &st
     assert!(execution.stdout.len() + execution.stderr.len() <= 1000);
 }
 
-async fn each_limit_has_its_verdict(python: Python) {
+async fn each_limit_has_its_verdict(python: Sandboxes) {
     let spin = "def spin(seconds):\n    while time.process_time() < seconds:\n        pass\n";
     for source in [
         "spin(20)",
@@ -91,7 +91,7 @@ async fn each_limit_has_its_verdict(python: Python) {
     }
 }
 
-async fn memory_cannot_be_hidden_from_the_limit(python: Python) {
+async fn memory_cannot_be_hidden_from_the_limit(python: Sandboxes) {
     // Each page is dropped from the resident set, and stays in its mapping.
     let fill = "def fill(size):\n    m = mmap.mmap(-1, size)\n    for at in range(0, size, 1 << 20):\n        m.write(b'x' * (1 << 20))\n        m.madvise(mmap.MADV_DONTNEED, at, 1 << 20)\n    return m\n";
     let sockets = "os.fork(); os.fork(); os.fork()\npairs = [socket.socketpair() for _ in range(120)]\nfor end in sum(pairs, ()):\n    end.setblocking(False)\n    end.send(bytes(1 << 20))";
@@ -109,14 +109,14 @@ async fn memory_cannot_be_hidden_from_the_limit(python: Python) {
     }
 }
 
-async fn a_program_within_its_limits_is_left_alone(python: Python) {
+async fn a_program_within_its_limits_is_left_alone(python: Sandboxes) {
     // Forks share these pages, which must be counted once.
     let source = "import os, time\nx = b'x' * (50 << 20)\nopen('a', 'wb').write(bytes(900_000))\nfor _ in range(3):\n    os.fork() or (time.sleep(0.2), os._exit(0))\ntime.sleep(0.2)\nprint('x' * 999)";
     let limits = Limits { memory_bytes: 120 << 20, processes: 4, ..SMALL };
     assert_eq!(python.run(source, |request| request.limits = limits).await.error, None);
 }
 
-async fn cpu_time_and_peak_memory_are_reported(python: Python) {
+async fn cpu_time_and_peak_memory_are_reported(python: Sandboxes) {
     let work = "x = b'x' * (60 << 20)\nend = time.process_time() + 0.3\nwhile time.process_time() < end:\n    pass\n";
     for around in ["WORK", "if os.fork() == 0:\n    exec('''WORK''')\n    os._exit(0)\nos.wait()"] {
         let source = format!("import os, time\n{}", around.replace("WORK", work));

@@ -1,4 +1,4 @@
-//! Real CPython in the real sandbox. The first test to run installs it.
+//! Real toolchains in the real sandbox. The first test that needs one installs it.
 
 #![cfg(test)]
 
@@ -22,15 +22,18 @@ macro_rules! in_each_tier {
         $(#[$attribute])?
         async fn $test() {
             let (tier, cgroup) = (abacist_types::Isolation::$tier, abacist_runtime::CgroupChoice::$cgroup);
-            super::$test(crate::Python::in_tier(tier, cgroup)).await;
+            super::$test(crate::Sandboxes::in_tier(tier, cgroup)).await;
         }
     };
 }
 
+mod conformance;
 mod containment;
 mod errors;
 mod host;
+mod languages;
 mod limits;
+mod mathematics;
 mod ordinary;
 mod queue;
 mod values;
@@ -45,12 +48,17 @@ fn cache() -> PathBuf {
         .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"), PathBuf::from)
 }
 
-struct Python {
+fn toolchains() -> Cache {
+    let conda_mirror = std::env::var("ABACIST_CONDA_MIRROR").ok().map(|url| url.parse().unwrap());
+    Cache { root: cache(), conda_mirror, observer: Observer::silent() }
+}
+
+struct Sandboxes {
     executor: LocalExecutor,
     tier: Isolation,
 }
 
-impl Python {
+impl Sandboxes {
     fn new() -> Self {
         Self::in_tier(Isolation::Namespaces, CgroupChoice::Auto)
     }
@@ -66,11 +74,8 @@ impl Python {
     }
 
     fn with(options: RuntimeOptions) -> Self {
-        let conda_mirror =
-            std::env::var("ABACIST_CONDA_MIRROR").ok().map(|url| url.parse().unwrap());
-        let cache = Cache { root: cache(), conda_mirror, observer: Observer::silent() };
         let tier = options.isolation.unwrap_or(Isolation::Namespaces);
-        Self { executor: LocalExecutor::new(cache, options).unwrap(), tier }
+        Self { executor: LocalExecutor::new(toolchains(), options).unwrap(), tier }
     }
 
     async fn run(&self, source: &str, adjust: impl FnOnce(&mut ExecRequest)) -> Execution {
@@ -81,6 +86,19 @@ impl Python {
         execution
     }
 
+    async fn run_in(
+        &self,
+        language: Language,
+        source: &str,
+        adjust: impl FnOnce(&mut ExecRequest),
+    ) -> Execution {
+        let in_language = |request: &mut ExecRequest| {
+            request.program.language = language;
+            adjust(request);
+        };
+        self.run(source, in_language).await
+    }
+
     /// The text of a program's value.
     async fn text(&self, source: &str) -> String {
         let execution = self.run(source, |_| {}).await;
@@ -89,17 +107,12 @@ impl Python {
 
     /// The same interpreter outside any sandbox, in a folder of its own.
     async fn plain(&self, source: &str) -> (tokio::process::Command, tempfile::TempDir) {
-        let toolchains = || std::fs::read_dir(cache().join("toolchains")).into_iter().flatten();
-        let find = || {
-            toolchains()
-                .map(|entry| entry.unwrap().path().join("bin/python3"))
-                .find(|path| path.exists())
-        };
-        if find().is_none() {
-            self.text("0").await;
-        }
+        let spec =
+            abacist_runtime::install(Language::Python, &toolchains(), &RuntimeOptions::default())
+                .await;
+        let python = spec.unwrap().on_the_host("/opt/python/bin/python3");
         let (mut command, folder) =
-            (tokio::process::Command::new(find().unwrap()), tempfile::tempdir().unwrap());
+            (tokio::process::Command::new(python), tempfile::tempdir().unwrap());
         command.args(["-B", "-c", source]).current_dir(&folder).kill_on_drop(true);
         (command, folder)
     }

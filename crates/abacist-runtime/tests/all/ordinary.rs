@@ -1,11 +1,11 @@
 //! A sandbox that breaks ordinary programs is a fault.
 
-use crate::Python;
+use crate::Sandboxes;
 use abacist_types::{Isolation, Value};
 
 in_each_tier![ordinary_programs_work, forks_draw_numbers_of_their_own_that_a_seed_repeats];
 
-async fn ordinary_programs_work(python: Python) {
+async fn ordinary_programs_work(python: Sandboxes) {
     for source in [
         "import asyncio\nasync def main():\n    await asyncio.sleep(0.01)\n    return await asyncio.to_thread(lambda: 42)\nasyncio.run(main())",
         "import asyncio\nasync def main():\n    child = await asyncio.create_subprocess_exec('echo', '42', stdout=-1)\n    return int((await child.communicate())[0])\nasyncio.run(main())",
@@ -45,7 +45,7 @@ async fn ordinary_programs_work(python: Python) {
     }
 }
 
-async fn forks_draw_numbers_of_their_own_that_a_seed_repeats(python: Python) {
+async fn forks_draw_numbers_of_their_own_that_a_seed_repeats(python: Sandboxes) {
     let source = "import os\ndef draw():\n    import numpy, random\n    print(numpy.random.default_rng().random(), numpy.random.rand(), random.random())\nfor _ in range(2):\n    os.fork() or (draw(), os._exit(0))\n    os.wait()\ndraw()";
     let draws = async |seed| python.run(source, |request| request.seed = seed).await.stdout;
     let all = [draws(None).await, draws(None).await, draws(Some(7)).await].concat();

@@ -1,6 +1,6 @@
 //! Many callers at once.
 
-use crate::{Python, request};
+use crate::{Sandboxes, request};
 use abacist_runtime::{Capacity, Executor, Host, RuntimeOptions};
 use abacist_types::{ErrorKind, ExecRequest, Execution, Result, Value};
 use async_trait::async_trait;
@@ -28,7 +28,8 @@ impl Host for Room {
 
 /// What came of each caller, and the most programs that ran at once.
 async fn crowd(callers: usize, capacity: Capacity) -> (Vec<Result<Execution>>, usize) {
-    let python = Python::with(RuntimeOptions { capacity, spares: 2, ..RuntimeOptions::default() });
+    let python =
+        Sandboxes::with(RuntimeOptions { capacity, spares: 2, ..RuntimeOptions::default() });
     let requests = (0..callers).map(|caller| {
         let mut request = request(&format!("stay()\n{caller}"));
         request.grants.functions = vec!["stay".into()];

@@ -1,9 +1,9 @@
-use crate::Python;
+use crate::Sandboxes;
 use serde_json::json;
 
 #[tokio::test]
 async fn the_value_is_taken_in_the_stated_order() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for (source, expected) in [
         ("def solution():\n    return 2\nanswer = 1\nprint(4)\n3", "1"),
         ("def solution():\n    return 2\nprint(4)\n3", "2"),
@@ -43,7 +43,7 @@ async fn the_value_is_taken_in_the_stated_order() {
 
 #[tokio::test]
 async fn each_type_keeps_every_digit() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     let big = "1208925819614629174706176";
     for (source, kind, value, text) in [
         ("2**53", "integer", json!(1u64 << 53), "9007199254740992"),
@@ -110,7 +110,7 @@ async fn each_type_keeps_every_digit() {
 /// These only look as if they ended with an assignment, which is compiled with no syntax tree.
 #[tokio::test]
 async fn a_last_expression_is_found_however_its_lines_break() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for source in [
         "dict(\nx = 42)['x']",
         "max([42], default=(0),\nkey = abs)",
@@ -126,7 +126,7 @@ async fn a_last_expression_is_found_however_its_lines_break() {
 
 #[tokio::test]
 async fn a_program_gets_its_input_and_arguments() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     let source = "import sys\n[len(open('/dev/stdin').read()), sys.argv[1:]]";
     let give = |request: &mut abacist_types::ExecRequest| {
         request.stdin = vec![b'x'; 1 << 20];
@@ -146,7 +146,7 @@ async fn a_program_gets_its_input_and_arguments() {
 
 #[tokio::test]
 async fn random_numbers_differ_unless_a_seed_is_given() {
-    let python = Python::new();
+    let python = Sandboxes::new();
     for source in [
         "random.random()",
         "np.random.random()",

@@ -63,6 +63,7 @@ pub(crate) fn on_the_host(
     fs::create_dir(scratch(plan)).during(Step::Scratch)?;
     furnish_scratch(confinement, plan)?;
     set_limits(plan, (Resource::Fsize, plan.disk_bytes))?;
+    sys::survive_a_file_too_large();
     restrict_files(&confinement.files, &plan.scratch)?;
     sys::apply_referring_filter(&confinement.gate_filter).during(Step::Seccomp)
 }

@@ -60,6 +60,14 @@ impl Gauge {
         Self { proc: Proc(proc), extent, only_mapped: Mutex::default(), first: OnceLock::new() }
     }
 
+    /// The scratch folder of a program that has no namespaces.
+    pub fn host_folder(&self) -> Option<&Path> {
+        match &self.extent {
+            Extent::Group(_, folder) => Some(folder),
+            _ => None,
+        }
+    }
+
     /// As [`read`](Self::read), for a program that has not forked. It is on every caller's path.
     pub fn read_quickly(&self, care: Care) -> Reading {
         let open =

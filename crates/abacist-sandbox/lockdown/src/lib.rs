@@ -41,4 +41,5 @@ mod sys;
 
 pub use init::set_fuse;
 pub use proc::field;
-pub use sys::cpu_micros_of;
+pub use serve::abacist_serve;
+pub use sys::{cpu_micros_of, set_link, take_link};

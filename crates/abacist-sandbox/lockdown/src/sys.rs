@@ -254,3 +254,9 @@ pub fn end_with_parent(command: &mut Command) {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(watch) };
 }
+
+/// A write past the limit then fails, as it does on a full disk. `exec` keeps this.
+pub fn survive_a_file_too_large() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}

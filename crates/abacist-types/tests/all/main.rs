@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod messages;
+mod rows;
+mod same;
 mod untrusted;
 
 use abacist_types::{Datum, ValueType, ValueType::*, from_printed};
@@ -30,6 +32,10 @@ fn printed_text_is_typed_only_where_nothing_is_lost() {
         ("1,284", Text, "1,284"),
         ("2026-02-30", Text, "2026-02-30"),
         ("nan", Text, "nan"),
+        ("-.25", Number, "-0.25"),
+        ("1.0e10", Number, "10000000000"),
+        ("2.5E+22", Number, "2.5e22"),
+        ("12E3", Text, "12E3"),
         ("  a\nb\n", Text, "  a\nb"),
     ] {
         let value = from_printed(printed).unwrap();

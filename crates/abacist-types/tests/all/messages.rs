@@ -5,12 +5,14 @@ use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed}
 use serde_json::{Value as Json, json};
 
 fn datum() -> impl Strategy<Value = Json> {
-    let kinds = prop::sample::select(&["integer", "number", "decimal", "text", "date"][..]);
+    let kinds =
+        prop::sample::select(&["integer", "number", "decimal", "text", "date", "printed"][..]);
     let leaf = prop_oneof![
         Just(json!("null")),
         (kinds, "-?[0-9]{0,20}(\\.[0-9]{0,3})?(e-?[0-9]{1,4})?|nan|inf|\\PC{0,5}")
             .prop_map(|(kind, text)| json!({kind: text})),
-        (".{0,5}", any::<Option<f64>>()).prop_map(|parts| json!({"expression": parts})),
+        (".{0,5}", any::<Option<f64>>())
+            .prop_map(|(text, near)| json!({"expression": {"text": text, "approximate": near}})),
     ];
     leaf.prop_recursive(4, 30, 4, |inner| {
         prop_oneof![

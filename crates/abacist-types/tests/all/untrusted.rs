@@ -1,6 +1,9 @@
 //! All that the host does with bytes from a sandbox. The seeded tests and `fuzz/` both run it.
 
-use abacist_types::{Mask, Value, ValueType, harness::FromHarness};
+use abacist_types::{
+    Mask, Value, ValueType,
+    harness::{FromHarness, Report},
+};
 use serde_json::json;
 
 /// Takes `bytes` as a message and as printed output. Returns whether they were a message.
@@ -10,19 +13,29 @@ pub fn check(bytes: &[u8]) -> bool {
     match FromHarness::decode(bytes) {
         None => return false,
         Some(FromHarness::Ready { .. }) => {}
+        Some(FromHarness::Noted(findings)) => {
+            let mut report = Report::default();
+            report.findings = findings;
+            check_report(&report);
+        }
         Some(FromHarness::Call { arguments, .. }) => {
             arguments.iter().flat_map(|datum| datum.to_value()).for_each(check_value);
         }
-        Some(FromHarness::Done(report)) => {
-            let value = report.value("printed");
-            for failure in report.failure().iter().chain(value.as_ref().err()) {
-                assert!(failure.to_string().chars().count() < 1200);
-            }
-            assert!(report.warnings().len() <= 20);
-            value.into_iter().flatten().for_each(check_value);
-        }
+        Some(FromHarness::Done(report)) => check_report(&report),
     }
     true
+}
+
+fn check_report(report: &Report) {
+    for source in ["", "one\r\ntwo\n"] {
+        let value = report.value("printed", source);
+        for failure in report.failure(source).iter().chain(value.as_ref().err()) {
+            assert!(failure.to_string().chars().count() < 1200);
+            assert!(failure.trace.chars().count() < 4100 && failure.line <= Some(2));
+        }
+        value.into_iter().flatten().for_each(check_value);
+    }
+    assert!(report.warnings().len() <= 20);
 }
 
 fn check_value(mut value: Value) {
@@ -31,6 +44,7 @@ fn check_value(mut value: Value) {
     let [[[[read]]]]: [[[[Value; 1]; 1]; 1]; 1] =
         serde_json::from_str(&stored).expect("it reads back");
     assert_eq!(read, value);
+    assert!(read.is_same_as(&value));
     use ValueType::*;
     for wanted in [Integer, Number, Decimal, Boolean, Text, Date, List, Table, Json, Expression] {
         assert!(value.coerce(wanted).map_or(true, |typed| typed.value_type() == wanted

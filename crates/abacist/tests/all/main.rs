@@ -8,6 +8,7 @@ mod bad_input;
 mod eval;
 mod exec;
 mod faults;
+mod languages;
 mod library;
 mod local_model;
 mod processes;

@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-use abacist_engine::{eval::Baseline, one_of};
+use abacist_engine::{eval::Baseline, language_named, one_of};
 use abacist_types::{Language, ValueType};
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
@@ -29,7 +29,7 @@ pub enum Command {
     Runs(Runs),
     /// Install a language or the local model ahead of need
     Setup {
-        /// `python` or `local` [default: both]
+        /// Languages, or `local` [default: python local]
         #[arg(value_name = "WHAT", value_parser = installable)]
         parts: Vec<Installable>,
     },
@@ -50,9 +50,6 @@ pub struct Doctor {
 pub struct Ask {
     /// In single quotes, so that the shell leaves `$` alone. `-` reads standard input
     pub question: String,
-    /// `auto` or `python`
-    #[arg(short, long, value_name = "LANG", default_value = "auto", value_parser = ["auto", "python"], hide_possible_values = true)]
-    pub language: String,
     /// The answer's type: integer, number, decimal, boolean, text, date, list, table, json or expression
     #[arg(short = 't', long = "type", value_name = "TYPE", value_parser = choice::<ValueType>)]
     pub answer_type: Option<ValueType>,
@@ -72,9 +69,9 @@ pub struct Ask {
 pub struct Exec {
     /// The program [default: standard input]
     pub file: Option<PathBuf>,
-    /// The program's language
-    #[arg(short, long, value_name = "LANG", default_value = "python", value_parser = choice::<Language>)]
-    pub language: Language,
+    /// `python`, `javascript`, `sql`, `bash`, `powershell`, `julia`, `cpp` or `formula` [default: by the file's extension, or else python]
+    #[arg(short, long, value_name = "LANG", value_parser = language)]
+    pub language: Option<Language>,
     /// A file for the program's standard input; `-` is this command's own
     #[arg(long, value_name = "FILE")]
     pub stdin: Option<PathBuf>,
@@ -139,8 +136,12 @@ pub enum Installable {
 fn installable(text: &str) -> Result<Installable, String> {
     match text {
         "local" => Ok(Installable::LocalModel),
-        _ => choice(text).map(Installable::Language).map_err(|takes| format!("{takes}, local")),
+        _ => language(text).map(Installable::Language).map_err(|takes| format!("{takes}, local")),
     }
+}
+
+fn language(text: &str) -> Result<Language, String> {
+    language_named(text).map_err(|takes| format!("it must be {takes}"))
 }
 
 fn choice<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
@@ -172,6 +173,9 @@ setting_flags! {
     /// `local`, `ollama/NAME`, `openai/NAME` or `anthropic/NAME` [default: local]
     #[arg(short)]
     model: "MODEL",
+    /// `auto`, `python`, `javascript`, `sql`, `bash`, `powershell`, `julia`, `cpp` or `formula` [default: auto]
+    #[arg(short)]
+    language: "LANG",
     /// Standing instructions for the model
     system: "TEXT",
     /// The most tries, the first included [default: 3]

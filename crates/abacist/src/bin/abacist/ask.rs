@@ -59,6 +59,7 @@ async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
         text,
         context,
         system: None,
+        language: None,
         answer_type: args.answer_type,
         dry_run: args.dry_run,
     })

@@ -6,10 +6,10 @@ use crate::{
     read,
 };
 use abacist_engine::{
-    Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script,
+    Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script, language_named,
     text::{read_bytes, read_text},
 };
-use abacist_types::{ErrorKind, Execution, Program, Result};
+use abacist_types::{ErrorKind, Execution, Language, Program, Result};
 use std::io::{self, IsTerminal};
 
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
@@ -35,12 +35,14 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
             say("Type the program, then Ctrl-D.");
         }
     }
+    let by_extension = || language_named(file.extension()?.to_str()?).ok();
+    let language = args.language.or_else(by_extension).unwrap_or(Language::Python);
     let source = read(engine, file, |path| read_text(path, LONGEST_PROGRAM)).await?;
     let stdin = match &args.stdin {
         Some(path) => read(engine, path, |path| read_bytes(path, LONGEST_STDIN)).await?,
         None => Vec::new(),
     };
-    Ok(Script { program: Program::new(args.language, source), stdin, args: args.args.clone() })
+    Ok(Script { program: Program::new(language, source), stdin, args: args.args.clone() })
 }
 
 pub fn show(execution: &Execution) -> Result<()> {

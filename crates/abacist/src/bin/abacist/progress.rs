@@ -55,6 +55,9 @@ impl Screen {
             Step::Started { job: Job::Ask { question, .. }, .. } => {
                 self.line(&format!("Question: {}", question.trim()))
             }
+            Step::Chose { language, reason } => {
+                self.line(&format!("Language: {language}, since {reason}"))
+            }
             Step::Prompted { attempt, .. } => {
                 if let Some(setback) = self.setback.take() {
                     self.line(&format!("Attempt {} failed: {setback}", attempt - 1));

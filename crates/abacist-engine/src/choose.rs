@@ -1,0 +1,113 @@
+//! Chooses the language of a question's programs, by rule and with no model call.
+
+use abacist_runtime::{Cue, Profile};
+use abacist_types::{ErrorKind::Usage, Language, Result, shorten};
+use regex_lite::Regex;
+
+/// How a sentence asks for the language that `{}` matches. A name may be a person's: not `with
+/// Julia`, nor `using Julia's recipe`.
+const REQUESTS: &str = r"(?imx)
+    (?:\busing | (?:^|[.,:;!?]|\bplease|\balways|\bonly)\s*use) \s+ (?:{}) (?:$|[^\w'’+])
+    | \bin \s+ (?:{}) \s* (?:$|[.,:;!?)])
+    | \b(?:answer|calculate|code|compute|do|solve|write|written) (?:\s+(?:it|this|that))? \s+ (?:in|with) \s+ (?:{}) (?:$|[^\w'’+])
+    | \b(?:write|give|with|as|in|run) (?:\s+me)? \s+ an? \s+ (?:{}) \s+ (?:script|program|query|formula|command|one-liner)\b";
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Choice {
+    pub language: Language,
+    pub reason: String,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// The flag. A reply in another language does not run.
+    Required,
+    Rule,
+    /// No rule decides, so the model is told what else is on offer.
+    Default,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Clues<'a> {
+    pub flag: Option<Language>,
+    pub question: &'a str,
+    pub instructions: Option<&'a str>,
+    /// The language of a template that the user has named.
+    pub template: Option<Language>,
+    pub context: Option<&'a str>,
+}
+
+/// The language that `name` stands for, or the names to choose from.
+pub fn language_named(name: &str) -> Result<Language, String> {
+    Profile::named(name.trim()).map_or_else(|| crate::one_of(name), Ok)
+}
+
+/// Only the user's own words can choose a language that is not `on_offer`.
+pub(crate) fn choose(clues: Clues, on_offer: &[Language]) -> Result<Choice> {
+    let chosen =
+        |language, reason: &str, basis| Ok(Choice { language, reason: reason.into(), basis });
+    if let Some(language) = clues.flag {
+        return chosen(language, "it was named with --language", Basis::Required);
+    }
+    for (text, who) in
+        [(Some(clues.question), "the question asks"), (clues.instructions, "the instructions ask")]
+    {
+        if let Some(language) = text.map(directive).transpose()?.flatten() {
+            return chosen(language, &format!("{who} for it"), Basis::Rule);
+        }
+    }
+    if let Some(language) = clues.template {
+        return chosen(language, "the template is for it", Basis::Rule);
+    }
+    let profiles = || on_offer.iter().map(|&language| (language, Profile::of(language)));
+    let attached =
+        profiles().map(|(language, profile)| (language, &profile.suits_context, clues.context));
+    let tasks = profiles()
+        .map(|(language, profile)| (language, &profile.suits_question, Some(clues.question)));
+    for (language, cue, text) in attached.chain(tasks) {
+        if let (Some(Cue { pattern: cue, reason }), Some(text)) = (cue, text)
+            && pattern(cue).is_match(text)
+        {
+            return chosen(language, reason, Basis::Rule);
+        }
+    }
+    chosen(Language::Python, "no rule suggests another", Basis::Default)
+}
+
+fn directive(text: &str) -> Result<Option<Language>> {
+    let labels = pattern(r"(?im)(?:(//|#|--|/\*)|^) *lang(?:uage)? *[:=] *([\w+#]+)");
+    for label in labels.captures_iter(text) {
+        match language_named(&label[2]) {
+            Ok(language) => return Ok(Some(language)),
+            // With no mark before it, it may well be `Language: French`.
+            Err(known) if label.get(1).is_some() && &label[2] != "auto" => {
+                let name = shorten(&label[2], 40);
+                return Err(Usage.error(format!(
+                    "the directive names the language {name:?}, and it must be {known}"
+                )));
+            }
+            Err(_) => {}
+        }
+    }
+    // Most questions name no language, and are spared the larger patterns.
+    let spoken = |language: &Language| Profile::of(*language).spoken;
+    let named = Language::all()
+        .filter(|language| pattern(&format!(r"(?i)\b(?:{})", spoken(language))).is_match(text));
+    let mut asked = named.filter(|language| is_asked_for(spoken(language), text));
+    // A question that names several is about them.
+    Ok(asked.next().filter(|_| asked.next().is_none()))
+}
+
+fn is_asked_for(spoken: &str, text: &str) -> bool {
+    let refusal = pattern(r"(?i)\b(?:not|without|never|avoid|instead of|rather than|don['’]t)\s*$");
+    let requests = pattern(&REQUESTS.replace("{}", &format!("(?-x:{spoken})")));
+    requests.find_iter(text).any(|request| !refusal.is_match(&text[..request.start()]))
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,89 @@
+//! What the harnesses in Rust share. Each is a fork server, whose source is in its language's folder.
+//!
+//! They run inside the sandbox, so a program's text never reaches a parser in the host.
+
+mod child;
+mod report;
+pub mod tree;
+
+pub use child::{command, run_reporting, scratch};
+pub use report::{Finding, Raised, Report, is_outside};
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use std::{
+    io::{self, Read, Write},
+    os::unix::net::UnixStream,
+    process::exit,
+};
+
+#[derive(Deserialize)]
+pub struct Request {
+    pub source: String,
+    pub args: Vec<String>,
+    policy: String,
+    pub allow_imports: Vec<String>,
+    pub allow_commands: Vec<String>,
+    pub answering: bool,
+    pub seed: Option<u64>,
+    /// What an earlier sandbox made of the source.
+    pub compiled: Option<String>,
+}
+
+impl Request {
+    pub fn is_strict(&self) -> bool {
+        self.policy == "strict"
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Run(Request),
+    Rehearse {},
+}
+
+/// The harness's end of the channel: JSON, each message behind a 32-bit length.
+pub struct Channel(UnixStream);
+
+impl Channel {
+    fn send(&mut self, message: &Json) -> io::Result<()> {
+        let body = message.to_string();
+        self.0.write_all(&[&(body.len() as u32).to_be_bytes(), body.as_bytes()].concat())
+    }
+
+    fn receive(&mut self) -> io::Result<Order> {
+        let mut length = [0; 4];
+        self.0.read_exact(&mut length)?;
+        let mut body = vec![0; u32::from_be_bytes(length) as usize];
+        self.0.read_exact(&mut body)?;
+        Ok(serde_json::from_slice(&body)?)
+    }
+
+    /// Tells the host what the check found. Returns whether the program may run.
+    pub fn note(&mut self, findings: &[Finding]) -> io::Result<bool> {
+        self.send(&json!({"noted": findings}))?;
+        Ok(findings.iter().all(Finding::is_a_warning))
+    }
+}
+
+/// Serves as a fork server, and in each sandbox has `run` take one program.
+pub fn serve(
+    toolchain: &str,
+    run: fn(&Request, &mut Channel) -> io::Result<Report>,
+) -> io::Result<()> {
+    abacist_lockdown::abacist_serve();
+    let mut channel = Channel(abacist_lockdown::take_link()?.into());
+    let mut request = loop {
+        channel.send(&json!({"ready": {"toolchain": toolchain}}))?;
+        if let Order::Run(request) = channel.receive()? {
+            break request;
+        }
+    };
+    request.source = request.source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let report = run(&request, &mut channel).unwrap_or_else(|error| Raised::from(error).into());
+    channel.send(&json!({"done": report}))?;
+    // Stay until the host has measured this process, which it may then kill.
+    let _ = channel.0.read(&mut [0]);
+    exit(report.exit_code.into())
+}

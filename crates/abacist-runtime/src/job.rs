@@ -1,0 +1,51 @@
+//! What one sandbox is to do. A request is one job, or for a compiled language two.
+
+use crate::{Profile, binaries::Binary, languages::runtime};
+use abacist_types::{ExecRequest, Limits};
+
+pub(crate) struct Job<'a> {
+    pub request: &'a ExecRequest,
+    pub profile: &'static Profile,
+    pub stage: Stage<'a>,
+    /// As the user is told them.
+    pub stated_limits: Limits,
+    /// With room for the runtime itself.
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stage<'a> {
+    Interpret,
+    Compile,
+    Run(&'a Binary),
+}
+
+impl<'a> Job<'a> {
+    pub fn new(request: &'a ExecRequest, stage: Stage<'a>) -> Self {
+        let profile = Profile::of(request.program.language);
+        let own = profile.compiler.filter(|_| matches!(stage, Stage::Compile));
+        let stated_limits = own.unwrap_or(request.limits);
+        Self {
+            request,
+            profile,
+            stage,
+            stated_limits,
+            limits: profile.with_own_needs(&stated_limits),
+        }
+    }
+
+    pub fn is_compiling(&self) -> bool {
+        matches!(self.stage, Stage::Compile)
+    }
+
+    pub fn binary(&self) -> Option<&'a Binary> {
+        match self.stage {
+            Stage::Run(binary) => Some(binary),
+            Stage::Interpret | Stage::Compile => None,
+        }
+    }
+
+    pub fn preloads(&self) -> Vec<String> {
+        runtime(self.request.program.language).preloads(&self.request.program.source)
+    }
+}

@@ -1,0 +1,110 @@
+//! Checks one Bash program, runs it, and reports its value or the line on which it failed.
+
+mod check;
+mod policy;
+
+use abacist_guest::{
+    Channel, Raised, Report, Request, command, run_reporting, scratch, serve,
+    tree::{Tree, children, line_of},
+};
+use serde_json::{Value as Json, json};
+use std::{env, fs, io, path::Path, process::ExitStatus};
+
+const PRELUDE: &str = include_str!("prelude.sh");
+
+fn main() -> io::Result<()> {
+    serve(&env::args().nth(1).unwrap_or_default(), run)
+}
+
+fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
+    let file = scratch()?.join("program.sh");
+    fs::write(&file, &request.source)?;
+    if let Some(error) = syntax_error(&file)? {
+        return Ok(Report { exit_code: 2, ..error.into() });
+    }
+    let tree = Tree::parse(&request.source, tree_sitter_bash::LANGUAGE)?;
+    if request.is_strict() && !channel.note(&check::check(&tree, &request.allow_commands))? {
+        return Ok(Report::blocked());
+    }
+    let seeding = request.seed.map(|seed| format!("RANDOM={}\n", seed as u32)).unwrap_or_default();
+    let mut bash = command("bash")?;
+    let (status, fields) = run_reporting(bash.arg("-c").arg(seeding + PRELUDE).arg(file).args(&request.args))?;
+    let (value, failed) = read_report(fields);
+    if status.success() {
+        return Ok(Report { value, ..Report::default() });
+    }
+    Ok(Report::ended(status, explain(status, failed, &tree)))
+}
+
+/// Bash itself would run the lines before it.
+fn syntax_error(file: &Path) -> io::Result<Option<Raised>> {
+    let parsed = command("bash")?.args(["-n", "-O", "extglob"]).arg(file).output()?;
+    let said = String::from_utf8_lossy(&parsed.stderr);
+    let mut complaints =
+        said.lines().filter_map(|line| line.split_once(": line ")?.1.split_once(": "));
+    Ok((!parsed.status.success()).then(|| {
+        let found = complaints.find(|(_, message)| !message.starts_with("warning: "));
+        let (line, message) = found.unwrap_or(("", "the program is not text"));
+        Raised::syntax("SyntaxError", message).on_line(line.parse().ok())
+    }))
+}
+
+/// The last command that failed.
+struct Failed {
+    status: Option<i32>,
+    command: String,
+    frames: Vec<(u32, String)>,
+}
+
+fn read_report(fields: Vec<String>) -> (Option<Json>, Option<Failed>) {
+    let (mut fields, mut value, mut failed) = (fields.into_iter(), None, None);
+    while let (Some(kind), Some(number)) = (fields.next(), fields.next()) {
+        if kind == "failed" {
+            let [command, frames] = [(); 2].map(|()| fields.next().unwrap_or_default());
+            let frame = |frame: &str| {
+                let (line, function) = frame.split_once(' ')?;
+                Some((line.parse().ok()?, if function == "source" { "" } else { function }.into()))
+            };
+            let frames = frames.lines().rev().filter_map(frame).collect();
+            failed = Some(Failed { status: number.parse().ok(), command, frames });
+            continue;
+        }
+        let count =
+            number.parse().unwrap_or(0usize).saturating_mul(if kind == "map" { 2 } else { 1 });
+        let items: Vec<_> = fields.by_ref().take(count).collect();
+        value = datum(&kind, &items);
+    }
+    (value, failed)
+}
+
+/// All that Bash holds is text, which the host reads as it would if it were printed.
+fn datum(kind: &str, items: &[String]) -> Option<Json> {
+    let printed = |text: &String| json!({"printed": text});
+    match kind {
+        "list" => Some(json!({"list": items.iter().map(printed).collect::<Vec<_>>()})),
+        "map" => {
+            let mut entries: Vec<_> = items.chunks_exact(2).collect();
+            entries.sort();
+            let entries: Vec<_> =
+                entries.iter().map(|pair| (&pair[0], printed(&pair[1]))).collect();
+            Some(json!({"map": entries}))
+        }
+        _ => items.first().map(printed),
+    }
+}
+
+fn explain(status: ExitStatus, failed: Option<Failed>, tree: &Tree) -> Raised {
+    let Some(code) = status.code() else {
+        return Raised::runtime("Killed", format!("the program ended on {status}"));
+    };
+    let name = if code == 127 { "CommandNotFound" } else { "Exit" };
+    match failed.filter(|failed| failed.status == Some(code)) {
+        Some(Failed { command, frames, .. }) => {
+            let message = format!("`{command}` ended with status {code}");
+            Raised { frames, ..Raised::runtime(name, message) }
+        }
+        // A test that fails in a list, such as `[ -f a ] && echo`, springs no trap.
+        None => Raised::runtime(name, format!("the program exited with status {code}"))
+            .on_line(children(tree.root()).pop().map(line_of)),
+    }
+}

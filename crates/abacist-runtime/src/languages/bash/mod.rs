@@ -1,0 +1,125 @@
+//! Bash, with the usual commands.
+
+use super::{Cue, Profile, Runtime};
+use crate::{
+    RuntimeOptions,
+    harness::{guest, server},
+};
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{
+    ExecRequest, Execution, Failure,
+    FailureKind::{self, Disk, Memory, Processes},
+    Result, shorten,
+};
+use async_trait::async_trait;
+use regex_lite::Regex;
+use std::sync::LazyLock;
+
+const BASH: CondaEnvironment = CondaEnvironment {
+    name: "bash",
+    specs: &[
+        "bash 5.*",
+        "bc",
+        "coreutils 9.*",
+        "curl 8.*",
+        "diffutils",
+        "findutils",
+        "gawk 5.*",
+        "grep",
+        "gzip",
+        "jq 1.*",
+        "sed",
+        "tar",
+    ],
+    added: &[],
+    prefix: "/opt/bash",
+};
+
+/// How Bash and the commands say that something failed.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    let commands = r"\(standard_in\) \d+|Runtime error .*?|g?awk|cat|cut|date|expr|find|grep|head|jq|ls|sed|seq|sort|tail|tr|wc|xargs";
+    Regex::new(&format!(r"(?m)^(?:\S*/program\.sh: (?:line (\d+): )?(.*)|((?:{commands}): .*))$"))
+        .expect("the pattern is valid")
+});
+
+pub(crate) struct Bash;
+
+#[async_trait]
+impl Runtime for Bash {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "Bash",
+            aliases: &["sh", "shell"],
+            spoken: "bash|(?:a )?shell (?:script|command|one-liner)",
+            statement: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",
+            templates: &[include_str!("prompt.toml")],
+            suits_question: Some(Cue {
+                pattern: r"(?i)\b(?:files?|lines)\b.{0,60}\b(?:current|working|this) (?:directory|folder)\b|(?:^|\s)\*?\.[a-z]{1,4} files\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) (?:/|\./)\w|\b(?:gzip|tarball)\b",
+                reason: "the task is about files",
+            }),
+            own_bytes: 8 << 20,
+            // The harness, and its thread.
+            own_tasks: 2,
+            limit_signs: &[
+                ("No space left on device", Disk),
+                ("File too large", Disk),
+                ("cannot allocate", Memory),
+                ("memory exhausted", Memory),
+                ("fork: retry", Processes),
+                ("fork: Resource", Processes),
+            ],
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec> {
+        let whole = CondaEnvironment { added: &options.bash_packages, ..BASH };
+        let binds = [(whole.install(cache).await?, BASH.prefix)];
+        let spec = server(
+            &[&whole.version_of("bash", cache)],
+            &[("PATH", "/opt/bash/bin:/usr/bin:/bin")],
+            binds,
+        );
+        guest!("bash").before(spec, cache).await
+    }
+
+    /// A script goes on after a command has failed, and may then print a value that is wrong.
+    fn review(&self, request: &ExecRequest, execution: &mut Execution) {
+        let stderr = execution.stderr.clone();
+        let mut complaints =
+            COMPLAINT.captures_iter(&stderr).filter(|found| !found[0].contains("warning: "));
+        let words = |found: &regex_lite::Captures| {
+            shorten(found.get(2).or(found.get(3)).map_or("", |words| words.as_str()), 500)
+        };
+        let placed = |failure: Failure, found: &regex_lite::Captures| match found
+            .get(1)
+            .and_then(|line| line.as_str().parse().ok())
+        {
+            Some(line) if failure.line != Some(line) => {
+                failure.at(&[(line, String::new())], &request.program.source)
+            }
+            _ => failure,
+        };
+        match execution.error.take() {
+            Some(mut failure) if failure.kind == FailureKind::Runtime => {
+                let last = complaints.last().filter(|found| stderr.trim_end().ends_with(&found[0]));
+                if let Some(said) =
+                    last.as_ref().map(words).or_else(|| abacist_types::last_line(stderr.as_bytes()))
+                {
+                    failure.message = format!("{}: {said}", failure.message);
+                }
+                execution.fail(last.iter().fold(failure, placed));
+            }
+            Some(failure) => execution.fail(failure),
+            None => {
+                if let Some(first) = complaints.next().filter(|_| request.answering) {
+                    execution.fail(placed(
+                        Failure::new(FailureKind::Runtime, "CommandFailed", words(&first)),
+                        &first,
+                    ));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Puts a program's cells on a sheet, evaluates its formulas with IronCalc, and reports the value.
+
+mod check;
+mod dates;
+mod sheet;
+mod statements;
+
+use abacist_guest::{Channel, Raised, Report, Request, serve};
+use sheet::Sheet;
+use std::io::{self, Read};
+
+const TOOLCHAIN: &str = "ironcalc 0.9";
+
+fn main() -> io::Result<()> {
+    // This loads the tables of locales and functions once, for every sandbox to come.
+    Sheet::new().map_err(|error| io::Error::other(error.message))?;
+    serve(TOOLCHAIN, run)
+}
+
+fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
+    let statements = match statements::parse(&request.source) {
+        Ok(statements) => statements,
+        Err(error) => return Ok(error.into()),
+    };
+    if request.is_strict() && !channel.note(&check::check(&statements))? {
+        return Ok(Report::blocked());
+    }
+    let mut given = Vec::new();
+    io::stdin().read_to_end(&mut given)?;
+    let evaluate = || -> Result<_, Raised> {
+        let mut sheet = Sheet::new()?;
+        sheet.load_csv(&given)?;
+        sheet.evaluate(&statements)
+    };
+    Ok(evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() }))
+}

@@ -1,0 +1,198 @@
+//! The one sheet on which a program is evaluated.
+
+use crate::{
+    dates::{Dates, date_text},
+    statements::{Statement, Target},
+};
+use abacist_guest::Raised;
+use ironcalc_base::{
+    Model,
+    cell::CellValue,
+    expressions::utils::number_to_column,
+    formatter::lexer::is_likely_date_number_format,
+    types::{Cell, CellType, FormulaValue},
+};
+use serde_json::{Value as Json, json};
+
+pub const NAME: &str = "Sheet1";
+/// Names and lone formulas get cells from here on, so that `=SUM(A:A)` is not inside its own range.
+const FIRST_SPARE_COLUMN: i32 = 4096;
+
+/// A row and a column.
+type Place = (i32, i32);
+
+pub struct Sheet {
+    model: Model<'static>,
+    spare_column: i32,
+    dates: Dates,
+}
+
+fn refused(why: String) -> Raised {
+    Raised::runtime("Error", why)
+}
+
+impl Sheet {
+    pub fn new() -> Result<Self, Raised> {
+        // A formula's "today" must be the prompt's.
+        let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
+        let linked =
+            link.to_str().and_then(|path| Some(path.split_once("zoneinfo/")?.1.to_owned()));
+        let zone = std::env::var("TZ").ok().or(linked).unwrap_or_default();
+        let open = |zone| Model::new_empty("program", "en", zone, "en");
+        let model = open(zone.leak().trim_start_matches(':')).or_else(|_| open("UTC"));
+        Ok(Self {
+            model: model.map_err(refused)?,
+            spare_column: FIRST_SPARE_COLUMN,
+            dates: Dates::default(),
+        })
+    }
+
+    /// Fills the sheet from A1. What is given stays data: it is never taken for a formula.
+    pub fn load_csv(&mut self, csv: &[u8]) -> Result<(), Raised> {
+        let mut reader =
+            csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(csv);
+        for (record, row) in reader.records().zip(1..) {
+            let record = record
+                .map_err(|error| refused(format!("the input is not CSV in UTF-8: {error}")))?;
+            for (text, column) in record.iter().zip(1..) {
+                let is_signed_text = text.starts_with(['+', '-'])
+                    && text[1..].contains(|c: char| !c.is_ascii_digit() && !".,%eE$".contains(c));
+                let is_code = text.len() > 1
+                    && text.starts_with('0')
+                    && text.bytes().all(|byte| byte.is_ascii_digit());
+                let quote = if text.starts_with(['=', '\'', '#']) || is_signed_text || is_code {
+                    "'"
+                } else {
+                    ""
+                };
+                self.type_in((row, column), format!("{quote}{text}")).map_err(refused)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The value of `answer`, or else of the last formula.
+    pub fn evaluate(&mut self, statements: &[Statement]) -> Result<Option<Json>, Raised> {
+        let mut placed = Vec::new();
+        for statement in statements {
+            placed.push((
+                statement,
+                self.enter(statement).map_err(|why| refused(why).on_line(statement.line))?,
+            ));
+        }
+        self.model.evaluate();
+        let is_answer = |statement: &Statement| matches!(&statement.target, Target::Name(name) if name.eq_ignore_ascii_case("answer"));
+        let answer = placed.iter().find(|(statement, _)| is_answer(statement));
+        let last = placed.iter().rfind(|(statement, _)| statement.input.starts_with('='));
+        let Some(&(statement, place)) = answer.or(last) else { return Ok(None) };
+        self.datum(place).map(Some).map_err(|error| {
+            // An error spreads from the first cell that has it.
+            let has_it = |place| self.datum(place).is_err_and(|own| own.name == error.name);
+            let origin = placed
+                .iter()
+                .find(|&&(_, place)| has_it(place))
+                .map_or(statement, |(origin, _)| origin);
+            error.on_line(origin.line)
+        })
+    }
+
+    fn enter(&mut self, statement: &Statement) -> Result<Place, String> {
+        let (row, column) = match statement.target {
+            Target::Cell(row, column) => (row, column),
+            _ => (1, self.spare_column),
+        };
+        self.type_in((row, column), statement.input.clone())?;
+        if self.dates.is_given_by(&statement.tokens()) {
+            self.dates.cells.insert((row, column));
+        }
+        if !matches!(statement.target, Target::Cell(..)) {
+            self.model.evaluate();
+            let (width, height) = self.extent((row, column));
+            self.spare_column += width;
+            if let Target::Name(name) = &statement.target {
+                let corner = |row, column| {
+                    format!("${}${row}", number_to_column(column).unwrap_or_default())
+                };
+                let end = format!(":{}", corner(height, column + width - 1));
+                let range = format!(
+                    "{NAME}!{}{}",
+                    corner(1, column),
+                    if width * height > 1 { &end } else { "" }
+                );
+                self.model.new_defined_name(name, None, &range)?;
+                if self.dates.cells.contains(&(row, column)) {
+                    self.dates.names.insert(name.to_uppercase());
+                }
+            }
+        }
+        Ok((row, column))
+    }
+
+    fn type_in(&mut self, (row, column): Place, input: String) -> Result<(), String> {
+        let is_formula = input.starts_with('=');
+        self.model.set_user_input(0, row, column, input)?;
+        let format = self.model.get_style_for_cell(0, row, column)?.num_fmt;
+        if !is_formula && is_likely_date_number_format(&format) {
+            self.dates.cells.insert((row, column));
+        }
+        Ok(())
+    }
+
+    fn raw(&self, (row, column): Place) -> Option<Cell> {
+        Some(self.model.workbook.worksheet(0).ok()?.cell(row, column)?.into_owned())
+    }
+
+    /// The width and height to which a formula spills.
+    fn extent(&self, place: Place) -> (i32, i32) {
+        match self.raw(place) {
+            Some(Cell::ArrayFormula { r, .. }) => r,
+            _ => (1, 1),
+        }
+    }
+
+    /// A row or a column is a list, and a block a list of rows.
+    fn datum(&self, (top, left): Place) -> Result<Json, Raised> {
+        let (width, height) = self.extent((top, left));
+        let is_date = self.dates.cells.contains(&(top, left));
+        let row =
+            |row| (left..left + width).map(|column| self.cell((row, column), is_date)).collect();
+        let mut rows = (top..top + height).map(row).collect::<Result<Vec<Vec<_>>, _>>()?;
+        Ok(match (width, height) {
+            (1, 1) => rows.remove(0).remove(0),
+            (1, _) | (_, 1) => json!({"list": rows.concat()}),
+            _ => json!({"list": rows.iter().map(|row| json!({"list": row})).collect::<Vec<_>>()}),
+        })
+    }
+
+    fn cell(&self, (row, column): Place, is_date: bool) -> Result<Json, Raised> {
+        let value = self.model.get_cell_value_by_index(0, row, column).map_err(refused)?;
+
+        Ok(match value {
+            CellValue::String(name)
+                if self.model.get_cell_type(0, row, column) == Ok(CellType::ErrorValue) =>
+            {
+                return Err(Raised::runtime(&name, self.reason((row, column))));
+            }
+            CellValue::String(text) => json!({"text": text}),
+            CellValue::Boolean(truth) => json!({"boolean": truth}),
+            CellValue::Number(days) if is_date && let Some(date) = date_text(days) => {
+                json!({"date": date})
+            }
+            CellValue::Number(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
+                json!({"integer": (number as i64).to_string()})
+            }
+            CellValue::Number(number) => json!({"number": format!("{number:e}")}),
+            CellValue::None => json!("null"),
+        })
+    }
+
+    fn reason(&self, place: Place) -> String {
+        match self.raw(place) {
+            Some(
+                Cell::CellFormula { v: FormulaValue::Error { d, .. }, .. }
+                | Cell::ArrayFormula { v: FormulaValue::Error { d, .. }, .. },
+            ) => d.m,
+            _ => String::new(),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+// Checks a program, runs it as Node would, and takes its value once nothing is left to do.
+
+const fs = require("node:fs");
+const path = require("node:path");
+const v8 = require("node:v8");
+const vm = require("node:vm");
+const channel = require("./channel.js");
+const { check } = require("./check.js");
+const { NotAValue, encode } = require("./encode.js");
+const { HOOK, parse, withReporting } = require("./tree.js");
+
+const MOST_CAUGHT = 20;
+const FRAME = /^\s+at (?:async )?(?:(.+?) \()?.*\/program\.m?js:(\d+):\d+\)?$/gm;
+
+function describe(error) {
+  if (!(error instanceof Error)) return raised("runtime", "Error", String(error));
+  const frames = [...String(error.stack).matchAll(FRAME)].reverse();
+  const isOwn = (name) => name && !/<anonymous>|\._on/.test(name);
+  const missing = /^Cannot find (?:module|package) '(.*?)'/.exec(error.message);
+  const message = missing ? `the module \`${missing[1]}\` is not installed` : String(error.message);
+  const lines = frames.map(([, name, line]) => [Number(line), isOwn(name) ? name : ""]);
+  return raised("runtime", String(error.name), message, lines);
+}
+
+function raised(kind, name, message, frames = []) {
+  return { kind, name, message, frames };
+}
+
+/** What the rewritten program tells the harness, through `HOOK`. */
+class Reporter {
+  caught = [];
+  logged;
+  readAnswer = () => undefined;
+  last;
+
+  watch(readAnswer) {
+    this.readAnswer = readAnswer;
+  }
+
+  keepLast(value) {
+    this.last = value;
+  }
+
+  keepUnlessStatus(value) {
+    this.keepLast(value === 0 ? undefined : value);
+  }
+
+  keepCaught(error) {
+    if (this.caught.length < MOST_CAUGHT) this.caught.push(describe(error));
+  }
+
+  /** Node prints `1n` and `{ a: 1 }`, which only this side can read as values. */
+  watchConsole() {
+    const log = console.log;
+    console.log = (...items) => {
+      const isFirst = process.stdout.bytesWritten === 0;
+      log(...items);
+      if (isFirst && items.length === 1 && /^(?:bigint|object)$/.test(typeof items[0])) {
+        this.logged = { datum: tryToEncode(items[0]), bytes: process.stdout.bytesWritten };
+      }
+    };
+  }
+
+  answer() {
+    try {
+      const answer = this.readAnswer();
+      return typeof answer === "function" ? undefined : answer;
+    } catch {
+      // The program ended before it declared it.
+      return undefined;
+    }
+  }
+
+  /** A promise stands for what it gives. */
+  async settle() {
+    const answer = await this.answer();
+    this.readAnswer = () => answer;
+    this.last = await this.last;
+  }
+
+  value() {
+    const answer = this.answer();
+    if (answer instanceof Error) throw answer;
+    if (answer !== undefined && answer !== null) return encode(answer);
+    // `rows.map((row) => console.log(row))` is a loop.
+    const isALoop = Array.isArray(this.last) && this.last.length && !this.last.some(isDefined);
+    const last = isDefined(this.last) && !isALoop ? tryToEncode(this.last) : undefined;
+    const isAllPrinted = this.logged && this.logged.bytes === process.stdout.bytesWritten;
+    return last ?? (isAllPrinted ? this.logged.datum : undefined);
+  }
+}
+
+function isDefined(value) {
+  return value !== undefined && value !== null;
+}
+
+function tryToEncode(value) {
+  try {
+    return encode(value);
+  } catch {
+    return undefined;
+  }
+}
+
+function fail(error) {
+  channel.finish({ exit_code: 1, error });
+}
+
+function conclude(reporter, hasFinished) {
+  const status = Number(process.exitCode ?? 0) & 0xff;
+  if (status) {
+    const error = raised("runtime", "Exit", `the program exited with status ${status}`);
+    channel.finish({ exit_code: status, error });
+  }
+  if (!hasFinished) fail(raised("runtime", "Error", "the program awaits what never comes"));
+  try {
+    channel.finish({ exit_code: 0, value: reporter.value(), caught: reporter.caught });
+  } catch (error) {
+    if (!(error instanceof NotAValue)) fail(describe(error));
+    const needed = "a number, text, date, array or object is needed";
+    fail(raised("runtime", "InvalidValue", `\`answer\` gives ${error.message}: ${needed}`));
+  }
+}
+
+/** A script and a module both get `require`, since models mix it with `import`. */
+function furnish(file, request) {
+  // Loaded here, since a snapshot must not hold the state of the module loader.
+  const { Module, createRequire } = process.getBuiltinModule("node:module");
+  const module = Object.assign(new Module("."), { filename: file });
+  const require = Object.assign(createRequire(file), { main: module });
+  const names = { require, module, exports: module.exports, answer: undefined };
+  Object.assign(globalThis, names, { __filename: file, __dirname: path.dirname(file) });
+  process.argv = [process.execPath, file, ...request.args];
+  // A child would otherwise start as this harness.
+  process.execArgv = [];
+  Error.stackTraceLimit = 50;
+  // V8 takes 31 bits, and 0 for none.
+  if (request.seed !== null) v8.setFlagsFromString(`--random-seed=${(request.seed % 0x7fffffff) + 1}`);
+}
+
+function isInstalled(name) {
+  try {
+    return Boolean(globalThis.require.resolve(name));
+  } catch (error) {
+    return error.code !== "MODULE_NOT_FOUND";
+  }
+}
+
+async function evaluate(source, file) {
+  const options = {
+    filename: file,
+    importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+  };
+  if (!file.endsWith(".mjs")) {
+    return vm.runInThisContext(`(async function () {${source}\n})`, options).call(globalThis.exports);
+  }
+  fs.writeFileSync(file, source);
+  return vm.runInThisContext("(file) => import(file)", { ...options, filename: `${file}.loader` })(file);
+}
+
+/** `packages` is the folder of those that the user has added, if there are any. */
+function run(request, packages) {
+  const source = request.source.replace(/^\uFEFF/, "").replace(/^#!/, "//");
+  let tree;
+  try {
+    tree = parse(source);
+  } catch (error) {
+    const message = error.message.replace(/ \(\d+:\d+\)$/, "");
+    fail(raised("syntax", "SyntaxError", message, error.loc ? [[error.loc.line, ""]] : []));
+  }
+  const scratch = path.dirname(process.cwd());
+  const file = path.join(scratch, tree.sourceType === "module" ? "program.mjs" : "program.js");
+  if (packages) fs.symlinkSync(packages, path.join(scratch, "node_modules"));
+  furnish(file, request);
+  if (request.policy === "strict") channel.note(check(tree, request.allow_imports, isInstalled));
+  const reporter = new Reporter();
+  reporter.watchConsole();
+  Object.defineProperty(globalThis, HOOK, { value: reporter });
+  let isAwaiting = true;
+  let isIdle = false;
+  process.on("uncaughtException", (error) => {
+    if (process.listenerCount("uncaughtException") === 1) fail(describe(error));
+  });
+  process.once("beforeExit", async () => {
+    isIdle = true;
+    if (isAwaiting) return;
+    isAwaiting = true;
+    await reporter.settle();
+    isAwaiting = false;
+  });
+  // After the program's own handlers of `exit`.
+  const emit = process.emit;
+  process.emit = function (event, ...details) {
+    const wasHeard = emit.call(this, event, ...details);
+    return event === "exit" ? conclude(reporter, !(isIdle && isAwaiting)) : wasHeard;
+  };
+  evaluate(withReporting(source, tree, request.answering), file).then(
+    () => {
+      isAwaiting = false;
+    },
+    (error) => fail(describe(error)),
+  );
+}
+
+module.exports = { run };

@@ -1,0 +1,88 @@
+//! JavaScript, in Node. Each sandbox starts from a snapshot that has the harness loaded.
+
+mod packages;
+
+use super::{Profile, Runtime};
+use crate::{
+    RuntimeOptions,
+    harness::{Files, Harness, START, files, run_step, server},
+};
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{
+    FailureKind::{Disk, Memory, Processes},
+    Result,
+};
+use async_trait::async_trait;
+use std::path::PathBuf;
+use tokio::process::Command;
+
+const NODE: CondaEnvironment = CondaEnvironment {
+    name: "javascript",
+    specs: &["nodejs 24.*"],
+    added: &[],
+    prefix: "/opt/node",
+};
+const HARNESS: Files = files!("harness": "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tree.js");
+/// A snapshot holds only under the flags that made it.
+const FLAGS: [&str; 2] = ["--no-warnings", "--snapshot-blob"];
+/// V8 maps this much for the code that it will compile.
+const CODE_RANGE_BYTES: u64 = 512 << 20;
+const PACKAGES_INSIDE: &str = "/opt/packages/node_modules";
+
+pub(crate) struct JavaScript;
+
+#[async_trait]
+impl Runtime for JavaScript {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "JavaScript",
+            aliases: &["js", "mjs", "cjs", "node", "nodejs"],
+            spoken: r"javascript|js|node(?:\.?js)",
+            comment: "//",
+            statement: r#"(?:const|let|var) [\w$\[{].*=|(?:async )?function[ *]+[\w$]+\(|console\.\w+\(|answer *=[^=]|import .*from ["']|(?:for|while|if) ?\("#,
+            declaration: Some(r"(?m)^(?:const|let|class) [\w$]+"),
+            templates: &[include_str!("prompt.toml")],
+            own_bytes: 48 << 20,
+            own_tasks: 12,
+            limit_signs: &[
+                ("ENOSPC: ", Disk),
+                ("EFBIG: ", Disk),
+                ("heap out of memory", Memory),
+                ("process out of memory", Memory),
+                ("Array buffer allocation failed", Memory),
+                ("Failed to allocate memory", Memory),
+                ("EAGAIN", Processes),
+            ],
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec> {
+        let node = NODE.install(cache).await?;
+        let snapshot = async |folder: PathBuf| {
+            let mut build = Command::new(node.join("bin/node"));
+            build.env_clear().current_dir(folder).args(FLAGS).args([
+                "snapshot",
+                "--build-snapshot",
+                "main.js",
+            ]);
+            run_step(&mut build, "cannot make Node's snapshot").await
+        };
+        let identity = &NODE.version_of("nodejs", cache);
+        let harness = Harness { language: NODE.name, folders: &[("", HARNESS)], identity };
+        let harness = harness.install(cache, snapshot).await?;
+        let packages = packages::install(&options.node_packages, &node, cache).await?;
+        let mut spec = server(
+            &[&["/opt/node/bin/node"], &FLAGS[..], &["/opt/abacist/javascript/snapshot"]].concat(),
+            &[("PATH", "/opt/node/bin:/usr/bin:/bin")],
+            [(node, NODE.prefix), (harness, "/opt/abacist/javascript")],
+        );
+        spec.reserved_bytes = CODE_RANGE_BYTES;
+        if let Some(packages) = packages {
+            spec.command.push(PACKAGES_INSIDE.into());
+            spec.binds.push((packages, PACKAGES_INSIDE.into()));
+        }
+        START.before(spec, cache).await
+    }
+}

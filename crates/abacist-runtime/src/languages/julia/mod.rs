@@ -1,0 +1,105 @@
+//! Julia. The harness is a package, compiled at installation with what ordinary programs call.
+
+use super::{HEAVY_LOOPS, Profile, Runtime};
+use crate::{
+    RuntimeOptions,
+    harness::{Files, Harness, START, files, run_step, server},
+};
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{
+    FailureKind::{Disk, Processes},
+    Result,
+};
+use async_trait::async_trait;
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::PathBuf,
+};
+use tokio::process::Command;
+
+const JULIA: CondaEnvironment =
+    CondaEnvironment { name: "julia", specs: &["julia 1.12.*"], added: &[], prefix: "/opt/julia" };
+const HARNESS: Files = files!("harness": "Abacist.jl", "channel.jl", "check.jl", "encode.jl", "errors.jl", "rehearsal.jl", "run.jl");
+const HARNESS_INSIDE: &str = "/opt/abacist/julia";
+const FLAGS: [&str; 3] = ["--startup-file=no", "--history-file=no", "--eval"];
+
+pub(crate) struct Julia;
+
+#[async_trait]
+impl Runtime for Julia {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "Julia",
+            aliases: &["jl"],
+            spoken: "julia",
+            statement: r"\w+(?:\([\w, ]*\))? *=[^=]|using \w+(?:, \w+)*$|function \w+!?\(|println\(|for \w+ (?:in|=) \S+:",
+            templates: &[include_str!("prompt.toml")],
+            suits_question: Some(HEAVY_LOOPS),
+            large_toolchain: Some(JULIA),
+            own_bytes: 320 << 20,
+            own_tasks: 4,
+            reads_fields: true,
+            limit_signs: &[
+                ("No space left on device", Disk),
+                ("File too large", Disk),
+                ("(ENOSPC)", Disk),
+                ("(EFBIG)", Disk),
+                ("(EAGAIN)", Processes),
+            ],
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, _: &RuntimeOptions) -> Result<ServerSpec> {
+        let julia = JULIA.install(cache).await?;
+        let precompile = async |depot: PathBuf| {
+            cache.observer.working("Compiling Julia's arithmetic and linear algebra");
+            let mut build = Command::new(julia.join("bin/julia"));
+            build
+                .env_clear()
+                .envs(environment(&depot.display().to_string()))
+                .env("HOME", depot.with_file_name("home"));
+            build.args(FLAGS).arg("Base.compilecache(Base.identify_package(\"Abacist\"))");
+            run_step(&mut build, "cannot compile Julia's harness").await
+        };
+        let identity = &format!("{} {}", JULIA.version_of("julia", cache), processor());
+        let harness = Harness {
+            language: JULIA.name,
+            folders: &[("packages/Abacist/src", HARNESS)],
+            identity,
+        };
+        let harness = harness.install(cache, precompile).await?;
+        let command = [
+            &["/opt/julia/bin/julia", "--compiled-modules=existing"],
+            &FLAGS[..],
+            &["import Abacist; Abacist.main()"],
+        ]
+        .concat();
+        let mut spec = server(
+            &command,
+            &[("PATH", "/usr/bin:/bin")],
+            [(julia, JULIA.prefix), (harness, HARNESS_INSIDE)],
+        );
+        spec.environment.extend(environment(HARNESS_INSIDE));
+        START.before(spec, cache).await
+    }
+}
+
+/// The empty last part of the first stands for the depot that comes with Julia.
+fn environment(depot: &str) -> [(String, String); 3] {
+    [
+        ("JULIA_DEPOT_PATH".into(), format!("{depot}/:")),
+        ("JULIA_LOAD_PATH".into(), format!("{depot}/packages:@stdlib")),
+        ("OPENBLAS_NUM_THREADS".into(), "1".into()),
+    ]
+}
+
+/// Julia compiles for this processor's instructions, and machines may share a cache.
+fn processor() -> String {
+    let mut lines = File::open("/proc/cpuinfo")
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    lines.find(|line| line.starts_with("flags") || line.starts_with("Features")).unwrap_or_default()
+}

@@ -1,0 +1,136 @@
+//! One folder for each language, and what each must provide.
+
+use crate::RuntimeOptions;
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{
+    ExecRequest, Execution, FailureKind, Language, Limits, Result, with_languages,
+};
+use async_trait::async_trait;
+
+macro_rules! register {
+    ($($variant:ident $folder:ident,)*) => {
+        $(mod $folder;)*
+
+        pub(crate) fn runtime(language: Language) -> &'static dyn Runtime {
+            match language {
+                $(Language::$variant => &$folder::$variant,)*
+                _ => unreachable!("the same list defines `Language`"),
+            }
+        }
+    };
+}
+
+with_languages!(register);
+
+#[async_trait]
+pub(crate) trait Runtime: Send + Sync {
+    fn profile(&self) -> &'static Profile;
+
+    /// Installs the toolchain if it is missing, and says how to start a fork server.
+    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
+
+    /// The slow libraries that a fork server for `source` should load.
+    fn preloads(&self, _source: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// More arguments for a fork server. One that `rehearses` takes longer to start, and loads
+    /// all that a first program would otherwise wait for.
+    fn arguments(&self, _preloads: &[String], _rehearses: bool) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Adds what the harness could not see, since it does not read the program's output.
+    fn review(&self, _request: &ExecRequest, _execution: &mut Execution) {}
+}
+
+/// The facts of one language. The patterns are for `regex_lite`.
+pub struct Profile {
+    /// What a model is told that it writes.
+    pub title: &'static str,
+    /// Beside its own name, what a fence, a flag or a file's extension may call it.
+    pub aliases: &'static [&'static str],
+    /// Matches its name in a sentence.
+    pub spoken: &'static str,
+    /// What starts a line of comment.
+    pub comment: &'static str,
+    /// Matches the start of a line that is code, and could be no prose.
+    pub statement: &'static str,
+    /// Matches a declaration that cannot stand twice, so that a block which repeats it is a rewrite.
+    pub declaration: Option<&'static str>,
+    pub empty_program: &'static str,
+    /// What a program lacks that gives no value.
+    pub without_value: &'static str,
+    /// Its prompt, and then those for single topics.
+    pub templates: &'static [&'static str],
+    pub suits_question: Option<Cue>,
+    pub suits_context: Option<Cue>,
+    /// The packages of a toolchain that is too large to install unless the user asks for it.
+    pub(crate) large_toolchain: Option<CondaEnvironment<'static>>,
+    /// What the idle runtime takes, which comes on top of a program's limits.
+    pub(crate) own_bytes: u64,
+    pub(crate) own_tasks: u64,
+    /// Its harness has no JSON parser. See `channel.rs`.
+    pub(crate) reads_fields: bool,
+    pub(crate) calls_the_host: bool,
+    /// The limits of a sandbox that compiles each program first.
+    pub(crate) compiler: Option<Limits>,
+    /// Its words, in an error or last on standard error, for a limit that the kernel held.
+    pub(crate) limit_signs: &'static [(&'static str, FailureKind)],
+}
+
+/// A sign in a text that a language suits the task.
+pub struct Cue {
+    pub pattern: &'static str,
+    pub reason: &'static str,
+}
+
+impl Profile {
+    const PLAIN: Self = Self {
+        title: "",
+        aliases: &[],
+        spoken: "",
+        comment: "#",
+        statement: "",
+        declaration: None,
+        empty_program: "",
+        without_value: "set no variable named `answer`",
+        templates: &[],
+        suits_question: None,
+        suits_context: None,
+        large_toolchain: None,
+        own_bytes: 0,
+        own_tasks: 0,
+        reads_fields: false,
+        calls_the_host: false,
+        compiler: None,
+        limit_signs: &[],
+    };
+
+    pub fn of(language: Language) -> &'static Self {
+        runtime(language).profile()
+    }
+
+    /// The language that has this name or alias.
+    pub fn named(name: &str) -> Option<Language> {
+        let has_alias = |&language: &Language| {
+            Self::of(language).aliases.iter().any(|alias| alias.eq_ignore_ascii_case(name))
+        };
+        name.parse().ok().or_else(|| Language::all().find(has_alias))
+    }
+
+    pub(crate) fn with_own_needs(&self, limits: &Limits) -> Limits {
+        Limits {
+            memory_bytes: limits.memory_bytes + self.own_bytes,
+            processes: limits.processes + self.own_tasks,
+            ..*limits
+        }
+    }
+}
+
+/// Compiled languages suit these.
+const HEAVY_LOOPS: Cue = Cue {
+    pattern: r"(?is)\b(?:primes?|collatz|permutations|iterations|simulat\w+|monte carlo|brute[- ]force|trials)\b.{0,120}\b(?:\d+ billion|a billion|[1-9]00 million|10 ?(?:\^|\*\*) ?(?:[89]|1\d)\b|[1-9]e(?:[89]|1\d)\b|[1-9]00(?:,?000){2}|\d+(?:,?000){3})|\b(?:billion|[1-9]00 million) (?:\w+ )?(?:primes|iterations|trials|steps|samples|terms)\b",
+    reason: "the task needs heavy loops",
+};

@@ -1,0 +1,95 @@
+//! PowerShell. The harness is C#, and takes the place of pwsh's own console.
+
+use super::{Profile, Runtime};
+use crate::{
+    RuntimeOptions,
+    harness::{Files, Harness, START, files, run_step, server},
+};
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{
+    FailureKind::{Disk, Memory, Processes},
+    Result,
+};
+use async_trait::async_trait;
+use std::path::PathBuf;
+use tokio::process::Command;
+
+const PWSH: CondaEnvironment = CondaEnvironment {
+    name: "powershell",
+    specs: &["powershell >=7.5,<8", "icu"],
+    added: &[],
+    prefix: "/opt/pwsh",
+};
+const HARNESS: Files = files!("harness": "Channel.cs", "Check.cs", "Encoder.cs", "Errors.cs", "Output.cs", "Policy.cs", "Session.cs", "StartupHook.cs", "Terminal.cs", "compile.ps1");
+const QUIET: &[(&str, &str)] = &[
+    ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+    ("POWERSHELL_UPDATECHECK", "Off"),
+    ("POWERSHELL_DIAGNOSTICS_OPTOUT", "1"),
+    ("DOTNET_EnableDiagnostics", "0"),
+    ("NO_COLOR", "1"),
+];
+const ENVIRONMENT: &[(&str, &str)] = &[
+    ("DOTNET_STARTUP_HOOKS", "/opt/abacist/powershell/harness.dll"),
+    // It maps its code twice through `memfd_create`, which the sandbox refuses.
+    ("DOTNET_EnableWriteXorExecute", "0"),
+    // Else garbage may grow to the size of the processor's cache before it is collected.
+    ("DOTNET_GCgen0size", "1000000"),
+    ("DOTNET_TieredPGO", "0"),
+    // Else its own folders appear among the program's files.
+    ("XDG_CACHE_HOME", "/scratch/tmp"),
+    ("XDG_CONFIG_HOME", "/scratch/tmp"),
+    ("XDG_DATA_HOME", "/scratch/tmp"),
+    ("PATH", "/usr/bin:/bin"),
+];
+
+pub(crate) struct PowerShell;
+
+#[async_trait]
+impl Runtime for PowerShell {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "PowerShell",
+            aliases: &["ps1", "pwsh"],
+            spoken: "powershell|pwsh",
+            statement: r"\$\w+ *[-+]?=[^=]|function [\w-]+ *[({]|(?:Get|New|Write)-\w+|\(?\d+\.\.\d+\)? *\||\[\w+\]::",
+            without_value: "set no variable named `$answer`",
+            templates: &[include_str!("prompt.toml")],
+            large_toolchain: Some(PWSH),
+            own_bytes: 128 << 20,
+            own_tasks: 24,
+            reads_fields: true,
+            limit_signs: &[
+                ("No space left on device", Disk),
+                ("too large for the file system", Disk),
+                ("Out of memory", Memory),
+                ("Resource temporarily unavailable", Processes),
+            ],
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, _: &RuntimeOptions) -> Result<ServerSpec> {
+        let pwsh = PWSH.install(cache).await?;
+        let compile = async |folder: PathBuf| {
+            cache.observer.working("Compiling PowerShell's harness");
+            let mut build = Command::new(pwsh.join("powershell/pwsh"));
+            build
+                .env_clear()
+                .envs(QUIET.iter().copied())
+                .env("HOME", folder.with_file_name("home"));
+            build.args(["-NoProfile", "-NonInteractive", "-File"]).arg(folder.join("compile.ps1"));
+            run_step(&mut build, "cannot compile PowerShell's harness").await
+        };
+        let identity = &PWSH.version_of("powershell", cache);
+        let harness = Harness { language: PWSH.name, folders: &[("", HARNESS)], identity };
+        let harness = harness.install(cache, compile).await?;
+        let binds = [(pwsh, PWSH.prefix), (harness, "/opt/abacist/powershell")];
+        START
+            .before(
+                server(&["/opt/pwsh/powershell/pwsh"], &[QUIET, ENVIRONMENT].concat(), binds),
+                cache,
+            )
+            .await
+    }
+}

@@ -1,0 +1,112 @@
+"""The harness's end of the channel: JSON, each message behind a 32-bit length."""
+
+from __future__ import annotations
+
+import _json
+import os
+from _thread import allocate_lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, NoReturn
+
+DESCRIPTOR = 3
+# Held from a call to its reply, so that threads do not get each other's.
+CALLING = allocate_lock()
+WARNINGS = ("endless_loop", "allocation")
+
+# A rule of the strict policy, what breaks it, and the line.
+Finding = tuple[str, object, int]
+
+
+class Request:
+    def __init__(
+        self,
+        source: str,
+        *,
+        args: Sequence[str] = (),
+        seed: int | None = None,
+        policy: str = "open",
+        allow_imports: Sequence[str] = (),
+        functions: Sequence[str] = (),
+        answering: bool = False,
+        memory_bytes: int = 1 << 30,
+        **_for_other_languages: object,
+    ) -> None:
+        self.source = source
+        self.args = args
+        self.seed = seed
+        self.strict = policy == "strict"
+        self.allow_imports = allow_imports
+        self.functions = functions
+        self.answering = answering
+        self.memory_bytes = memory_bytes
+
+
+class Dialect:
+    """What `_json` would otherwise take from a `JSONDecoder`."""
+
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float, parse_int, parse_constant = float, int, float
+
+
+JSON: Any = _json
+SCAN = JSON.make_scanner(Dialect)
+SPELL = JSON.make_encoder(None, repr, JSON.encode_basestring, None, ":", ",", False, False, False)
+
+
+def encode(kind: str, content: object) -> bytes:
+    # A lone surrogate is not valid in the host's strings.
+    return "".join(SPELL({kind: content}, 0)).encode("utf-8", "replace")
+
+
+def decode(body: bytes | bytearray) -> dict[str, Any]:
+    message: dict[str, Any] = SCAN(body.decode(), 0)[0]
+    return message
+
+
+def send(body: bytes) -> None:
+    frame = memoryview(len(body).to_bytes(4, "big") + body)
+    while frame:
+        frame = frame[os.write(DESCRIPTOR, frame) :]
+
+
+def receive() -> dict[str, Any]:
+    return decode(read(int.from_bytes(read(4), "big")))
+
+
+def await_request(ready: bytes, rehearse: Callable[[], None]) -> Request:
+    send(ready)
+    while "rehearse" in (message := receive()):
+        rehearse()
+        send(ready)
+    return Request(**message["run"])
+
+
+def note(findings: Sequence[Finding]) -> None:
+    """Tell the host what the check found, and end here if that blocks the program."""
+    if findings:
+        noted = [{"rule": rule, "subject": str(what), "line": at} for rule, what, at in findings]
+        send(encode("noted", noted))
+    if any(rule not in WARNINGS for rule, _, _ in findings):
+        finish({"exit_code": 1})
+
+
+def finish(report: dict[str, Any]) -> NoReturn:
+    """Stay until the host has measured this process, which it may then kill."""
+    send(encode("done", report))
+    os.read(DESCRIPTOR, 1)
+    os._exit(report["exit_code"])
+
+
+def read(length: int) -> bytearray:
+    data = bytearray()
+    while len(data) < length:
+        more = os.read(DESCRIPTOR, length - len(data))
+        if not more:
+            # The host has no more use for this sandbox.
+            os._exit(1)
+        data += more
+    return data

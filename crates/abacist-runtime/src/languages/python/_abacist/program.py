@@ -1,0 +1,202 @@
+"""Checks a program, runs it as a script, and takes its value."""
+
+from __future__ import annotations
+
+import _ast as ast
+import builtins
+import sys
+
+from . import channel, errors
+from .check import check
+from .encode import NotAValueError, encode
+from .errors import RejectedError, describe, source_lines
+from .names import Names
+from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
+from .tree import HOOK, add_reporting, call_hook, is_call_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType
+    from typing import Any
+
+MOST_CAUGHT = 20
+UNCERTAIN = frozenset("'\"#;\r")
+
+
+def run(request: channel.Request, wind_down: Callable[[], None]) -> dict[str, Any]:
+    """The report for the host. `wind_down` comes before the value is taken."""
+    program = Program(request)
+    report = {"exit_code": 0, "warnings": program.warnings, "caught": program.caught}
+    try:
+        report["value"] = program.evaluate(wind_down)
+    except BaseException as error:
+        report["error"] = describe(error)
+        code = error.code if isinstance(error, SystemExit) else 1
+        report["exit_code"] = (code & 0xFF or 1) if isinstance(code, int) else 1
+    return report
+
+
+class Program:
+    def __init__(self, request: channel.Request) -> None:
+        self.request = request
+        self.warnings: list[str] = []
+        self.caught: list[dict[str, object]] = []
+        self.solution: object = None
+        self.has_called_solution = False
+        self.last_expression: object = None
+        # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
+        module = type(sys)("__main__")
+        self.globals = vars(module)
+        self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
+        self.globals.update({name: host_function(name) for name in request.functions})
+        sys.modules["__main__"] = module
+        sys.argv = ["program.py", *request.args]
+        setattr(builtins, HOOK, self)
+
+    def evaluate(self, wind_down: Callable[[], None]) -> object:
+        """The encoded value. With `None`, the host reads what was printed."""
+        code = self.compile()
+        try:
+            exec(code, self.globals)
+            self.call_solution()
+        except SystemExit as stop:
+            if stop.code not in (None, 0):
+                raise
+        finally:
+            wind_down()
+        for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
+            if value is not None:
+                return self.encoded(what, value)
+        try:
+            return None if self.last_expression is None else encode(self.last_expression)
+        except NotAValueError:
+            return None
+
+    def compile(self) -> CodeType:
+        source = self.request.source.removeprefix("\ufeff")
+        if "\0" in source:
+            raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
+        is_watched = "solution" in source or (self.request.answering and "except" in source)
+        # To build and read a syntax tree takes longer than most programs do.
+        if not self.request.strict and not is_watched and ends_with_an_assignment(source):
+            code = compiled(source)
+            if not may_imply_an_import(code):
+                return code
+        return compiled(self.prepare(source, is_watched=is_watched))
+
+    def prepare(self, source: str, *, is_watched: bool) -> Any:
+        tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        names = Names(source, errors.FILENAME)
+        implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals))
+        if self.request.strict:
+            check(tree, names, [*implied, *self.request.functions], self.request.allow_imports)
+        for name in implied:
+            exec(IMPLIED_IMPORTS[name], self.globals)
+            self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
+        if is_watched:
+            add_reporting(tree, watch_handlers=self.request.answering)
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
+            hook = "keep_unless_status" if is_call_of(last.value, "main") else "keep_last"
+            last.value = call_hook(hook, last, last.value)
+        return tree
+
+    def answer(self) -> object:
+        answer = self.globals.get("answer")
+        return None if code_of(answer) else answer
+
+    def call_solution(self) -> None:
+        """Call it only if the program has not: nothing that it does should happen twice."""
+        solution = self.globals.get("solution")
+        if self.answer() is None and not self.has_called_solution and takes_nothing(solution):
+            self.solution = self.globals["solution"]()
+
+    def encoded(self, what: str, value: object) -> object:
+        if isinstance(value, BaseException):
+            raise value
+        try:
+            return encode(value)
+        except NotAValueError as why:
+            message = f"{what} gives {why}: a number, text, date, list, dict or table is needed"
+            raise RejectedError("runtime", "InvalidValue", message) from None
+
+    def keep_last(self, value: object) -> None:
+        # `[print(row) for row in rows]` is a loop.
+        is_a_loop = isinstance(value, list) and value and all(item is None for item in value)
+        self.last_expression = None if is_a_loop else value
+
+    def keep_unless_status(self, value: object) -> None:
+        """`main()` may end with `return 0`, which is an exit status."""
+        self.keep_last(None if type(value) is int and value == 0 else value)
+
+    def keep_solution(self, value: object) -> object:
+        self.solution = value
+        return self.note_solution_call(value)
+
+    def note_solution_call(self, value: object) -> object:
+        self.has_called_solution = True
+        return value
+
+    def keep_caught(self) -> None:
+        error = sys.exc_info()[1]
+        if error is not None and len(self.caught) < MOST_CAUGHT:
+            self.caught.append(describe(error))
+
+
+def compiled(program: str | ast.Module) -> CodeType:
+    return compile(program, errors.FILENAME, "exec", dont_inherit=True)
+
+
+def ends_with_an_assignment(source: str) -> bool:
+    """Whether the text alone shows it: a line that no bracket, string or backslash enters."""
+    before, _, line = source.rstrip().rpartition("\n")
+    return (
+        line.partition(" = ")[0].isidentifier()
+        and " = " in line
+        and UNCERTAIN.isdisjoint(line)
+        and not before.endswith(("\\", "\\\r"))
+        and sum(map(line.count, "([{")) == sum(map(line.count, ")]}"))
+    )
+
+
+def may_imply_an_import(code: CodeType) -> bool:
+    return not IMPLIED_IMPORTS.keys().isdisjoint(code.co_names) or any(
+        may_imply_an_import(inner) for inner in code.co_consts if type(inner) is type(code)
+    )
+
+
+def is_value(statement: ast.Expr, source: str) -> bool:
+    """Whether a last expression is meant as the result, and not as an effect or a remark."""
+    value = statement.value
+    if isinstance(value, ast.Call) and isinstance(value.func, ast.Attribute):
+        # On text, `title` is an ordinary method.
+        is_text_title = value.func.attr == "title" and not value.args
+        copies_a_file = value.func.attr == "copy" and len(value.args) == 2
+        return is_text_title or not (copies_a_file or value.func.attr in EFFECT_METHODS)
+    if isinstance(value, ast.Constant) and isinstance(value.value, str):
+        return not source_lines(source)[value.lineno - 1].startswith(('"""', "'''"))
+    return True
+
+
+def code_of(function: Any) -> Any:
+    """The code of a function, decorated or not, and `None` for anything else."""
+    return getattr(getattr(function, "__wrapped__", function), "__code__", None)
+
+
+def takes_nothing(function: Any) -> bool:
+    code = code_of(function)
+    defaults = [getattr(function, name, None) or () for name in ("__defaults__", "__kwdefaults__")]
+    return bool(code) and code.co_argcount + code.co_kwonlyargcount <= sum(map(len, defaults))
+
+
+def host_function(name: str) -> Callable[..., object]:
+    def call(*arguments: object) -> object:
+        with channel.CALLING:
+            call = {"name": name, "arguments": [encode(item) for item in arguments]}
+            channel.send(channel.encode("call", call))
+            reply = channel.receive()
+        if "raised" in reply:
+            raise RuntimeError(reply["raised"])
+        return reply["returned"]
+
+    return call

@@ -1,0 +1,77 @@
+"""Describes a SymPy expression: its text, its LaTeX, and a fingerprint that equal ones share.
+
+The host has no algebra. Two expressions are taken to be equal if they agree, to 20 digits, at a few
+points that follow from their symbols' names.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import random
+import sys
+from typing import Any
+
+DIGITS = 20
+# With both signs and a large size, so that `sqrt(x**2)` differs from `x`.
+SCALES = (1, -1, 3, -3, 90, -90)
+# These agree at most points with others that they do not equal, or take too long to evaluate.
+UNSAMPLED = frozenset(
+    """
+    Abs ceiling DiracDelta floor frac Heaviside Integral Limit Max Min Mod Order Piecewise Product
+    RootSum sign Sum
+    """.split()
+)
+MOST_PARTS = 2000
+
+
+def describe(value: Any) -> dict[str, object]:
+    return {"latex": sys.modules["sympy"].latex(value), "fingerprint": fingerprint(value)}
+
+
+def fingerprint(value: Any) -> str | None:
+    sympy = sys.modules["sympy"]
+    is_equation = isinstance(value, sympy.Equality)
+    if is_equation:
+        value = value.lhs - value.rhs
+    if not isinstance(value, sympy.Expr) or not can_be_sampled(value):
+        return None
+    # `0.1*x` is meant as `x/10`, and `y(x)` is one more unknown.
+    value = value.xreplace({part: sympy.Rational(str(part)) for part in value.atoms(sympy.Float)})
+    unknowns = value.atoms(sympy.Derivative, sympy.core.function.AppliedUndef) | value.free_symbols
+    try:
+        samples = [
+            sample(value.xreplace({part: point(str(part), turn) for part in unknowns}))
+            for turn in range(len(SCALES) if unknowns else 1)
+        ]
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    return hashlib.sha256(repr([is_equation, samples]).encode()).hexdigest()[:16]
+
+
+def can_be_sampled(value: Any) -> bool:
+    sympy = sys.modules["sympy"]
+    parts = list(sympy.preorder_traversal(value))
+    exponents = [part.exp for part in parts if isinstance(part, (sympy.Pow, sympy.exp))]
+    is_a_tower = any(
+        not inner.exp.is_number
+        for exponent in exponents
+        for inner in exponent.atoms(sympy.Pow, sympy.exp)
+    )
+    names = {type(part).__name__ for part in parts}
+    return len(parts) < MOST_PARTS and not is_a_tower and UNSAMPLED.isdisjoint(names)
+
+
+def point(name: str, turn: int) -> Any:
+    """The first turn has every symbol positive. After that, each has signs of its own."""
+    draw = random.Random(f"{name} {turn}")
+    sign = draw.choice((1, -1)) if turn > 1 else 1
+    return sys.modules["sympy"].Float(sign * SCALES[turn] * draw.uniform(0.5, 1), 6 * DIGITS)
+
+
+def sample(number: Any) -> list[str]:
+    parts = number.evalf(3 * DIGITS).as_real_imag()
+    if not all(part.is_Float or part == 0 for part in parts):
+        raise ValueError(number)
+    # Beside the other part, this one may be no more than rounding.
+    noise = max(map(abs, parts)) / 10 ** (2 * DIGITS)
+    return [format(part, f".{DIGITS - 1}e") if abs(part) > noise else "0" for part in parts]

@@ -1,0 +1,167 @@
+//! CPython. The harness in `_abacist/` checks, runs and reports from inside the sandbox.
+
+mod interpreter;
+
+pub(super) use interpreter::Interpreter;
+
+use super::{Profile, Runtime};
+use crate::{
+    RuntimeOptions,
+    harness::{self, Files, Harness, files},
+};
+use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{ErrorKind::Usage, Result};
+use async_trait::async_trait;
+use std::path::PathBuf;
+
+pub(super) const PREFIX: &str = "/opt/python";
+const MANAGED: CondaEnvironment = CondaEnvironment {
+    name: "python",
+    specs: &[
+        "python 3.13.* *_cp313",
+        "numpy 2.*",
+        "scipy 1.*",
+        "pandas >=2.2,<4",
+        "sympy 1.*",
+        "matplotlib-base 3.*",
+        "numpy-financial 1.*",
+        "pint",
+        "pyyaml 6.*",
+        "requests 2.*",
+        "libblas * *openblas",
+    ],
+    added: &[],
+    prefix: PREFIX,
+};
+const HARNESS: Files = files!("_abacist":
+    "__init__.py", "channel.py", "check.py", "conduct.py", "encode.py", "errors.py", "names.py",
+    "native.py", "patching.py", "policy.py", "program.py", "rehearsal.py", "seeding.py",
+    "semaphores.py", "server.py", "symbolic.py", "tree.py",
+);
+const HARNESS_INSIDE: &str = "/opt/abacist/python";
+
+const ENVIRONMENT: &[(&str, &str)] = &[
+    // A process with threads cannot be forked.
+    ("OPENBLAS_NUM_THREADS", "1"),
+    ("OMP_NUM_THREADS", "1"),
+    ("MKL_NUM_THREADS", "1"),
+    // A replay must walk a set of strings in the same order.
+    ("PYTHONHASHSEED", "0"),
+    // Every digit survives. The time limit does what this cap was for.
+    ("PYTHONINTMAXSTRDIGITS", "0"),
+    ("MPLBACKEND", "Agg"),
+    // Else matplotlib's own folders appear among the program's files.
+    ("MPLCONFIGDIR", "/scratch/tmp"),
+];
+
+/// Each slow library, with the names by which a program calls for it.
+const PRELOADS: &[(&str, &[&str])] = &[
+    ("numpy", &["numpy", "np", "scipy", "pandas", "pd", "matplotlib", "numpy_financial", "pint"]),
+    ("pandas", &["pandas", "pd"]),
+    ("sympy", &["sympy"]),
+];
+
+pub(crate) struct Python;
+
+#[async_trait]
+impl Runtime for Python {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "Python",
+            aliases: &["py", "py3", "python3"],
+            spoken: "python|numpy|pandas|scipy|sympy",
+            statement: concat!(
+                r#"[^\s=(),:\[\]"'<>!+*/\d-][^\s=(),:\[\]"'<>!+*/-]*(?:, ?[^\s=(),:\[\]"'<>!+*/-]+)*(?:: ?[\w\[\], ]+)? *=[^=]"#,
+                r"|print\(|def \w+\(|class \w+.*:|import \w[\w., ]*\r?$|from [\w.]+ import |(?:for|while|if|with) .*:|try:"
+            ),
+            templates: &[
+                include_str!("prompt.toml"),
+                include_str!("topics/differential-equation.toml"),
+                include_str!("topics/calculus.toml"),
+                include_str!("topics/algebra.toml"),
+                include_str!("topics/net-present-value.toml"),
+                include_str!("topics/compound-interest.toml"),
+                include_str!("topics/statistics.toml"),
+                include_str!("topics/units.toml"),
+                include_str!("topics/dates.toml"),
+            ],
+            calls_the_host: true,
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec> {
+        let added = &options.python_packages;
+        let interpreter = match &options.python {
+            Some(_) if !added.is_empty() => {
+                return Err(Usage
+                    .error("the settings python and python_packages cannot both be given")
+                    .or_hint("install the packages into your own interpreter"));
+            }
+            Some(path) => Interpreter::own(path).await?,
+            None => Interpreter::managed(CondaEnvironment { added, ..MANAGED }, cache).await?,
+        };
+        server(interpreter, None, cache).await
+    }
+
+    /// A wrong guess costs only time and memory, so this does not parse.
+    fn preloads(&self, source: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        for line in source.lines().flat_map(|line| line.split('#').next()) {
+            let paths = line.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+            let is_import = line.contains("import ");
+            words.extend(
+                paths
+                    .filter(|path| is_import || path.contains('.'))
+                    .flat_map(|path| path.split('.').next()),
+            );
+        }
+        (PRELOADS.iter())
+            .filter(|(_, signs)| signs.iter().any(|sign| words.contains(sign)))
+            .map(|(library, _)| library.to_string())
+            .collect()
+    }
+
+    fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String> {
+        [&[if rehearses { "rehearse" } else { "hurry" }.into()], preloads].concat()
+    }
+}
+
+/// The fork server of Python's own harness, or of `another` package that builds on it.
+pub(super) async fn server(
+    Interpreter { outside, inside, binds, identity }: Interpreter,
+    another: Option<(&str, Files)>,
+    cache: &Cache,
+) -> Result<ServerSpec> {
+    let folders: Vec<_> = [("_abacist", HARNESS)].into_iter().chain(another).collect();
+    let compile =
+        async |folder: PathBuf| interpreter::compile(&outside, &folder, HARNESS_INSIDE).await;
+    let harness = Harness { language: "python", folders: &folders, identity: &identity };
+    let harness = harness.install(cache, compile).await?;
+    let package = another.map_or("_abacist", |(package, _)| package);
+    let boot = format!(
+        "import sys; sys.path.insert(0, sys.argv.pop(1)); from {package}.server import main; del sys.path[0]; main()"
+    );
+    let path = format!("{}:/usr/bin:/bin", inside.parent().unwrap_or(&inside).display());
+    // The built-in path is wrong in a tier that cannot mount the interpreter there.
+    let zones =
+        inside.starts_with(PREFIX).then_some(("PYTHONTZPATH", "/opt/python/share/zoneinfo"));
+    let mut spec = harness::server(
+        &[
+            &inside.to_string_lossy(),
+            "-s",
+            "-B",
+            "-X",
+            "utf8",
+            "-c",
+            &boot,
+            HARNESS_INSIDE,
+            LOCKDOWN_LIBRARY,
+        ],
+        &[ENVIRONMENT, &[("PATH", &path)], zones.as_slice()].concat(),
+        [(harness, HARNESS_INSIDE)],
+    );
+    spec.binds.splice(..0, binds);
+    Ok(spec)
+}

@@ -1,0 +1,59 @@
+//! SQL, in DuckDB. Its Python package is the fork server, beside Python's own harness.
+
+use super::{Cue, Profile, Runtime, python};
+use crate::{
+    RuntimeOptions,
+    harness::{Files, files},
+};
+use abacist_sandbox::ServerSpec;
+use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_types::{FailureKind::Disk, Result};
+use async_trait::async_trait;
+
+const DUCKDB: CondaEnvironment = CondaEnvironment {
+    name: "sql",
+    specs: &["python 3.13.* *_cp313", "python-duckdb 1.5.*", "pytz"],
+    added: &[],
+    prefix: python::PREFIX,
+};
+const HARNESS: Files =
+    files!("_abacist_sql": "__init__.py", "check.py", "program.py", "server.py", "statements.py");
+
+/// Without these, DuckDB reads the host's cgroup, and aborts where it can see that but not open it.
+const SIZE_OF_THE_HOST: [(&str, &str); 2] =
+    [("SLURM_CPUS_ON_NODE", "1"), ("SLURM_MEM_PER_NODE", "1024")];
+
+pub(crate) struct Sql;
+
+#[async_trait]
+impl Runtime for Sql {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            title: "SQL for DuckDB 1.5",
+            aliases: &["duckdb"],
+            spoken: "sql|duckdb",
+            comment: "--",
+            statement: r"SELECT\b|WITH (?:RECURSIVE )?\w+.* AS\b|CREATE \w|INSERT INTO\b|select .*(?:\bfrom\b.*)?;",
+            without_value: "gave no rows, or only NULL",
+            templates: &[include_str!("prompt.toml")],
+            suits_context: Some(Cue {
+                pattern: r"(?ims)^\s*create table\b.*^\s*insert into\b",
+                reason: "the context holds a database",
+            }),
+            own_bytes: 48 << 20,
+            limit_signs: &[("No space left on device", Disk), ("File too large", Disk)],
+            ..Profile::PLAIN
+        }
+    }
+
+    async fn install(&self, cache: &Cache, _: &RuntimeOptions) -> Result<ServerSpec> {
+        let interpreter = python::Interpreter::managed(DUCKDB, cache).await?;
+        let mut spec = python::server(interpreter, Some(("_abacist_sql", HARNESS)), cache).await?;
+        spec.environment.extend(SIZE_OF_THE_HOST.map(|(name, value)| (name.into(), value.into())));
+        Ok(spec)
+    }
+
+    fn arguments(&self, preloads: &[String], rehearses: bool) -> Vec<String> {
+        python::Python.arguments(preloads, rehearses)
+    }
+}
