@@ -1,9 +1,12 @@
 //! Programs whose values are known.
 
 use crate::Result;
+use abacist_types::Language;
+use std::collections::{BTreeSet, HashMap};
 
 pub struct Case {
-    /// It sets `answer`.
+    pub language: Language,
+    /// In Python it sets `answer`, and in another language it prints its value.
     pub source: String,
     pub expected: f64,
 }
@@ -23,7 +26,23 @@ impl Case {
 
     /// For a peer that returns only what was printed.
     pub fn printing(&self) -> String {
-        format!("{}\nprint(answer)", self.source)
+        let ending = if self.language == Language::Python { "\nprint(answer)" } else { "" };
+        format!("{}{ending}", self.source)
+    }
+
+    /// One of the three programs in `programs.toml`, with other data for each number.
+    pub fn in_language(language: Language, number: u64) -> Result<Self> {
+        let programs: HashMap<Language, [String; 3]> =
+            toml::from_str(include_str!("../programs.toml"))?;
+        let (rows, style) = (20 + number % 60, number as usize % 3);
+        let mut values: Vec<_> = (1..=rows).map(|row| (row * row + number) % 97).collect();
+        values.sort_unstable();
+        let (sum, largest) = (values.iter().sum(), values.iter().rev().take(3).sum());
+        let expected = [sum, largest, BTreeSet::from_iter(&values).len() as u64][style] as f64;
+        let source = programs[&language][style]
+            .replace("ROWS_", &rows.to_string())
+            .replace("NUMBER_", &number.to_string());
+        Ok(Self { language, source, expected })
     }
 
     /// A small group-by, with other data for each number, in one of three styles.
@@ -40,6 +59,7 @@ impl Case {
             "sales.groupby('region').units.sum().nlargest(1).iloc[0]",
         ][number as usize % 3];
         Self {
+            language: Language::Python,
             source: format!(
                 "import pandas as pd\nsales = pd.DataFrame({{'region': {regions:?}, 'units': {column:?}}})\nanswer = {question}"
             ),

@@ -2,6 +2,7 @@
 
 mod cases;
 mod footprint;
+mod languages;
 mod load;
 mod overhead;
 mod peer;
@@ -10,8 +11,8 @@ mod scripted;
 mod speed;
 mod times;
 
-const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | load RUNS | overhead | \
-    programs FILE CALLERS SECONDS | replies FILE";
+const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | languages [NAME...] | \
+    load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -26,6 +27,10 @@ async fn main() -> Result<()> {
             recorded::programs(file, callers.parse()?, limit, home.path()).await
         }
         ["replies", file] => recorded::replies(file, home.path()).await,
+        ["asserts", language, file] => {
+            recorded::asserts(language.parse()?, file, home.path()).await
+        }
+        ["languages", ref names @ ..] => languages::measure(names, home.path()).await,
         ["overhead"] => overhead::measure(home.path()).await,
         ["speed", file, ref parts @ ..] => speed::measure(file, parts, home.path()).await,
         ["load", runs] => load::withstand(runs.parse()?, home.path()).await,

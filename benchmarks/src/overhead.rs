@@ -6,7 +6,7 @@ use crate::{
     scripted::{MODEL, Scripted},
     times::Times,
 };
-use abacist::Abacist;
+use abacist::Language;
 use serde_json::Value as Json;
 use std::{
     path::Path,
@@ -19,7 +19,7 @@ const PROGRAM: &str = "chairs = 1284\nanswer = chairs * 37.50";
 
 pub async fn measure(home: &Path) -> Result<()> {
     let server = Scripted::start(home)?;
-    let python = Toolchain::of(&Abacist::builder().home(home).build().await?).await?;
+    let python = Toolchain::of(Language::Python).await?;
     let binary = std::env::current_exe()?.with_file_name("abacist");
     // With no delay, the sandbox has no time to warm while the model writes.
     for delay in [Duration::from_millis(200), Duration::ZERO] {

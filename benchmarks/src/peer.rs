@@ -1,11 +1,15 @@
-//! The peers, around the same interpreter as abacist's wherever they take one.
+//! The peers, around the same toolchain as abacist's wherever they take one.
 
-use crate::{Result, cases::Case};
-use abacist::{Abacist, Exec};
+use crate::{Result, cases::Case, times::timed};
+use abacist_runtime::{LocalExecutor, RuntimeOptions, ServerSpec};
+use abacist_toolchain::Cache;
+use abacist_types::{Language, Observer};
 use serde_json::json;
 use std::{path::PathBuf, process::Stdio, time::Duration};
 use tokio::{io::AsyncWriteExt, process::Command};
 
+pub const LIMIT: Duration = Duration::from_secs(60);
+const PYTHON: &str = "/opt/python/bin/python3";
 const PEER_PACKAGES: &[&str] =
     &["pydantic-monty==1.7.0", "ipykernel==7.4.0", "jupyter_client==8.10.0"];
 
@@ -17,24 +21,51 @@ pub enum Wrapper {
 }
 
 pub struct Toolchain {
-    pub cache: PathBuf,
-    folder: PathBuf,
+    pub language: Language,
+    cache: Cache,
+    spec: ServerSpec,
+}
+
+/// What runs the program that follows it, with no harness.
+fn plain_command(language: Language) -> Result<&'static [&'static str]> {
+    const QUERY: &str = "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchone()[0])";
+    const COMPILE: &str =
+        r#"echo "$0" | /opt/gcc/bin/g++ -std=gnu++20 -O2 -pipe -x c++ - && ./a.out"#;
+    Ok(match language {
+        Language::Python => &[PYTHON, "-s", "-c"],
+        Language::JavaScript => &["/opt/node/bin/node", "-e"],
+        Language::Sql => &[PYTHON, "-s", "-c", QUERY],
+        Language::Bash => &["/opt/bash/bin/bash", "-c"],
+        Language::PowerShell => &["/opt/pwsh/powershell/pwsh", "-NoProfile", "-Command"],
+        Language::Cpp => &["/usr/bin/sh", "-c", COMPILE],
+        Language::Julia => &["/opt/julia/bin/julia", "--startup-file=no", "-e"],
+        _ => return Err(format!("{language} has no runtime apart from abacist").into()),
+    })
 }
 
 impl Toolchain {
-    /// Installs the interpreter if need be, and finds it in the cache.
-    pub async fn of(abacist: &Abacist) -> Result<Self> {
-        abacist.exec(Exec::python("")).await?;
-        let cache = std::env::var_os("ABACIST_CACHE");
-        let cache =
-            PathBuf::from(cache.ok_or("set ABACIST_CACHE, so that the peers can find Python")?);
-        let folders =
-            std::fs::read_dir(cache.join("toolchains"))?.flatten().map(|entry| entry.path());
-        match &folders.filter(|folder| folder.join("bin/python3").exists()).collect::<Vec<_>>()[..]
-        {
-            [folder] => Ok(Self { cache, folder: folder.clone() }),
-            _ => Err("ABACIST_CACHE must hold one Python".into()),
-        }
+    /// Installs it if need be.
+    pub async fn of(language: Language) -> Result<Self> {
+        let root = std::env::var_os("ABACIST_CACHE").ok_or("set ABACIST_CACHE")?.into();
+        let cache = Cache { root, conda_mirror: None, observer: Observer::silent() };
+        let spec = abacist_runtime::install(language, &cache, &RuntimeOptions::default()).await?;
+        Ok(Self { language, cache, spec })
+    }
+
+    /// With as many warm sandboxes as the library keeps.
+    pub fn pool(&self) -> Result<LocalExecutor> {
+        let options = RuntimeOptions { spares: 2, ..RuntimeOptions::default() };
+        Ok(LocalExecutor::new(self.cache.clone(), options)?)
+    }
+
+    pub fn has_a_peer(&self) -> bool {
+        plain_command(self.language).is_ok()
+    }
+
+    /// The milliseconds that a case takes, whose value is checked.
+    pub async fn time(&self, wrapper: Wrapper, case: &Case) -> Result<f64> {
+        let (millis, printed) = timed(self.run(wrapper, &case.printing(), LIMIT)).await;
+        case.check(printed?.as_deref().and_then(|text| text.lines().last())).map(|()| millis)
     }
 
     /// What the program printed, if it ran without an error and in time.
@@ -44,18 +75,18 @@ impl Toolchain {
         source: &str,
         limit: Duration,
     ) -> Result<Option<String>> {
+        let plain = plain_command(self.language)?;
         let mut command = match wrapper {
-            Wrapper::Bubblewrap => self.bubblewrap(),
+            Wrapper::Bubblewrap => self.bubblewrap(plain),
             Wrapper::Gvisor => {
                 let mut command = Command::new("runsc");
-                command
-                    .args(["--rootless", "--network=none", "do"])
-                    .arg(self.folder.join("bin/python3"));
+                command.args(["--rootless", "--network=none", "do"]);
+                command.args(plain.iter().map(|word| self.spec.on_the_host(word)));
                 command.env("OPENBLAS_NUM_THREADS", "1");
                 command
             }
         };
-        command.args(["-s", "-c", source]).stdin(Stdio::null()).kill_on_drop(true);
+        command.arg(source).stdin(Stdio::null()).kill_on_drop(true);
         let Ok(output) = tokio::time::timeout(limit, command.output()).await else {
             return Ok(None);
         };
@@ -63,15 +94,25 @@ impl Toolchain {
         Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into()))
     }
 
-    fn bubblewrap(&self) -> Command {
+    /// It gets the variables that tune the runtime, and not those that load abacist's harness.
+    fn bubblewrap(&self, plain: &[&str]) -> Command {
+        let is_ours = |text: &str| text.contains("/opt/abacist");
         let mut command = Command::new("bwrap");
         command.args(["--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]);
-        for path in ["/usr/lib", "/lib", "/lib64"] {
+        for path in ["/usr/bin", "/usr/lib", "/lib", "/lib64"] {
             command.args(["--ro-bind-try", path, path]);
         }
-        command.arg("--ro-bind").arg(&self.folder).arg("/opt/python");
-        command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
-        command.args(["--setenv", "OPENBLAS_NUM_THREADS", "1", "/opt/python/bin/python3"]);
+        for (source, target) in &self.spec.binds {
+            if !is_ours(&target.to_string_lossy()) {
+                command.arg("--ro-bind").arg(source).arg(target);
+            }
+        }
+        command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/tmp"]);
+        command.args(["--setenv", "HOME", "/tmp", "--dir", "/scratch/tmp"]);
+        for (name, value) in self.spec.environment.iter().filter(|(_, value)| !is_ours(value)) {
+            command.args(["--setenv", name, value]);
+        }
+        command.args(plain);
         command
     }
 
@@ -96,9 +137,9 @@ impl Toolchain {
     }
 
     async fn peers_python(&self) -> Result<PathBuf> {
-        let environment = self.cache.join("benchmark-peers");
+        let environment = self.cache.root.join("benchmark-peers");
         let python = environment.join("bin/python3");
-        let mut make = Command::new(self.folder.join("bin/python3"));
+        let mut make = Command::new(self.spec.on_the_host(PYTHON));
         make.args(["-m", "venv", "--system-site-packages"]).arg(&environment);
         let mut install = Command::new(&python);
         install

@@ -6,9 +6,9 @@ use crate::{
     peer::{Toolchain, Wrapper},
     scripted::{MODEL, Scripted},
 };
-use abacist::{Abacist, Exec, Value};
+use abacist::{Abacist, Exec, Execution, Language, Value};
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 use std::{
     path::Path,
@@ -24,7 +24,14 @@ struct Row {
     executed: Json,
 }
 
-fn read(file: &str) -> Result<Vec<Row>> {
+/// A solution with its asserts.
+#[derive(Deserialize)]
+struct Tested {
+    id: String,
+    program: String,
+}
+
+fn read<Line: DeserializeOwned>(file: &str) -> Result<Vec<Line>> {
     std::fs::read_to_string(file)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
 }
 
@@ -32,7 +39,11 @@ fn read(file: &str) -> Result<Vec<Row>> {
 pub fn arithmetic(file: &str) -> Result<Vec<Case>> {
     let case = |row: Row| {
         let expected = row.executed.as_f64().filter(|_| !row.text.contains("import "))?;
-        Some(Case { source: format!("{}\nanswer = ans", row.text), expected })
+        Some(Case {
+            language: Language::Python,
+            source: format!("{}\nanswer = ans", row.text),
+            expected,
+        })
     };
     // The authors' harness supplied SymPy's names, which the peers would not.
     let is_plain = |case: &Case| {
@@ -51,13 +62,12 @@ fn is_recorded(value: Option<&Value>, recorded: &Json) -> bool {
 }
 
 pub async fn programs(file: &str, callers: usize, limit: Duration, home: &Path) -> Result<()> {
-    let rows = read(file)?;
+    let rows: Vec<Row> = read(file)?;
     let sources: Vec<_> = rows.iter().map(|row| format!("{}\nanswer = ans", row.text)).collect();
-    let open = || Abacist::builder().home(home).timeout(limit).build();
-    let python = Toolchain::of(&open().await?).await?;
+    let python = Toolchain::of(Language::Python).await?;
     // The clock runs from before the store is opened and the fork servers are started.
     let started = Instant::now();
-    let abacist = open().await?;
+    let abacist = Abacist::builder().home(home).timeout(limit).build().await?;
     let runs = stream::iter(&sources).map(|source| abacist.exec(Exec::python(source)));
     let executions: Vec<_> = runs.buffered(callers).try_collect().await?;
     let ours = started.elapsed().as_secs_f64();
@@ -86,8 +96,25 @@ pub async fn programs(file: &str, callers: usize, limit: Duration, home: &Path) 
     Ok(())
 }
 
+/// An assert in JavaScript only writes to standard error, so that must be empty too.
+pub async fn asserts(language: Language, file: &str, home: &Path) -> Result<()> {
+    let (rows, abacist) = (read::<Tested>(file)?, Abacist::builder().home(home).build().await?);
+    let runs = stream::iter(&rows).map(|row| abacist.exec(Exec::new(language, &row.program)));
+    let executions: Vec<_> = runs.buffered(2).try_collect().await?;
+    let mut passed = 0;
+    for (row, Execution { error, stderr, .. }) in rows.iter().zip(executions) {
+        match error {
+            None if stderr.is_empty() => passed += 1,
+            None => println!("{}: {}", row.id, stderr.trim()),
+            Some(error) => println!("{}: {error}", row.id),
+        }
+    }
+    println!("{passed} of {} pass", rows.len());
+    Ok(())
+}
+
 pub async fn replies(file: &str, home: &Path) -> Result<()> {
-    let rows = read(file)?;
+    let rows: Vec<Row> = read(file)?;
     let server = Scripted::start(home)?;
     let abacist = Abacist::builder().home(home).model(MODEL).set("attempts", 1).build().await?;
     let (mut as_field, mut as_output, mut with_output) = (0, 0, 0);

@@ -7,21 +7,17 @@ use crate::{
     Result,
     cases::Case,
     footprint::{generations, megabytes},
-    peer::{Toolchain, Wrapper},
+    peer::{LIMIT, Toolchain, Wrapper},
     recorded,
-    times::{Times, timed},
+    times::{CALLERS, Flat, Times, timed},
 };
 use abacist::{Abacist, Exec, Policy, Value};
-use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
-use abacist_toolchain::Cache;
-use abacist_types::{ExecRequest, Language, Observer, Program};
-use futures::{StreamExt, TryStreamExt, stream};
+use abacist_runtime::{Executor, LocalExecutor};
+use abacist_types::{ExecRequest, Language, Program};
 use std::{path::Path, process::Stdio, time::Duration};
 use tokio::{process::Command, time::sleep};
 
 const PARTS: &[&str] = &["arithmetic", "pandas", "tiers", "peers", "sustained", "cold"];
-const LIMIT: Duration = Duration::from_secs(60);
-const CALLERS: usize = 4;
 
 /// Programs of one kind, and the pause before each that lets a pool refill.
 struct Workload {
@@ -42,8 +38,7 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
         return Err(format!("there is no part {unknown:?}; they are {PARTS:?}").into());
     }
     let wants = |part| parts.is_empty() || parts.contains(&part);
-    let bench =
-        Bench { home, python: Toolchain::of(&Abacist::builder().home(home).build().await?).await? };
+    let bench = Bench { home, python: Toolchain::of(Language::Python).await? };
     let (cases, pause) = (recorded::arithmetic(file)?, Duration::from_millis(15));
     let arithmetic = Workload { name: "arithmetic", cases, pause, peers_share: 2 };
     let (cases, pause) = ((0..300).map(Case::group_by).collect(), Duration::from_millis(80));
@@ -86,7 +81,7 @@ pub async fn measure(file: &str, parts: &[&str], home: &Path) -> Result<()> {
     Ok(())
 }
 
-fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
+pub fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
     if millis.is_empty() {
         return println!("  {name}: it runs none of the programs");
     }
@@ -94,38 +89,18 @@ fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
     println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
 }
 
-async fn exec(abacist: &Abacist, case: &Case) -> Result<f64> {
-    let (millis, execution) = timed(abacist.exec(Exec::python(&case.source))).await;
+pub async fn exec(abacist: &Abacist, case: &Case) -> Result<f64> {
+    let (millis, execution) = timed(abacist.exec(Exec::new(case.language, &case.source))).await;
     case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
 }
 
-async fn execute(pool: &LocalExecutor, case: &Case, policy: Policy) -> Result<f64> {
-    let mut request = ExecRequest::new(Program::new(Language::Python, &case.source));
+pub async fn execute(pool: &LocalExecutor, case: &Case, policy: Policy) -> Result<f64> {
+    let mut request = ExecRequest::new(Program::new(case.language, &case.source));
     // As the engine does for every run.
     request.seed = Some(case.source.len() as u64);
     (request.policy, request.answering) = (policy, policy == Policy::Strict);
     let (millis, execution) = timed(pool.execute(&request, &())).await;
     case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
-}
-
-/// Programs run flat out: the time of each, and of all.
-struct Flat {
-    millis: Vec<f64>,
-    in_all: f64,
-}
-
-impl Flat {
-    async fn run(&mut self, runs: impl Iterator<Item: Future<Output = Result<f64>>>) -> Result<()> {
-        let (took, each) =
-            timed(stream::iter(runs).buffer_unordered(CALLERS).try_collect::<Vec<_>>()).await;
-        self.millis.extend(each?);
-        self.in_all += took;
-        Ok(())
-    }
-
-    fn rate(&self) -> f64 {
-        self.millis.len() as f64 / self.in_all * 1000.0
-    }
 }
 
 impl Bench<'_> {
@@ -142,22 +117,14 @@ impl Bench<'_> {
     }
 
     async fn pool(&self, first: &Case) -> Result<LocalExecutor> {
-        let cache = Cache {
-            root: self.python.cache.clone(),
-            conda_mirror: None,
-            observer: Observer::silent(),
-        };
-        let pool =
-            LocalExecutor::new(cache, RuntimeOptions { spares: 2, ..RuntimeOptions::default() })?;
+        let pool = self.python.pool()?;
         execute(&pool, first, Policy::Open).await.map(|_| pool)
     }
 
     async fn wrapped(&self, wrapper: Wrapper, cases: &[Case]) -> Result<Vec<f64>> {
         let mut millis = Vec::new();
         for case in cases {
-            let (took, printed) = timed(self.python.run(wrapper, &case.printing(), LIMIT)).await;
-            case.check(printed?.as_deref().and_then(|text| text.lines().last()))?;
-            millis.push(took);
+            millis.push(self.python.time(wrapper, case).await?);
         }
         Ok(millis)
     }
@@ -223,13 +190,11 @@ impl Bench<'_> {
     async fn sustained(&self, cases: &[Case]) -> Result<()> {
         let (pool, abacist) =
             (self.pool(&cases[0]).await?, self.open("namespaces", &cases[0]).await?);
-        let [mut theirs, mut pooled, mut recorded] =
-            [const { Flat { millis: Vec::new(), in_all: 0.0 } }; 3];
+        let [mut theirs, mut pooled, mut recorded] = <[Flat; 3]>::default();
         for share in cases.chunks(cases.len().div_ceil(5)) {
-            let one = async |case| {
-                Ok(self.wrapped(Wrapper::Bubblewrap, std::slice::from_ref(case)).await?[0])
-            };
-            theirs.run(share.iter().map(one)).await?;
+            theirs
+                .run(share.iter().map(|case| self.python.time(Wrapper::Bubblewrap, case)))
+                .await?;
             pooled.run(cases.iter().map(|case| execute(&pool, case, Policy::Open))).await?;
             recorded.run(cases.iter().map(|case| exec(&abacist, case))).await?;
         }
@@ -258,7 +223,7 @@ impl Bench<'_> {
             let (millis, output) = timed(async { command.output().await }).await;
             case.check(Some(&String::from_utf8(output?.stdout)?))?;
             ours.push(millis);
-            theirs.extend(self.wrapped(Wrapper::Bubblewrap, std::slice::from_ref(case)).await?);
+            theirs.push(self.python.time(Wrapper::Bubblewrap, case).await?);
         }
         let (ours, theirs) = (Times::new(ours), Times::new(theirs));
         println!("one cold `abacist exec`\n  bubblewrap: {theirs}");

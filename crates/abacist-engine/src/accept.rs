@@ -20,7 +20,11 @@ pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result
         return Err(Setback::NoValue(format!("the program ran, but {lack}")));
     };
     let was_printed = execution.was_printed();
-    if value.value_type() == ValueType::Text
+    let is_a_table = value.value_type() == ValueType::Table;
+    if is_a_table && value.json()["rows"][0].is_null() && wanted != Some(ValueType::Table) {
+        return Err(Setback::NoValue("the program gave no rows".into()));
+    }
+    if (value.value_type() == ValueType::Text || is_a_table && was_printed)
         && let Some(what) = non_answer(value.text(), was_printed)
     {
         let text = shorten(value.text(), 200);

@@ -119,8 +119,18 @@ impl Engine {
             context,
         };
         let choice = choose(clues, &on_offer)?;
-        let template =
-            method.template.clone().map_or_else(|| Template::of(choice.language, text), Ok)?;
+        let template = match (&method.template, template) {
+            (Some(own), _) if own.serves(choice.language) => own.clone(),
+            (_, own) => {
+                if let Some(own) = own {
+                    self.cache.observer.notice(format!(
+                        "The template is for {own}, so the built-in one for {} is used.",
+                        choice.language
+                    ));
+                }
+                Template::of(choice.language, text)?
+            }
+        };
         let is_another =
             |language: &Language| *language != choice.language && choice.basis != Basis::Required;
         let others = on_offer.into_iter().filter(is_another).collect();
@@ -171,6 +181,9 @@ impl Asking<'_, '_> {
     async fn until_answered(&mut self) -> Result<Outcome> {
         let engine = self.engine;
         self.note_language(self.choice.language, self.choice.reason.clone()).await?;
+        if let Some(warning) = self.choice.warning {
+            self.recorder.add(Step::Warned { warning: warning.into() }).await?;
+        }
         let mut attempt = 0;
         loop {
             attempt += 1;

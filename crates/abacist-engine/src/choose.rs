@@ -7,16 +7,25 @@ use regex_lite::Regex;
 /// How a sentence asks for the language that `{}` matches. A name may be a person's: not `with
 /// Julia`, nor `using Julia's recipe`.
 const REQUESTS: &str = r"(?imx)
-    (?:\busing | (?:^|[.,:;!?]|\bplease|\balways|\bonly)\s*use) \s+ (?:{}) (?:$|[^\w'’+])
-    | \bin \s+ (?:{}) \s* (?:$|[.,:;!?)])
-    | \b(?:answer|calculate|code|compute|do|solve|write|written) (?:\s+(?:it|this|that))? \s+ (?:in|with) \s+ (?:{}) (?:$|[^\w'’+])
-    | \b(?:write|give|with|as|in|run) (?:\s+me)? \s+ an? \s+ (?:{}) \s+ (?:script|program|query|formula|command|one-liner)\b";
+    (?:^|[,:;]|\bplease|\balways|\bonly|\b(?:can|could|would)\ you|\byou\ to) \s* us(?:e|ing) \s+ (?:{}) (?:$|[^\w'’+])
+    | (?:^|,|\d|\)) \s* in \s+ (?:{}) \s* (?:$|[.,:;!?)])
+    | \b(?:answer|calculate|code|compute|do|solve|write) \s+ (?:it|this|that) \s+ (?:in|with) \s+ (?:{}) (?:$|[^\w'’+])
+    | \b(?:write|give|with|as|in|run) (?:\s+me)? \s+ an? \s+ (?:{}) \s+ (?:script|program|query|formula|command|one-liner)\b
+    | (?:{ORDER}) .* \b(?:using|in) \s+ (?:{}) \s* (?:$|[.,:;!?)]|formula)
+    | ^\s*(?:answer|code|solve|write) \s+ (?:in|with) \s+ (?:{}) (?:$|[^\w'’+])
+    | \busing \s+ (?:{}) (?:\s+formula)? \s* \?";
+/// The start of a sentence that gives an order, and tells no story.
+const ORDER: &str = r"^\s*(?:(?:please|always)\ )?(?:add|answer|calculate|compute|convert|count|evaluate|find|list|print|show|solve|sort|sum|work|write)\b";
+
+const NAMES_A_FOLDER: &str = r"(?i)\b(?:current|working|this|my) (?:directory|folder)\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) [.~]?/\w";
+const SEES_NO_FOLDER: &str = "the question names a folder, and a program sees none of this machine's: it starts in an empty one";
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Choice {
     pub language: Language,
     pub reason: String,
     pub basis: Basis,
+    pub warning: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,10 +54,12 @@ pub fn language_named(name: &str) -> Result<Language, String> {
 
 /// Only the user's own words can choose a language that is not `on_offer`.
 pub(crate) fn choose(clues: Clues, on_offer: &[Language]) -> Result<Choice> {
-    let chosen =
-        |language, reason: &str, basis| Ok(Choice { language, reason: reason.into(), basis });
+    let warning = pattern(NAMES_A_FOLDER).is_match(clues.question).then_some(SEES_NO_FOLDER);
+    let chosen = |language, reason: &str, basis| {
+        Ok(Choice { language, reason: reason.into(), basis, warning })
+    };
     if let Some(language) = clues.flag {
-        return chosen(language, "it was named with --language", Basis::Required);
+        return chosen(language, "it was named", Basis::Required);
     }
     for (text, who) in
         [(Some(clues.question), "the question asks"), (clues.instructions, "the instructions ask")]
@@ -80,8 +91,11 @@ fn directive(text: &str) -> Result<Option<Language>> {
     for label in labels.captures_iter(text) {
         match language_named(&label[2]) {
             Ok(language) => return Ok(Some(language)),
-            // With no mark before it, it may well be `Language: French`.
-            Err(known) if label.get(1).is_some() && &label[2] != "auto" => {
+            // Else it may well be the heading `# Language: French`, or the flag `--lang=en`.
+            Err(known)
+                if label.get(1).is_some_and(|mark| mark.as_str() == "//")
+                    && &label[2] != "auto" =>
+            {
                 let name = shorten(&label[2], 40);
                 return Err(Usage.error(format!(
                     "the directive names the language {name:?}, and it must be {known}"
@@ -100,9 +114,16 @@ fn directive(text: &str) -> Result<Option<Language>> {
 }
 
 fn is_asked_for(spoken: &str, text: &str) -> bool {
-    let refusal = pattern(r"(?i)\b(?:not|without|never|avoid|instead of|rather than|don['’]t)\s*$");
-    let requests = pattern(&REQUESTS.replace("{}", &format!("(?-x:{spoken})")));
-    requests.find_iter(text).any(|request| !refusal.is_match(&text[..request.start()]))
+    let refusal = pattern(r"(?i)\b(?:not|without|never|avoid|instead of|rather than|don['’]t)\b");
+    let requests =
+        pattern(&REQUESTS.replace("{ORDER}", ORDER).replace("{}", &format!("(?-x:{spoken})")));
+    let sentences = pattern(r"[.!?]\s+").replace_all(text, "$0\n");
+    sentences.lines().any(|sentence| {
+        requests.find_iter(sentence).any(|request| {
+            let words = sentence[..request.end()].trim_end_matches([',', ':', ';']);
+            !refusal.is_match(words.rsplit([',', ':', ';']).next().unwrap_or(words))
+        })
+    })
 }
 
 fn pattern(text: &str) -> Regex {

@@ -3,7 +3,7 @@
 use crate::{Engine, recorder::Recorder, text::refuse_over};
 use abacist_types::{
     ErrorKind::Usage, ExecRequest, Execution, Job, Outcome, Policy, Program, REDACTED, Result, Run,
-    Setback, Step,
+    Setback, Step, Value,
 };
 use serde::Serialize;
 
@@ -85,7 +85,16 @@ impl Engine {
         self.redactor.mask(&mut replayed);
         let failure =
             |execution: &Execution| execution.error.clone().map(|error| (error.kind, error.name));
-        let same = recorded.result == replayed.result && failure(recorded) == failure(&replayed);
+        // What stands beside a value, and how a print is typed, can differ between releases.
+        let core = |value: &Value| (value.value_type(), value.json().clone());
+        let is_same_value = recorded.result.as_ref().map(core)
+            == replayed.result.as_ref().map(core)
+            || replayed.was_printed()
+                && recorded
+                    .result
+                    .as_ref()
+                    .is_some_and(|value| value.text() == replayed.stdout.trim_end());
+        let same = is_same_value && failure(recorded) == failure(&replayed);
         Ok(Replay { id: run.id.clone(), same, recorded: recorded.clone(), replayed })
     }
 }

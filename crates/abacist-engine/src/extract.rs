@@ -27,8 +27,12 @@ pub(crate) fn extract(reply: &str, language: Language, others: &[Language]) -> O
         };
         join(&blocks, language, &language.to_string(), is_own)
     };
-    let is_untagged_code =
-        |block: &Block| block.tag.is_empty() && looks_like_code(&block.body, language);
+    let has_tagged_code = blocks.iter().any(|block| Profile::named(&block.tag).is_some());
+    let is_untagged_code = |block: &Block| {
+        block.tag.is_empty()
+            && looks_like_code(&block.body, language)
+            && !(has_tagged_code && is_output(block, language))
+    };
     let is_bare_code = blocks.iter().all(|block| is_output(block, language))
         && starts_as_code(&outside, language)
         && looks_like_code(&outside, language);
@@ -40,16 +44,16 @@ pub(crate) fn extract(reply: &str, language: Language, others: &[Language]) -> O
         })
     };
     // A shell's block is often only how to install or start the program, so it comes last.
-    let mut offered: Vec<_> = blocks
+    let (shell, offered): (Vec<_>, Vec<_>) = blocks
         .iter()
         .filter_map(|block| Profile::named(&block.tag))
         .filter(|other| others.contains(other))
-        .collect();
-    offered.sort_by_key(|&other| other == Language::Bash);
+        .partition(|&other| other == Language::Bash);
     tagged(language)
+        .or_else(|| offered.into_iter().find_map(tagged))
         .or_else(|| join(&blocks, language, "untagged", is_untagged_code))
         .or_else(bare)
-        .or_else(|| offered.into_iter().find_map(tagged))
+        .or_else(|| shell.into_iter().find_map(tagged))
 }
 
 fn join(

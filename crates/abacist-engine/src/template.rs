@@ -125,6 +125,12 @@ impl Template {
         Profile::named(self.file.extends.as_deref()?)
     }
 
+    /// One that extends `standard` is for any language, and one that extends nothing for Python.
+    pub fn serves(&self, language: Language) -> bool {
+        self.file.extends.as_deref() == Some("standard")
+            || self.language().unwrap_or(Language::Python) == language
+    }
+
     fn parse(text: &str, place: &str) -> Result<Self> {
         let (text, file) = with_what_it_extends(text, place)?;
         if file.format != FORMAT {

@@ -98,7 +98,8 @@ fn limit_named_in(failure: &Failure, stderr: &str, job: &Job) -> Option<FailureK
 /// Where the kernel refused the program, the verdict is the limit's, at the program's own line.
 fn with_its_limit(mut failure: Failure, ending: &Ending, limits: &Limits) -> Failure {
     let breach = match failure.kind {
-        FailureKind::Disk if ending.used.files >= limits.files => Breach::Files,
+        // A runtime may remove a file or two of its own as it exits.
+        FailureKind::Disk if ending.used.files + 2 >= limits.files => Breach::Files,
         FailureKind::Disk => Breach::Disk,
         FailureKind::Processes => Breach::Processes,
         FailureKind::Memory => Breach::Memory,

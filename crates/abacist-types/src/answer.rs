@@ -132,7 +132,13 @@ impl From<&Run> for Answer {
             isolation: execution.map(|execution| execution.isolation),
             review: None,
             artifacts: execution.map(|e| e.artifacts.clone()).unwrap_or_default(),
-            warnings: execution.map(|e| e.warnings.clone()).unwrap_or_default(),
+            warnings: (run.steps.iter())
+                .filter_map(
+                    |step| if let Step::Warned { warning } = step { Some(warning) } else { None },
+                )
+                .chain(execution.iter().flat_map(|execution| &execution.warnings))
+                .cloned()
+                .collect(),
             error,
             usage: run.usage(),
             timing: timing.unwrap_or_default(),

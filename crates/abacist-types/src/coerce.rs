@@ -70,6 +70,7 @@ impl Value {
                 Some(Value { approximate: self.as_f64(), ..Value::spelled(Expression, &self.text) })
             }
             (Integer | Number | Boolean | List, Json) => Some(Value { kind: Json, ..self.clone() }),
+            (Table, List) => self.only_column(),
             (List, Table) => self.records_as_a_table(),
             _ => None,
         }
@@ -77,11 +78,14 @@ impl Value {
 
     /// Most languages have no table but a list of objects with the same keys.
     fn records_as_a_table(&self) -> Option<Value> {
-        // The text has every digit, and tells a decimal from text.
+        // The text tells a decimal from text, and the JSON has every bit of a float.
         let Datum::List(records) = container(&self.text, 0)? else { return None };
         let (mut columns, mut rows) = (None, Vec::new());
-        for record in records {
+        for (record, json) in records.into_iter().zip(self.value.as_array()?) {
             let Datum::Map(mut fields) = record else { return None };
+            for (name, cell) in fields.iter_mut().filter(|(name, _)| json[name].is_f64()) {
+                *cell = Datum::Number(json[&*name].to_string());
+            }
             let names: &Vec<String> = columns
                 .get_or_insert_with(|| fields.iter().map(|(name, _)| name.clone()).collect());
             fields.sort_by_key(|(name, _)| names.iter().position(|own| own == name));
@@ -90,6 +94,12 @@ impl Value {
         }
         let table = Datum::Table { columns: columns?, rows, types: Vec::new() }.to_value().ok()?;
         Some(Value { expressions: self.expressions.clone(), ..table })
+    }
+
+    /// SQL has no list but a table of one column.
+    fn only_column(&self) -> Option<Value> {
+        let Datum::Table { columns, rows, .. } = self.to_datum() else { return None };
+        (columns.len() == 1).then(|| Datum::List(rows.concat()).to_value().ok())?
     }
 
     /// The number in a text that holds exactly one, and nothing that changes its meaning.

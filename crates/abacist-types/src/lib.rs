@@ -5,6 +5,7 @@
 mod answer;
 mod chat;
 mod coerce;
+mod datum;
 mod error;
 mod event;
 mod execution;

@@ -45,7 +45,7 @@ impl Mask for Step {
                 Outcome::Error(error) => error.mask(with),
                 Outcome::Ran(None) | Outcome::Drafted => false,
             },
-            Self::Chose { reason, .. } => reason.mask(with),
+            Self::Chose { reason: text, .. } | Self::Warned { warning: text } => text.mask(with),
             Self::Unanswered { .. } => false,
         }
     }

@@ -67,7 +67,11 @@ fn separated(text: &str, separator: char) -> Option<Vec<Vec<String>>> {
     });
     // A reader would pass over an empty line, and close a quote that is left open.
     let loses_something = text.lines().any(str::is_empty) || text.matches('"').count() % 2 == 1;
+    // Lines of JSON, and rows with no header.
+    let has_no_names = header.starts_with(['[', '{', '('])
+        || !header.split(separator).all(|name| name.contains(char::is_alphabetic));
     if !header.contains(separator)
+        || has_no_names
         || header.contains(", ")
         || header.contains(": ")
         || splits_a_number

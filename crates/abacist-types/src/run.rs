@@ -29,6 +29,10 @@ pub enum Step {
         language: Language,
         reason: String,
     },
+    /// Something that whoever reads the result should know.
+    Warned {
+        warning: String,
+    },
     Prompted {
         attempt: u32,
         template: TemplateId,

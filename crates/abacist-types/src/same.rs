@@ -31,9 +31,15 @@ impl Value {
     ///
     /// `18`, `18.0` and `18.00` do. So do floats that agree in 12 digits, `1/4` and `0.25`,
     /// `(x + 1)**2` and `x**2 + 2*x + 1`, objects with their keys in another order, and a table and
-    /// the list of its rows as objects.
+    /// the list of its rows as objects, or of its only column.
     pub fn is_same_as(&self, other: &Self) -> bool {
+        let is_its_column = |table: &Self, list: &Self| {
+            (table.kind, list.kind) == (ValueType::Table, ValueType::List)
+                && table.coerce(ValueType::List).is_ok_and(|column| column.is_same_as(list))
+        };
         Meaning::of(self).is_same_as(&Meaning::of(other))
+            || is_its_column(self, other)
+            || is_its_column(other, self)
     }
 }
 

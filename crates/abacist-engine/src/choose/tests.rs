@@ -23,6 +23,11 @@ fn a_question_can_ask_for_any_language() {
         ("Solve it with Julia: 6 * 7", Julia),
         ("Write a SQL query that counts to ten", Sql),
         ("Find the payment using an Excel formula", Formula),
+        ("Can you use Julia to find 6 * 7?", Julia),
+        ("What is 6 * 7? I want you to use SQL for this.", Sql),
+        ("What is 6 * 7 in Julia?", Julia),
+        ("What is six times seven using Julia?", Julia),
+        ("Count the primes below 100 in C++.", Cpp),
         ("Without using Python, and using Bash, count to ten", Bash),
         ("How many .csv files are in the current directory, in Python?", Python),
     ] {
@@ -41,6 +46,12 @@ fn a_name_in_a_story_asks_for_nothing() {
         "Language: French. What is deux plus deux?",
         "Ana copied 800 files and deleted 70% of them. How many are left?",
         "A firm earned 3,000,000,000 dollars at the prime rate of 5%.",
+        "Of 40 students, 25 are fluent in Julia. How many are not?",
+        "It has 1200 lines written in C++ and 300 of comments. How many in all?",
+        "Ana spends 3 hours a day using Excel. How many in a week?",
+        "Don't solve it using Julia.",
+        "# Language: English\nWhat does curl --lang=en cost?",
+        "I have 120 .jpg files of 2.5 MB each, and gzip saves 5%. How many MB is that?",
         "Don't use Julia. What is 6 * 7?",
     ] {
         let choice =
@@ -64,7 +75,7 @@ fn each_clue_gives_way_to_the_one_before_it() {
         assert_eq!((choice.language, &*choice.reason), (language, reason));
         forget(&mut clues);
     };
-    next(Formula, "it was named with --language", |clues| clues.flag = None);
+    next(Formula, "it was named", |clues| clues.flag = None);
     next(Julia, "the question asks for it", |clues| clues.question = &clues.question[19..]);
     next(PowerShell, "the instructions ask for it", |clues| clues.instructions = None);
     next(JavaScript, "the template is for it", |clues| clues.template = None);

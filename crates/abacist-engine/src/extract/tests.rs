@@ -118,6 +118,8 @@ fn each_language_is_found_by_its_tags_or_its_look() {
         (Formula, "=SUM(1, 2)", Formula, "=SUM(1, 2)"),
         (Formula, "```excel\n=1 + 2\n```", Formula, "=1 + 2"),
         (Python, "```sql\nSELECT 1\n```", Sql, "SELECT 1"),
+        (Python, "```sql\nSELECT 48\n```\nOutput:\n```\nanswer = 42\n```", Sql, "SELECT 48"),
+        (Python, "```sh\necho 48\n```\nOutput:\n```\nanswer = 42\n```", Bash, "echo 48"),
         (Python, "```sh\nnpm i x\n```\n```js\n1 + 1\n```", JavaScript, "1 + 1"),
         (Python, "```sql\nSELECT 1\n```\n```py\nanswer = 1\n```", Python, "answer = 1"),
     ] {

@@ -33,6 +33,17 @@ async fn assert_outcomes(language: Language, adjust: fn(&mut ExecRequest), cases
 }
 
 #[tokio::test]
+async fn python_is_not_tripped_by_innocent_words_or_by_units_that_cancel() {
+    let cases = [
+        ("requests = [120, 80]\nrequests.append(45)\nanswer = sum(requests)", "245"),
+        ("from urllib.parse import urlparse\nurlparse('https://a.test/b').path", "/b"),
+        ("def write_text(x):\n    return x\nanswer = write_text(1)", "1"),
+        ("import pint\nu = pint.UnitRegistry()\nanswer = 5 * u.km / (200 * u.m)", "25"),
+    ];
+    assert_outcomes(Python, as_a_models, &cases).await;
+}
+
+#[tokio::test]
 async fn javascript_awaits_imports_and_keeps_every_digit() {
     let cases = [
         ("await new Promise((done) => setTimeout(done, 5, 42))", "42"),
@@ -47,6 +58,7 @@ async fn javascript_awaits_imports_and_keeps_every_digit() {
         ("async function main() { return 2n ** 64n + 1n; }\nmain()", "18446744073709551617"),
         ("function main() { console.log(7); return 0; }\nmain()", "7"),
         ("let answer;\nsetTimeout(() => { answer = 3; }, 5)", "3"),
+        ("const n = 42;\nconsole.log(n);\nn === 0 && console.log('none')", "42"),
         ("[1].map((n) => console.log(n + 1))", "2"),
         ("const seen = new Set();\nconsole.log(5);\nseen.add(1)", "5"),
         ("const add = (a, b) => a + b;\nadd(1, 2)", "3"),
@@ -67,6 +79,8 @@ async fn sql_gives_its_last_result_set_with_its_types() {
         ("SELECT sum(n) FROM range(0) t(n)", "nothing"),
         ("SELECT TOP 1 n FROM range(3) t(n)", "ParserError on 1"),
         ("SELECT 'é';\n/* ; */\nSELECT 1\nFROM missing", "CatalogError on 4"),
+        ("SELECT age(DATE '2024-03-08', DATE '1990-05-17')", "33 years 9 months 22 days"),
+        ("SELECT 19.99::REAL -- short", "19.99"),
         ("SELECT 'a", "ParserError on 1"),
         ("FROM connection", "CatalogError on 1"),
         (
@@ -90,7 +104,7 @@ async fn bash_names_the_line_that_failed() {
         ("set -euo pipefail\nfalse | cat\necho 1", "Exit on 2"),
         ("echo 1\n[ -f missing ] && echo 2", "Exit on 2"),
         ("echo 1\nnonsense\n", "CommandNotFound on 2"),
-        ("set -u\n\necho $unset_name\necho 1", "CommandNotFound on 3"),
+        ("set -u\n\necho $unset_name\necho 1", "Exit on 3"),
         ("f() {\n  exit 4\n}\nf", "Exit on 2"),
         ("exec 3> log\necho 5 >&3\nanswer=$(cat log)", "5"),
         ("shopt -s extglob\ncase ab in +(a|b)) echo 1 ;; esac", "1"),
@@ -103,6 +117,14 @@ async fn bash_names_the_line_that_failed() {
     let cases = [
         ("x=$((1 / 0))\necho 1", "CommandFailed on 1"),
         ("echo '1 +' | bc\necho 1", "CommandFailed on 0"),
+        ("echo '2^300' | bc | wc -c", "92"),
+        ("uniq missing | wc -l", "CommandFailed on 0"),
+        ("total=5\nanswer=$((totl + 1))\necho", "Exit on 2"),
+        ("answer=0\nfor n in 2 3; do ((n % 2 == 0)) && answer=$((answer + 1)); done", "1"),
+        ("answer=$(grep -c z /dev/null)", "0"),
+        ("answer=1\nexit 1", "Exit on 2"),
+        ("trap 'rm -f \"$t\"' EXIT\nt=$(mktemp)\necho 1", "1"),
+        ("\ntrap 'curl a' EXIT", "BlockedNetwork on 2"),
         ("echo progress >&2\necho 1", "1"),
         ("for file in *.log; do\n  wc -l $file\ndone", "UnquotedData on 2"),
         ("tool=ls\n$tool", "UnquotedData on 2"),
@@ -131,6 +153,16 @@ async fn powershell_gives_objects_and_not_their_layout() {
         ("Write-Output 'debug'\nWrite-Output (6 * 7)", "42"),
         ("Write-Output '42' | ForEach-Object { [int]$_ }", "42"),
         ("param($Count = 2)\nreturn $Count * 2", "4"),
+        ("$answer = 1..5 | Where-Object { $_ -gt 9 }", "nothing"),
+        ("$l = [Collections.ArrayList]::new()\nWrite-Host 42\n$l.Add('x')", "42"),
+        (
+            "'b', 'a' | Group-Object | Format-Table Name, Count -AutoSize",
+            "| Name | Count |\n| --- | --- |\n| a | 1 |\n| b | 1 |",
+        ),
+        (
+            "Add-Type -AssemblyName System.Numerics\nfunction Apply($f) { & $f 2 }\nApply { $args[0] * 2 }",
+            "4",
+        ),
         ("Write-Error bad\n1", "WriteErrorException on 1"),
         ("\n1 / 0", "DivideByZeroException on 2"),
         ("1234.5.ToString('N1', [cultureinfo]'de-DE')", "1.234,5"),
@@ -149,6 +181,11 @@ async fn julia_runs_as_at_its_prompt() {
         ("struct Point\n  x::Int\nend\nanswer = Point(1)", r#"{"x": 1}"#),
         ("using Statistics; mean([1, 2])", "1.5"),
         ("println.([5])", "5"),
+        ("factorial(big(25)) / 2", "7755605021665492992000000"),
+        ("-big(10)^30 / 8 - 0.5", "-125000000000000000000000000000.5"),
+        ("big(1) / 2^30", "0.000000000931322574615478515625"),
+        ("n = 42; println(n)\nn == 0 && println(\"none\")", "42"),
+        ("main() = println(7)\nif abspath(PROGRAM_FILE) == @__FILE__\n  main()\nend", "7"),
         ("Float32(0.1)", "0.1"),
         ("\nbreak", "SyntaxError on 2"),
     ];
@@ -172,6 +209,18 @@ async fn cpp_compiles_under_its_own_limits_and_once() {
         (
             "int f() { int answer = 1; return answer; }\nint main() { __builtin_printf(\"%d\", f() + 1); }",
             "2",
+        ),
+        (
+            "#include <cmath>\nint main(int n, char**) {\n  long answer = std::pow(2, 69 + n);\n}",
+            "SIGILL on 3",
+        ),
+        (
+            "#include <cstdio>\nint main(int n, char**) { int answer[n]; answer[0] = 3; printf(\"%d\", answer[0]); }",
+            "3",
+        ),
+        (
+            "#include <atomic>\nint main() { std::tuple<int, bool, std::atomic<long>> answer{1, true, 2}; }",
+            "[1, true, 2]",
         ),
         ("int f();\nint main() { return f(); }", "LinkError on 2"),
         (
@@ -211,6 +260,9 @@ async fn formulas_are_evaluated_as_excel_does() {
         ("=C3 - C2", "30"),
         ("=MAX(C2:C4) + 1", "2024-03-06"),
         ("due = EDATE(C2, 1)\n=due - 1", "2024-02-28"),
+        ("=VLOOKUP(\"South\", A2:C4, 3, FALSE)", "2024-03-01"),
+        ("=C4 - IFERROR(INDEX(A2:C4, 2, 3), 0)", "4"),
+        ("D3: 7\n=INDEX(C2:D4, 2, 2)", "7"),
         ("=YEAR(C2)", "2024"),
         ("=UNIQUE(A2:A4)", r#"["North", "South"]"#),
         ("=XLOOKUP(\"East\", A2:A4, B2:B4)", "#N/A on 6"),
@@ -222,6 +274,9 @@ async fn formulas_are_evaluated_as_excel_does() {
         ("rate = 6% / 12\n=ROUND(\n  PMT(rate, 360, -200000),\n  2)", "1199.1"),
         ("A1: $1,200\nA2: 5%\nA3: =A1 * A2", "60"),
         ("A1 = \"a\"\n=A1 & \"(\"", "a("),
+        ("A1: 120  # north\nA2: 80 // south\n=SUM(A1:A2) & \" # \"", "200 # "),
+        ("=SUM(A1:A2)\nA1 = 1\nA2 = 2", "3"),
+        ("A1 = 3/15/2024\nA2 = 2024-3-8\n=A1 - A2", "7"),
         ("=1 / 0", "#DIV/0! on 1"),
         ("=\"#DIV/0!\"", "#DIV/0!"),
         ("=1) + (2", "SyntaxError on 1"),

@@ -43,6 +43,8 @@ async fn an_expression_has_its_latex_and_equals_its_other_forms() {
         ("sin(2*x)", "2*sin(x)*cos(x)", true),
         ("(x**2 - y**2) / (x - y)", "x + y", true),
         ("0.1*x", "x/10", true),
+        ("sin(x)**2 + cos(x)**2", "1", true),
+        ("Eq(x, 2)", "Eq(2, x)", true),
         ("exp(I*x)", "cos(x) + I*sin(x)", true),
         ("Eq(f(x), 2*exp(x))", "Eq(f(x) - exp(x), exp(x))", true),
         ("sqrt(2) + sqrt(3)", "sqrt(5 + 2*sqrt(6))", true),

@@ -1,6 +1,6 @@
 //! Printed rows as tables.
 
-use abacist_types::{ValueType, from_printed};
+use abacist_types::{Datum, ValueType, from_printed};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
@@ -23,6 +23,9 @@ fn text_that_has_commas_or_bars_is_no_table() {
         "It is $1,200 each\nor $2,300 each",
         "1,2\n3,4",
         "a,b",
+        "{\"a\":1,\"b\":2}\n{\"a\":3,\"b\":4}",
+        "00731,tea\n00732,coffee",
+        "Total\t$5\nTax\t$1",
         "a,b\n1,2\n3",
         "a,a\n1,2",
         "a,b\n1,2\n\n3,4",
@@ -44,6 +47,9 @@ fn objects_with_the_same_keys_can_be_asked_for_as_a_table() {
         table(r#"[{"a": 1.50, "b": "x"}, {"b": "y", "a": 2.25}]"#).unwrap(),
         "| a | b |\n| --- | --- |\n| 1.50 | x |\n| 2.25 | y |"
     );
+    let record = Datum::Map(vec![("x".into(), Datum::Number("12345678901234.56".into()))]);
+    let exact = Datum::List(vec![record]).to_value().unwrap().coerce(ValueType::Table).unwrap();
+    assert_eq!(exact.json()["rows"], json!([[12345678901234.56]]));
     for text in [r#"[{"a": 1}, {"b": 1}]"#, r#"[{"a": 1}, 2]"#, "[]"] {
         assert_eq!(table(text), None, "{text}");
     }

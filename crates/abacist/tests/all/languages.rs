@@ -78,7 +78,7 @@ async fn an_unknown_language_lists_the_known_ones_and_an_extension_names_one() {
     for args in [
         &["exec", "-l", "cobol"][..],
         &["ask", "1", "-l", "cobol"],
-        &["ask", "# language: cobol"],
+        &["ask", "// language: cobol"],
         &["setup", "cobol"],
     ] {
         user.run(args)
@@ -148,4 +148,34 @@ async fn each_example_of_mathematics_gets_its_template_and_its_program_gives_the
         let shown = user.run(&["runs", "show", item["run"].as_str().unwrap()]).await.stdout;
         assert!(shown.contains(&format!("template {topic} v")), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn a_question_about_a_folder_is_warned_that_programs_see_none() {
+    let user = user_with(&["```bash\nfind . -name '*.csv' | wc -l\n```"]).await;
+    let record =
+        user.run(&["ask", "How many .csv files are in this folder?", "--json"]).await.json(0);
+    assert!(record["warnings"][0].as_str().unwrap().contains("sees none"), "{record}");
+}
+
+#[tokio::test]
+async fn a_template_for_one_language_gives_way_when_another_is_asked_for() {
+    let user = user_with(&["```sql\nSELECT 42\n```"]).await;
+    user.write("own.toml", "format = 1\nname = 'own'\nversion = 1\nextends = 'python'");
+    user.run(&["ask", "q", "-l", "sql", "--template", "own.toml"])
+        .await
+        .prints("42")
+        .says("is for python");
+    assert!(user.sent().await[0]["messages"][0]["content"].to_string().contains("DuckDB"));
+}
+
+#[tokio::test]
+async fn no_rows_and_a_printed_nan_are_repaired() {
+    let replies = [
+        "```sql\nSELECT 1, 2 WHERE false\n```",
+        "```python\nprint('a,b\\nx,nan')\n```",
+        "```python\n42\n```",
+    ];
+    let user = user_with(&replies).await;
+    user.run(&["ask", "q"]).await.prints("42").says("gave no rows").says("gave NaN");
 }

@@ -23,7 +23,9 @@ async fn with_no_tier(user: &User, args: &[&str]) -> Ran {
     user.pipe("1", &["exec"]).await.prints("1");
     let toolchains = std::fs::read_dir(cache().join("toolchains")).unwrap();
     let python = toolchains
-        .map(|entry| entry.unwrap().path().join("bin/python3"))
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python-"))
+        .map(|entry| entry.path().join("bin/python3"))
         .find(|path| path.exists());
     let python = python.unwrap().display().to_string();
     let wrapper = [

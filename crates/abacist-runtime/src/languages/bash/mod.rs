@@ -1,5 +1,8 @@
 //! Bash, with the usual commands.
 
+#[path = "harness/commands.rs"]
+mod commands;
+
 use super::{Cue, Profile, Runtime};
 use crate::{
     RuntimeOptions,
@@ -38,7 +41,10 @@ const BASH: CondaEnvironment = CondaEnvironment {
 
 /// How Bash and the commands say that something failed.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    let commands = r"\(standard_in\) \d+|Runtime error .*?|g?awk|cat|cut|date|expr|find|grep|head|jq|ls|sed|seq|sort|tail|tr|wc|xargs";
+    let commands = format!(
+        r"\(standard_in\) \d+|Runtime error .*?|xargs|{}",
+        commands::COMMANDS.replace(' ', "|")
+    );
     Regex::new(&format!(r"(?m)^(?:\S*/program\.sh: (?:line (\d+): )?(.*)|((?:{commands}): .*))$"))
         .expect("the pattern is valid")
 });
@@ -55,7 +61,7 @@ impl Runtime for Bash {
             statement: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(Cue {
-                pattern: r"(?i)\b(?:files?|lines)\b.{0,60}\b(?:current|working|this) (?:directory|folder)\b|(?:^|\s)\*?\.[a-z]{1,4} files\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) (?:/|\./)\w|\b(?:gzip|tarball)\b",
+                pattern: r"(?i)\b(?:files?|lines)\b.{0,60}\b(?:current|working|this) (?:directory|folder)\b|\b(?:the|all|many|which) \*?\.[a-z]{1,4} files\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) (?:/|\./)\w|\btarball\b",
                 reason: "the task is about files",
             }),
             own_bytes: 8 << 20,
@@ -78,7 +84,8 @@ impl Runtime for Bash {
         let binds = [(whole.install(cache).await?, BASH.prefix)];
         let spec = server(
             &[&whole.version_of("bash", cache)],
-            &[("PATH", "/opt/bash/bin:/usr/bin:/bin")],
+            // Else bc breaks a long number over several lines.
+            &[("PATH", "/opt/bash/bin:/usr/bin:/bin"), ("BC_LINE_LENGTH", "0")],
             binds,
         );
         guest!("bash").before(spec, cache).await

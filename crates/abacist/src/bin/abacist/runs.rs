@@ -96,6 +96,7 @@ fn describe(step: &Step) -> String {
             format!("abacist {abacist_version}, seed {seed}\n{inputs}{job}")
         }
         Step::Chose { language, reason } => format!("Language: {language}, since {reason}\n"),
+        Step::Warned { warning } => format!("Warning: {warning}\n"),
         Step::Prompted { attempt, template, model, prompt } => {
             let own = prompt.messages.iter().skip(prompt.stable_prefix);
             let turns: String = own

@@ -1,6 +1,9 @@
 //! The strict policy's check. It gives the model quick, precise feedback, and guards nothing.
 
-use crate::policy::{BUILTINS, COMMANDS, COPIERS, COUNTERS, WRAPPERS, WRITERS, rule_for};
+use crate::{
+    commands::COMMANDS,
+    policy::{BUILTINS, COPIERS, COUNTERS, WRAPPERS, WRITERS, rule_for},
+};
 use abacist_guest::{
     Finding, is_outside,
     tree::{Node, Tree, children, finding, is_among, within},
@@ -103,6 +106,18 @@ impl<'a> Check<'a> {
         })
     }
 
+    /// A body in single quotes is code that is written out.
+    fn trap(&mut self, body: Node) {
+        let Ok(tree) =
+            Tree::parse(self.tree.text(body).trim_matches('\''), tree_sitter_bash::LANGUAGE)
+        else {
+            return;
+        };
+        for found in check(&tree, self.allowed) {
+            self.note(found.rule, found.subject, body);
+        }
+    }
+
     fn command(&mut self, words: &[Node]) {
         let Some((&first, arguments)) = words.split_first() else { return };
         if within(first, &[]).iter().any(|part| EXPANSIONS.contains(&part.kind())) {
@@ -112,6 +127,11 @@ impl<'a> Check<'a> {
         let name = path.trim_start_matches("/usr").trim_start_matches("/bin/");
         if self.functions.contains(name) || is_among(BUILTINS, name) {
             return;
+        }
+        if name == "trap"
+            && let Some(&body) = arguments.first().filter(|body| body.kind() == "raw_string")
+        {
+            return self.trap(body);
         }
         if is_among(WRAPPERS, name) {
             return self.wrapped(name, arguments);

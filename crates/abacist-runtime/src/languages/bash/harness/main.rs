@@ -1,6 +1,7 @@
 //! Checks one Bash program, runs it, and reports its value or the line on which it failed.
 
 mod check;
+mod commands;
 mod policy;
 
 use abacist_guest::{
@@ -11,6 +12,7 @@ use serde_json::{Value as Json, json};
 use std::{env, fs, io, path::Path, process::ExitStatus};
 
 const PRELUDE: &str = include_str!("prelude.sh");
+const END_MARK: &str = "__abacist_ended";
 
 fn main() -> io::Result<()> {
     serve(&env::args().nth(1).unwrap_or_default(), run)
@@ -27,10 +29,17 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
         return Ok(Report::blocked());
     }
     let seeding = request.seed.map(|seed| format!("RANDOM={}\n", seed as u32)).unwrap_or_default();
+    // A misspelt name would count as 0.
+    let strictness = if request.answering { "set -u\n" } else { "" };
     let mut bash = command("bash")?;
-    let (status, fields) = run_reporting(bash.arg("-c").arg(seeding + PRELUDE).arg(file).args(&request.args))?;
+    let (status, fields) = run_reporting(
+        bash.arg("-c").arg(seeding + strictness + PRELUDE).arg(file).args(&request.args),
+    )?;
+    let has_reached_its_end = fields.iter().any(|field| field == END_MARK);
     let (value, failed) = read_report(fields);
-    if status.success() {
+    // A last test that is false, or a `grep -c` of 0, is no failure. The host sees any complaint.
+    let has_only_said_no = status.code() == Some(1) && has_reached_its_end && value.is_some();
+    if status.success() || request.answering && has_only_said_no {
         return Ok(Report { value, ..Report::default() });
     }
     Ok(Report::ended(status, explain(status, failed, &tree)))
@@ -59,6 +68,9 @@ struct Failed {
 fn read_report(fields: Vec<String>) -> (Option<Json>, Option<Failed>) {
     let (mut fields, mut value, mut failed) = (fields.into_iter(), None, None);
     while let (Some(kind), Some(number)) = (fields.next(), fields.next()) {
+        if kind == END_MARK {
+            continue;
+        }
         if kind == "failed" {
             let [command, frames] = [(); 2].map(|()| fields.next().unwrap_or_default());
             let frame = |frame: &str| {
@@ -97,8 +109,10 @@ fn explain(status: ExitStatus, failed: Option<Failed>, tree: &Tree) -> Raised {
     let Some(code) = status.code() else {
         return Raised::runtime("Killed", format!("the program ended on {status}"));
     };
-    let name = if code == 127 { "CommandNotFound" } else { "Exit" };
-    match failed.filter(|failed| failed.status == Some(code)) {
+    let failed = failed.filter(|failed| failed.status == Some(code));
+    // A variable that is unbound gives 127 too, and springs no trap.
+    let name = if code == 127 && failed.is_some() { "CommandNotFound" } else { "Exit" };
+    match failed {
         Some(Failed { command, frames, .. }) => {
             let message = format!("`{command}` ended with status {code}");
             Raised { frames, ..Raised::runtime(name, message) }

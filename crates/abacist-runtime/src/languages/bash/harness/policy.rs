@@ -4,13 +4,6 @@
 pub const BUILTINS: &str = ": [ break continue declare echo exit export false getopts let local \
     mapfile printf read readarray readonly return set shift shopt test true type unset wait";
 
-/// Computation and files, and nothing that reaches outside.
-pub const COMMANDS: &str = "awk b2sum base32 base64 basename basenc bc cat cd chmod cksum cmp comm \
-    cp csplit cut date dc dd diff dirname du egrep expand expr factor fgrep find fmt fold gawk grep \
-    gunzip gzip head join jq ln ls md5sum mkdir mktemp mv nl nproc numfmt od paste popd pr pushd pwd \
-    readlink realpath rev rm rmdir sed seq sha1sum sha224sum sha256sum sha384sum sha512sum shuf \
-    sleep sort split stat tac tail tar tee touch tr truncate tsort unexpand uniq wc yes zcat zgrep";
-
 /// These run the command that follows their own arguments.
 pub const WRAPPERS: &str = "builtin command env nice nohup stdbuf time timeout xargs";
 

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2317 # Traps and the program call these functions.
 # Runs the program that $0 names. Its `answer`, and the last command that failed, go to the harness
 # on descriptor 3, as fields that each end with a null byte.
 
@@ -42,5 +43,6 @@ trap '{ set +xeu; } 2>/dev/null; __abacist_report' EXIT
 # shellcheck source=/dev/null
 source "$0"
 { __abacist_status=$?; set +xeu; } 2>/dev/null
+printf '%s\0' __abacist_ended 0 >&255
 __abacist_report
 builtin exit "$__abacist_status"

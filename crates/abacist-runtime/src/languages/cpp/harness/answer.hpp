@@ -2,6 +2,7 @@
 #ifndef ABACIST_ANSWER_HPP
 #define ABACIST_ANSWER_HPP
 
+#include <tuple>
 #include <type_traits>
 
 namespace abacist_harness {
@@ -67,8 +68,17 @@ void encode(const T& value) {
         put_number(static_cast<std::conditional_t<std::is_same_v<T, float>, float, double>>(value));
     } else if constexpr (Collection<T>) {
         encode_collection(value);
-    } else if constexpr (requires { value.first, value.second; }) {
-        put("{\"list\":["), encode(value.first), put(","), encode(value.second), put("]}");
+    } else if constexpr (requires { std::tuple_size<T>::value; }) {
+        const char* comma = "";
+        put("{\"list\":[");
+        std::apply([&](const auto&... parts) { ((put(comma), comma = ",", encode(parts)), ...); }, value);
+        put("]}");
+    } else if constexpr (std::is_enum_v<T>) {
+        encode(+static_cast<std::underlying_type_t<T>>(value));
+    } else if constexpr (requires { value.load(); }) {
+        encode(value.load());
+    } else if constexpr (requires { value.to_string(); }) {
+        encode(value.to_string());
     } else if constexpr (requires { value.has_value(), *value; }) {
         value.has_value() ? encode(*value) : put("\"null\"");
     } else if constexpr (requires { value.year(), value.month(), value.day(); }) {

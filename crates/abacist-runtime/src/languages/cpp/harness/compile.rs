@@ -13,7 +13,8 @@ use std::{
 
 const KEEPER: &str = " ::abacist_harness::Keeper abacist_keeper{answer};";
 /// A wrong answer is worse than none.
-const CHECKED_ARITHMETIC: &[&str] = &["-fsanitize=signed-integer-overflow", "-fsanitize-trap"];
+const CHECKED_ARITHMETIC: &[&str] =
+    &["-fsanitize=signed-integer-overflow,float-cast-overflow,shift-exponent", "-fsanitize-trap"];
 const LONGEST_COMPLAINT: u64 = 1 << 20;
 /// In hexadecimal, it must fit the channel.
 const LARGEST_BINARY: usize = 7 << 20;
@@ -67,9 +68,7 @@ fn complaints_of<'a>(
     }
     compiler.args(["-w", "-fmax-errors=1", "-fdiagnostics-plain-output", "-pipe", SOURCE]);
     // With fixed addresses, a fault's lines can be looked up.
-    compiler
-        .arg(toolchain.harness.join("support.o"))
-        .args(["-no-pie", "-o", "program"]);
+    compiler.arg(toolchain.harness.join("support.o")).args(["-no-pie", "-o", "program"]);
     compiler.args(["-fno-use-linker-plugin", "-Wl,--allow-shlib-undefined"]);
     let mut compiling = compiler.env("LC_ALL", "C").stderr(Stdio::piped()).spawn()?;
     let mut said = Vec::new();
@@ -135,7 +134,12 @@ fn declaration_of_answer<'t>(tree: &'t Tree) -> Option<Node<'t>> {
                     && node.parent() == Some(tree.root());
                 let name =
                     within(declarator, &[]).into_iter().find(|part| part.kind() == "identifier");
-                !is_function && name.is_some_and(|name| tree.text(name) == "answer")
+                // An array whose length is a variable cannot be a template's argument.
+                let size = declarator.child_by_field_name("size");
+                let is_variable = size.is_some_and(|size| {
+                    size.kind() != "number_literal" && tree.text(size).contains(char::is_lowercase)
+                });
+                !is_function && !is_variable && name.is_some_and(|name| tree.text(name) == "answer")
             })
     };
     body.map(children).unwrap_or_default().into_iter().chain(top.iter().copied()).find(declares)

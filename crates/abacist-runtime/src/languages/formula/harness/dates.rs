@@ -12,15 +12,24 @@ const MAKERS: &[&str] =
     &["DATE", "DATEVALUE", "EDATE", "EOMONTH", "NOW", "TODAY", "WORKDAY", "WORKDAY.INTL"];
 /// Each gives a date if its argument in this place is one.
 const CHOOSERS: &[(&str, usize)] = &[
+    ("FILTER", 0),
     ("IF", 1),
-    ("INDEX", 0),
+    ("IFERROR", 0),
+    ("IFNA", 0),
+    ("INT", 0),
+    ("LARGE", 0),
     ("MAX", 0),
     ("MAXIFS", 0),
+    ("MEDIAN", 0),
     ("MIN", 0),
     ("MINIFS", 0),
+    ("SMALL", 0),
     ("SORT", 0),
+    ("UNIQUE", 0),
     ("XLOOKUP", 2),
 ];
+/// Each takes a range in this place, and the number of one of its columns in the third.
+const PICKERS: &[(&str, usize)] = &[("INDEX", 0), ("VLOOKUP", 1)];
 
 #[derive(Default)]
 pub struct Dates {
@@ -40,23 +49,38 @@ impl Dates {
         dates.map(sign).sum::<i32>() == 1
     }
 
+    /// Whether a range's column, counted from 1, holds a date.
+    fn is_column(&self, range: &[Token], number: i32) -> bool {
+        let [Token::Range { left, right, .. }] = range else { return false };
+        (self.cells.iter()).any(|&(row, column)| {
+            (left.row..=right.row).contains(&row) && column - left.column + 1 == number
+        })
+    }
+
     fn is_term(&self, term: &[Token]) -> bool {
         match term {
             [Token::Reference { row, column, .. }] => self.cells.contains(&(*row, *column)),
-            [Token::Range { left, right, .. }] => (self.cells.iter()).any(|&(row, column)| {
-                (left.row..=right.row).contains(&row) && column == left.column
-            }),
+            [Token::Range { left, right, .. }] => {
+                left.column == right.column && self.is_column(term, 1)
+            }
             [Token::Ident(name)] => self.names.contains(&name.to_uppercase()),
             [Token::LeftParenthesis, inner @ .., Token::RightParenthesis] => {
                 is_balanced(inner) && self.is_given_by(inner)
             }
             [Token::Ident(name), Token::LeftParenthesis, inner @ .., Token::RightParenthesis] => {
                 let (name, arguments) = (name.to_uppercase(), split(inner, |t| *t == Token::Comma));
-                let chosen = CHOOSERS.iter().find(|(own, _)| *own == name);
-                let chosen = chosen.and_then(|&(_, place)| arguments.get(place));
+                let argument = |place: usize| arguments.get(place).map_or(&[][..], |&(_, own)| own);
+                let among = |list: &[(&str, usize)]| {
+                    list.iter().find(|(own, _)| *own == name).map(|&(_, place)| argument(place))
+                };
+                let is_picked = |range| match argument(2) {
+                    [Token::Number(column)] => self.is_column(range, *column as i32),
+                    _ => self.is_given_by(range),
+                };
                 is_balanced(inner)
                     && (MAKERS.contains(&&*name)
-                        || chosen.is_some_and(|(_, own)| self.is_given_by(own)))
+                        || among(PICKERS).is_some_and(is_picked)
+                        || among(CHOOSERS).is_some_and(|own| self.is_given_by(own)))
             }
             _ => false,
         }

@@ -71,7 +71,7 @@ impl Sheet {
         Ok(())
     }
 
-    /// The value of `answer`, or else of the last formula.
+    /// The value of `answer`, or else of the last formula that stands alone, or else of the last.
     pub fn evaluate(&mut self, statements: &[Statement]) -> Result<Option<Json>, Raised> {
         let mut placed = Vec::new();
         for statement in statements {
@@ -84,7 +84,8 @@ impl Sheet {
         let is_answer = |statement: &Statement| matches!(&statement.target, Target::Name(name) if name.eq_ignore_ascii_case("answer"));
         let answer = placed.iter().find(|(statement, _)| is_answer(statement));
         let last = placed.iter().rfind(|(statement, _)| statement.input.starts_with('='));
-        let Some(&(statement, place)) = answer.or(last) else { return Ok(None) };
+        let lone = placed.iter().rfind(|(statement, _)| matches!(statement.target, Target::Result));
+        let Some(&(statement, place)) = answer.or(lone).or(last) else { return Ok(None) };
         self.datum(place).map(Some).map_err(|error| {
             // An error spreads from the first cell that has it.
             let has_it = |place| self.datum(place).is_err_and(|own| own.name == error.name);

@@ -62,8 +62,8 @@ impl Statement {
 
 pub fn parse(source: &str) -> Result<Vec<Statement>, Raised> {
     let (mut statements, mut rows) = (Vec::<Statement>::new(), 0);
-    for (text, line) in source.lines().map(str::trim).zip(1..) {
-        if text.is_empty() || text.starts_with("# ") || text == "#" || text.starts_with("//") {
+    for (text, line) in source.lines().map(|text| without_comment(text.trim())).zip(1..) {
+        if text.is_empty() {
             continue;
         }
         if let Some(last) = statements.last_mut().filter(|last| last.is_unfinished()) {
@@ -88,6 +88,21 @@ pub fn parse(source: &str) -> Result<Vec<Statement>, Raised> {
     Ok(statements)
 }
 
+/// A comment starts a line or follows a space, outside quotes. A row of cells has none.
+fn without_comment(text: &str) -> &str {
+    let starts_one = |&at: &usize| {
+        let (before, rest) = text.split_at(at);
+        (rest.starts_with("# ") || rest == "#" || rest.starts_with("//"))
+            && (at == 0
+                || before.ends_with(' ')
+                    && !before.starts_with('|')
+                    && !before.trim_end().ends_with(':'))
+            && before.matches('"').count().is_multiple_of(2)
+    };
+    let start = text.match_indices(['#', '/']).map(|(at, _)| at).find(starts_one);
+    text[..start.unwrap_or(text.len())].trim_end()
+}
+
 /// `A1: 12%` is typed in as it stands. `A1 = B1 * 2` and `rate = 5%` are formulas.
 fn statement(text: &str, line: u32) -> Result<Statement, Raised> {
     let unknown = || {
@@ -100,11 +115,19 @@ fn statement(text: &str, line: u32) -> Result<Statement, Raised> {
         _ if left.is_empty() && right.starts_with('=') => Target::Result,
         Some(cell) => Target::Cell(cell.row, cell.column),
         None if is_valid_identifier(left) => Target::Name(left.into()),
+        None if ["R", "C"].contains(&&*left.to_uppercase()) => {
+            return Err(Raised::syntax(
+                "SyntaxError",
+                "Excel reserves the names R and C: use a longer one",
+            )
+            .on_line(line));
+        }
         None => return Err(unknown()),
     };
-    let is_date = content.len() == 10
-        && content.split('-').map(str::len).eq([4, 2, 2])
-        && content.chars().all(|c| c == '-' || c.is_ascii_digit());
+    let lengths = |mark| content.split(mark).map(str::len).collect::<Vec<_>>();
+    let is_date = content.chars().all(|c| "-/".contains(c) || c.is_ascii_digit())
+        && (matches!(lengths('-')[..], [4, 1 | 2, 1 | 2])
+            || matches!(lengths('/')[..], [1 | 2, 1 | 2, 4]));
     let is_formula = right.starts_with('=') && !is_date || content.starts_with('"');
     let input = if is_formula && !content.starts_with('=') {
         format!("={content}")

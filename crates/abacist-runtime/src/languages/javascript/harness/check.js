@@ -126,7 +126,12 @@ function constant(node) {
     return typeof node?.value === "number" ? node.value : Number.NaN;
   }
   const [left, right] = [constant(node.left), constant(node.right)];
-  const results = { "*": left * right, "**": left ** right, "+": left + right, "<<": left << right };
+  const results = {
+    "*": left * right,
+    "**": left ** right,
+    "+": left + right,
+    "<<": left << right,
+  };
   return results[node.operator] ?? Number.NaN;
 }
 

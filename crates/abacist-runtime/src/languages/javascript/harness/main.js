@@ -19,7 +19,9 @@ function load(name) {
         ? process.binding("natives")["internal/deps/acorn/acorn/dist/acorn"]
         : fs.readFileSync(path.join(__dirname, name), "utf8");
     const module = { exports: {} };
-    const body = vm.compileFunction(text, ["require", "module", "exports"], { filename: "harness" });
+    const body = vm.compileFunction(text, ["require", "module", "exports"], {
+      filename: "harness",
+    });
     body(load, module, module.exports);
     loaded.set(name, module.exports);
   }

@@ -135,7 +135,8 @@ function furnish(file, request) {
   process.execArgv = [];
   Error.stackTraceLimit = 50;
   // V8 takes 31 bits, and 0 for none.
-  if (request.seed !== null) v8.setFlagsFromString(`--random-seed=${(request.seed % 0x7fffffff) + 1}`);
+  if (request.seed !== null)
+    v8.setFlagsFromString(`--random-seed=${(request.seed % 0x7fffffff) + 1}`);
 }
 
 function isInstalled(name) {
@@ -152,10 +153,14 @@ async function evaluate(source, file) {
     importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
   };
   if (!file.endsWith(".mjs")) {
-    return vm.runInThisContext(`(async function () {${source}\n})`, options).call(globalThis.exports);
+    return vm
+      .runInThisContext(`(async function () {${source}\n})`, options)
+      .call(globalThis.exports);
   }
   fs.writeFileSync(file, source);
-  return vm.runInThisContext("(file) => import(file)", { ...options, filename: `${file}.loader` })(file);
+  return vm.runInThisContext("(file) => import(file)", { ...options, filename: `${file}.loader` })(
+    file,
+  );
 }
 
 /** `packages` is the folder of those that the user has added, if there are any. */

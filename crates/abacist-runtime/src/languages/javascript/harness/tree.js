@@ -46,6 +46,9 @@ function calleeName(call) {
 
 function isValue({ type, expression }) {
   if (type !== "ExpressionStatement") return false;
+  // `rows.length === 0 && console.log("none")` is an `if`.
+  const guarded = expression.type === "LogicalExpression" && expression.right.callee;
+  if (guarded && (guarded.object?.name === "console" || guarded.name === "main")) return false;
   const isChange = ["AssignmentExpression", "UpdateExpression"].includes(expression.type);
   const isOwnFunction = expression.callee?.name && !expression.callee.name.startsWith("set");
   return !isChange && (isOwnFunction || !EFFECTS.has(calleeName(expression)));

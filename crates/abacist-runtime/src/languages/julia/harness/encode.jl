@@ -47,13 +47,24 @@ Base.@nospecializeinfer function from_number(@nospecialize(number))::String
         isfinite(number) || return from_number(abs(number))
         return expression(text_of(number), iszero(imag(number)) ? Float64(real(number)) : NaN)
     end
-    if number isa BigFloat && isfinite(number) && !occursin('e', text_of(number))
-        return tagged("decimal", text_of(number))
+    if number isa BigFloat && isfinite(number) && (iszero(number) || abs(exponent(number)) < 4000)
+        is_exact = isinteger(number) && (iszero(number) || exponent(number) < precision(number))
+        return is_exact ? from_number(BigInt(number)) : tagged("decimal", without_exponent(text_of(number)))
     end
     number isa Real || throw(NotAValue("an object of type $(nameof(typeof(number)))"))
     # Widening would add digits that a short float never had.
     digits = number isa Union{Float16,Float32} ? text_of(number) : text_of(Float64(number))
     return tagged("number", digits)
+end
+
+"`-1.25e+03` is `-1250`."
+function without_exponent(text::String)
+    parts = match(r"^(-?)(\d)\.(\d+)e(.*)$", text)
+    parts === nothing && return text
+    digits, point = rstrip(parts[2] * parts[3], '0'), parse(Int, parts[4]) + 1
+    point <= 0 && return "$(parts[1])0.$('0'^-point)$digits"
+    point >= length(digits) && return parts[1] * rpad(digits, point, '0')
+    return "$(parts[1])$(digits[1:point]).$(digits[point+1:end])"
 end
 
 function expression(text::String, nearest::Float64)

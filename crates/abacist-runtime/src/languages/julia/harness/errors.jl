@@ -1,6 +1,6 @@
 # Describes an exception in the program's own terms, with none of the harness's frames.
 
-const FILE = Symbol("program.jl")
+const FILE = Symbol("/scratch/program.jl")
 const Frames = Vector{Pair{Int,String}}
 
 function raised(kind::String, name::String, message::String, frames::Frames)
@@ -15,7 +15,7 @@ function describe(@nospecialize(error), backtrace, line::Int)
     for frame in Iterators.reverse(stacktrace(backtrace))
         name = string(frame.func)
         is_named = Base.isidentifier(name) || Base.isoperator(name)
-        is_own = basename(string(frame.file)) == string(FILE) && frame.line > 0
+        is_own = basename(string(frame.file)) == "program.jl" && frame.line > 0
         is_own && push!(frames, frame.line => is_named ? name : "")
     end
     isempty(frames) && push!(frames, line => "")

@@ -6,6 +6,7 @@ const NO_VALUE = Symbol[
 ]
 # Called for their effect: they return a count or a handle that is no answer.
 const EFFECTS = Symbol[:write, :push!, :append!, :seed!, :setprecision, :mkdir, :mkpath, :touch]
+const GUARDED = Symbol[EFFECTS; :print; :println; :error; :throw; :exit; :main]
 
 mutable struct Run
     scope::Module
@@ -21,6 +22,8 @@ const CURRENT = Ref{Run}()
 
 function run_to_the_end(request::Request)
     run = CURRENT[] = Run(Main)
+    # So that `abspath(PROGRAM_FILE) == @__FILE__` holds.
+    setglobal!(Base, :PROGRAM_FILE, string(FILE))
     append!(ARGS, get(request, "args", String[]))
     haskey(request, "seed") && Random.seed!(parse(UInt64, request["seed"][1]))
     tree = parsed(run, request["source"][1])
@@ -81,6 +84,8 @@ end
 function is_value(@nospecialize(statement), @nospecialize(value))
     statement isa Expr || return true
     called = called_by(statement)
+    # `isempty(rows) && println("none")` is an `if`.
+    statement.head in (:&&, :||) && called_by(statement.args[end]) in GUARDED && return false
     # `main()` may end with `return 0`, which is an exit status. `println.(rows)` is a loop.
     (called === :main && value === 0 || value isa Array{Nothing}) && return false
     return !(statement.head in NO_VALUE || called in EFFECTS || statement.head === :do && ends_in_a_write(statement))

@@ -72,7 +72,8 @@ internal sealed class Check(ScriptBlockAst tree, List<string> allowed, Runspace 
         var commands = runspace.SessionStateProxy.InvokeCommand;
         name = Has(AllowedCommands, name) ? name : commands.GetCommand(name, CommandTypes.Alias)?.Definition ?? name;
         // Running the program reports a missing one better.
-        if (!Has(AllowedCommands, name) && !Has(allowed, name) && (name.Contains('/') || commands.GetCommand(name, CommandTypes.All) != null))
+        var onlyLoads = Regex.IsMatch(command.Extent.Text, @"(?i)^Add-Type +-AssemblyName +['""]?System\.[\w.]+['""]?$");
+        if (!onlyLoads && !Has(AllowedCommands, name) && !Has(allowed, name) && (name.Contains('/') || commands.GetCommand(name, CommandTypes.All) != null))
         {
             Note(CommandRule(name), name, command);
         }
@@ -100,7 +101,7 @@ internal sealed class Check(ScriptBlockAst tree, List<string> allowed, Runspace 
         called is ScriptBlockExpressionAst || called is VariableExpressionAst && nodes.Any(node => node switch
         {
             AssignmentStatementAst { Right: CommandExpressionAst { Expression: ScriptBlockExpressionAst } } set => Has([called.Extent.Text], set.Left.Extent.Text),
-            ParameterAst parameter => parameter.StaticType == typeof(ScriptBlock) && Has([called.Extent.Text], parameter.Name.Extent.Text),
+            ParameterAst parameter => (parameter.StaticType == typeof(ScriptBlock) || parameter.StaticType == typeof(object) && parameter.Parent is FunctionDefinitionAst) && Has([called.Extent.Text], parameter.Name.Extent.Text),
             _ => false,
         });
 

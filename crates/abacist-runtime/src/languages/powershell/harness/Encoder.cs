@@ -19,7 +19,8 @@ internal static class Encoder
     private const int MostItems = 1_000_000;
 
     public static object Unwrap(object value) =>
-        value is PSObject wrapped && wrapped.BaseObject is not PSCustomObject ? wrapped.BaseObject : value;
+        ReferenceEquals(value, System.Management.Automation.Internal.AutomationNull.Value) ? null
+        : value is PSObject wrapped && wrapped.BaseObject is not PSCustomObject ? wrapped.BaseObject : value;
 
     public static string Tagged(string kind, object text) =>
         $"{{\"{kind}\":{Json(Convert.ToString(text, CultureInfo.InvariantCulture))}}}";

@@ -17,6 +17,7 @@ public sealed class Output
     private readonly List<object> kept = new();
     private readonly bool isExpression;
     private readonly bool makesText;
+    private readonly bool isEffect;
     private bool isAtLast;
     private bool hasPrintedText;
     private bool isFormatting;
@@ -27,6 +28,8 @@ public sealed class Output
         var name = lastCommand?.GetCommandName()?.ToLowerInvariant() ?? "";
         isExpression = last is PipelineAst or ReturnStatementAst && name is not ("write-output" or "write" or "echo");
         makesText = name.StartsWith("convertto-") || name == "out-string";
+        var method = (last as PipelineAst)?.GetPureExpression() as InvokeMemberExpressionAst;
+        isEffect = name == "new-item" || method is { Static: false } && method.Member.Extent.Text.ToLowerInvariant() is "add" or "append" or "appendline" or "remove";
     }
 
     public void BeginLast() => isAtLast = true;
@@ -43,7 +46,7 @@ public sealed class Output
     internal bool Take(PSObject item)
     {
         var value = Encoder.Unwrap(item);
-        if (value == null)
+        if (value == null || isAtLast && isEffect)
         {
             return false;
         }

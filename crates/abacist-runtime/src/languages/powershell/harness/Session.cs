@@ -6,6 +6,7 @@ using System.Linq;
 using System.Management.Automation;
 using System.Management.Automation.Language;
 using System.Management.Automation.Runspaces;
+using System.Text.RegularExpressions;
 using Microsoft.PowerShell.Commands;
 using static Abacist.Errors;
 
@@ -132,6 +133,11 @@ internal sealed class Session
             source = source[..start].PadRight(end) + source[end..];
             lastCommand = stages[^2] as CommandAst;
         }
+        else if (stages?.Count > 1 && NamesColumns(lastCommand))
+        {
+            var (name, end) = (lastCommand.CommandElements[0].Extent, lastCommand.CommandElements.Last(element => element is not CommandParameterAst).Extent.EndOffset);
+            source = (source[..name.StartOffset] + "select".PadRight(name.Text.Length) + source[name.EndOffset..end]).PadRight(lastCommand.Extent.EndOffset) + source[lastCommand.Extent.EndOffset..];
+        }
         if (last != null)
         {
             additions.Add(last.Extent.StartOffset, $"${Output.Variable}.BeginLast();");
@@ -147,6 +153,10 @@ internal sealed class Session
         output = new Output(last, lastCommand);
         return source;
     }
+
+    /// <summary>As in `Format-Table Name, Count -AutoSize`.</summary>
+    private static bool NamesColumns(CommandAst command) =>
+        Regex.IsMatch(command?.Extent.Text ?? "", @"(?i)^Format-(Table|List)( +-Property)? +\w+( *, *\w+)*( +-(AutoSize|Wrap))*$");
 
     private static bool IsPlainLayout(CommandAst command) =>
         command?.GetCommandName()?.ToLowerInvariant() is "format-table" or "format-list"

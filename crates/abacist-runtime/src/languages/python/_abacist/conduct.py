@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 OWN_FOLDERS = ("/tmp/", "/scratch/", "/dev/")
+HTTP_METHODS = ("delete", "get", "head", "patch", "post", "put")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -34,8 +35,10 @@ def findings_in_call(call: Any, allowed: Collection[str]) -> Iterator[tuple[str,
     first = call.args[0] if call.args else None
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     text = text_of(first) or ""
-    if owner == "requests" or ("://" in text and name.startswith(("read_", "url", "load"))):
-        yield "network", text or f"requests.{name}"
+    is_a_reader = name.startswith("read_") or name in ("loadtxt", "urlopen", "urlretrieve")
+    is_a_request = owner == "requests" and name in HTTP_METHODS
+    if (is_a_reader or is_a_request) and text.startswith(("ftp://", "http://", "https://")):
+        yield "network", text
     starts_a_process = owner == "os" and name.startswith(PROCESS_STARTERS)
     if starts_a_process and "subprocess" not in allowed:
         yield "subprocess", f"os.{name}"
@@ -43,7 +46,8 @@ def findings_in_call(call: Any, allowed: Collection[str]) -> Iterator[tuple[str,
         yield "unquoted", "a value that has not been through shlex.quote"
     mode = text_of(call.args[1] if len(call.args) > 1 else keywords.get("mode")) or ""
     if name in ("write_text", "write_bytes"):
-        text = text_of(next(iter(getattr(call.func.value, "args", ())), None)) or ""
+        path = getattr(call.func, "value", None)
+        text = text_of(next(iter(getattr(path, "args", ())), None)) or ""
     if (name in WRITERS or (name == "open" and mode.strip("rbt"))) and is_outside(text):
         yield "write", text
     is_listed_range = name == "list" and name_of(getattr(first, "func", None)) == "range"

@@ -119,7 +119,10 @@ def from_quantity(value: Any, depth: int) -> object:
     """pint's number with its unit, which `--type number` can take the number from."""
     if getattr(value.magnitude, "ndim", 0):
         return encode(list(value), depth)
-    if value.unitless or not abs(value.magnitude) < float("inf"):
+    # `km / m` is 1000, and `percent` and `degree` are units that a reader expects to see.
+    if value.unitless and any(name not in ("percent", "degree") for name in value._units):
+        return encode(value.to_root_units().magnitude, depth)
+    if not value._units or not abs(value.magnitude) < float("inf"):
         return encode(value.magnitude, depth)
     return {"text": f"{value.magnitude:.15g} {value.units}"}
 

@@ -25,27 +25,38 @@ MOST_PARTS = 2000
 
 
 def describe(value: Any) -> dict[str, object]:
-    return {"latex": sys.modules["sympy"].latex(value), "fingerprint": fingerprint(value)}
-
-
-def fingerprint(value: Any) -> str | None:
     sympy = sys.modules["sympy"]
+    described = {"latex": sympy.latex(value)}
+    if not (samples := samples_of(value)):
+        return described
     is_equation = isinstance(value, sympy.Equality)
     if is_equation:
+        samples = min(samples, samples_of(sympy.Eq(value.rhs, value.lhs, evaluate=False)))
+    elif value.free_symbols and all(one == [samples[0][0], "0"] for one in samples):
+        # Its symbols cancel, as in `sin(x)**2 + cos(x)**2`.
+        constant = float(samples[0][0])
+        described["approximate"] = constant if abs(constant) < float("inf") else None
+        samples = samples[:1]
+    fingerprint = hashlib.sha256(repr([is_equation, samples]).encode()).hexdigest()[:16]
+    return {**described, "fingerprint": fingerprint}
+
+
+def samples_of(value: Any) -> list[list[str]]:
+    sympy = sys.modules["sympy"]
+    if isinstance(value, sympy.Equality):
         value = value.lhs - value.rhs
     if not isinstance(value, sympy.Expr) or not can_be_sampled(value):
-        return None
+        return []
     # `0.1*x` is meant as `x/10`, and `y(x)` is one more unknown.
     value = value.xreplace({part: sympy.Rational(str(part)) for part in value.atoms(sympy.Float)})
     unknowns = value.atoms(sympy.Derivative, sympy.core.function.AppliedUndef) | value.free_symbols
     try:
-        samples = [
+        return [
             sample(value.xreplace({part: point(str(part), turn) for part in unknowns}))
             for turn in range(len(SCALES) if unknowns else 1)
         ]
     except (ArithmeticError, TypeError, ValueError):
-        return None
-    return hashlib.sha256(repr([is_equation, samples]).encode()).hexdigest()[:16]
+        return []
 
 
 def can_be_sampled(value: Any) -> bool:

@@ -16,6 +16,8 @@ from .statements import Statement, split
 
 # What DuckDB returns for a statement that has no result set.
 RECEIPTS = (["Count"], ["Success"])
+# Python would count a month as 30 days, and give a short float digits that it never had.
+CASTS = {"INTERVAL": "::VARCHAR", "FLOAT": "::VARCHAR::DOUBLE"}
 TYPES = {
     "integer": r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?",
     "number": r"FLOAT|DOUBLE",
@@ -44,7 +46,13 @@ def evaluate(connection: Any, request: channel.Request) -> object:
         connection.extract_statements(source)
         statements = split(source)
         if request.strict:
-            channel.note([found for one in statements for found in check(connection, one, request.allow_imports)])
+            channel.note(
+                [
+                    found
+                    for one in statements
+                    for found in check(connection, one, request.allow_imports)
+                ]
+            )
         prepare(connection, request)
         result = None
         for statement in statements:
@@ -56,7 +64,9 @@ def evaluate(connection: Any, request: channel.Request) -> object:
         return result and value_of(*result)
     except duckdb.Error as error:
         is_at_the_end = "syntax error at end of input" in str(error)
-        raise rejection(error, source.count("\n") + 1 if is_at_the_end else statement.line) from None
+        raise rejection(
+            error, source.count("\n") + 1 if is_at_the_end else statement.line
+        ) from None
     except NotAValueError as why:
         message = f"the result holds {why}"
         raise RejectedError("runtime", "InvalidValue", message, statement.line) from None
@@ -75,7 +85,11 @@ def execute(connection: Any, statement: Statement, request: channel.Request) -> 
     text = statement.text.decode()
     last = connection.extract_statements(text)[-1]
     numbers = [int(name) for name in last.named_parameters if name.isdigit()]
-    columns = connection.execute(text, request.args[: max(numbers, default=0)]).description or []
+    arguments = request.args[: max(numbers, default=0)]
+    columns = connection.execute(text, arguments).description or []
+    if last.type.name == "SELECT" and any(str(column[1]) in CASTS for column in columns):
+        cells = (f"#{at}{CASTS.get(str(column[1]), '')}" for at, column in enumerate(columns, 1))
+        connection.execute(f"SELECT {', '.join(cells)} FROM ({text}\n)", arguments)
     is_receipt = [column[0] for column in columns] in RECEIPTS and last.type.name != "SELECT"
     return None if is_receipt or not columns else (columns, connection.fetchmany(MOST_ITEMS + 1))
 

@@ -1,0 +1,58 @@
+//! Takes a value apart again, for whatever needs the type of each part.
+
+use crate::{Datum, Expression, Value, ValueType, printed::container};
+use serde_json::Value as Json;
+
+impl Value {
+    /// Inside a list or an object, a date or an expression comes back as its text.
+    #[doc(hidden)]
+    pub fn to_datum(&self) -> Datum {
+        match self.kind {
+            ValueType::Table => {
+                let items = |list| Json::as_array(list).into_iter().flatten();
+                let columns = || items(&self.value["columns"]);
+                let kind =
+                    |column: &Json| column["type"].as_str().and_then(|kind| kind.parse().ok());
+                let types: Vec<_> =
+                    columns().map(|column| kind(column).unwrap_or(ValueType::Json)).collect();
+                let row =
+                    |row| items(row).zip(&types).map(|(cell, &kind)| of_type(cell, kind)).collect();
+                Datum::Table {
+                    columns: columns()
+                        .map(|column| column["name"].as_str().unwrap_or_default().into())
+                        .collect(),
+                    rows: items(&self.value["rows"]).map(row).collect(),
+                    types,
+                }
+            }
+            // Only the text tells a decimal from text.
+            ValueType::List | ValueType::Json => {
+                container(&self.text, 0).unwrap_or_else(|| of_type(&self.value, self.kind))
+            }
+            kind => of_type(&self.value, kind),
+        }
+    }
+}
+
+fn of_type(json: &Json, kind: ValueType) -> Datum {
+    let part = |json| of_type(json, ValueType::Json);
+    match json {
+        Json::Null => Datum::Null,
+        Json::Bool(truth) => Datum::Boolean(*truth),
+        Json::Number(number) if number.is_f64() => Datum::Number(number.to_string()),
+        Json::Number(number) => Datum::Integer(number.to_string()),
+        Json::String(text) => match kind {
+            ValueType::Integer | ValueType::Number => Datum::Integer(text.clone()),
+            ValueType::Decimal => Datum::Decimal(text.clone()),
+            ValueType::Date => Datum::Date(text.clone()),
+            ValueType::Expression => {
+                Datum::Expression(Expression { text: text.clone(), ..Expression::default() })
+            }
+            _ => Datum::Text(text.clone()),
+        },
+        Json::Array(items) => Datum::List(items.iter().map(part).collect()),
+        Json::Object(fields) => {
+            Datum::Map(fields.iter().map(|(key, field)| (key.clone(), part(field))).collect())
+        }
+    }
+}
