@@ -7,8 +7,9 @@ use regex_lite::Regex;
 /// How a sentence asks for the language that `{}` matches. A name may be a person's: not `with
 /// Julia`, nor `using Julia's recipe`.
 const REQUESTS: &str = r"(?imx)
-    (?:^|[,:;]|\bplease|\balways|\bonly|\b(?:can|could|would)\ you|\byou\ to) \s* us(?:e|ing) \s+ (?:{}) (?:$|[^\w'’+])
-    | (?:^|,|\d|\)) \s* in \s+ (?:{}) \s* (?:$|[.,:;!?)])
+    (?:^|[,:;](?:\ and)?|\bplease|\balways|\bonly|\b(?:can|could|would)\ you|\byou\ to) \s* us(?:e|ing) \s+ (?:{}) (?:$|[^\w'’+])
+    | (?:^|,) \s* in \s+ (?:{}) \s* (?:$|[.,:;!?)])
+    | [\d)] \s+ in \s+ (?:{}) \s* (?:$|\?)
     | \b(?:answer|calculate|code|compute|do|solve|write) \s+ (?:it|this|that) \s+ (?:in|with) \s+ (?:{}) (?:$|[^\w'’+])
     | \b(?:write|give|with|as|in|run) (?:\s+me)? \s+ an? \s+ (?:{}) \s+ (?:script|program|query|formula|command|one-liner)\b
     | (?:{ORDER}) .* \b(?:using|in) \s+ (?:{}) \s* (?:$|[.,:;!?)]|formula)

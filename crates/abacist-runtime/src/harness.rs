@@ -123,5 +123,6 @@ pub(crate) fn server<const N: usize>(
         environment: environment.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
         binds: binds.map(|(source, target)| (source, target.into())).into(),
         reserved_bytes: 0,
+        lists_mounts: false,
     }
 }

@@ -1,7 +1,7 @@
 //! What one sandbox is to do. A request is one job, or for a compiled language two.
 
 use crate::{Profile, binaries::Binary, languages::runtime};
-use abacist_types::{ExecRequest, Limits};
+use abacist_types::{ExecRequest, Isolation, Limits};
 
 pub(crate) struct Job<'a> {
     pub request: &'a ExecRequest,
@@ -21,7 +21,7 @@ pub(crate) enum Stage<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(request: &'a ExecRequest, stage: Stage<'a>) -> Self {
+    pub fn new(request: &'a ExecRequest, stage: Stage<'a>, isolation: Isolation) -> Self {
         let profile = Profile::of(request.program.language);
         let own = profile.compiler.filter(|_| matches!(stage, Stage::Compile));
         let stated_limits = own.unwrap_or(request.limits);
@@ -30,7 +30,7 @@ impl<'a> Job<'a> {
             profile,
             stage,
             stated_limits,
-            limits: profile.with_own_needs(&stated_limits),
+            limits: profile.with_own_needs(&stated_limits, isolation),
         }
     }
 

@@ -113,6 +113,10 @@ impl LocalExecutor {
         &**self.fallback.get().unwrap_or(&self.first_choice)
     }
 
+    fn job<'a>(&self, request: &'a ExecRequest, stage: Stage<'a>) -> Job<'a> {
+        Job::new(request, stage, self.tier().isolation())
+    }
+
     async fn installed(&self, language: Language) -> Result<&ServerSpec> {
         let install = || crate::install(language, &self.cache, &self.options);
         self.servers[&language].installed.get_or_try_init(install).await
@@ -200,7 +204,7 @@ impl LocalExecutor {
             content_hash(format!("{:?}", (toolchain, program, policy, allow_imports, answering)));
         let (binary, compile_ms) = match self.binaries.find(&key) {
             Some(binary) => (binary, None),
-            None => match self.carry_out(&Job::new(request, Stage::Compile), &()).await? {
+            None => match self.carry_out(&self.job(request, Stage::Compile), &()).await? {
                 (execution, Some(binary)) if execution.error.is_none() => {
                     // If it cannot be kept, the next run only compiles again.
                     let _ = self.binaries.keep(&key, &binary);
@@ -210,7 +214,7 @@ impl LocalExecutor {
             },
         };
         let (mut execution, _) =
-            self.carry_out(&Job::new(request, Stage::Run(&binary)), host).await?;
+            self.carry_out(&self.job(request, Stage::Run(&binary)), host).await?;
         execution.usage.compile_ms = compile_ms;
         Ok(execution)
     }
@@ -272,7 +276,7 @@ impl Executor for LocalExecutor {
             ExecRequest { limits: *limits, ..ExecRequest::new(Program::new(language, "")) };
         let compiles = Profile::of(language).compiler.is_some();
         for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
-            let job = &Job::new(&request, stage);
+            let job = &self.job(&request, stage);
             self.persistently(job, |_| self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
         }
         Ok(())
@@ -287,7 +291,7 @@ impl Executor for LocalExecutor {
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
         match Profile::of(request.program.language).compiler {
             Some(_) => self.compile_and_run(request, host).await,
-            None => Ok(self.carry_out(&Job::new(request, Stage::Interpret), host).await?.0),
+            None => Ok(self.carry_out(&self.job(request, Stage::Interpret), host).await?.0),
         }
     }
 }

@@ -50,6 +50,8 @@ pub struct ServerSpec {
     pub binds: Vec<(PathBuf, PathBuf)>,
     /// Memory that it maps for itself, and hardly touches.
     pub reserved_bytes: u64,
+    /// It does not work unless it can list the mounts, which with no namespaces are the host's.
+    pub lists_mounts: bool,
 }
 
 impl ServerSpec {

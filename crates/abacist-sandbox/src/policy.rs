@@ -129,6 +129,7 @@ impl Policy {
             readable.extend(binds.map(|(source, _)| source));
             // The C library finds the first thread's stack there, without which .NET does not start.
             readable.push("/proc/self/maps".into());
+            readable.extend(self.spec.lists_mounts.then(|| "/proc/self/mountinfo".into()));
             return FileRules { listable: Vec::new(), readable, writable };
         }
         readable.extend(["/proc", "/etc"].map(PathBuf::from));

@@ -4,7 +4,7 @@ use crate::RuntimeOptions;
 use abacist_sandbox::ServerSpec;
 use abacist_toolchain::{Cache, CondaEnvironment};
 use abacist_types::{
-    ExecRequest, Execution, FailureKind, Language, Limits, Result, with_languages,
+    ExecRequest, Execution, FailureKind, Isolation, Language, Limits, Result, with_languages,
 };
 use async_trait::async_trait;
 
@@ -120,9 +120,12 @@ impl Profile {
         name.parse().ok().or_else(|| Language::all().find(has_alias))
     }
 
-    pub(crate) fn with_own_needs(&self, limits: &Limits) -> Limits {
+    pub(crate) fn with_own_needs(&self, limits: &Limits, isolation: Isolation) -> Limits {
+        // gVisor counts all of a file that is mapped, and a runtime maps large ones.
+        let mapped =
+            if isolation == Isolation::Gvisor { (self.own_bytes * 2).min(192 << 20) } else { 0 };
         Limits {
-            memory_bytes: limits.memory_bytes + self.own_bytes,
+            memory_bytes: limits.memory_bytes + self.own_bytes + mapped,
             processes: limits.processes + self.own_tasks,
             ..*limits
         }

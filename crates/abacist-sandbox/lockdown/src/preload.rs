@@ -1,11 +1,16 @@
-//! Takes the place of two of the C library's functions in the landlock tier's programs.
+//! Takes the place of three of the C library's functions in the landlock tier's programs.
 //!
 //! A call that waits at init's gate can be interrupted by a signal, and fail with `EINTR`. Nothing
-//! expects that of these: a shell whose first child ends while it forks the second would give up.
+//! expects that of two: a shell whose first child ends while it forks the second would give up.
 //! This guards nothing. A program that does without it only meets the error.
 
-use libc::{c_int, pid_t};
-use std::{ffi::c_void, io, mem::transmute};
+use libc::{c_char, c_int, passwd, pid_t, uid_t};
+use std::{
+    ffi::c_void,
+    io,
+    mem::{MaybeUninit, transmute},
+    ptr,
+};
 
 fn until_uninterrupted(call: impl Fn() -> c_int) -> c_int {
     loop {
@@ -30,4 +35,18 @@ pub extern "C" fn fork() -> pid_t {
 pub extern "C" fn kill(process: pid_t, signal: c_int) -> c_int {
     // SAFETY: `kill` touches no memory.
     until_uninterrupted(|| unsafe { libc::syscall(libc::SYS_kill, process, signal) } as c_int)
+}
+
+/// The host's list of users is out of reach. .NET copes with a user who is not on it, and not with
+/// a list that it may not read.
+#[cfg_attr(feature = "preload", unsafe(no_mangle))]
+pub extern "C" fn getpwuid_r(
+    _user: uid_t,
+    _entry: *mut passwd,
+    _buffer: *mut c_char,
+    _length: usize,
+    found: &mut MaybeUninit<*mut passwd>,
+) -> c_int {
+    found.write(ptr::null_mut());
+    0
 }

@@ -28,7 +28,7 @@ async fn the_record_has_the_promised_shape() {
     let expected = json!({
         "status": "answered", "result": {"type": "integer", "value": big, "text": big},
         "program": {"language": "python", "source": "answer = 2**80"},
-        "agreement": {"for": 1, "of": 1}, "confident": false, "candidates": [], "session": null,
+        "language_reason": "no rule suggests another", "agreement": {"for": 1, "of": 1}, "confident": false, "candidates": [], "session": null,
         "isolation": "namespaces", "review": null, "artifacts": [], "warnings": [], "error": null,
         "usage": {"model_calls": 1, "input_tokens": 500, "cached_input_tokens": 400, "cache_write_tokens": 0, "output_tokens": 100, "cost_usd": null},
     });
@@ -65,10 +65,7 @@ async fn what_is_no_answer_is_repaired_from_its_cause() {
         (program("x = 6 * 2 = 12"), "SyntaxError on line 1"),
         (program("total = 1\nanswer = totl"), "Did you mean 'total'?"),
         (program("n = 0\nanswer = 1 / n"), "line 2: answer = 1 / n"),
-        (
-            program("import socket"),
-            "`socket` is blocked by the strict policy; the allow_imports setting",
-        ),
+        (program("import os"), "`os` is blocked by the strict policy; the allow_imports setting"),
         (program("import no_such_module"), "is not installed"),
         (program("total = 42"), "no variable named `answer`"),
         (program("answer = float('nan')"), "NaN"),

@@ -18,14 +18,14 @@ async fn every_step_of_a_run_is_kept() {
     let kinds: Vec<_> = steps.iter().map(|step| step["step"].as_str().unwrap()).collect();
     assert_eq!(
         kinds.join(" "),
-        "started prompted replied extracted executed rejected prompted replied extracted executed finished"
+        "started chose prompted replied extracted executed rejected prompted replied extracted executed finished"
     );
     assert_eq!(steps[0]["seed"], 7);
     assert_eq!(
         steps[0]["inputs"][0]["sha256"],
         "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
     );
-    assert_eq!(steps[6]["prompt"]["messages"], user.sent().await[1]["messages"]);
+    assert_eq!(steps[7]["prompt"]["messages"], user.sent().await[1]["messages"]);
     assert_eq!([&record["timing"], &record["usage"]], [&answer["timing"], &answer["usage"]]);
     let shown = user.run(&["runs", "show", "last"]).await.stdout;
     for words in [

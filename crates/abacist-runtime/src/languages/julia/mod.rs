@@ -12,11 +12,7 @@ use abacist_types::{
     Result,
 };
 use async_trait::async_trait;
-use std::{
-    fs::File,
-    io::{BufRead, BufReader},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 use tokio::process::Command;
 
 const JULIA: CondaEnvironment =
@@ -61,10 +57,12 @@ impl Runtime for Julia {
                 .env_clear()
                 .envs(environment(&depot.display().to_string()))
                 .env("HOME", depot.with_file_name("home"));
+            // gVisor hides some of this processor's features, and machines may share a cache.
+            build.env("JULIA_CPU_TARGET", "generic");
             build.args(FLAGS).arg("Base.compilecache(Base.identify_package(\"Abacist\"))");
             run_step(&mut build, "cannot compile Julia's harness").await
         };
-        let identity = &format!("{} {}", JULIA.version_of("julia", cache), processor());
+        let identity = &JULIA.version_of("julia", cache);
         let harness = Harness {
             language: JULIA.name,
             folders: &[("packages/Abacist/src", HARNESS)],
@@ -94,12 +92,4 @@ fn environment(depot: &str) -> [(String, String); 3] {
         ("JULIA_LOAD_PATH".into(), format!("{depot}/packages:@stdlib")),
         ("OPENBLAS_NUM_THREADS".into(), "1".into()),
     ]
-}
-
-/// Julia compiles for this processor's instructions, and machines may share a cache.
-fn processor() -> String {
-    let mut lines = File::open("/proc/cpuinfo")
-        .into_iter()
-        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-    lines.find(|line| line.starts_with("flags") || line.starts_with("Features")).unwrap_or_default()
 }

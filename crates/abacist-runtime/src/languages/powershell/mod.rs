@@ -85,11 +85,7 @@ impl Runtime for PowerShell {
         let harness = Harness { language: PWSH.name, folders: &[("", HARNESS)], identity };
         let harness = harness.install(cache, compile).await?;
         let binds = [(pwsh, PWSH.prefix), (harness, "/opt/abacist/powershell")];
-        START
-            .before(
-                server(&["/opt/pwsh/powershell/pwsh"], &[QUIET, ENVIRONMENT].concat(), binds),
-                cache,
-            )
-            .await
+        let spec = server(&["/opt/pwsh/powershell/pwsh"], &[QUIET, ENVIRONMENT].concat(), binds);
+        START.before(ServerSpec { lists_mounts: true, ..spec }, cache).await
     }
 }

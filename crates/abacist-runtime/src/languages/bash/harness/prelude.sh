@@ -7,8 +7,8 @@
 exec 255>&3 3>&-
 
 __abacist_failed() {
-  local frame=1 frames=
-  [[ $BASHPID == "$$" && ${BASH_SOURCE[1]-} == "$0" ]] || return 0
+  local frame=${3-1} frames=
+  [[ $BASHPID == "$$" && ${BASH_SOURCE[frame]-} == "$0" ]] || return 0
   for (( ; frame < ${#FUNCNAME[@]}; frame++)); do
     frames+="${BASH_LINENO[frame - 1]} ${FUNCNAME[frame]}"$'\n'
   done
@@ -32,7 +32,7 @@ __abacist_report() {
 # The program may replace the trap on EXIT, so this and the last lines report too.
 exit() {
   { local status=${1-$?}; set +xeu; } 2>/dev/null
-  __abacist_failed "$status" "exit $status"
+  __abacist_failed "$status" "exit $status" 2
   __abacist_report
   builtin exit "$status"
 }

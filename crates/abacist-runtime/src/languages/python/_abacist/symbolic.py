@@ -13,7 +13,7 @@ from typing import Any
 
 DIGITS = 20
 # With both signs and a large size, so that `sqrt(x**2)` differs from `x`.
-SCALES = (1, -1, 3, -3, 90, -90)
+SCALES = (1, -1, 90, -90, 3, -3, 30, -30)
 # These agree at most points with others that they do not equal, or take too long to evaluate.
 UNSAMPLED = frozenset(
     """
@@ -73,9 +73,9 @@ def can_be_sampled(value: Any) -> bool:
 
 
 def point(name: str, turn: int) -> Any:
-    """The first turn has every symbol positive. After that, each has signs of its own."""
+    """In the first four turns all symbols have one sign. After that, each has its own."""
     draw = random.Random(f"{name} {turn}")
-    sign = draw.choice((1, -1)) if turn > 1 else 1
+    sign = draw.choice((1, -1)) if turn > 3 else 1
     return sys.modules["sympy"].Float(sign * SCALES[turn] * draw.uniform(0.5, 1), 6 * DIGITS)
 
 
