@@ -99,7 +99,7 @@ impl Toolchain {
         let is_ours = |text: &str| text.contains("/opt/abacist");
         let mut command = Command::new("bwrap");
         command.args(["--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]);
-        for path in ["/usr/bin", "/usr/lib", "/lib", "/lib64"] {
+        for path in ["/usr/bin", "/usr/lib", "/lib", "/lib64", "/etc/passwd"] {
             command.args(["--ro-bind-try", path, path]);
         }
         for (source, target) in &self.spec.binds {
@@ -108,7 +108,16 @@ impl Toolchain {
             }
         }
         command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/tmp"]);
-        command.args(["--setenv", "HOME", "/tmp", "--dir", "/scratch/tmp"]);
+        command.args([
+            "--setenv",
+            "HOME",
+            "/tmp",
+            "--setenv",
+            "LANG",
+            "C.UTF-8",
+            "--dir",
+            "/scratch/tmp",
+        ]);
         for (name, value) in self.spec.environment.iter().filter(|(_, value)| !is_ours(value)) {
             command.args(["--setenv", name, value]);
         }

@@ -11,7 +11,7 @@ use crate::{
     recorded,
     times::{CALLERS, Flat, Times, timed},
 };
-use abacist::{Abacist, Exec, Policy, Value};
+use abacist::{Abacist, Exec, Execution, Policy};
 use abacist_runtime::{Executor, LocalExecutor};
 use abacist_types::{ExecRequest, Language, Program};
 use std::{path::Path, process::Stdio, time::Duration};
@@ -89,9 +89,13 @@ pub fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
     println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
 }
 
+fn outcome(Execution { result, error, .. }: Execution) -> String {
+    result.map_or_else(|| format!("{error:?}"), |value| value.to_string())
+}
+
 pub async fn exec(abacist: &Abacist, case: &Case) -> Result<f64> {
     let (millis, execution) = timed(abacist.exec(Exec::new(case.language, &case.source))).await;
-    case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
+    case.check(Some(&outcome(execution?))).map(|()| millis)
 }
 
 pub async fn execute(pool: &LocalExecutor, case: &Case, policy: Policy) -> Result<f64> {
@@ -100,7 +104,7 @@ pub async fn execute(pool: &LocalExecutor, case: &Case, policy: Policy) -> Resul
     request.seed = Some(case.source.len() as u64);
     (request.policy, request.answering) = (policy, policy == Policy::Strict);
     let (millis, execution) = timed(pool.execute(&request, &())).await;
-    case.check(execution?.result.as_ref().map(Value::text)).map(|()| millis)
+    case.check(Some(&outcome(execution?))).map(|()| millis)
 }
 
 impl Bench<'_> {

@@ -41,6 +41,8 @@ impl Runtime for Julia {
                 ("No space left on device", Disk),
                 ("File too large", Disk),
                 ("(ENOSPC)", Disk),
+                // It keeps the code that it compiles in a scratch file, and meets a bus error there.
+                ("RuntimeDyldImpl11emitSection", Disk),
                 ("(EFBIG)", Disk),
                 ("(EAGAIN)", Processes),
             ],

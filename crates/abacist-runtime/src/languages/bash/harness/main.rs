@@ -21,10 +21,14 @@ fn main() -> io::Result<()> {
 fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     let file = scratch()?.join("program.sh");
     fs::write(&file, &request.source)?;
-    if let Some(error) = syntax_error(&file)? {
-        return Ok(Report { exit_code: 2, ..error.into() });
-    }
     let tree = Tree::parse(&request.source, tree_sitter_bash::LANGUAGE)?;
+    let unparsed = |error: Raised| Report { exit_code: 2, ..error.into() };
+    // To start Bash takes as long as most programs do, so it is asked only where there is doubt.
+    if tree.root().has_error()
+        && let Some(error) = syntax_error(&file)?
+    {
+        return Ok(unparsed(error));
+    }
     if request.is_strict() && !channel.note(&check::check(&tree, &request.allow_commands))? {
         return Ok(Report::blocked());
     }
@@ -33,8 +37,13 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     let strictness = if request.answering { "set -u\n" } else { "" };
     let mut bash = command("bash")?;
     let (status, fields) = run_reporting(
-        bash.arg("-c").arg(seeding + strictness + PRELUDE).arg(file).args(&request.args),
+        bash.arg("-c").arg(seeding + strictness + PRELUDE).arg(&file).args(&request.args),
     )?;
+    if !status.success()
+        && let Ok(Some(error)) = syntax_error(&file)
+    {
+        return Ok(unparsed(error));
+    }
     let has_reached_its_end = fields.iter().any(|field| field == END_MARK);
     let (value, failed) = read_report(fields);
     // A last test that is false, or a `grep -c` of 0, is no failure. The host sees any complaint.
@@ -45,7 +54,6 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     Ok(Report::ended(status, explain(status, failed, &tree)))
 }
 
-/// Bash itself would run the lines before it.
 fn syntax_error(file: &Path) -> io::Result<Option<Raised>> {
     let parsed = command("bash")?.args(["-n", "-O", "extglob"]).arg(file).output()?;
     let said = String::from_utf8_lossy(&parsed.stderr);
