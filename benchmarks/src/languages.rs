@@ -12,11 +12,14 @@ use std::{path::Path, time::Duration};
 use tokio::time::sleep;
 
 const TURNS: usize = 3;
+/// What a program includes by habit, beyond the three or so that it needs.
+const COMMON_HEADERS: &str =
+    "algorithm cmath iomanip iostream map numeric set string unordered_map vector";
 
 /// How many programs make a turn, and the pause in which a pool refills.
 fn pace(language: Language) -> (usize, Duration) {
     let (programs, pause_ms) = match language {
-        Language::PowerShell | Language::Julia => (9, 2500),
+        Language::PowerShell | Language::Julia => (9, 1500),
         Language::Cpp => (9, 100),
         Language::JavaScript | Language::Sql => (24, 250),
         _ => (48, 30),
@@ -39,6 +42,17 @@ pub async fn measure(names: &[&str], home: &Path) -> Result<()> {
         println!("{language}");
         pool_ready(&toolchain, &mut fresh, home).await?;
         sustained(&toolchain, &mut fresh).await?;
+        if language == Language::Cpp {
+            println!("{language}, with {COMMON_HEADERS}");
+            let includes: String =
+                COMMON_HEADERS.split(' ').map(|name| format!("#include <{name}>\n")).collect();
+            let with_includes =
+                |case: Case| Case { source: format!("{includes}{}", case.source), ..case };
+            let mut fresh = |count| {
+                fresh(count).map(|cases: Vec<_>| cases.into_iter().map(with_includes).collect())
+            };
+            pool_ready(&toolchain, &mut fresh, home).await?;
+        }
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ pub struct Toolchain {
 fn plain_command(language: Language) -> Result<&'static [&'static str]> {
     const QUERY: &str = "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchone()[0])";
     const COMPILE: &str =
-        r#"echo "$0" | /opt/gcc/bin/g++ -std=gnu++20 -O2 -pipe -x c++ - && ./a.out"#;
+        r#"printf %s "$0" | /opt/gcc/bin/g++ -std=gnu++20 -O2 -pipe -x c++ - && ./a.out"#;
     Ok(match language {
         Language::Python => &[PYTHON, "-s", "-c"],
         Language::JavaScript => &["/opt/node/bin/node", "-e"],

@@ -2,7 +2,7 @@
 //!
 //! The program can write to it too, so what arrives is bounded and may be anything.
 
-use crate::job::Job;
+use crate::job::{Job, Stage};
 use abacist_types::{
     Policy,
     harness::{FromHarness, LONGEST_MESSAGE},
@@ -27,6 +27,7 @@ pub(crate) enum ToHarness<'a> {
         functions: &'a [String],
         answering: bool,
         memory_bytes: u64,
+        is_first_try: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         compiled: Option<&'a str>,
     },
@@ -48,6 +49,7 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             functions: &request.grants.functions,
             allow_commands: &request.allow_commands,
             answering: request.answering,
+            is_first_try: matches!(job.stage, Stage::FirstTry(_)),
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
         }

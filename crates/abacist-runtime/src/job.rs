@@ -15,6 +15,8 @@ pub(crate) struct Job<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stage<'a> {
+    /// Briefly, with the runtime's compiler off.
+    FirstTry(u64),
     Interpret,
     Compile,
     Run(&'a Binary),
@@ -24,7 +26,10 @@ impl<'a> Job<'a> {
     pub fn new(request: &'a ExecRequest, stage: Stage<'a>, isolation: Isolation) -> Self {
         let profile = Profile::of(request.program.language);
         let own = profile.compiler.filter(|_| matches!(stage, Stage::Compile));
-        let stated_limits = own.unwrap_or(request.limits);
+        let mut stated_limits = own.unwrap_or(request.limits);
+        if let Stage::FirstTry(timeout_ms) = stage {
+            stated_limits.timeout_ms = stated_limits.timeout_ms.min(timeout_ms);
+        }
         Self {
             request,
             profile,
@@ -41,7 +46,7 @@ impl<'a> Job<'a> {
     pub fn binary(&self) -> Option<&'a Binary> {
         match self.stage {
             Stage::Run(binary) => Some(binary),
-            Stage::Interpret | Stage::Compile => None,
+            Stage::FirstTry(_) | Stage::Interpret | Stage::Compile => None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The executor that runs programs on this machine.
 
 use crate::{
-    Executor, Host, Profile,
+    ExecEvent, Executor, Host, Profile,
     binaries::{Binaries, Binary},
     job::{Job, Stage},
     languages::runtime,
@@ -15,7 +15,8 @@ use abacist_toolchain::{Cache, NpmPin, Pin};
 use abacist_types::{
     Error,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Execution, Isolation, Language, Limits, Program, Result, content_hash,
+    ExecRequest, Execution, Failure, FailureKind, Grants, Isolation, Language, Limits, Program,
+    Result, content_hash,
 };
 use async_trait::async_trait;
 use std::{
@@ -196,6 +197,29 @@ impl LocalExecutor {
         Ok((execution, binary))
     }
 
+    /// With no grant, a program has no effect outside its sandbox, and so can start again unseen.
+    async fn try_first(
+        &self,
+        request: &ExecRequest,
+        timeout_ms: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Execution>> {
+        let (execution, _) =
+            self.carry_out(&self.job(request, Stage::FirstTry(timeout_ms)), &()).await?;
+        // Interpreted code also takes more memory and more stack.
+        let is_the_programs_own = |failure: &Failure| {
+            matches!(failure.kind, FailureKind::Syntax | FailureKind::Blocked)
+                || failure.kind == FailureKind::Runtime
+                    && !["Killed", "StackOverflowError"].contains(&&*failure.name)
+        };
+        if !execution.error.as_ref().is_none_or(is_the_programs_own) {
+            return Ok(None);
+        }
+        host.on_event(ExecEvent::Stdout(execution.stdout.as_bytes()));
+        host.on_event(ExecEvent::Stderr(execution.stderr.as_bytes()));
+        Ok(Some(execution))
+    }
+
     async fn compile_and_run(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
         let ExecRequest { program, policy, allow_imports, answering, .. } = request;
         // Its paths hold the hashes of the toolchain and the harness.
@@ -289,7 +313,14 @@ impl Executor for LocalExecutor {
     }
 
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
-        match Profile::of(request.program.language).compiler {
+        let profile = Profile::of(request.program.language);
+        if let Some(timeout_ms) =
+            profile.first_try_ms.filter(|_| request.grants == Grants::default())
+            && let Some(execution) = self.try_first(request, timeout_ms, host).await?
+        {
+            return Ok(execution);
+        }
+        match profile.compiler {
             Some(_) => self.compile_and_run(request, host).await,
             None => Ok(self.carry_out(&self.job(request, Stage::Interpret), host).await?.0),
         }

@@ -76,6 +76,8 @@ pub struct Profile {
     pub(crate) calls_the_host: bool,
     /// The limits of a sandbox that compiles each program first.
     pub(crate) compiler: Option<Limits>,
+    /// How long a program is first tried with the compiler off. If it needs longer, it starts again.
+    pub(crate) first_try_ms: Option<u64>,
     /// Its words, in an error or last on standard error, for a limit that the kernel held.
     pub(crate) limit_signs: &'static [(&'static str, FailureKind)],
 }
@@ -105,6 +107,7 @@ impl Profile {
         reads_fields: false,
         calls_the_host: false,
         compiler: None,
+        first_try_ms: None,
         limit_signs: &[],
     };
 

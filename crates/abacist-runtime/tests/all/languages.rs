@@ -181,6 +181,8 @@ async fn julia_runs_as_at_its_prompt() {
         ("struct Point\n  x::Int\nend\nanswer = Point(1)", r#"{"x": 1}"#),
         ("using Statistics; mean([1, 2])", "1.5"),
         ("println.([5])", "5"),
+        // Too long to interpret, so it starts again, and prints once.
+        ("print(1)\nf(n) = sum(isodd, 1:n)\nprint(f(200_000_000))", "1100000000"),
         ("factorial(big(25)) / 2", "7755605021665492992000000"),
         ("-big(10)^30 / 8 - 0.5", "-125000000000000000000000000000.5"),
         ("big(1) / 2^30", "0.000000000931322574615478515625"),

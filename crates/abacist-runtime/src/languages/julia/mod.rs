@@ -37,6 +37,8 @@ impl Runtime for Julia {
             own_bytes: 320 << 20,
             own_tasks: 4,
             reads_fields: true,
+            // Each new closure or broadcast takes longer than this to compile.
+            first_try_ms: Some(250),
             limit_signs: &[
                 ("No space left on device", Disk),
                 ("File too large", Disk),

@@ -26,6 +26,7 @@ function run_to_the_end(request::Request)
     setglobal!(Base, :PROGRAM_FILE, string(FILE))
     append!(ARGS, get(request, "args", String[]))
     haskey(request, "seed") && Random.seed!(parse(UInt64, request["seed"][1]))
+    request["is_first_try"] == ["true"] && turn_the_compiler_off()
     tree = parsed(run, request["source"][1])
     if run.error === nothing && request["policy"] == ["strict"]
         findings = check(tree, get(request, "allow_imports", String[]))
@@ -37,6 +38,12 @@ function run_to_the_end(request::Request)
     atexit(at_exit)
     run.error === nothing && evaluate(run, tree)
     exit(0)
+end
+
+"As `--compile=min` does: what is not compiled yet is interpreted."
+function turn_the_compiler_off()
+    place = fieldoffset(Base.JLOptions, Base.fieldindex(Base.JLOptions, :compile_enabled))
+    unsafe_store!(Ptr{Int8}(cglobal(:jl_options)) + place, 3)
 end
 
 at_exit(status::Integer) = finish(Base.invokelatest(report, CURRENT[], Int(status) & 0xff)...)
