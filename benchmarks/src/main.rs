@@ -1,7 +1,9 @@
 //! The measurements in `docs/benchmarks.md` that need no model.
 
 mod cases;
+mod defog;
 mod footprint;
+mod group_by;
 mod languages;
 mod load;
 mod overhead;
@@ -9,10 +11,12 @@ mod peer;
 mod recorded;
 mod scripted;
 mod speed;
+mod tables;
 mod times;
 
 const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | languages [NAME...] | \
-    load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE";
+    load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE | \
+    group-by MEGABYTES | tables FOLDER | gold FILE SERVER | text-to-sql FILE SERVER COUNT";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -31,6 +35,12 @@ async fn main() -> Result<()> {
             recorded::asserts(language.parse()?, file, home.path()).await
         }
         ["languages", ref names @ ..] => languages::measure(names, home.path()).await,
+        ["group-by", megabytes] => group_by::measure(megabytes.parse()?, home.path()).await,
+        ["tables", folder] => tables::check(folder, home.path()).await,
+        ["gold", file, server] => defog::check_gold(file, server, home.path()).await,
+        ["text-to-sql", file, server, count] => {
+            defog::score(file, server, count.parse()?, home.path()).await
+        }
         ["overhead"] => overhead::measure(home.path()).await,
         ["speed", file, ref parts @ ..] => speed::measure(file, parts, home.path()).await,
         ["load", runs] => load::withstand(runs.parse()?, home.path()).await,

@@ -58,6 +58,11 @@ impl Toolchain {
         Ok(LocalExecutor::new(self.cache.clone(), options)?)
     }
 
+    /// Its Python, outside any sandbox.
+    pub fn python(&self) -> String {
+        self.spec.on_the_host(PYTHON)
+    }
+
     pub fn has_a_peer(&self) -> bool {
         plain_command(self.language).is_ok()
     }
@@ -148,7 +153,7 @@ impl Toolchain {
     async fn peers_python(&self) -> Result<PathBuf> {
         let environment = self.cache.root.join("benchmark-peers");
         let python = environment.join("bin/python3");
-        let mut make = Command::new(self.spec.on_the_host(PYTHON));
+        let mut make = Command::new(self.python());
         make.args(["-m", "venv", "--system-site-packages"]).arg(&environment);
         let mut install = Command::new(&python);
         install

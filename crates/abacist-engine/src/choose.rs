@@ -18,6 +18,7 @@ const REQUESTS: &str = r"(?imx)
 /// The start of a sentence that gives an order, and tells no story.
 const ORDER: &str = r"^\s*(?:(?:please|always)\ )?(?:add|answer|calculate|compute|convert|count|evaluate|find|list|print|show|solve|sort|sum|work|write)\b";
 
+const CHART: &str = r"(?i)\b(?:plot|histogram|visuali[sz]e|(?:bar|line|pie|scatter|a) (?:chart|graph))\b|(?:^|[.?!] +|and )(?:chart|graph|draw)\b";
 const NAMES_A_FOLDER: &str = r"(?i)\b(?:current|working|this|my) (?:directory|folder)\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) [.~]?/\w";
 const SEES_NO_FOLDER: &str = "the question names a folder, and a program sees none of this machine's: it starts in an empty one";
 
@@ -46,6 +47,9 @@ pub(crate) struct Clues<'a> {
     /// The language of a template that the user has named.
     pub template: Option<Language>,
     pub context: Option<&'a str>,
+    pub has_files: bool,
+    pub has_large_tables: bool,
+    pub has_a_database: bool,
 }
 
 /// The language that `name` stands for, or the names to choose from.
@@ -55,7 +59,10 @@ pub fn language_named(name: &str) -> Result<Language, String> {
 
 /// Only the user's own words can choose a language that is not `on_offer`.
 pub(crate) fn choose(clues: Clues, on_offer: &[Language]) -> Result<Choice> {
-    let warning = pattern(NAMES_A_FOLDER).is_match(clues.question).then_some(SEES_NO_FOLDER);
+    let warning = pattern(NAMES_A_FOLDER)
+        .is_match(clues.question)
+        .then_some(SEES_NO_FOLDER)
+        .filter(|_| !clues.has_files);
     let chosen = |language, reason: &str, basis| {
         Ok(Choice { language, reason: reason.into(), basis, warning })
     };
@@ -71,6 +78,21 @@ pub(crate) fn choose(clues: Clues, on_offer: &[Language]) -> Result<Choice> {
     }
     if let Some(language) = clues.template {
         return chosen(language, "the template is for it", Basis::Rule);
+    }
+    let is_a_chart =
+        (clues.has_files || clues.has_a_database) && pattern(CHART).is_match(clues.question);
+    match clues {
+        _ if is_a_chart => return chosen(Language::Python, "a chart is asked for", Basis::Rule),
+        Clues { has_a_database: true, has_files: true, .. } => {
+            return chosen(Language::Python, "it can join the files and the database", Basis::Rule);
+        }
+        Clues { has_a_database: true, .. } => {
+            return chosen(Language::Sql, "a database is attached", Basis::Rule);
+        }
+        Clues { has_large_tables: true, .. } => {
+            return chosen(Language::Sql, "the tables are large", Basis::Rule);
+        }
+        _ => {}
     }
     let profiles = || on_offer.iter().map(|&language| (language, Profile::of(language)));
     let attached =

@@ -1,9 +1,13 @@
 //! Runs a given program, or one from the record, with no model.
 
-use crate::{Engine, recorder::Recorder, text::refuse_over};
+use crate::{
+    Engine, Inputs, Wanted, Writes, accept::accept, attached::Attached, recorder::Recorder,
+    repair::empty_filter, text::refuse_over,
+};
+use abacist_runtime::Host;
 use abacist_types::{
-    ErrorKind::Usage, ExecRequest, Execution, Job, Outcome, Policy, Program, REDACTED, Result, Run,
-    Setback, Step, Value,
+    ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Policy, Program,
+    REDACTED, Result, Run, Setback, Step, Value, ValueType,
 };
 use serde::Serialize;
 
@@ -16,6 +20,46 @@ pub struct Script {
     pub program: Program,
     pub stdin: Vec<u8>,
     pub args: Vec<String>,
+    pub inputs: Inputs,
+    pub wanted: Wanted,
+    pub answer_type: Option<ValueType>,
+    /// Its value answers a question, and is held to what a model's is.
+    pub answering: bool,
+    /// Unless the `policy` setting is given.
+    pub policy: Option<Policy>,
+}
+
+impl Script {
+    pub fn new(program: Program) -> Self {
+        Self {
+            program,
+            stdin: Vec::new(),
+            args: Vec::new(),
+            inputs: Inputs::default(),
+            wanted: Wanted::default(),
+            answer_type: None,
+            answering: false,
+            policy: None,
+        }
+    }
+
+    /// Fails a program whose value is not what was wanted.
+    fn review(&self, execution: &mut Execution, attached: &Attached) {
+        let Some(value) = &execution.result else { return };
+        let typed = match self.answer_type {
+            _ if self.answering => {
+                accept(execution, self.answer_type).map_err(|setback| setback.to_string())
+            }
+            wanted => wanted.map_or(Ok(value.clone()), |wanted| value.coerce(wanted)),
+        };
+        match typed.and_then(|value| self.wanted.conform(value).map_err(|fault| fault.message)) {
+            Ok(value) => execution.result = Some(value),
+            Err(why) => execution.fail(Failure::new(FailureKind::Runtime, "InvalidValue", why)),
+        }
+        execution.warnings.extend(
+            self.answering.then(|| empty_filter(attached, &self.program.source, false)).flatten(),
+        );
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -35,33 +79,73 @@ impl Engine {
             policy: self.settings.policy.unwrap_or(Policy::Open),
             allow_imports: self.settings.allow_imports.clone(),
             allow_commands: self.settings.allow_commands.clone(),
+            plots_as_svg: self.settings.plots_as_svg,
             ..ExecRequest::new(program)
         }
     }
 
     /// Runs a program. An `Err` means that no run could be recorded.
-    pub async fn exec(&self, Script { program, stdin, args }: Script) -> Result<Run> {
-        refuse_over("the program", program.source.len(), LONGEST_PROGRAM)?;
-        refuse_over("the program's input", stdin.len(), LONGEST_STDIN)?;
+    pub async fn exec(&self, script: Script) -> Result<Run> {
+        refuse_over("the program", script.program.source.len(), LONGEST_PROGRAM)?;
+        refuse_over("the program's input", script.stdin.len(), LONGEST_STDIN)?;
         refuse_over(
             "the list of arguments",
-            args.iter().map(|arg| arg.len() + 1).sum(),
+            script.args.iter().map(|arg| arg.len() + 1).sum(),
             LONGEST_PROGRAM,
         )?;
-        let job = Job::Exec { program: program.clone() };
+        let attached = self.attach(&script.inputs).await?;
+        self.exec_over(script, &attached).await
+    }
+
+    pub(crate) async fn exec_over(&self, mut script: Script, attached: &Attached) -> Result<Run> {
+        let mut request = self.request_over(attached, script.program.clone(), 0)?;
+        let job = Job::Exec { program: script.program.clone() };
         let mut recorder =
-            Recorder::start(self, job, &[(STDIN, &stdin)], self.settings.seed).await?;
-        let request = ExecRequest { stdin, args, ..self.request(program, recorder.seed) };
-        let execution = self.unless_interrupted(recorder.execute(request)).await;
-        let outcome = execution.map(|execution| match execution.error {
-            Some(failure) => Outcome::Failed(Setback::Failed(failure)),
-            None => Outcome::Ran(execution.result),
-        });
+            Recorder::start(self, job, &[(STDIN, &script.stdin)], self.settings.seed).await?;
+        recorder.note_data(attached);
+        (request.stdin, request.args, request.seed) = (
+            std::mem::take(&mut script.stdin),
+            std::mem::take(&mut script.args),
+            Some(recorder.seed),
+        );
+        (request.answering, request.explains) = (
+            script.answering,
+            script.wanted.explains && attached.can_explain(script.program.language),
+        );
+        request.policy = self.settings.policy.or(script.policy).unwrap_or(request.policy);
+        let review = |execution: &mut Execution| {
+            if script.answering || script.answer_type.is_some() || !script.wanted.is_any() {
+                script.review(execution, attached);
+            }
+            execution.warnings.splice(..0, attached.warnings());
+        };
+        let run = async {
+            let (execution, id) =
+                (recorder.execute_over(attached, request, review).await?, recorder.id());
+            let has_given_nothing = execution.result.is_none() && execution.artifacts.is_empty();
+            Ok(match execution.error {
+                Some(failure) => Outcome::Failed(Setback::Failed(failure)),
+                None if script.answering
+                    && has_given_nothing
+                    && attached.writes == Writes::Refused =>
+                {
+                    Outcome::Failed(Setback::NoValue("the program ran, but gave no value".into()))
+                }
+                None => self
+                    .settle(attached, &mut recorder, &id)
+                    .await
+                    .map(|()| Outcome::Ran(execution.result))?,
+            })
+        };
+        let outcome = self.unless_interrupted(run).await;
         recorder.finish(outcome).await
     }
 
-    /// Runs the last program of `run` again, with the same input, limits and seed.
-    pub async fn replay(&self, run: &Run) -> Result<Replay> {
+    /// With its standard input, and what came of it.
+    pub(crate) async fn last_request<'a>(
+        &self,
+        run: &'a Run,
+    ) -> Result<(ExecRequest, &'a Execution)> {
         let (request, recorded) = run.last_execution().ok_or_else(|| {
             Usage.error(format!("no program ran in {}, so there is none to replay", run.id))
         })?;
@@ -71,6 +155,12 @@ impl Engine {
         {
             request.stdin = self.store.blob(&stdin.sha256).await?;
         }
+        Ok((request, recorded))
+    }
+
+    /// Runs the last program of `run` again, with the same input, limits and seed. It commits nothing.
+    pub async fn replay(&self, run: &Run, database: Option<&str>) -> Result<Replay> {
+        let (request, recorded) = self.last_request(run).await?;
         let stdin = String::from_utf8_lossy(&request.stdin).into_owned();
         if [&request.program.source, &stdin]
             .into_iter()
@@ -81,7 +171,24 @@ impl Engine {
                 "A secret was masked in the stored program or its input, so this is not quite the run that was",
             );
         }
-        let mut replayed = self.unless_interrupted(self.executor.execute(&request, &())).await?;
+        // Even a write that is rolled back takes numbers from sequences, and fires triggers.
+        if run.write().is_some() {
+            return Err(Usage.error(format!(
+                "the program of {} changes its database, so it is not replayed",
+                run.id
+            )));
+        }
+        let attached = self.reconnect(run, database, Writes::Refused).await?;
+        let host = attached.database.as_ref().map_or(&() as &dyn Host, |database| database);
+        let mut replayed = self.unless_interrupted(self.executor.execute(&request, host)).await?;
+        if let Some((now, then)) = replayed.result.as_mut().zip(recorded.result.as_ref()) {
+            // The run may have been asked for another type.
+            *now = now
+                .coerce(then.value_type())
+                .ok()
+                .filter(|_| matches!(run.job(), Some(Job::Exec { .. })))
+                .unwrap_or(now.clone());
+        }
         self.redactor.mask(&mut replayed);
         let failure =
             |execution: &Execution| execution.error.clone().map(|error| (error.kind, error.name));

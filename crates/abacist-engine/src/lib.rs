@@ -4,31 +4,47 @@
 
 mod accept;
 mod ask;
+mod asking;
+mod attached;
 mod caller;
 mod choose;
 mod config_file;
+mod database;
 pub mod doctor;
 pub mod eval;
 mod exec;
+mod explain;
 mod extract;
 mod given;
+mod inputs;
+mod parameters;
+mod recipe;
 mod recorder;
 mod redact;
+mod repair;
+mod reuse;
 mod settings;
 mod template;
-pub mod text;
+mod wanted;
+mod writes;
 
+pub use abacist_data::{Source, Table, text};
+pub use abacist_document::{Format, Schema};
 pub use abacist_store::RunSummary;
 pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Question};
 pub use choose::language_named;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
+pub use explain::explain;
 pub use given::one_of;
+pub use inputs::{FileSpec, Inputs, Inspection, Writes};
+pub use recipe::Recipe;
 pub use settings::Settings;
+pub use wanted::{Sentence, Wanted, read_schema, render};
 
 use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
 use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
-use abacist_types::{ErrorKind, Language, Observer, Result, Run};
+use abacist_types::{Artifact, ErrorKind, Language, Observer, Result, Run};
 use redact::Redactor;
 use std::sync::Arc;
 use tokio::sync::OnceCell;
@@ -38,7 +54,7 @@ pub struct Engine {
     settings: Settings,
     cache: Cache,
     redactor: Arc<Redactor>,
-    executor: Box<dyn Executor>,
+    executor: Arc<dyn Executor>,
     store: Box<dyn Store>,
     model: OnceCell<Box<dyn abacist_model::Model>>,
     /// The model's profile, once the user has been told of it.
@@ -65,7 +81,7 @@ impl Engine {
         };
         Ok(Self {
             store: Box::new(SqliteStore::open(&settings.store).await?),
-            executor: Box::new(LocalExecutor::new(cache.clone(), options)?),
+            executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
             redactor: Arc::new(settings.redactor()),
             model: OnceCell::new(),
             profile: OnceCell::new(),
@@ -107,6 +123,23 @@ impl Engine {
 
     pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>> {
         self.store.list("", limit).await
+    }
+
+    pub async fn rate(&self, run: &Run, is_right: bool) -> Result<()> {
+        self.store.rate(&run.id, is_right).await
+    }
+
+    /// The files that a run's last program made, with their content.
+    pub async fn artifacts(&self, run: &Run) -> Result<Vec<Artifact>> {
+        let mut whole = Vec::new();
+        for kept in run.last_execution().iter().flat_map(|(_, execution)| &execution.artifacts) {
+            whole.push(Artifact::new(
+                kept.name.clone(),
+                kept.media_type.clone(),
+                self.store.blob(&kept.sha256).await?,
+            ));
+        }
+        Ok(whole)
     }
 
     /// The run whose id is, or starts with, `name`. `last` is the newest.

@@ -1,6 +1,7 @@
 //! Masks a run's steps as they happen, shows them to the observer, and writes them to the store.
 
 use crate::Engine;
+use abacist_runtime::Host;
 use abacist_types::{
     Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome, Result, Run,
     Step, millis,
@@ -55,7 +56,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Adds a step that the next write takes with it.
-    fn note(&mut self, mut step: Step) {
+    pub fn note(&mut self, mut step: Step) {
         self.engine.redactor.mask(&mut step);
         self.engine.cache.observer.emit(Event::Step(&step));
         self.run.steps.push(step);
@@ -66,18 +67,27 @@ impl<'a> Recorder<'a> {
         self.run.choice().map(|(language, _)| language)
     }
 
-    async fn write(&mut self) -> Result<()> {
+    pub async fn write(&mut self) -> Result<()> {
         self.engine.store.append(&self.run, self.written).await?;
         self.written = self.run.steps.len();
         Ok(())
     }
 
-    /// What comes back is not masked: a masked number would read as another.
-    pub async fn execute(&mut self, mut request: ExecRequest) -> Result<Execution> {
+    pub fn id(&self) -> String {
+        self.run.id.clone()
+    }
+
+    /// `review` can amend the record. What comes back is not masked: a masked number would read as another.
+    pub async fn execute(
+        &mut self,
+        mut request: ExecRequest,
+        host: &dyn Host,
+        review: impl FnOnce(&mut Execution),
+    ) -> Result<Execution> {
         let (engine, (running, ended)) = (self.engine, oneshot::channel::<()>());
         let execute = async {
             let _running = running;
-            engine.executor.execute(&request, &()).await
+            engine.executor.execute(&request, host).await
         };
         let write_meanwhile = async {
             match tokio::time::timeout(TIME_OFF_THE_RECORD, ended).await {
@@ -85,10 +95,14 @@ impl<'a> Recorder<'a> {
                 Err(_) => self.write().await,
             }
         };
-        let (execution, ()) = tokio::try_join!(biased; execute, write_meanwhile)?;
+        let (mut execution, ()) = tokio::try_join!(biased; execute, write_meanwhile)?;
+        review(&mut execution);
         request.stdin = Vec::new();
         let recorded = Box::new(execution.clone());
         self.note(Step::Executed { request: Box::new(request), execution: recorded });
+        for artifact in self.run.last_execution().iter().flat_map(|(_, masked)| &masked.artifacts) {
+            engine.store.put_blob(artifact.content()).await?;
+        }
         Ok(execution)
     }
 

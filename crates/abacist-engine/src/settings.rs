@@ -23,6 +23,7 @@ use url::Url;
 pub struct Settings {
     pub(crate) store: PathBuf,
     cache: PathBuf,
+    pub(crate) recipes: PathBuf,
     pub(crate) model: String,
     pub(crate) language: Option<Language>,
     pub(crate) attempts: u32,
@@ -31,6 +32,11 @@ pub struct Settings {
     pub(crate) system: Option<String>,
     pub(crate) template: Option<PathBuf>,
     pub(crate) limits: Limits,
+    /// The limits that the user has set. The others grow with the data.
+    pub(crate) given: Vec<&'static str>,
+    pub(crate) max_rows: u64,
+    pub(crate) is_private: bool,
+    pub(crate) plots_as_svg: bool,
     pub(crate) policy: Option<Policy>,
     pub(crate) allow_imports: Vec<String>,
     pub(crate) allow_commands: Vec<String>,
@@ -67,15 +73,20 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("max_cost", |s, given| given.dollars().map(|v| s.max_cost = Some(v))),
     ("system", |s, given| given.words().map(|v| s.system = Some(v))),
     ("template", |s, given| given.path().map(|v| s.template = Some(v))),
-    ("timeout", |s, given| given.duration(1).map(|v| s.limits.timeout_ms = v.as_millis() as u64)),
+    ("timeout", |s, given| {
+        given.duration(1).map(|v| s.own("timeout").timeout_ms = v.as_millis() as u64)
+    }),
     ("cpu_time", |s, given| {
         given.duration(1).map(|v| s.limits.cpu_ms = Some(v.as_millis() as u64))
     }),
-    ("memory", |s, given| given.size(32 << 20).map(|v| s.limits.memory_bytes = v)),
-    ("disk", |s, given| given.size(4 << 10).map(|v| s.limits.disk_bytes = v)),
+    ("memory", |s, given| given.size(32 << 20).map(|v| s.own("memory").memory_bytes = v)),
+    ("disk", |s, given| given.size(4 << 10).map(|v| s.own("disk").disk_bytes = v)),
     ("max_output", |s, given| given.size(1).map(|v| s.limits.output_bytes = v)),
     ("max_processes", |s, given| given.whole(1, 4096).map(|v| s.limits.processes = v)),
     ("max_files", |s, given| given.whole(16, 1_000_000).map(|v| s.limits.files = v)),
+    ("max_rows", |s, given| given.whole(1, 1_000_000).map(|v| s.max_rows = v)),
+    ("private", |s, given| given.switch().map(|v| s.is_private = v)),
+    ("plot_format", |s, given| plot_format(given).map(|v| s.plots_as_svg = v)),
     ("policy", |s, given| one_of(given.text).map(|v| s.policy = Some(v))),
     ("allow_imports", |s, given| given.names("module").map(|v| s.allow_imports = v)),
     ("allow_commands", |s, given| given.names("command").map(|v| s.allow_commands = v)),
@@ -118,6 +129,14 @@ pub(crate) const MODEL_KEYS: &[Key<ModelSettings>] = &[
     ("cached_input_price", |m, given| given.dollars().map(|v| m.cached_input_price = Some(v))),
     ("cache_write_price", |m, given| given.dollars().map(|v| m.cache_write_price = Some(v))),
 ];
+
+/// Whether it is SVG.
+fn plot_format(given: Given) -> Parsed<bool> {
+    match &*given.text.trim().to_lowercase() {
+        format @ ("png" | "svg") => Ok(format == "svg"),
+        other => Err(format!("png or svg, not {other:?}")),
+    }
+}
 
 fn cgroup(given: Given) -> Parsed<CgroupChoice> {
     match given.text.trim() {
@@ -171,6 +190,11 @@ impl Settings {
         let mut settings = Self {
             store: folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?.join("store.sqlite"),
             cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
+            recipes: folder(home.clone(), "ABACIST_HOME", dirs::config_dir())?.join("recipes"),
+            given: Vec::new(),
+            max_rows: 100_000,
+            is_private: false,
+            plots_as_svg: false,
             model: "local".into(),
             language: None,
             attempts: 3,
@@ -204,6 +228,11 @@ impl Settings {
             }
         }
         Ok(settings)
+    }
+
+    fn own(&mut self, key: &'static str) -> &mut Limits {
+        self.given.push(key);
+        &mut self.limits
     }
 
     /// Overrides one setting. `place` says where it was given, for errors.

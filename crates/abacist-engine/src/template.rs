@@ -33,6 +33,9 @@ struct File {
     /// For a topic's template: matches the questions that it is for.
     #[expect(dead_code, reason = "`Header` reads it")]
     when: Option<String>,
+    /// Likewise, what such questions come with.
+    #[expect(dead_code, reason = "`Header` reads it")]
+    given: Option<Given>,
     #[serde(default)]
     task: String,
     #[serde(default)]
@@ -57,7 +60,20 @@ struct Example {
     question: String,
     #[serde(default)]
     today: String,
+    data: Option<String>,
+    schema: Option<String>,
+    document: Option<String>,
     reply: String,
+}
+
+/// What a question comes with.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Given {
+    Tables,
+    Database,
+    /// A schema, or a format such as YAML.
+    Document,
 }
 
 /// What a template's texts can use. Users' words are values here, and never template text.
@@ -68,6 +84,16 @@ pub(crate) struct Variables<'a> {
     pub instructions: Option<&'a str>,
     pub context: Option<&'a str>,
     pub answer_type: Option<ValueType>,
+    /// The profile of the user's tables.
+    pub data: Option<&'a str>,
+    /// How a program gets at them. It is added to `task`.
+    #[serde(skip)]
+    pub directions: &'a str,
+    /// The database's, with its version.
+    pub engine: Option<&'a str>,
+    pub schema: Option<&'a str>,
+    /// The format in which the answer will be written, such as `yaml`.
+    pub document: Option<&'a str>,
     /// What went wrong with the last attempt.
     pub problem: Option<&'a str>,
     pub trace: Option<&'a str>,
@@ -81,15 +107,16 @@ pub(crate) struct Variables<'a> {
 struct Scope<'a> {
     #[serde(flatten)]
     given: Variables<'a>,
-    task: &'a str,
+    task: String,
     type_hint: Option<&'a String>,
-    title: Option<&'a str>,
+    title: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Header {
     extends: Option<String>,
     when: Option<String>,
+    given: Option<Given>,
 }
 
 #[derive(Clone)]
@@ -109,11 +136,15 @@ impl Template {
     }
 
     /// That of the first of the language's topics that suits the question, or else its own.
-    pub fn of(language: Language, question: &str) -> Result<Self> {
+    pub fn of(language: Language, question: &str, given: Option<Given>) -> Result<Self> {
         let (own, topics) = Profile::of(language).templates.split_first().expect("each has one");
         for topic in topics {
-            let when = parse_toml::<Header>(topic, BUILT_IN)?.when.unwrap_or_default();
-            if Regex::new(&when).context(Usage, BUILT_IN)?.is_match(question) {
+            let header = parse_toml::<Header>(topic, BUILT_IN)?;
+            if header.given == given
+                && Regex::new(&header.when.unwrap_or_default())
+                    .context(Usage, BUILT_IN)?
+                    .is_match(question)
+            {
                 return Self::built_in(topic);
             }
         }
@@ -159,6 +190,10 @@ impl Template {
         let all = Variables {
             instructions: filled,
             context: filled,
+            data: filled,
+            engine: filled,
+            schema: filled,
+            document: filled,
             problem: filled,
             trace: filled,
             answer_type: Some(ValueType::Text),
@@ -193,19 +228,45 @@ impl Template {
 
     /// Each worked example, as a question and its reply.
     pub fn examples(&self) -> Result<Vec<[Message; 2]>> {
-        let exchange = |Example { question, today, reply }: &Example| {
-            let asked = self.question(Variables { question, today, ..Variables::default() })?;
-            Ok([asked, Role::Assistant.says(reply.trim())])
-        };
-        self.file.example.iter().map(exchange).collect()
+        let (mut exchanges, mut latest) = (Vec::new(), None);
+        for Example { question, today, data, schema, document, reply } in &self.file.example {
+            // An example is over the data of the one before it, unless it has its own.
+            latest = data.as_deref().map(str::trim).or(latest);
+            let (schema, document) = (schema.as_deref(), document.as_deref());
+            let asked = self.question(Variables {
+                question,
+                today,
+                data: latest,
+                schema,
+                document,
+                ..Variables::default()
+            })?;
+            exchanges.push([asked, Role::Assistant.says(reply.trim())]);
+        }
+        Ok(exchanges)
+    }
+
+    /// One that was written before there was data is shown it as context.
+    pub fn shows_data(&self) -> bool {
+        ["system", "question"].iter().any(|name| {
+            self.jinja
+                .get_template(name)
+                .is_ok_and(|text| text.undeclared_variables(false).contains("data"))
+        })
     }
 
     fn render(&self, name: &str, role: Role, variables: Variables) -> Result<Message> {
         let scope = Scope {
             given: variables,
-            task: self.file.task.trim(),
+            task: format!("{} {}", self.file.task.trim(), variables.directions).trim().into(),
             type_hint: variables.answer_type.and_then(|wanted| self.file.type_hints.get(&wanted)),
-            title: variables.language.map(|language| Profile::of(language).title),
+            title: variables.language.map(|language| match variables.engine {
+                Some(engine) if language == Language::Sql => format!("SQL for {engine}"),
+                Some(engine) => {
+                    format!("{}, and its database is {engine}", Profile::of(language).title)
+                }
+                None => Profile::of(language).title.into(),
+            }),
         };
         let text =
             self.jinja.get_template(name).and_then(|template| template.render(Serde(&scope)));

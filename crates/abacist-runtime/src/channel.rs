@@ -25,7 +25,12 @@ pub(crate) enum ToHarness<'a> {
         allow_imports: &'a [String],
         allow_commands: &'a [String],
         functions: &'a [String],
+        /// Each as its name and then its columns' types, between spaces.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tables: Vec<String>,
         answering: bool,
+        explains: bool,
+        plots_as_svg: bool,
         memory_bytes: u64,
         is_first_try: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,8 +53,20 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             allow_imports: &request.allow_imports,
             functions: &request.grants.functions,
             allow_commands: &request.allow_commands,
+            tables: request
+                .tables
+                .iter()
+                .map(|table| {
+                    table
+                        .columns
+                        .iter()
+                        .fold(table.name.clone(), |text, column| text + " " + &column.kind)
+                })
+                .collect(),
             answering: request.answering,
             is_first_try: matches!(job.stage, Stage::FirstTry(_)),
+            explains: request.explains,
+            plots_as_svg: request.plots_as_svg,
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
         }

@@ -51,6 +51,6 @@ impl<'a> Job<'a> {
     }
 
     pub fn preloads(&self) -> Vec<String> {
-        runtime(self.request.program.language).preloads(&self.request.program.source)
+        runtime(self.request.program.language).preloads(self.request)
     }
 }

@@ -4,6 +4,7 @@
 
 mod binaries;
 mod channel;
+mod files;
 mod harness;
 mod job;
 mod languages;
@@ -19,14 +20,14 @@ pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;
 
 use abacist_toolchain::Cache;
-use abacist_types::{ExecRequest, Execution, Language, Limits, Result, Value};
+use abacist_types::{ExecRequest, Execution, Language, Result, Value};
 use async_trait::async_trait;
 
 /// Something that runs programs in sandboxes.
 #[async_trait]
 pub trait Executor: Send + Sync {
-    /// Installs what `language` needs, and starts warming a sandbox without waiting for it.
-    async fn prepare(&self, language: Language, limits: &Limits) -> Result<()>;
+    /// Installs what a request like this needs, and starts warming a sandbox without waiting for it.
+    async fn prepare(&self, request: &ExecRequest) -> Result<()>;
 
     /// Whether it can run `language` with no large installation.
     fn offers(&self, language: Language) -> bool;
@@ -46,6 +47,12 @@ pub enum ExecEvent<'a> {
 #[async_trait]
 pub trait Host: Send + Sync {
     fn on_event(&self, _event: ExecEvent<'_>) {}
+
+    /// Whether the program holds a database for another one, which waits for it. It then waits in no
+    /// queue, and can give back as much as its scratch folder holds.
+    fn serves_another(&self) -> bool {
+        false
+    }
 
     /// Carries out a function that the request granted. The program's clock stands still
     /// meanwhile, and an `Err` is raised in the program.

@@ -3,6 +3,7 @@
 use crate::{
     ExecEvent, Executor, Host, Profile,
     binaries::{Binaries, Binary},
+    files,
     job::{Job, Stage},
     languages::runtime,
     pool::{InUse, Pool},
@@ -13,21 +14,28 @@ use crate::{
 use abacist_sandbox::{CgroupChoice, Cgroups, SCRATCH, ServerSpec, Site, Tier};
 use abacist_toolchain::{Cache, NpmPin, Pin};
 use abacist_types::{
-    Error,
+    Attachment, Error,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Execution, Failure, FailureKind, Grants, Isolation, Language, Limits, Program,
-    Result, content_hash,
+    ExecRequest, Execution, Failure, FailureKind, Grants, Isolation, Language, Result,
+    content_hash,
 };
 use async_trait::async_trait;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
+    time::Duration,
 };
-use tokio::sync::{Mutex, OnceCell};
+use tokio::{
+    sync::{Mutex, OnceCell},
+    time::timeout,
+};
 
 /// No program has been sent yet, so a sandbox or fork server that died can simply be replaced.
 const TRIES_TO_GET_A_SANDBOX: u32 = 4;
+/// For each language.
+const MOST_POOLS_WITH_INPUTS: usize = 2;
+const TIME_TO_COLLECT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeOptions {
@@ -69,9 +77,17 @@ enum Occasion {
 #[derive(Default)]
 struct Servers {
     installed: OnceCell<ServerSpec>,
-    /// By the libraries that each has loaded, since a fork costs more the more there is to copy,
-    /// and by whether it compiles.
-    pools: Mutex<HashMap<(Vec<String>, bool), Arc<Pool>>>,
+    /// The oldest first.
+    pools: Mutex<Vec<(PoolKey, Arc<Pool>)>>,
+}
+
+#[derive(PartialEq)]
+struct PoolKey {
+    /// A fork costs more the more there is to copy.
+    preloads: Vec<String>,
+    compiles: bool,
+    /// A sandbox that is locked down can be shown no more files.
+    inputs: Vec<Attachment>,
 }
 
 pub struct LocalExecutor {
@@ -124,10 +140,13 @@ impl LocalExecutor {
     }
 
     async fn pool(&self, job: &Job<'_>, occasion: Occasion) -> Result<Arc<Pool>> {
-        let (language, key) = (job.request.program.language, (job.preloads(), job.is_compiling()));
+        let (language, compiles) = (job.request.program.language, job.is_compiling());
+        // What a compiler makes is kept by its source, so it must not see the data.
+        let inputs = if compiles { Vec::new() } else { job.request.inputs.clone() };
+        let key = PoolKey { preloads: job.preloads(), compiles, inputs };
         let mut pools = self.servers[&language].pools.lock().await;
         let tier = self.tier();
-        if let Some(pool) = pools.get(&key)
+        if let Some((_, pool)) = pools.iter().find(|(own, _)| *own == key)
             && pool.isolation == tier.isolation()
             && (occasion == Occasion::FirstTry || pool.is_alive())
         {
@@ -135,12 +154,19 @@ impl LocalExecutor {
         }
         let mut spec = self.installed(language).await?.clone();
         let rehearses = occasion == Occasion::Ahead || self.options.spares > 0;
-        spec.command.extend(runtime(language).arguments(&key.0, rehearses));
+        spec.command.extend(runtime(language).arguments(&key.preloads, rehearses));
+        files::attach(&mut spec, &key.inputs, &self.cache.root)?;
         let budget = self.queue.for_spares(tier.waiting_bytes() + job.profile.own_bytes);
         let server = tier.start(&spec).await?;
         let pool =
             Arc::new(Pool::new(server, job.profile, tier.isolation(), self.options.spares, budget));
-        pools.insert(key, pool.clone());
+        pools.retain(|(own, _)| *own != key);
+        pools.push((key, pool.clone()));
+        let with_inputs: Vec<_> =
+            (0..pools.len()).filter(|&index| !pools[index].0.inputs.is_empty()).collect();
+        if with_inputs.len() > MOST_POOLS_WITH_INPUTS {
+            pools.remove(with_inputs[0]);
+        }
         Ok(pool)
     }
 
@@ -172,8 +198,11 @@ impl LocalExecutor {
     ) -> Result<(Execution, Option<Binary>)> {
         let limits = &job.limits;
         self.refuse_unsupported(job)?;
-        let (_turn, memory) =
-            self.queue.admit(self.tier().ceiling(limits), &job.stated_limits).await?;
+        let (_turn, memory) = match host.serves_another() {
+            true => (None, None),
+            false => Some(self.queue.admit(self.tier().ceiling(limits), &job.stated_limits).await?)
+                .unzip(),
+        };
         let take = async |is_retry| {
             let pool =
                 self.pool(job, if is_retry { Occasion::Retry } else { Occasion::FirstTry }).await?;
@@ -192,6 +221,15 @@ impl LocalExecutor {
             binds.iter().map(|(source, target)| (&**source, &**target)).collect();
         paths.extend(sandbox.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
         let mut execution = verdict::judge(observed, job, isolation, &paths);
+        if execution.error.is_none() && !job.is_compiling() {
+            let most_bytes =
+                if host.serves_another() { limits.disk_bytes } else { files::MOST_ARTIFACT_BYTES };
+            let late = |_| Setup.error("the sandbox did not hand over the program's files in time");
+            let collected = timeout(TIME_TO_COLLECT, sandbox.process.collect(most_bytes))
+                .await
+                .map_err(late)??;
+            files::add_artifacts(&mut execution, collected, most_bytes);
+        }
         execution.toolchain = std::mem::take(&mut sandbox.toolchain);
         in_use.finish();
         Ok((execution, binary))
@@ -221,11 +259,13 @@ impl LocalExecutor {
     }
 
     async fn compile_and_run(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
-        let ExecRequest { program, policy, allow_imports, answering, .. } = request;
+        let ExecRequest { program, policy, allow_imports, answering, explains, .. } = request;
         // Its paths hold the hashes of the toolchain and the harness.
         let toolchain = self.installed(program.language).await?;
-        let key =
-            content_hash(format!("{:?}", (toolchain, program, policy, allow_imports, answering)));
+        let key = content_hash(format!(
+            "{:?}",
+            (toolchain, program, policy, allow_imports, answering, explains)
+        ));
         let (binary, compile_ms) = match self.binaries.find(&key) {
             Some(binary) => (binary, None),
             None => match self.carry_out(&self.job(request, Stage::Compile), &()).await? {
@@ -273,7 +313,7 @@ impl LocalExecutor {
 
     /// A request is honoured in full, or refused.
     fn refuse_unsupported(&self, &Job { request, profile, .. }: &Job) -> Result<()> {
-        if !request.grants.functions.is_empty() && !profile.calls_the_host {
+        if !request.grants.functions.is_empty() && profile.database_is.is_none() {
             return Err(Usage
                 .error(format!("{} cannot call the host's functions", request.program.language)));
         }
@@ -281,7 +321,6 @@ impl LocalExecutor {
         let missing = [
             ("network grants", !request.grants.hosts.is_empty() && !can.network),
             ("mounts", !request.grants.mounts.is_empty() && !can.mounts),
-            ("input files", !request.inputs.is_empty()),
             ("sessions", request.session.is_some()),
         ];
         match missing.into_iter().find(|&(_, is_missing)| is_missing) {
@@ -295,12 +334,10 @@ impl LocalExecutor {
 
 #[async_trait]
 impl Executor for LocalExecutor {
-    async fn prepare(&self, language: Language, limits: &Limits) -> Result<()> {
-        let request =
-            ExecRequest { limits: *limits, ..ExecRequest::new(Program::new(language, "")) };
-        let compiles = Profile::of(language).compiler.is_some();
+    async fn prepare(&self, request: &ExecRequest) -> Result<()> {
+        let compiles = Profile::of(request.program.language).compiler.is_some();
         for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
-            let job = &self.job(&request, stage);
+            let job = &self.job(request, stage);
             self.persistently(job, |_| self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
         }
         Ok(())

@@ -128,14 +128,14 @@ impl Pool {
 
 /// A sandbox that has been given a program. Dropped, it is killed, and cleared away in due course.
 pub(crate) struct InUse {
-    held: Option<(Ready, Reservation)>,
+    held: Option<(Ready, Option<Reservation>)>,
     pool: Arc<Pool>,
     limits: Limits,
     has_finished: bool,
 }
 
 impl InUse {
-    pub fn new(ready: Ready, memory: Reservation, pool: Arc<Pool>, limits: Limits) -> Self {
+    pub fn new(ready: Ready, memory: Option<Reservation>, pool: Arc<Pool>, limits: Limits) -> Self {
         Self { held: Some((ready, memory)), pool, limits, has_finished: false }
     }
 

@@ -11,14 +11,16 @@ use abacist_sandbox::{Ending, Process, Reading};
 use abacist_types::{
     Datum,
     ErrorKind::Setup,
-    Result,
-    harness::{Finding, FromHarness, Report},
+    Result, Working,
+    harness::{Finding, FromHarness, LONGEST_MESSAGE, Report},
+    size_text,
 };
 use futures::{
     FutureExt,
     future::{maybe_done, pending},
 };
 use std::{
+    io,
     os::unix::process::ExitStatusExt,
     pin::pin,
     process::ExitStatus,
@@ -36,6 +38,7 @@ const WATCHDOG_INTERVAL: Duration = Duration::from_millis(10);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 /// Each call stops the clock, so their number needs a bound of its own.
 const MOST_HOST_CALLS: u32 = 10_000;
+const MOST_WORKINGS: usize = 200;
 
 /// The program's own time, which stands still while the host works for it.
 #[derive(Clone, Copy)]
@@ -89,10 +92,10 @@ pub(crate) async fn supervise(
     watch.set_clock_running(true);
     let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
     let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
-    let (mut report, mut findings) = (None, Vec::new());
+    let (mut report, mut findings, mut workings) = (None, Vec::new(), Vec::new());
     let (end_early, ended_early) = oneshot::channel();
     let converse = async {
-        report = watch.converse(channel, &mut findings).await;
+        report = watch.converse(channel, &mut findings, &mut workings).await;
         match report.as_ref().and_then(|report| watch.early_ending(report)) {
             Some(ending) => drop(end_early.send(ending)),
             // The harness exits when the channel closes.
@@ -140,6 +143,7 @@ pub(crate) async fn supervise(
     Ok(Observed {
         report,
         findings,
+        workings,
         breach,
         ending,
         stdout: stdout.kept,
@@ -269,7 +273,12 @@ impl Watch<'_> {
         length <= room
     }
 
-    async fn converse(&self, channel: &mut Channel, findings: &mut Vec<Finding>) -> Option<Report> {
+    async fn converse(
+        &self,
+        channel: &mut Channel,
+        findings: &mut Vec<Finding>,
+        workings: &mut Vec<Working>,
+    ) -> Option<Report> {
         channel.send(&self.job.into()).await.ok()?;
         for _ in 0..=MOST_HOST_CALLS {
             let reply = match channel.receive().await {
@@ -279,13 +288,29 @@ impl Watch<'_> {
                     *findings = noted;
                     continue;
                 }
+                Ok(Some(FromHarness::Step(line, name, datum))) => {
+                    let is_wanted = self.job.request.explains && workings.len() < MOST_WORKINGS;
+                    workings.extend(is_wanted.then(|| Working::new(line, &name, &datum)));
+                    continue;
+                }
                 Ok(Some(FromHarness::Call { name, arguments })) => tokio::select! {
                     returned = self.call_host(&name, &arguments) => returned,
                     () = self.stopped() => return None,
                 },
                 Ok(Some(FromHarness::Ready { .. })) | Err(_) => break,
             };
-            channel.send(&reply.map_or_else(ToHarness::Raised, ToHarness::Returned)).await.ok()?;
+            match channel.send(&reply.map_or_else(ToHarness::Raised, ToHarness::Returned)).await {
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                    channel
+                        .send(&ToHarness::Raised(format!(
+                            "the host's reply is over {}",
+                            size_text(LONGEST_MESSAGE as u64)
+                        )))
+                        .await
+                        .ok()?;
+                }
+                sent => sent.ok()?,
+            }
         }
         self.stop(Breach::Channel);
         None

@@ -3,7 +3,7 @@
 use crate::{job::Job, languages::runtime};
 use abacist_sandbox::Ending;
 use abacist_types::{
-    Execution, Failure, FailureKind, Isolation, Limits, Program,
+    Execution, Failure, FailureKind, Isolation, Limits, Program, Working,
     harness::{Finding, LONGEST_MESSAGE, Report},
     last_line, millis, size_text,
 };
@@ -26,6 +26,7 @@ pub(crate) enum Breach {
 pub(crate) struct Observed {
     pub report: Option<Report>,
     pub findings: Vec<Finding>,
+    pub workings: Vec<Working>,
     pub breach: Option<Breach>,
     pub ending: Ending,
     pub stdout: Vec<u8>,
@@ -40,7 +41,7 @@ pub(crate) fn judge(
     isolation: Isolation,
     paths: &[(&Path, &Path)],
 ) -> Execution {
-    let Observed { report, findings, breach, ending, stdout, stderr, wall } = observed;
+    let Observed { report, findings, workings, breach, ending, stdout, stderr, wall } = observed;
     let [stdout, stderr] =
         [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let (mut report, Program { language, source, .. }) =
@@ -75,7 +76,7 @@ pub(crate) fn judge(
     execution.usage.wall_ms = millis(wall);
     execution.usage.cpu_ms = millis(Duration::from_micros(ending.used.cpu_micros));
     execution.usage.peak_memory_bytes = ending.used.peak_bytes;
-    execution.warnings = report.warnings();
+    (execution.warnings, execution.workings) = (report.warnings(), workings);
     execution
 }
 

@@ -7,6 +7,7 @@ mod bpf;
 mod bundle;
 mod cgroup;
 mod claim;
+mod collect;
 mod confirm;
 mod forking;
 mod gvisor;
@@ -20,7 +21,9 @@ mod process;
 mod remedy;
 mod syscalls;
 
+pub use abacist_lockdown::plan::InputFile;
 pub use abacist_lockdown::plan::Reading;
+pub use collect::Collected;
 pub use gvisor::Runsc;
 pub use hierarchy::{CgroupChoice, Cgroups, memory_of_host};
 pub use keeper::{Keeper, Lease};
@@ -48,6 +51,8 @@ pub struct ServerSpec {
     /// Host paths to show read-only, each with its path inside. A tier that cannot mount puts the
     /// host's path wherever the other starts an argument or a variable.
     pub binds: Vec<(PathBuf, PathBuf)>,
+    /// Their sources are paths inside, under one of the binds.
+    pub inputs: Vec<InputFile>,
     /// Memory that it maps for itself, and hardly touches.
     pub reserved_bytes: u64,
     /// It does not work unless it can list the mounts, which with no namespaces are the host's.

@@ -34,6 +34,14 @@ impl Link {
         self.0.async_io(Interest::READABLE, || wire::receive(&self.0)).await
     }
 
+    /// A message that is not JSON. Returns its length.
+    pub async fn receive_bytes(&self, room: &mut [u8]) -> io::Result<usize> {
+        match self.0.recv(room).await? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            length => Ok(length),
+        }
+    }
+
     /// Gives init an order without waiting. One that has gone, or reads no more, needs none.
     pub fn tell(&self, order: &Order) {
         let _ = wire::send(&self.0, order, &[]);

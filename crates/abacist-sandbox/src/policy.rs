@@ -2,7 +2,7 @@
 
 use crate::{ServerSpec, helpers, syscalls};
 use abacist_lockdown::plan::{
-    ChildPlan, Confinement, Enclosure, Entry, FileRules, LaunchPlan, SANDBOX_ID, Walls,
+    ChildPlan, Confinement, Enclosure, Entry, FileRules, InputFile, LaunchPlan, SANDBOX_ID, Walls,
 };
 use abacist_types::{Limits, Result};
 use std::{
@@ -14,6 +14,7 @@ use std::{
 pub const LOCKDOWN_LIBRARY: &str = "/opt/abacist/liblockdown.so";
 pub(crate) const GUEST_LAUNCHER: &str = "/opt/abacist/launcher";
 pub const SCRATCH: &str = "/scratch";
+pub(crate) const WORK: &str = "work";
 const WORKING_DIRECTORY: &str = "/scratch/work";
 
 /// The C library that interpreters link to, and the basic commands. All of `/usr` would bring
@@ -96,7 +97,13 @@ impl Policy {
     pub fn confinement(&self, counts_all_memory: bool) -> Result<Confinement> {
         Ok(Confinement {
             walls: self.walls,
-            scratch_folders: ["work", "tmp", "shm"].map(String::from).into(),
+            scratch_folders: [WORK, "tmp", "shm"].map(String::from).into(),
+            inputs: (self.spec.inputs.iter())
+                .map(|input| InputFile {
+                    source: self.seen(&input.source.to_string_lossy()).into(),
+                    ..input.clone()
+                })
+                .collect(),
             files: self.file_rules(),
             filter: syscalls::program_filter(self.walls, counts_all_memory)?,
             gate_filter: syscalls::gate_filter()?,

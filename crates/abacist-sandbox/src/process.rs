@@ -1,13 +1,20 @@
 //! The supervisor's handle on one sandbox.
 
-use crate::{cgroup::Seat, confirm::require, gvisor::Guest, link::Link};
+use crate::{
+    cgroup::Seat,
+    collect::{Collected, collect},
+    confirm::require,
+    gvisor::Guest,
+    link::Link,
+    policy::{SCRATCH, WORK},
+};
 use abacist_lockdown::{
     cpu_micros_of, field,
     gauge::{Care, Extent, Gauge},
     plan::{Order, Reading, Report},
     streams::Streams,
 };
-use abacist_types::{ErrorKind::Setup, Limits, Result};
+use abacist_types::{Context, ErrorKind::Setup, Limits, Result};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{Pid, Signal, kill_process_group, pidfd_send_signal},
@@ -89,11 +96,20 @@ pub struct Process {
     /// CPU time before the program came: its process's, and its cgroup's.
     warm_up: (u64, u64),
     is_empty: AtomicBool,
+    /// Its init waits to be told what to do with the program's files.
+    offers_files: AtomicBool,
 }
 
 impl Process {
     fn new(status: Link, place: Place, seat: Option<Seat>) -> Self {
-        Self { status, place, seat, warm_up: (0, 0), is_empty: AtomicBool::new(false) }
+        Self {
+            status,
+            place,
+            seat,
+            warm_up: (0, 0),
+            is_empty: AtomicBool::new(false),
+            offers_files: AtomicBool::new(false),
+        }
     }
 
     pub(crate) fn in_guest(status: Link, guest: Guest, seat: Option<Seat>) -> Self {
@@ -137,12 +153,14 @@ impl Process {
         self.warm_up = (own, self.seat.as_ref().and_then(Seat::cpu_micros).unwrap_or(0));
     }
 
-    /// All that a living program has used, if it has started no other and so there is no more.
+    /// All that a living program has used, if it has started no other and left no file, so that there
+    /// is no more to learn from its end.
     pub fn glance(&self, limits: &Limits) -> Option<Reading> {
         let Place::Host { gauge, pid, .. } = &self.place else { return None };
         let reading = gauge.read_quickly(care(limits, false));
         let cpu_micros = cpu_micros_of(*pid)?.saturating_sub(self.warm_up.0);
-        (!reading.has_forked && reading.peak_bytes > 0).then_some(Reading { cpu_micros, ..reading })
+        (!reading.has_forked && reading.peak_bytes > 0 && gauge.is_bare(SCRATCH, WORK))
+            .then_some(Reading { cpu_micros, ..reading })
     }
 
     /// What the program uses now. Under gVisor it is one call behind, and arrives only while
@@ -184,6 +202,7 @@ impl Process {
                 }
                 (Ok((Report::Exited(status, used), _)), _) => {
                     self.is_empty.store(true, Relaxed);
+                    self.offers_files.store(used.has_left_files, Relaxed);
                     break (status, used);
                 }
                 // Init had closed its end with an order unread. Its report follows.
@@ -200,6 +219,14 @@ impl Process {
             }
         };
         Ok(Ending { status: ExitStatus::from_raw(status), used: self.for_the_program(used) })
+    }
+
+    /// The files that a program which has [`ended`](Self::ended) left in its working directory.
+    pub async fn collect(&self, most_bytes: u64) -> Result<Collected> {
+        if !self.offers_files.swap(false, Relaxed) {
+            return Ok(Collected::default());
+        }
+        collect(&self.status, most_bytes).await.context(Setup, "cannot collect the program's files")
     }
 
     /// With no PID namespace, the death of init does not end its program.
@@ -247,6 +274,9 @@ impl Process {
         }
         if !self.is_empty.load(Relaxed) && self.ended().await.is_err() {
             return;
+        }
+        if self.offers_files.load(Relaxed) {
+            self.status.tell(&Order::Collect(0));
         }
         while self.status.receive().await.is_ok() {}
         self.seat.take().into_iter().for_each(Seat::vacate);

@@ -6,7 +6,7 @@ mod sqlite;
 
 pub use sqlite::SqliteStore;
 
-use abacist_types::{Reply, Result, Run, Step};
+use abacist_types::{Program, Reply, Result, Run, Step};
 use async_trait::async_trait;
 use serde::Serialize;
 
@@ -39,6 +39,23 @@ pub trait Store: Send + Sync {
     async fn put_blob(&self, content: &[u8]) -> Result<String>;
 
     async fn blob(&self, sha256: &str) -> Result<Vec<u8>>;
+
+    /// Offers a run's program for reuse under `key`.
+    async fn keep_program(&self, run: &str, key: &str, program: &Program) -> Result<()>;
+
+    /// The newest under `key`, with its run, of those that no run rated wrong has used.
+    async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>>;
+
+    async fn rate(&self, run: &str, is_right: bool) -> Result<()>;
+
+    /// Notes that a run's changes are about to be committed. Returns whether this is the first time.
+    async fn begin_write(&self, run: &str) -> Result<bool>;
+
+    /// If they were not committed after all, they can be begun again.
+    async fn end_write(&self, run: &str, is_done: bool) -> Result<()>;
+
+    /// `Some(false)` if they were begun, and their fate is not known.
+    async fn is_write_done(&self, run: &str) -> Result<Option<bool>>;
 
     async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()>;
 

@@ -2,14 +2,17 @@
 
 use crate::{RunSummary, Store};
 use abacist_types::{
-    Context, ErrorKind::Storage, Job, Outcome, Reply, Result, Run, Step, content_hash, shorten,
+    Context, ErrorKind::Storage, Job, Outcome, Program, Reply, Result, Run, Step, content_hash,
+    shorten,
 };
 use async_trait::async_trait;
 use sqlx::{
-    ConnectOptions, QueryBuilder, SqlSafeStr, SqliteConnection,
+    ConnectOptions, QueryBuilder, SqlSafeStr, Sqlite, SqliteConnection,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
-    query, query_as, query_scalar, raw_sql,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+    query,
+    query::Query,
+    query_as, query_scalar, raw_sql,
+    sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 use std::{
     fs::{DirBuilder, File},
@@ -20,7 +23,10 @@ use std::{
 use tokio::sync::Mutex;
 
 /// The store's format version is the number of these.
-const MIGRATIONS: &[(&str, &str)] = &[("runs", include_str!("../migrations/0001_runs.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("runs", include_str!("../migrations/0001_runs.sql")),
+    ("reuse and writes", include_str!("../migrations/0002_reuse_and_writes.sql")),
+];
 const LONGEST_INLINE_STEP: usize = 8192;
 const SUMMARY_CHARACTERS: usize = 200;
 
@@ -61,6 +67,10 @@ impl SqliteStore {
         (raw_sql(include_str!("incoming.sql")).execute(&mut connection).await)
             .context(Storage, &failing)?;
         Ok(Self { connection: Mutex::new(connection), path: path.into() })
+    }
+
+    async fn change(&self, statement: Query<'_, Sqlite, SqliteArguments>) -> Result<()> {
+        self.using(statement.execute(&mut *self.connection.lock().await).await).map(drop)
     }
 
     fn using<T, E: std::error::Error + 'static>(&self, result: Result<T, E>) -> Result<T> {
@@ -167,12 +177,63 @@ impl Store for SqliteStore {
         self.using(content.fetch_one(&mut *self.connection.lock().await).await)
     }
 
+    async fn keep_program(&self, run: &str, key: &str, program: &Program) -> Result<()> {
+        let insert =
+            query("INSERT OR REPLACE INTO programs (run_id, key, body) VALUES ($1, $2, $3)")
+                .bind(run)
+                .bind(key);
+        self.change(insert.bind(self.using(serde_json::to_string(program))?)).await
+    }
+
+    async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>> {
+        let newest = query_as::<_, (String, String)>(
+            "SELECT run_id, body FROM programs WHERE key = $1 AND body NOT IN \
+             (SELECT body FROM programs JOIN ratings USING (run_id) WHERE key = $1 AND NOT is_right) \
+             ORDER BY position DESC LIMIT 1",
+        );
+        let found =
+            self.using(newest.bind(key).fetch_optional(&mut *self.connection.lock().await).await)?;
+        found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
+    }
+
+    async fn rate(&self, run: &str, is_right: bool) -> Result<()> {
+        let insert = query(
+            "INSERT INTO ratings VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET is_right = $2",
+        );
+        self.change(insert.bind(run).bind(is_right)).await
+    }
+
+    async fn begin_write(&self, run: &str) -> Result<bool> {
+        let mut connection = self.connection.lock().await;
+        let insert =
+            query("INSERT INTO writes VALUES ($1, FALSE) ON CONFLICT DO NOTHING").bind(run);
+        // This one must outlast a power cut.
+        self.using(raw_sql("PRAGMA synchronous = FULL").execute(&mut *connection).await)?;
+        let inserted = insert.execute(&mut *connection).await;
+        self.using(raw_sql("PRAGMA synchronous = NORMAL").execute(&mut *connection).await)?;
+        Ok(self.using(inserted)?.rows_affected() == 1)
+    }
+
+    async fn end_write(&self, run: &str, is_done: bool) -> Result<()> {
+        let statement = if is_done {
+            "UPDATE writes SET is_done = TRUE WHERE run_id = $1"
+        } else {
+            "DELETE FROM writes WHERE run_id = $1"
+        };
+        self.change(query(statement).bind(run)).await
+    }
+
+    async fn is_write_done(&self, run: &str) -> Result<Option<bool>> {
+        let state = query_scalar("SELECT is_done FROM writes WHERE run_id = $1").bind(run);
+        self.using(state.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
     async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()> {
         let insert = query(
             "INSERT INTO replies (key, body) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET body = $2",
         );
         let insert = insert.bind(key).bind(self.using(serde_json::to_string(reply))?);
-        self.using(insert.execute(&mut *self.connection.lock().await).await).map(drop)
+        self.change(insert).await
     }
 
     async fn cached_reply(&self, key: &str) -> Result<Option<Reply>> {

@@ -16,7 +16,11 @@ pub use install::{Staging, lock};
 pub use npm_pin::NpmPin;
 pub use pin::{Pin, refuse_unpinned};
 
-use abacist_types::{Context, ErrorKind::Setup, Observer, Result};
+use abacist_types::{
+    Context,
+    ErrorKind::{Setup, Usage},
+    Observer, Result,
+};
 use std::{
     path::{Path, PathBuf},
     time::Duration,
@@ -29,6 +33,27 @@ pub struct Cache {
     /// A copy of the conda-forge channel to use in its place.
     pub conda_mirror: Option<url::Url>,
     pub observer: Observer,
+}
+
+/// Writes what is at `url` to a new file. It stops as soon as that is past `most_bytes`.
+pub async fn fetch(url: &url::Url, file: &Path, most_bytes: u64) -> Result<()> {
+    let failing = format!("cannot download from {}", origin(url));
+    let sent = http_client(reqwest::redirect::Policy::default())?.get(url.clone()).send().await;
+    let mut response = sent.map_err(reqwest::Error::without_url).context(Usage, &failing)?;
+    if !response.status().is_success() {
+        return Err(Usage.error(format!("{failing}: it answers {}", response.status())));
+    }
+    let (mut output, mut bytes) = (writing(std::fs::File::create(file), file)?, 0);
+    while bytes.max(response.content_length().unwrap_or(0)) <= most_bytes {
+        let Some(chunk) =
+            response.chunk().await.map_err(reqwest::Error::without_url).context(Usage, &failing)?
+        else {
+            return Ok(());
+        };
+        bytes += chunk.len() as u64;
+        writing(std::io::Write::write_all(&mut output, &chunk), file)?;
+    }
+    Err(Usage.error(format!("{failing}: the limit is {}", abacist_types::size_text(most_bytes))))
 }
 
 /// A client that honours the proxy variables, and gives up on a server that falls silent.

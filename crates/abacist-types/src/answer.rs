@@ -2,6 +2,7 @@
 
 use crate::{
     Artifact, Error, Isolation, Job, Outcome, Program, Run, Setback, Step, Timing, Usage, Value,
+    Working,
 };
 use serde::Serialize;
 
@@ -77,7 +78,7 @@ pub struct Answer {
     /// The run's id in the store.
     pub id: String,
     pub status: AnswerStatus,
-    /// `None` unless the status is `Answered`.
+    /// `None` unless the status is `Answered`, and where files or a database's changes are the answer.
     pub result: Option<Value>,
     /// The program that computed the result, or else the last one tried.
     pub program: Option<Program>,
@@ -93,6 +94,12 @@ pub struct Answer {
     pub isolation: Option<Isolation>,
     pub review: Option<String>,
     pub artifacts: Vec<Artifact>,
+    /// The value of each step, if the answer was to be explained.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub workings: Vec<Working>,
+    /// The run whose program gave this answer, with no model call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused: Option<String>,
     pub warnings: Vec<String>,
     pub error: Option<Problem>,
     pub usage: Usage,
@@ -132,6 +139,17 @@ impl From<&Run> for Answer {
             isolation: execution.map(|execution| execution.isolation),
             review: None,
             artifacts: execution.map(|e| e.artifacts.clone()).unwrap_or_default(),
+            workings: execution.map(|e| e.workings.clone()).unwrap_or_default(),
+            reused: run
+                .steps
+                .iter()
+                .rev()
+                .find_map(|step| match step {
+                    Step::Reused { run } => Some(Some(run.clone())),
+                    Step::Rejected { .. } => Some(None),
+                    _ => None,
+                })
+                .flatten(),
             warnings: (run.steps.iter())
                 .filter_map(
                     |step| if let Step::Warned { warning } = step { Some(warning) } else { None },

@@ -2,7 +2,7 @@
 
 use crate::{Language, Value};
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{fmt, sync::Arc};
 use strum::{Display, EnumString, VariantNames};
 
 /// An isolation tier.
@@ -78,12 +78,53 @@ pub enum ExecStatus {
 }
 
 /// A file that a program made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Artifact {
+    /// A relative path, with no `..` in it.
     pub name: String,
     pub media_type: String,
     pub bytes: u64,
+    /// Its name among the store's blobs.
+    #[serde(default)]
+    pub sha256: String,
+    #[serde(skip)]
+    content: Arc<Vec<u8>>,
+}
+
+impl Artifact {
+    #[doc(hidden)]
+    pub fn new(name: String, media_type: String, content: Vec<u8>) -> Self {
+        Self {
+            name,
+            media_type,
+            bytes: content.len() as u64,
+            sha256: crate::content_hash(&content),
+            content: content.into(),
+        }
+    }
+
+    /// Its bytes. One that was read back from JSON has none.
+    pub fn content(&self) -> &[u8] {
+        &self.content
+    }
+}
+
+impl fmt::Debug for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({}, {} bytes)", self.name, self.media_type, self.bytes)
+    }
+}
+
+/// The value that a name had after one step of a program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Working {
+    /// Where the step starts, from 1.
+    pub line: u32,
+    pub name: String,
+    /// Shortened, if it is long.
+    pub text: String,
 }
 
 /// What a program used.
@@ -117,6 +158,9 @@ pub struct Execution {
     /// The interpreter and libraries, with their versions.
     pub toolchain: String,
     pub warnings: Vec<String>,
+    /// Empty unless the run was to be explained.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workings: Vec<Working>,
 }
 
 impl Execution {
@@ -154,6 +198,7 @@ impl Execution {
             isolation,
             toolchain: String::new(),
             warnings: Vec::new(),
+            workings: Vec::new(),
         }
     }
 }

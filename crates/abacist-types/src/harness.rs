@@ -5,7 +5,7 @@
 
 pub use crate::finding::Finding;
 
-use crate::{Datum, Failure, FailureKind, Value, ValueType, from_printed, shorten};
+use crate::{Datum, Failure, FailureKind, Value, ValueType, Working, from_printed, shorten};
 use serde::Deserialize;
 
 pub const LONGEST_MESSAGE: usize = 16 << 20;
@@ -28,12 +28,37 @@ pub enum FromHarness {
         name: String,
         arguments: Vec<Datum>,
     },
+    /// A line, a name, and the value that the name has after it.
+    Step(u32, String, Datum),
     Done(Report),
 }
 
 impl FromHarness {
     pub fn decode(frame: &[u8]) -> Option<Self> {
         serde_json::from_slice(frame).ok()
+    }
+}
+
+impl Working {
+    #[doc(hidden)]
+    pub fn new(line: u32, name: &str, datum: &Datum) -> Self {
+        let text = match (datum, datum.to_value()) {
+            (Datum::Table { columns, rows, .. }, _) => {
+                let row = |row: &Vec<Datum>| {
+                    Datum::List(row.clone()).to_value().map_or("…".into(), |row| row.text)
+                };
+                let first: Vec<_> = rows.iter().take(3).map(row).collect();
+                format!(
+                    "a table ({}): {}{}",
+                    columns.join(", "),
+                    first.join(", "),
+                    if rows.len() > 3 { ", …" } else { "" }
+                )
+            }
+            (_, Ok(value)) => value.text,
+            (_, Err(_)) => "not a finite number".into(),
+        };
+        Self { line, name: shorten(name, 100), text: shorten(&text.replace('\n', " "), 200) }
     }
 }
 

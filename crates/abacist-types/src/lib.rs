@@ -5,6 +5,7 @@
 mod answer;
 mod chat;
 mod coerce;
+mod data;
 mod datum;
 mod error;
 mod event;
@@ -23,14 +24,19 @@ mod value;
 
 pub use answer::{Agreement, Answer, AnswerStatus, Problem};
 pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
+pub use data::{
+    Attachment, ColumnShape, DATA_FOLDER, DataShape, DatabaseShape, FileShape, TableShape,
+};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::{Event, Observer};
-pub use execution::{Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources};
+pub use execution::{
+    Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources, Working,
+};
 pub use language::Language;
 pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
 pub use request::{ExecRequest, Grants, Input, Limits, Policy, Program};
-pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing};
+pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing, Write};
 pub use value::{Datum, Expression, Value, ValueType};
 
 use sha2::{Digest, Sha256};

@@ -3,8 +3,8 @@
 //! Ids, hashes and the names of fields are left alone: a mask on those would spoil the record.
 
 use crate::{
-    Datum, Error, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Setback, Step, Value,
-    ValueType,
+    Artifact, Datum, Error, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Setback,
+    Step, Value, ValueType,
 };
 use serde_json::Value as Json;
 
@@ -46,7 +46,11 @@ impl Mask for Step {
                 Outcome::Ran(None) | Outcome::Drafted => false,
             },
             Self::Chose { reason: text, .. } | Self::Warned { warning: text } => text.mask(with),
-            Self::Unanswered { .. } => false,
+            Self::Attached { data } => {
+                let database = data.database.iter_mut().map(|database| &mut database.target);
+                mask_all(data.files.iter_mut().map(|file| &mut file.origin).chain(database), with)
+            }
+            Self::Unanswered { .. } | Self::Reused { .. } | Self::Wrote { .. } => false,
         }
     }
 }
@@ -65,11 +69,27 @@ impl Mask for Execution {
         let in_the_rest =
             mask_all([&mut self.stdout, &mut self.stderr], if is_cut { &as_cut } else { with })
                 | mask_all(&mut self.error, with)
-                | mask_all(&mut self.warnings, with);
+                | mask_all(&mut self.warnings, with)
+                | mask_all(
+                    self.workings.iter_mut().flat_map(|step| [&mut step.name, &mut step.text]),
+                    with,
+                );
+        let in_a_file = mask_all(&mut self.artifacts, with);
+        self.warnings.extend(in_a_file.then(|| "a file held a secret, which is masked".into()));
         let in_the_value = mask_all(&mut self.result, with);
         self.warnings
             .extend(in_the_value.then(|| "the value held a secret, which is masked".into()));
-        in_the_rest || in_the_value
+        in_the_rest || in_a_file || in_the_value
+    }
+}
+
+impl Mask for Artifact {
+    /// To mask a file that is not text would break it.
+    fn mask(&mut self, with: Masker) -> bool {
+        let masked = str::from_utf8(self.content()).ok().and_then(with);
+        let in_its_text = masked
+            .map(|text| *self = Self::new(self.name.clone(), self.media_type.clone(), text.into()));
+        self.name.mask(with) || in_its_text.is_some()
     }
 }
 

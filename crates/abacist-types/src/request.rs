@@ -1,6 +1,6 @@
 //! What an executor is asked to run. It is serialisable, so that it can be recorded and queued.
 
-use crate::Language;
+use crate::{Attachment, Language, TableShape};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use strum::{Display, EnumString, VariantNames};
@@ -100,7 +100,10 @@ pub struct ExecRequest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stdin: Vec<u8>,
     pub args: Vec<String>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<Attachment>,
+    /// Each is among the inputs, as `NAME.csv` and `NAME.parquet`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<TableShape>,
     pub limits: Limits,
     pub grants: Grants,
     pub session: Option<String>,
@@ -113,6 +116,12 @@ pub struct ExecRequest {
     pub allow_commands: Vec<String>,
     /// The value will answer a question, so the text of an error that was caught is a failure.
     pub answering: bool,
+    /// Report the value that each step has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub explains: bool,
+    /// Plots that are only shown come back as SVG, and not as PNG.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plots_as_svg: bool,
 }
 
 impl ExecRequest {
@@ -130,6 +139,9 @@ impl ExecRequest {
             allow_imports: Vec::new(),
             allow_commands: Vec::new(),
             answering: false,
+            explains: false,
+            plots_as_svg: false,
+            tables: Vec::new(),
         }
     }
 }

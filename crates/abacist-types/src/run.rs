@@ -2,8 +2,8 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    Error, ExecRequest, Execution, Failure, Input, Language, Program, Prompt, Reply, Usage, Value,
-    ValueType,
+    DataShape, Error, ExecRequest, Execution, Failure, Input, Language, Program, Prompt, Reply,
+    Usage, Value, ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -23,6 +23,17 @@ pub enum Step {
         inputs: Vec<Input>,
         seed: u64,
         abacist_version: String,
+    },
+    Attached {
+        data: DataShape,
+    },
+    /// The program that follows is the one that this earlier run accepted.
+    Reused {
+        run: String,
+    },
+    /// What became of the last program's changes to its database.
+    Wrote {
+        write: Write,
     },
     /// The language of the programs from here on.
     Chose {
@@ -71,8 +82,26 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Job {
-    Ask { question: String, model: String, answer_type: Option<ValueType> },
-    Exec { program: Program },
+    Ask {
+        question: String,
+        model: String,
+        answer_type: Option<ValueType>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        schema: Option<serde_json::Value>,
+    },
+    Exec {
+        program: Program,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Write {
+    /// They were rolled back, and `runs apply` can make them.
+    Staged,
+    /// If no later step says more, it is not known whether they were made.
+    Committing,
+    Committed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,7 +141,8 @@ impl fmt::Display for Setback {
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 pub enum Outcome {
     Answered(Value),
-    /// A given program ran, with or without a value.
+    /// A given program ran, with or without a value. Or a model's did, and its answer is the files
+    /// that it made, or its changes to a database.
     Ran(Option<Value>),
     /// A dry run wrote a program and stopped.
     Drafted,
@@ -180,6 +210,19 @@ impl Run {
             Step::Chose { language, reason } => Some((*language, &**reason)),
             _ => None,
         })
+    }
+
+    pub fn data(&self) -> Option<&DataShape> {
+        self.steps
+            .iter()
+            .find_map(|step| if let Step::Attached { data } = step { Some(data) } else { None })
+    }
+
+    pub fn write(&self) -> Option<Write> {
+        self.steps
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Wrote { write } = step { Some(*write) } else { None })
     }
 
     /// What came of an `exec`.

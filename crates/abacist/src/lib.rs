@@ -20,13 +20,14 @@
 mod builder;
 mod requests;
 
+pub use abacist_engine::{Format, render};
 pub use abacist_types::{
     Agreement, Answer, AnswerStatus, Artifact, Error, ErrorKind, ExecStatus, Execution, Failure,
     FailureKind, Isolation, Language, Policy, Problem, Program, Resources, Timing, Usage, Value,
-    ValueType,
+    ValueType, Working,
 };
 pub use builder::Builder;
-pub use requests::{Ask, Exec};
+pub use requests::{Ask, Data, Exec};
 
 use abacist_engine::Engine;
 use std::sync::Arc;
@@ -57,5 +58,40 @@ impl Abacist {
     /// Runs a given program in a fresh sandbox. It needs no model.
     pub async fn exec(&self, exec: Exec) -> Result<Execution, Error> {
         self.engine.exec(exec.0).await?.execution().cloned()
+    }
+
+    /// Keeps the program of a run, such as an [`Answer::id`], under a name or a path that ends in `.toml`.
+    /// Returns what you should know about it.
+    pub async fn save_recipe(&self, run: &str, name: &str) -> Result<Vec<String>, Error> {
+        Ok(self.engine.save_recipe(&self.engine.run(run).await?, name, false)?.1)
+    }
+
+    /// Runs a recipe on new data, with these parameters changed. It needs no model.
+    pub async fn run_recipe(
+        &self,
+        name: &str,
+        data: Data,
+        parameters: &[(&str, &str)],
+    ) -> Result<Execution, Error> {
+        let parameters: Vec<_> =
+            parameters.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        self.engine
+            .run_recipe(&self.engine.recipe(name)?, data.0, &parameters, Default::default())
+            .await?
+            .execution()
+            .cloned()
+    }
+}
+
+/// A JSON Schema, for [`Ask::schema`].
+#[derive(Clone, Debug)]
+pub struct Schema(abacist_engine::Schema);
+
+impl Schema {
+    /// From JSON or YAML. A `$ref` must lead into the schema itself.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        abacist_engine::Schema::parse(text)
+            .map(Self)
+            .map_err(|why| ErrorKind::Usage.error(format!("the schema: {why}")))
     }
 }

@@ -1,5 +1,6 @@
-use crate::{Language, Program, ValueType};
-use abacist_engine::{Question, Script};
+use crate::{Language, Program, Schema, ValueType};
+use abacist_engine::{FileSpec, Inputs, Question, Script, Wanted, Writes};
+use std::path::PathBuf;
 
 /// A question for [`Abacist::ask`](crate::Abacist::ask). A plain string is one too.
 #[derive(Clone, Debug)]
@@ -31,6 +32,31 @@ impl Ask {
     pub fn answer_type(self, answer_type: ValueType) -> Self {
         Self(Question { answer_type: Some(answer_type), ..self.0 })
     }
+
+    /// The files and the database that the question is about.
+    pub fn data(self, data: Data) -> Self {
+        Self(Question { inputs: data.0, ..self.0 })
+    }
+
+    /// Sends the model the names and types of the data, and none of its values.
+    pub fn private(self) -> Self {
+        Self(Question { is_private: true, ..self.0 })
+    }
+
+    /// Has the model write a program, even where an earlier one could be reused.
+    pub fn fresh(self) -> Self {
+        Self(Question { is_fresh: true, ..self.0 })
+    }
+
+    /// A program whose value does not fit is repaired.
+    pub fn schema(self, schema: Schema) -> Self {
+        Self(Question { wanted: Wanted { schema: Some(schema.0), ..self.0.wanted }, ..self.0 })
+    }
+
+    /// Fills [`Answer::workings`](crate::Answer::workings).
+    pub fn explain(self) -> Self {
+        Self(Question { wanted: Wanted { explains: true, ..self.0.wanted }, ..self.0 })
+    }
 }
 
 impl From<&str> for Ask {
@@ -53,11 +79,7 @@ pub struct Exec(pub(crate) Script);
 impl Exec {
     /// A program of up to 1 MiB.
     pub fn new(language: Language, source: impl Into<String>) -> Self {
-        Self(Script {
-            program: Program::new(language, source),
-            stdin: Vec::new(),
-            args: Vec::new(),
-        })
+        Self(Script::new(Program::new(language, source)))
     }
 
     /// A Python program.
@@ -70,8 +92,53 @@ impl Exec {
         Self(Script { stdin: bytes.into(), ..self.0 })
     }
 
+    /// The files and the database that the program can use.
+    pub fn data(self, data: Data) -> Self {
+        Self(Script { inputs: data.0, ..self.0 })
+    }
+
     /// The program's arguments.
     pub fn args(self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self(Script { args: args.into_iter().map(Into::into).collect(), ..self.0 })
+    }
+}
+
+/// Files, and perhaps a database, for a question, a program or a recipe.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Data(pub(crate) Inputs);
+
+impl Data {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A path, or an `http` or `https` URL. Its table is named after its stem.
+    pub fn file(mut self, place: impl Into<PathBuf>) -> Self {
+        self.0.files.push(FileSpec { name: None, place: place.into() });
+        self
+    }
+
+    /// Likewise, with another name for its table.
+    pub fn named_file(mut self, name: &str, place: impl Into<PathBuf>) -> Self {
+        self.0.files.push(FileSpec { name: Some(name.into()), place: place.into() });
+        self
+    }
+
+    /// Settles how the files are read, as the command line's flag of this name does: `set("decimal", "comma")`.
+    pub fn set(mut self, flag: &str, value: impl ToString) -> Self {
+        self.0.flags.push((flag.into(), value.to_string()));
+        self
+    }
+
+    /// A `postgres://` URL, or the path of an SQLite or DuckDB file. It is read-only.
+    pub fn database(self, target: impl Into<String>) -> Self {
+        Self(Inputs { database: Some(target.into()), ..self.0 })
+    }
+
+    /// Lets the program change the database. The changes of the one that is accepted are committed.
+    pub fn commit_writes(self) -> Self {
+        Self(Inputs { writes: Writes::Applied, ..self.0 })
     }
 }

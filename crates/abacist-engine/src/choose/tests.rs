@@ -69,6 +69,9 @@ fn each_clue_gives_way_to_the_one_before_it() {
         instructions: Some("Always use PowerShell."),
         template: Some(JavaScript),
         context: Some(DUMP),
+        has_files: true,
+        has_large_tables: true,
+        has_a_database: true,
     };
     let mut next = |language, reason: &str, forget: fn(&mut Clues)| {
         let choice = choose(clues, SMALL).unwrap();
@@ -79,6 +82,9 @@ fn each_clue_gives_way_to_the_one_before_it() {
     next(Julia, "the question asks for it", |clues| clues.question = &clues.question[19..]);
     next(PowerShell, "the instructions ask for it", |clues| clues.instructions = None);
     next(JavaScript, "the template is for it", |clues| clues.template = None);
+    next(Python, "it can join the files and the database", |clues| clues.has_files = false);
+    next(Sql, "a database is attached", |clues| clues.has_a_database = false);
+    next(Sql, "the tables are large", |clues| clues.has_large_tables = false);
     next(Sql, "the context holds a database", |clues| clues.context = None);
     next(Bash, "the task is about files", |clues| clues.question = "Sum A1:A9");
     next(Formula, "the task is about a spreadsheet", |clues| clues.question = "6 * 7");

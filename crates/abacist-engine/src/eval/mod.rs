@@ -156,6 +156,7 @@ impl Engine {
         let mut method = self.method()?;
         // A sampled retry is cached under its seed.
         method.seed.get_or_insert(0);
+        method.reuses = false;
         if let Some(baseline) = baseline {
             method.template = Some(Template::built_in(match baseline {
                 Baseline::Prose => template::PROSE,
@@ -199,6 +200,10 @@ impl Engine {
         item: &Item,
     ) -> Result<Tried> {
         let template = method.template.as_ref().expect("a baseline has its own");
+        if !item.question.inputs.files.is_empty() {
+            return Err(ErrorKind::Usage
+                .error("the prose baseline runs no program, so it cannot read files"));
+        }
         let variables = self.variables(method, &item.question);
         let sampling = Sampling { seed: method.seed, ..Sampling::default() };
         let prompt = caller

@@ -1,9 +1,12 @@
-//! Reads a set of questions: JSON Lines, each with `input` and `target`.
+//! Reads a set of questions: JSON Lines, each with `input`, `target`, and perhaps `files`.
 
-use crate::{Question, text::read_text};
+use crate::{FileSpec, Inputs, Question, text::read_text};
 use abacist_types::{ErrorKind::Usage, Result, Value, from_printed};
 use serde_json::value::RawValue;
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 const LONGEST_SET: usize = 256 << 20;
 
@@ -15,11 +18,23 @@ pub struct Item {
 }
 
 pub fn read_set(path: &Path) -> Result<Vec<Item>> {
-    let items = parse(&read_text(path, LONGEST_SET)?).map_err(|problem| {
+    let mut items = parse(&read_text(path, LONGEST_SET)?).map_err(|problem| {
         Usage
             .error(format!("{}{problem}", path.display()))
             .or_hint(r#"each line is like {"input": "What is 6 times 7?", "target": 42}"#)
     })?;
+    for Item { question, line, .. } in &mut items {
+        for file in &mut question.inputs.files {
+            file.place = path.with_file_name("").join(&file.place);
+            if !file.place.is_file() {
+                return Err(Usage.error(format!(
+                    "{}, line {line}: there is no file {}",
+                    path.display(),
+                    file.place.display()
+                )));
+            }
+        }
+    }
     Ok(items)
 }
 
@@ -52,12 +67,13 @@ fn item(text: &str, line: usize) -> Result<Item, String> {
             }
         })?;
     let field = |name: &str| fields.get(name).map(|raw| raw.get()).filter(|raw| *raw != "null");
-    if field("files").is_some_and(|files| files != "[]") {
-        return Err("it has `files`, which this release cannot give to a program".into());
-    }
+    let files: Vec<PathBuf> = serde_json::from_str(field("files").unwrap_or("[]"))
+        .map_err(|_| "`files` is not a list of paths")?;
+    let files = files.into_iter().map(|place| FileSpec { name: None, place }).collect();
     let input = field("input").ok_or("it has no `input`")?;
     let question = Question {
         text: serde_json::from_str(input).map_err(|_| "`input` is not text")?,
+        inputs: Inputs { files, ..Inputs::default() },
         ..Question::default()
     };
     question.validate().map_err(|error| error.message)?;

@@ -4,7 +4,7 @@ use super::*;
 fn a_template_takes_what_it_lacks_from_the_one_that_it_extends() {
     let own = "format = 1\nname = 'own'\nversion = 2\nextends = 'sql'\ntask = 'Be brief.'";
     let (own, built_in) =
-        (Template::built_in(own).unwrap(), Template::of(Language::Sql, "").unwrap());
+        (Template::built_in(own).unwrap(), Template::of(Language::Sql, "", None).unwrap());
     assert_eq!((own.language(), &*own.id.name), (Some(Language::Sql), "own"));
     assert_eq!(own.system(Variables::default()).unwrap().content, "Be brief.");
     assert_eq!(own.examples().unwrap(), built_in.examples().unwrap());
@@ -20,7 +20,7 @@ fn a_template_takes_what_it_lacks_from_the_one_that_it_extends() {
 
 #[test]
 fn the_first_prompt_and_a_repair_both_name_the_engine() {
-    let template = Template::of(Language::Sql, "").unwrap();
+    let template = Template::of(Language::Sql, "", None).unwrap();
     let variables =
         Variables { language: Some(Language::Sql), problem: Some("x"), ..Variables::default() };
     for message in [template.system(variables), template.repair(variables)] {
@@ -38,7 +38,7 @@ fn a_story_that_only_brushes_a_topic_gets_the_general_template() {
         "An integral part of the 12 machines costs $5. What is the limit of his spending?",
     ] {
         assert_eq!(
-            Template::of(Language::Python, question).unwrap().id.name,
+            Template::of(Language::Python, question, None).unwrap().id.name,
             "python",
             "{question}"
         );

@@ -17,6 +17,8 @@ use std::{
     process::exit,
 };
 
+const LONGEST_STEP: usize = 1 << 16;
+
 #[derive(Deserialize)]
 pub struct Request {
     pub source: String,
@@ -24,7 +26,11 @@ pub struct Request {
     policy: String,
     pub allow_imports: Vec<String>,
     pub allow_commands: Vec<String>,
+    /// Each as its name and then its columns' types, between spaces.
+    #[serde(default)]
+    pub tables: Vec<String>,
     pub answering: bool,
+    pub explains: bool,
     pub seed: Option<u64>,
     /// What an earlier sandbox made of the source.
     pub compiled: Option<String>,
@@ -58,6 +64,12 @@ impl Channel {
         let mut body = vec![0; u32::from_be_bytes(length) as usize];
         self.0.read_exact(&mut body)?;
         Ok(serde_json::from_slice(&body)?)
+    }
+
+    /// Tells the host what value a name has after a line.
+    pub fn step(&mut self, line: u32, name: &str, datum: &Json) -> io::Result<()> {
+        let message = json!({"step": [line, name, datum]});
+        if message.to_string().len() < LONGEST_STEP { self.send(&message) } else { Ok(()) }
     }
 
     /// Tells the host what the check found. Returns whether the program may run.

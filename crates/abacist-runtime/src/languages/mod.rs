@@ -30,8 +30,8 @@ pub(crate) trait Runtime: Send + Sync {
     /// Installs the toolchain if it is missing, and says how to start a fork server.
     async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
 
-    /// The slow libraries that a fork server for `source` should load.
-    fn preloads(&self, _source: &str) -> Vec<String> {
+    /// The slow libraries that a fork server for this request should load.
+    fn preloads(&self, _request: &ExecRequest) -> Vec<String> {
         Vec::new()
     }
 
@@ -64,6 +64,12 @@ pub struct Profile {
     pub without_value: &'static str,
     /// Its prompt, and then those for single topics.
     pub templates: &'static [&'static str],
+    /// How its programs get a user's tables, as a model is told.
+    pub tables_are: &'static str,
+    /// Likewise how they query a database, if they can. That takes calling the host.
+    pub database_is: Option<&'static str>,
+    /// Each pattern matches a way to read today's date, and has what stands for it in a recipe.
+    pub todays: &'static [(&'static str, &'static str)],
     pub suits_question: Option<Cue>,
     pub suits_context: Option<Cue>,
     /// The packages of a toolchain that is too large to install unless the user asks for it.
@@ -73,7 +79,6 @@ pub struct Profile {
     pub(crate) own_tasks: u64,
     /// Its harness has no JSON parser. See `channel.rs`.
     pub(crate) reads_fields: bool,
-    pub(crate) calls_the_host: bool,
     /// The limits of a sandbox that compiles each program first.
     pub(crate) compiler: Option<Limits>,
     /// How long a program is first tried with the compiler off. If it needs longer, it starts again.
@@ -105,7 +110,9 @@ impl Profile {
         own_bytes: 0,
         own_tasks: 0,
         reads_fields: false,
-        calls_the_host: false,
+        tables_are: "Each table is a CSV file in the working directory, named after it, with a header.",
+        database_is: None,
+        todays: &[],
         compiler: None,
         first_try_ms: None,
         limit_signs: &[],

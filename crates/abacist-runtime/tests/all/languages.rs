@@ -297,6 +297,10 @@ async fn every_worked_example_runs_under_the_strict_policy() {
     for language in Language::all() {
         for template in Profile::of(language).templates {
             let template: toml::Table = template.parse().unwrap();
+            // The command line's tests run those that need data.
+            if template.get("given").is_some_and(|given| given.as_str() != Some("document")) {
+                continue;
+            }
             for example in template["example"].as_array().unwrap() {
                 let reply = example["reply"].as_str().unwrap().trim();
                 let source = reply

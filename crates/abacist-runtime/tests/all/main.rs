@@ -30,6 +30,7 @@ macro_rules! in_each_tier {
 mod conformance;
 mod containment;
 mod errors;
+mod files;
 mod host;
 mod languages;
 mod limits;

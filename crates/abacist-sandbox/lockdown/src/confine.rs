@@ -3,7 +3,8 @@
 use crate::{
     launch::map_own_user,
     plan::{
-        ChildPlan, Confinement, During, FileRules, SANDBOX_ID, SetupError, SetupStep as Step, Walls,
+        ChildPlan, Confinement, During, FileRules, InputFile, SANDBOX_ID, SetupError,
+        SetupStep as Step, Walls,
     },
     root::INERT,
     sys,
@@ -19,8 +20,12 @@ use rustix::{
 };
 use std::{
     ffi::CString,
-    fs, io,
-    os::fd::OwnedFd,
+    fs,
+    io::{self, Write},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{OpenOptionsExt, symlink},
+    },
     path::{Path, PathBuf},
 };
 
@@ -90,6 +95,20 @@ fn mount_scratch(plan: &ChildPlan) -> io::Result<()> {
 fn furnish_scratch(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
     let mut folders = confinement.scratch_folders.iter().map(|name| scratch(plan).join(name));
     folders.clone().try_for_each(fs::create_dir).during(Step::Scratch)?;
+    for InputFile { source, path, is_copied } in &confinement.inputs {
+        let path = scratch(plan).join(path);
+        let copy = || {
+            fs::File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o444)
+                .open(&path)?
+                .write_all(&fs::read(source)?)
+        };
+        if !is_copied || copy().inspect_err(|_| drop(fs::remove_file(&path))).is_err() {
+            symlink(source, path).during(Step::Scratch)?;
+        }
+    }
     std::env::set_current_dir(folders.next().unwrap_or_default()).during(Step::Scratch)
 }
 

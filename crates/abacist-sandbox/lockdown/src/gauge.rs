@@ -1,6 +1,7 @@
 //! Measures what a program uses. The supervisor does so from outside, and under gVisor init does.
 
 use crate::{
+    collect,
     plan::Reading,
     proc::{FirstProcess, Proc, size},
 };
@@ -66,6 +67,16 @@ impl Gauge {
             Extent::Group(_, folder) => Some(folder),
             _ => None,
         }
+    }
+
+    /// Whether a program that has not forked is sure to have left nothing in `work`, which is a
+    /// folder in `scratch`.
+    pub fn is_bare(&self, scratch: &str, work: &str) -> bool {
+        let folder = match &self.extent {
+            Extent::Group(_, own) => collect::open_folder(rustix::fs::CWD, own.join(work)),
+            _ => collect::open_folder(&self.proc.0, format!("2/root{scratch}/{work}")),
+        };
+        folder.is_ok_and(|folder| !collect::holds_anything(&folder))
     }
 
     /// As [`read`](Self::read), for a program that has not forked. It is on every caller's path.

@@ -1,6 +1,7 @@
 //! The parent of one program. It forks it, reaps, kills its tree, and reports how it ended.
 
 use crate::{
+    collect::{self, Collector},
     confine,
     gate::Gate,
     gauge::{self, Care, Extent, Gauge},
@@ -23,6 +24,7 @@ use rustix::{
 use std::{
     io,
     os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -50,6 +52,9 @@ impl Init<'_> {
         };
         // If the supervisor has gone, there is nobody left to tell.
         let _ = wire::send(&self.status, &report, &[]);
+        if let Report::Exited(_, Reading { has_left_files: true, .. }) = report {
+            self.offer_files();
+        }
         if self.confinement.walls == Walls::Landlock {
             self.plan
                 .scratch
@@ -201,7 +206,42 @@ impl Init<'_> {
             (Walls::Namespaces, [scratch]) => reading = gauge::used_of(scratch),
             (_, folders) => gauge::add_files(&mut reading, folders, self.plan.files),
         }
-        Reading { disk_bytes: reading.disk_bytes, files: reading.files, ..sys::used_by_children() }
+        let has_left_files = collect::open_folder(rustix::fs::CWD, self.work())
+            .is_ok_and(|work| collect::holds_anything(&work));
+        Reading {
+            disk_bytes: reading.disk_bytes,
+            files: reading.files,
+            has_left_files,
+            ..sys::used_by_children()
+        }
+    }
+
+    fn work(&self) -> PathBuf {
+        self.plan
+            .scratch
+            .iter()
+            .take(1)
+            .map(PathBuf::as_path)
+            .chain(self.confinement.scratch_folders.first().map(Path::new))
+            .collect()
+    }
+
+    /// Orders that were given while the program ran may still be waiting.
+    fn offer_files(&self) {
+        while let Ok((order, _)) = wire::receive(&self.status) {
+            match order {
+                Order::Collect(0) => return,
+                Order::Collect(bytes) => {
+                    return drop(Collector::send_all(
+                        &self.work(),
+                        &self.confinement.inputs,
+                        bytes,
+                        &self.status,
+                    ));
+                }
+                _ => {}
+            }
+        }
     }
 }
 

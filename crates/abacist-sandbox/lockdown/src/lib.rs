@@ -19,6 +19,7 @@
 //! The launcher kills all below it when the control socket closes. So nothing outlives a
 //! supervisor, however that dies.
 
+pub mod collect;
 pub mod gauge;
 pub mod keeper;
 pub mod launch;

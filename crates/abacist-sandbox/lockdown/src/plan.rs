@@ -79,11 +79,22 @@ pub struct Confinement {
     pub walls: Walls,
     /// Made in the scratch folder. The first is the working directory.
     pub scratch_folders: Vec<String>,
+    pub inputs: Vec<InputFile>,
     /// Beside these, a program can write to its scratch folder.
     pub files: FileRules,
     pub filter: Vec<Instruction>,
     /// Refers calls to init's gate, with Landlock's walls alone.
     pub gate_filter: Vec<Instruction>,
+}
+
+/// A file that each program finds in its scratch folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputFile {
+    pub source: PathBuf,
+    /// Within the scratch folder.
+    pub path: PathBuf,
+    /// Else it is a link, which `grep -r` and `find -type f` pass over.
+    pub is_copied: bool,
 }
 
 /// For the fork server: make one child.
@@ -109,6 +120,8 @@ pub enum Order {
     Measure,
     /// For a supervisor that cannot hold the fuse itself.
     SetFuse(Option<Duration>),
+    /// After an end that left files: send those that fit this many bytes.
+    Collect(u64),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -123,6 +136,10 @@ pub enum Report {
     Measured(Reading),
     /// The status is as `waitpid` gives it.
     Exited(i32, Reading),
+    /// A name and a length. Its content follows, in messages that are not JSON.
+    File(String, u64),
+    /// The last after [`Order::Collect`], with how many files were left out.
+    Collected(u64),
     Failed(SetupError),
 }
 
@@ -139,6 +156,8 @@ pub struct Reading {
     pub peak_bytes: u64,
     pub disk_bytes: u64,
     pub files: u64,
+    /// Whether the working directory holds anything. Only the last reading says.
+    pub has_left_files: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

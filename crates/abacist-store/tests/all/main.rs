@@ -17,7 +17,12 @@ async fn run_sql(folder: &Path, sql: &'static str) {
 }
 
 fn started(id: &str, question: &str) -> Run {
-    let job = Job::Ask { question: question.into(), model: "local".into(), answer_type: None };
+    let job = Job::Ask {
+        question: question.into(),
+        model: "local".into(),
+        answer_type: None,
+        schema: None,
+    };
     let step = Step::Started { job, inputs: Vec::new(), seed: 1, abacist_version: "0".into() };
     Run { id: id.into(), started_at: jiff::Timestamp::UNIX_EPOCH, steps: vec![step] }
 }

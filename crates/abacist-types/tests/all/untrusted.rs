@@ -12,6 +12,9 @@ pub fn check(bytes: &[u8]) -> bool {
     abacist_types::from_printed(&printed).into_iter().for_each(check_value);
     match FromHarness::decode(bytes) {
         None => return false,
+        Some(FromHarness::Step(line, name, datum)) => {
+            assert!(abacist_types::Working::new(line, &name, &datum).text.chars().count() <= 201);
+        }
         Some(FromHarness::Ready { .. }) => {}
         Some(FromHarness::Noted(findings)) => {
             let mut report = Report::default();

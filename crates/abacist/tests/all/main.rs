@@ -5,15 +5,20 @@
 
 mod ask;
 mod bad_input;
+mod data;
+mod databases;
 mod eval;
 mod exec;
 mod faults;
 mod languages;
 mod library;
 mod local_model;
+mod postgres;
 mod processes;
 mod providers;
+mod recipes;
 mod redaction;
+mod results;
 mod runs;
 mod support;
 mod tiers;

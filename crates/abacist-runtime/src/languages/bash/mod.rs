@@ -59,6 +59,7 @@ impl Runtime for Bash {
             aliases: &["sh", "shell"],
             spoken: "bash|(?:a )?shell (?:script|command|one-liner)",
             statement: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",
+            todays: &[(r"\$\(date \+", "$$(date -d {{today}} +")],
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(Cue {
                 pattern: r"(?i)\b(?:files?|lines)\b.{0,60}\b(?:current|working|this) (?:directory|folder)\b|\b(?:the|all|many|which) \*?\.[a-z]{1,4} files\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) (?:/|\./)\w|\btarball\b",

@@ -21,6 +21,8 @@ impl Runtime for Formula {
             spoken: "(?:an? )?(?:excel|google sheets|spreadsheet formula)",
             statement: r"=[A-Z][A-Z.\d]*\(|=[-(\d$A-Z].*[-+*/^]|[A-Z]\d+ ?[:=] ?\S",
             without_value: "has no formula, or one whose value is an empty cell",
+            tables_are: "The first table is on the sheet from A1, with its header in row 1 and its columns in the order listed. Each table is also a sheet of its own name.",
+            todays: &[(r"(?i)\bTODAY\(\)", r#"DATEVALUE("{{today}}")"#)],
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(Cue {
                 pattern: r"(?i:\b(?:excel|spreadsheet|sheets) formula\b)|\b[A-Z]\d{1,4}:[A-Z]\d{1,4}\b",

@@ -23,7 +23,7 @@ const NODE: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/node",
 };
-const HARNESS: Files = files!("harness": "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tree.js");
+const HARNESS: Files = files!("harness": "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tables.js", "tree.js");
 /// A snapshot holds only under the flags that made it.
 const FLAGS: [&str; 2] = ["--no-warnings", "--snapshot-blob"];
 /// V8 maps this much for the code that it will compile.
@@ -42,6 +42,11 @@ impl Runtime for JavaScript {
             comment: "//",
             statement: r#"(?:const|let|var) [\w$\[{].*=|(?:async )?function[ *]+[\w$]+\(|console\.\w+\(|answer *=[^=]|import .*from ["']|(?:for|while|if) ?\("#,
             declaration: Some(r"(?m)^(?:const|let|class) [\w$]+"),
+            tables_are: "Each table is already loaded, as an array of objects in the variable of its name. Dates are ISO strings.",
+            database_is: Some(
+                "query(sql) runs one SQL statement on it, and returns an array of objects.",
+            ),
+            todays: &[(r"\bnew Date\(\)", r#"new Date("{{today}}T12:00")"#)],
             templates: &[include_str!("prompt.toml")],
             own_bytes: 48 << 20,
             own_tasks: 12,

@@ -21,7 +21,7 @@ const PWSH: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/pwsh",
 };
-const HARNESS: Files = files!("harness": "Channel.cs", "Check.cs", "Encoder.cs", "Errors.cs", "Output.cs", "Policy.cs", "Session.cs", "StartupHook.cs", "Terminal.cs", "compile.ps1");
+const HARNESS: Files = files!("harness": "Channel.cs", "Check.cs", "Encoder.cs", "Errors.cs", "Output.cs", "Policy.cs", "Session.cs", "StartupHook.cs", "Tables.cs", "Terminal.cs", "compile.ps1");
 const QUIET: &[(&str, &str)] = &[
     ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
     ("POWERSHELL_UPDATECHECK", "Off"),
@@ -54,6 +54,8 @@ impl Runtime for PowerShell {
             spoken: "powershell|pwsh",
             statement: r"\$\w+ *[-+]?=[^=]|function [\w-]+ *[({]|(?:Get|New|Write)-\w+|\(?\d+\.\.\d+\)? *\||\[\w+\]::",
             without_value: "set no variable named `$answer`",
+            tables_are: "Each table is already loaded, as an array of objects in the variable of its name.",
+            todays: &[(r"(?i)\(Get-Date\)", "(Get-Date '{{today}}')")],
             templates: &[include_str!("prompt.toml")],
             large_toolchain: Some(PWSH),
             own_bytes: 128 << 20,

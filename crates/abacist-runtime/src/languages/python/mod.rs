@@ -11,7 +11,7 @@ use crate::{
 };
 use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
 use abacist_toolchain::{Cache, CondaEnvironment};
-use abacist_types::{ErrorKind::Usage, Result};
+use abacist_types::{ErrorKind::Usage, ExecRequest, Result};
 use async_trait::async_trait;
 use std::path::PathBuf;
 
@@ -36,8 +36,8 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
 };
 const HARNESS: Files = files!("_abacist":
     "__init__.py", "channel.py", "check.py", "conduct.py", "encode.py", "errors.py", "names.py",
-    "native.py", "patching.py", "policy.py", "program.py", "rehearsal.py", "seeding.py",
-    "semaphores.py", "server.py", "symbolic.py", "tree.py",
+    "native.py", "patching.py", "plots.py", "policy.py", "program.py", "rehearsal.py", "seeding.py",
+    "semaphores.py", "server.py", "symbolic.py", "tables.py", "tree.py", "workings.py",
 );
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 
@@ -75,8 +75,20 @@ impl Runtime for Python {
                 r#"[^\s=(),:\[\]"'<>!+*/\d-][^\s=(),:\[\]"'<>!+*/-]*(?:, ?[^\s=(),:\[\]"'<>!+*/-]+)*(?:: ?[\w\[\], ]+)? *=[^=]"#,
                 r"|print\(|def \w+\(|class \w+.*:|import \w[\w., ]*\r?$|from [\w.]+ import |(?:for|while|if|with) .*:|try:"
             ),
+            tables_are: "Each table is already loaded, as a pandas DataFrame in the variable of its name.",
+            database_is: Some(
+                "query(sql) runs one SQL statement on it, and returns a pandas DataFrame.",
+            ),
+            todays: &[(
+                r"\b(date|datetime|Timestamp)\.today\(\)",
+                r#"$1.fromisoformat("{{today}}")"#,
+            )],
             templates: &[
                 include_str!("prompt.toml"),
+                include_str!("data/chart.toml"),
+                include_str!("data/document.toml"),
+                include_str!("data/tables.toml"),
+                include_str!("data/database.toml"),
                 include_str!("topics/differential-equation.toml"),
                 include_str!("topics/calculus.toml"),
                 include_str!("topics/algebra.toml"),
@@ -86,7 +98,6 @@ impl Runtime for Python {
                 include_str!("topics/units.toml"),
                 include_str!("topics/dates.toml"),
             ],
-            calls_the_host: true,
             ..Profile::PLAIN
         }
     }
@@ -106,8 +117,15 @@ impl Runtime for Python {
     }
 
     /// A wrong guess costs only time and memory, so this does not parse.
-    fn preloads(&self, source: &str) -> Vec<String> {
-        let mut words = Vec::new();
+    fn preloads(&self, request: &ExecRequest) -> Vec<String> {
+        let source = &request.program.source;
+        let names = request.tables.iter().flat_map(|table| [&*table.name, "df"]);
+        let mut names = names.chain(
+            request.grants.functions.iter().map(String::as_str).filter(|&name| name == "query"),
+        );
+        // With no source, the model is still writing.
+        let uses_a_table = names.any(|name| source.is_empty() || source.contains(name));
+        let mut words = Vec::from_iter(uses_a_table.then_some("pandas"));
         for line in source.lines().flat_map(|line| line.split('#').next()) {
             let paths = line.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
             let is_import = line.contains("import ");

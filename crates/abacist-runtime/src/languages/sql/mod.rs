@@ -16,8 +16,7 @@ const DUCKDB: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: python::PREFIX,
 };
-const HARNESS: Files =
-    files!("_abacist_sql": "__init__.py", "check.py", "program.py", "server.py", "statements.py");
+const HARNESS: Files = files!("_abacist_sql": "__init__.py", "check.py", "database.py", "program.py", "remote.py", "server.py", "statements.py", "values.py");
 
 /// Without these, DuckDB reads the host's cgroup, and aborts where it can see that but not open it.
 const SIZE_OF_THE_HOST: [(&str, &str); 2] =
@@ -35,7 +34,17 @@ impl Runtime for Sql {
             comment: "--",
             statement: r"SELECT\b|WITH (?:RECURSIVE )?\w+.* AS\b|CREATE \w|INSERT INTO\b|select .*(?:\bfrom\b.*)?;",
             without_value: "gave no rows, or only NULL",
-            templates: &[include_str!("prompt.toml")],
+            tables_are: "The tables are in DuckDB 1.5.",
+            database_is: Some("The SQL runs on it."),
+            todays: &[
+                (r"(?i)\b(?:current_date\b|today\(\))", "date('{{today}}')"),
+                (r"(?i)\bdate\('now'", "date('{{today}}'"),
+            ],
+            templates: &[
+                include_str!("prompt.toml"),
+                include_str!("data/tables.toml"),
+                include_str!("data/database.toml"),
+            ],
             suits_context: Some(Cue {
                 pattern: r"(?ims)^\s*create table\b.*^\s*insert into\b",
                 reason: "the context holds a database",

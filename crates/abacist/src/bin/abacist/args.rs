@@ -1,7 +1,8 @@
 //! The command line's grammar.
 
+use crate::{data::DataFlags, deliver::OutputFlags};
 use abacist_engine::{eval::Baseline, language_named, one_of};
-use abacist_types::{Language, ValueType};
+use abacist_types::Language;
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
 
@@ -22,6 +23,11 @@ pub enum Command {
     Ask(Ask),
     /// Run a given program in the sandbox
     Exec(Exec),
+    /// Show how files or a database are read: tables, columns, types, and what was skipped
+    Inspect(Inspect),
+    /// Keep a run's program, and run it on new data with no model
+    #[command(subcommand)]
+    Recipe(Recipe),
     /// Score the model on a set of questions with known answers
     Eval(Eval),
     /// The record of past runs
@@ -50,15 +56,22 @@ pub struct Doctor {
 pub struct Ask {
     /// In single quotes, so that the shell leaves `$` alone. `-` reads standard input
     pub question: String,
-    /// The answer's type: integer, number, decimal, boolean, text, date, list, table, json or expression
-    #[arg(short = 't', long = "type", value_name = "TYPE", value_parser = choice::<ValueType>)]
-    pub answer_type: Option<ValueType>,
     /// A file of background text
     #[arg(long, value_name = "FILE")]
     pub context: Option<PathBuf>,
     /// Show the program, and do not run it
     #[arg(long)]
     pub dry_run: bool,
+    /// Send the model names and types alone, and no value of the data
+    #[arg(long)]
+    pub private: bool,
+    /// Have the model write a program, even where an earlier one could be reused
+    #[arg(long)]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub data: DataFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
     #[command(flatten)]
     pub model: ModelFlags,
     #[command(flatten)]
@@ -68,7 +81,8 @@ pub struct Ask {
 #[derive(Args)]
 pub struct Exec {
     /// The program [default: standard input]
-    pub file: Option<PathBuf>,
+    #[arg(value_name = "FILE")]
+    pub program: Option<PathBuf>,
     /// `python`, `javascript`, `sql`, `bash`, `powershell`, `julia`, `cpp` or `formula` [default: by the file's extension, or else python]
     #[arg(short, long, value_name = "LANG", value_parser = language)]
     pub language: Option<Language>,
@@ -79,7 +93,58 @@ pub struct Exec {
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<String>,
     #[command(flatten)]
+    pub data: DataFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
     pub sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// Files, URLs, `-` for standard input, or a database
+    #[arg(value_name = "FILE", required_unless_present_any = ["files", "db"])]
+    pub places: Vec<PathBuf>,
+    #[command(flatten)]
+    pub data: DataFlags,
+}
+
+#[derive(Subcommand)]
+pub enum Recipe {
+    /// Keep the program of a run that gave an answer
+    Save {
+        /// An id, the start of one, or `last`
+        run: String,
+        /// A name, or a path that ends in `.toml`
+        name: String,
+        /// Replace a recipe of that name
+        #[arg(long)]
+        force: bool,
+    },
+    /// Run one, with no model
+    Run(Box<RecipeRun>),
+    /// Those in the home folder
+    List,
+}
+
+#[derive(Args)]
+pub struct RecipeRun {
+    /// A name, or a path that ends in `.toml`
+    pub name: String,
+    /// A parameter's value, such as `rate=0.07` or `today=2027-03-31`
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub parameters: Vec<(String, String)>,
+    #[command(flatten)]
+    pub data: DataFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
+    Ok((name.trim().into(), value.trim().into()))
 }
 
 #[derive(Args)]
@@ -118,12 +183,33 @@ pub enum Runs {
         /// An id, the start of one, or `last`
         #[arg(default_value = "last")]
         run: String,
+        /// Write the files that its program made into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
     },
     /// Run its program again with no model, and say whether the value is the same
     Replay {
         /// An id, the start of one, or `last`
         #[arg(default_value = "last")]
         run: String,
+        /// Its database's URL, if that needs a password
+        #[arg(long, value_name = "URL")]
+        db: Option<String>,
+    },
+    /// Make the changes to a database that its program staged
+    Apply {
+        /// An id, the start of one, or `last`
+        run: String,
+        /// Its database's URL, if that needs a password
+        #[arg(long, value_name = "URL")]
+        db: Option<String>,
+    },
+    /// Say whether its answer was right. A program that was wrong is never reused
+    Rate {
+        /// An id, the start of one, or `last`
+        run: String,
+        #[arg(value_parser = ["right", "wrong"])]
+        rating: String,
     },
 }
 
@@ -144,7 +230,7 @@ fn language(text: &str) -> Result<Language, String> {
     language_named(text).map_err(|takes| format!("it must be {takes}"))
 }
 
-fn choice<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
+pub fn choice<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
     one_of(text).map_err(|takes| format!("it must be {takes}"))
 }
 
@@ -204,6 +290,10 @@ setting_flags! {
     max_processes: "N",
     /// The most files in the scratch folder [default: 10000]
     max_files: "N",
+    /// The most rows that one query of a database may give [default: 100000]
+    max_rows: "N",
+    /// `png` or `svg`, for a plot that the program only shows [default: png]
+    plot_format: "FORMAT",
     /// `strict` or `open` [default: strict for a model's programs, open for exec]
     policy: "POLICY",
     /// Require this tier: `namespaces`, `gvisor` or `landlock`
@@ -221,7 +311,8 @@ impl Command {
             Self::Exec(Exec { sandbox, .. }) | Self::Doctor(Doctor { sandbox, .. }) => {
                 sandbox.given()
             }
-            Self::Runs(_) | Self::Setup { .. } => Vec::new(),
+            Self::Recipe(Recipe::Run(run)) => run.sandbox.given(),
+            Self::Inspect(_) | Self::Recipe(_) | Self::Runs(_) | Self::Setup { .. } => Vec::new(),
         }
     }
 }

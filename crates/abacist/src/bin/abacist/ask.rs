@@ -3,13 +3,14 @@
 use crate::{
     NO_ANSWER, args,
     output::{indented, print_json, print_line, report, say},
-    read,
+    read, writes,
 };
 use abacist_engine::{Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question, text::read_text};
 use abacist_types::{Answer, ErrorKind, Outcome, Result, Setback};
 
 pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
     let run = engine.ask(&question(engine, args).await?).await?;
+    writes::report_commit(&run);
     let answer = Answer::from(&run);
     if json {
         print_json(&answer)?;
@@ -34,7 +35,8 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
             if !answer.confident {
                 say("Not confident: one program gave this value, and nothing else confirms it.");
             }
-            answer.result.map(|value| value.to_string())
+            args.output.deliver(&run, json)?;
+            return writes::follow_up(engine, &run, args.data.database()).await;
         }
     };
     shown.filter(|_| !json).map_or(Ok(()), |text| print_line(&text))?;
@@ -42,12 +44,19 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
 }
 
 async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
+    let readers = [
+        ("the question", args.question == "-"),
+        ("--context", args.context.as_ref().is_some_and(|path| path == "-")),
+        ("--file", args.data.reads_standard_input()),
+    ];
+    if let [one, other, ..] =
+        readers.iter().filter(|(_, reads)| *reads).map(|(what, _)| what).collect::<Vec<_>>()[..]
+    {
+        return Err(
+            ErrorKind::Usage.error(format!("{one} and {other} cannot both be standard input"))
+        );
+    }
     let text = match args.question.as_str() {
-        "-" if args.context.as_ref().is_some_and(|path| path == "-") => {
-            return Err(
-                ErrorKind::Usage.error("the question and --context cannot both be standard input")
-            );
-        }
         "-" => read(engine, "-", |path| read_text(path, LONGEST_QUESTION)).await?,
         text => text.into(),
     };
@@ -60,7 +69,11 @@ async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
         context,
         system: None,
         language: None,
-        answer_type: args.answer_type,
+        answer_type: args.output.answer_type,
+        inputs: args.data.inputs(false),
+        wanted: args.output.wanted(engine).await?,
+        is_private: args.private,
+        is_fresh: args.fresh,
         dry_run: args.dry_run,
     })
 }

@@ -2,38 +2,63 @@
 
 use crate::{
     NO_ANSWER, args,
-    output::{indented, print_json, print_line, say},
-    read,
+    data::DataFlags,
+    deliver::OutputFlags,
+    output::{indented, print_json, say},
+    read, writes,
 };
 use abacist_engine::{
     Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script, language_named,
     text::{read_bytes, read_text},
 };
-use abacist_types::{ErrorKind, Execution, Language, Program, Result};
+use abacist_types::{ErrorKind, Execution, Language, Outcome, Program, Result, Run};
 use std::io::{self, IsTerminal};
 
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
     let run = engine.exec(script(engine, args).await?).await?;
+    conclude(engine, &run, &args.data, &args.output, json).await
+}
+
+/// Returns the exit code.
+pub async fn conclude(
+    engine: &Engine,
+    run: &Run,
+    data: &DataFlags,
+    output: &OutputFlags,
+    json: bool,
+) -> Result<u8> {
+    writes::report_commit(run);
     let execution = run.execution()?;
     if json {
         print_json(execution)?;
     } else {
-        show(execution)?;
+        show_all_but_the_value(execution);
     }
-    Ok(if execution.error.is_some() { NO_ANSWER } else { 0 })
+    if let Some((Outcome::Failed(setback), _)) = run.outcome() {
+        say(&Some(format!("error: {setback}"))
+            .filter(|_| execution.error.is_none())
+            .unwrap_or_default());
+        return Ok(NO_ANSWER);
+    }
+    output.deliver(run, json)?;
+    writes::follow_up(engine, run, data.database()).await
 }
 
 async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
-    let file = args.file.clone().unwrap_or_else(|| "-".into());
-    if file.as_os_str() == "-" {
-        if args.stdin.as_ref() == Some(&file) {
-            return Err(ErrorKind::Usage
-                .error("the program and its input cannot both be standard input")
-                .or_hint("put the program in a file"));
-        }
-        if io::stdin().is_terminal() {
-            say("Type the program, then Ctrl-D.");
-        }
+    let file = args.program.clone().unwrap_or_else(|| "-".into());
+    let is_typed = file.as_os_str() == "-";
+    let readers = [
+        is_typed,
+        args.stdin.as_ref().is_some_and(|path| path == "-"),
+        args.data.reads_standard_input(),
+    ];
+    if readers.iter().filter(|&&reads| reads).count() > 1 {
+        let which = if is_typed { "the program and its input" } else { "--stdin and --file" };
+        return Err(ErrorKind::Usage
+            .error(format!("{which} cannot both be standard input"))
+            .or_hint("put one of them in a file"));
+    } else if is_typed && io::stdin().is_terminal() {
+        say("Type the program, then Ctrl-D.");
     }
     let by_extension = || language_named(file.extension()?.to_str()?).ok();
     let language = args.language.or_else(by_extension).unwrap_or(Language::Python);
@@ -42,10 +67,17 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
         Some(path) => read(engine, path, |path| read_bytes(path, LONGEST_STDIN)).await?,
         None => Vec::new(),
     };
-    Ok(Script { program: Program::new(language, source), stdin, args: args.args.clone() })
+    Ok(Script {
+        stdin,
+        args: args.args.clone(),
+        inputs: args.data.inputs(true),
+        wanted: args.output.wanted(engine).await?,
+        answer_type: args.output.answer_type,
+        ..Script::new(Program::new(language, source))
+    })
 }
 
-pub fn show(execution: &Execution) -> Result<()> {
+pub fn show_all_but_the_value(execution: &Execution) {
     if !execution.was_printed() {
         say(&execution.stdout);
     }
@@ -54,5 +86,4 @@ pub fn show(execution: &Execution) -> Result<()> {
     if let Some(failure) = &execution.error {
         say(&format!("error: {failure}\n{}", indented(&failure.trace)));
     }
-    execution.result.as_ref().map_or(Ok(()), |value| print_line(value.text()))
 }

@@ -2,12 +2,17 @@
 
 mod args;
 mod ask;
+mod data;
+mod deliver;
 mod doctor;
 mod eval;
 mod exec;
+mod inspect;
 mod output;
 mod progress;
+mod recipe;
 mod runs;
+mod writes;
 
 use abacist_engine::{Engine, Front, Settings};
 use abacist_types::{Context, Error, ErrorKind, Language, Problem, Result};
@@ -81,6 +86,8 @@ async fn run(cli: &Cli) -> Result<u8> {
             ask::run(&open(if json { quiet } else { Detail::Workings }, 0).await?, args, json).await
         }
         Command::Exec(args) => exec::run(&open(quiet, 0).await?, args, json).await,
+        Command::Inspect(args) => inspect::run(&open(quiet, 0).await?, args, json).await,
+        Command::Recipe(args) => recipe::run(&open(quiet, 0).await?, args, json).await,
         Command::Eval(args) => eval::run(&open(quiet, 1).await?, args, json).await,
         Command::Runs(args) => runs::run(&open(quiet, 0).await?, args, json).await,
         Command::Setup { parts } => set_up(&open(quiet, 0).await?, parts, json).await,

@@ -55,6 +55,17 @@ impl Screen {
             Step::Started { job: Job::Ask { question, .. }, .. } => {
                 self.line(&format!("Question: {}", question.trim()))
             }
+            Step::Attached { data } => {
+                for file in data.files.iter().filter(|file| !file.tables.is_empty()) {
+                    let names: Vec<_> = file.tables.iter().map(|table| &*table.name).collect();
+                    self.line(&format!(
+                        "Table{} from {}: {}",
+                        if names.len() == 1 { "" } else { "s" },
+                        file.origin,
+                        names.join(", ")
+                    ));
+                }
+            }
             Step::Chose { language, reason } => {
                 self.line(&format!("Language: {language}, since {reason}"))
             }
@@ -66,7 +77,9 @@ impl Screen {
                     self.progress("The model is reading", None);
                 }
             }
-            Step::Extracted { program, .. } if !self.is_terminal => self.line(&program.source),
+            Step::Extracted { program, rule } if !self.is_terminal || rule == "reused" => {
+                self.line(&program.source)
+            }
             Step::Rejected { setback } => self.setback = Some(setback.to_string()),
             _ => self.line(""),
         }

@@ -3,12 +3,13 @@
 use crate::{
     NO_ANSWER,
     args::Runs,
+    deliver::save_all,
     exec,
-    output::{indented, inert, print_json, print_line, say},
+    output::{columns, indented, inert, print_json, print_line, say},
+    writes::report_applied,
 };
 use abacist_engine::{Engine, Replay, RunSummary};
-use abacist_types::{Execution, Job, Outcome, Result, Run, Step, Timing, shorten};
-use comfy_table::{Table, presets::NOTHING};
+use abacist_types::{Execution, Job, Outcome, Result, Run, Step, Timing, Write, shorten};
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::json;
 
@@ -19,13 +20,34 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
             runs if runs.is_empty() => say("There are no runs yet."),
             runs => print_line(&table(&runs))?,
         },
-        Runs::Show { run } => match engine.run(run).await? {
-            run if json => print_json(&record(&run))?,
-            run => print_line(account(&run).trim_end())?,
-        },
-        Runs::Replay { run } => {
+        Runs::Show { run, out } => {
             let run = engine.run(run).await?;
-            let replay = engine.replay(&run).await?;
+            if let Some(folder) = out {
+                save_all(&engine.artifacts(&run).await?, folder)?;
+            }
+            if json { print_json(&record(&run)) } else { print_line(account(&run).trim_end()) }?;
+        }
+        Runs::Apply { run, db } => {
+            let applied = engine.apply(&engine.run(run).await?, db.as_deref()).await?;
+            let execution = applied.execution()?;
+            if json {
+                print_json(execution)
+            } else {
+                execution.result.as_ref().map_or(Ok(()), |value| print_line(value.text()))
+            }?;
+            return report_applied(&applied);
+        }
+        Runs::Rate { run, rating } => {
+            let run = engine.run(run).await?;
+            engine.rate(&run, rating == "right").await?;
+            if json {
+                print_json(&json!({"status": "ok", "id": run.id, "rating": rating}))?;
+            }
+            say(&format!("Run {} is rated {rating}.", run.id));
+        }
+        Runs::Replay { run, db } => {
+            let run = engine.run(run).await?;
+            let replay = engine.replay(&run, db.as_deref()).await?;
             if json {
                 print_json(&replay)?;
             } else {
@@ -45,23 +67,18 @@ fn table(runs: &[RunSummary]) -> String {
     let cell = |text: &str, width| {
         shorten(&inert(text).split_whitespace().collect::<Vec<_>>().join(" "), width)
     };
-    let mut table = Table::new();
-    table
-        .load_preset(NOTHING)
-        .set_header(["ID", "STARTED", "COMMAND", "STATUS", "VALUE", "SUBJECT"]);
-    for run in runs {
+    let row = |run: &RunSummary| {
         let value = cell(run.result.as_deref().unwrap_or_default(), 20);
-        table.add_row([
-            &run.id,
-            &local_time(run.started_at),
-            &run.command,
-            &run.status,
-            &value,
-            &cell(&run.subject, 48),
-        ]);
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
+        [
+            run.id.clone(),
+            local_time(run.started_at),
+            run.command.clone(),
+            run.status.clone(),
+            value,
+            cell(&run.subject, 48),
+        ]
+    };
+    columns(["ID", "STARTED", "COMMAND", "STATUS", "VALUE", "SUBJECT"], runs.iter().map(row))
 }
 
 fn record(run: &Run) -> serde_json::Value {
@@ -96,6 +113,27 @@ fn describe(step: &Step) -> String {
             format!("abacist {abacist_version}, seed {seed}\n{inputs}{job}")
         }
         Step::Chose { language, reason } => format!("Language: {language}, since {reason}\n"),
+        Step::Attached { data } => {
+            let files = data
+                .files
+                .iter()
+                .map(|file| format!("File {}: sha256 {}\n", file.origin, file.sha256));
+            files
+                .chain(
+                    data.database.iter().map(|database| {
+                        format!("Database {}: {}\n", database.target, database.engine)
+                    }),
+                )
+                .collect()
+        }
+        Step::Reused { run } => format!("The program is that of run {run}\n"),
+        Step::Wrote { write: Write::Staged } => {
+            "Its changes to the database were rolled back\n".into()
+        }
+        Step::Wrote { write: Write::Committing } => {
+            "Committing its changes to the database\n".into()
+        }
+        Step::Wrote { write: Write::Committed } => "They are committed\n".into(),
         Step::Warned { warning } => format!("Warning: {warning}\n"),
         Step::Prompted { attempt, template, model, prompt } => {
             let own = prompt.messages.iter().skip(prompt.stable_prefix);
@@ -131,13 +169,21 @@ fn describe(step: &Step) -> String {
                 if text.is_empty() { String::new() } else { format!("{name}:\n{}", indented(text)) }
             };
             format!(
-                "Ran in {:.1} ms ({}; {}): {}\n{}{}",
+                "Ran in {:.1} ms ({}; {}): {}\n{}{}{}",
                 execution.usage.wall_ms,
                 execution.toolchain,
                 execution.isolation,
                 ending(execution),
                 stream("Standard output", &execution.stdout),
                 stream("Standard error", &execution.stderr),
+                stream(
+                    "Files",
+                    &execution
+                        .artifacts
+                        .iter()
+                        .map(|file| format!("{file:?}\n"))
+                        .collect::<String>()
+                ),
             )
         }
         Step::Rejected { setback } => format!("Rejected: {setback}\n"),
@@ -170,7 +216,10 @@ fn show_replay(run: &Run, Replay { same, recorded, replayed, .. }: &Replay) -> R
     match run.outcome().and_then(|(outcome, _)| outcome.value()) {
         // As the run gave it, in the type that was asked for.
         Some(value) if *same => print_line(value.text())?,
-        _ => exec::show(replayed)?,
+        _ => {
+            exec::show_all_but_the_value(replayed);
+            replayed.result.iter().try_for_each(|value| print_line(value.text()))?;
+        }
     }
     if recorded.toolchain != replayed.toolchain {
         say(&format!(

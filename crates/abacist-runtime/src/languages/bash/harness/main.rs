@@ -6,7 +6,7 @@ mod policy;
 
 use abacist_guest::{
     Channel, Raised, Report, Request, command, run_reporting, scratch, serve,
-    tree::{Tree, children, line_of},
+    tree::{Tree, children, line_of, within},
 };
 use serde_json::{Value as Json, json};
 use std::{env, fs, io, path::Path, process::ExitStatus};
@@ -32,6 +32,9 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     if request.is_strict() && !channel.note(&check::check(&tree, &request.allow_commands))? {
         return Ok(Report::blocked());
     }
+    if request.explains {
+        fs::write(&file, with_steps(&request.source, &tree))?;
+    }
     let seeding = request.seed.map(|seed| format!("RANDOM={}\n", seed as u32)).unwrap_or_default();
     // A misspelt name would count as 0.
     let strictness = if request.answering { "set -u\n" } else { "" };
@@ -45,13 +48,36 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
         return Ok(unparsed(error));
     }
     let has_reached_its_end = fields.iter().any(|field| field == END_MARK);
-    let (value, failed) = read_report(fields);
+    let (value, failed) = read_report(fields, channel)?;
     // A last test that is false, or a `grep -c` of 0, is no failure. The host sees any complaint.
     let has_only_said_no = status.code() == Some(1) && has_reached_its_end && value.is_some();
     if status.success() || request.answering && has_only_said_no {
         return Ok(Report { value, ..Report::default() });
     }
     Ok(Report::ended(status, explain(status, failed, &tree)))
+}
+
+/// No line moves. `&& :` keeps a status that is not 0 from ending a script under `set -e`.
+fn with_steps(source: &str, tree: &Tree) -> String {
+    let mut rewritten = source.to_owned();
+    for statement in
+        children(tree.root()).into_iter().rev().filter(|node| node.kind() != "function_definition")
+    {
+        let parts = within(statement, &["command_substitution", "subshell"]);
+        let assignments = parts.iter().filter(|part| part.kind() == "variable_assignment");
+        let mut names: Vec<_> =
+            assignments.filter_map(|&part| tree.field(part, "name").split('[').next()).collect();
+        names.dedup();
+        let can_be_followed = !source[statement.end_byte()..].trim_start().starts_with('&')
+            && parts.iter().all(|part| part.kind() != "heredoc_body");
+        if !names.is_empty() && can_be_followed {
+            rewritten.insert_str(
+                statement.end_byte(),
+                &format!("; __abacist_step {} {} && :", line_of(statement), names.join(" ")),
+            );
+        }
+    }
+    rewritten
 }
 
 fn syntax_error(file: &Path) -> io::Result<Option<Raised>> {
@@ -73,10 +99,18 @@ struct Failed {
     frames: Vec<(u32, String)>,
 }
 
-fn read_report(fields: Vec<String>) -> (Option<Json>, Option<Failed>) {
+fn read_report(
+    fields: Vec<String>,
+    channel: &mut Channel,
+) -> io::Result<(Option<Json>, Option<Failed>)> {
     let (mut fields, mut value, mut failed) = (fields.into_iter(), None, None);
     while let (Some(kind), Some(number)) = (fields.next(), fields.next()) {
         if kind == END_MARK {
+            continue;
+        }
+        if kind == "step" {
+            let [name, text] = [(); 2].map(|()| fields.next().unwrap_or_default());
+            channel.step(number.parse().unwrap_or(0), &name, &json!({"printed": text}))?;
             continue;
         }
         if kind == "failed" {
@@ -94,7 +128,7 @@ fn read_report(fields: Vec<String>) -> (Option<Json>, Option<Failed>) {
         let items: Vec<_> = fields.by_ref().take(count).collect();
         value = datum(&kind, &items);
     }
-    (value, failed)
+    Ok((value, failed))
 }
 
 /// All that Bash holds is text, which the host reads as it would if it were printed.

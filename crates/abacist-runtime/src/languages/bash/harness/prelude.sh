@@ -15,6 +15,15 @@ __abacist_failed() {
   printf '%s\0' failed "$1" "$2" "$frames" >&255
 }
 
+__abacist_step() {
+  local __abacist_status=$? __abacist_name __abacist_all
+  for __abacist_name in "${@:2}"; do
+    __abacist_all="${__abacist_name}[*]"
+    printf '%s\0' step "$1" "$__abacist_name" "${!__abacist_all-}" >&255
+  done
+  return "$__abacist_status"
+}
+
 __abacist_report() {
   local key
   [[ $BASHPID == "$$" ]] && declare -p answer &>/dev/null || return 0

@@ -14,6 +14,7 @@ void put_integer(unsigned __int128 size, bool is_negative);
 void put_number(double number);
 void put_number(float number);
 void put_date(int year, unsigned month, unsigned day);
+void begin_step(const char* line, const char* name);
 void begin_value();
 void end_value();
 void keep_at_exit(void (*report)(const void*), const void* keeper);
@@ -87,6 +88,15 @@ void encode(const T& value) {
         // This is no JSON, by which the harness knows.
         put("?");
     }
+}
+
+// Reports the value that a name has after a line, unless that is long.
+template <class T>
+void step(const char* line, const char* name, const T& value) {
+    if constexpr (requires { value.size() > 0; }) {
+        if (value.size() > 100) return;
+    }
+    if constexpr (sizeof value < 1000 && !std::is_pointer_v<T>) begin_step(line, name), encode(value), end_value();
 }
 
 // Declared just after `answer`, it reports that just before its end, or at `exit`.

@@ -3,7 +3,7 @@
 use crate::{SOURCE, Toolchain, check::check};
 use abacist_guest::{
     Channel, Raised, Report, Request, command,
-    tree::{Node, Tree, children, within},
+    tree::{Node, Tree, children, line_of, within},
 };
 use std::{
     fs,
@@ -31,10 +31,13 @@ pub fn compile(
         return Ok(Report::blocked());
     }
     let (mut source, answer) = (request.source.clone(), declaration_of_answer(&tree));
-    answer.iter().for_each(|node| source.insert_str(node.end_byte(), KEEPER));
+    let mut additions = if request.explains { steps(&tree) } else { Vec::new() };
+    additions.extend(answer.map(|node| (node.end_byte(), KEEPER.into())));
+    additions.sort();
+    additions.iter().rev().for_each(|(at, text)| source.insert_str(*at, text));
     fs::write(SOURCE, source)?;
     let attempt = |is_precompiled: bool| {
-        let headers = [("common.hpp", is_precompiled), ("answer.hpp", answer.is_some())];
+        let headers = [("common.hpp", is_precompiled), ("answer.hpp", !additions.is_empty())];
         complaints_of(
             request,
             toolchain,
@@ -116,11 +119,7 @@ fn configures_its_headers(tree: &Tree) -> bool {
 /// In the body of `main`, or else outside any function.
 fn declaration_of_answer<'t>(tree: &'t Tree) -> Option<Node<'t>> {
     let top = children(tree.root());
-    let is_main = |node: &&Node| {
-        node.child_by_field_name("declarator")
-            .is_some_and(|head| tree.field(head, "declarator") == "main")
-    };
-    let body = top.iter().filter(is_main).find_map(|main| main.child_by_field_name("body"));
+    let body = body_of_main(tree);
     // A jump may not cross the keeper.
     let body =
         body.filter(|&body| !within(body, &[]).iter().any(|node| node.kind() == "goto_statement"));
@@ -143,4 +142,52 @@ fn declaration_of_answer<'t>(tree: &'t Tree) -> Option<Node<'t>> {
             })
     };
     body.map(children).unwrap_or_default().into_iter().chain(top.iter().copied()).find(declares)
+}
+
+fn body_of_main<'t>(tree: &'t Tree) -> Option<Node<'t>> {
+    let is_main = |node: &&Node| {
+        node.child_by_field_name("declarator")
+            .is_some_and(|head| tree.field(head, "declarator") == "main")
+    };
+    children(tree.root()).iter().filter(is_main).find_map(|main| main.child_by_field_name("body"))
+}
+
+/// After each statement of `main`, a report of those of its own variables that it has set.
+fn steps(tree: &Tree) -> Vec<(usize, String)> {
+    let (mut declared, mut steps) = (Vec::new(), Vec::new());
+    for statement in body_of_main(tree).map(children).unwrap_or_default() {
+        let target = |part: Node| match part.kind() {
+            "init_declarator" if part.parent() == Some(statement) => {
+                Some(tree.field(part, "declarator"))
+            }
+            "assignment_expression" => Some(tree.field(part, "left")),
+            "update_expression" => Some(tree.field(part, "argument")),
+            _ => None,
+        };
+        if statement.kind() == "declaration" {
+            let declarators: Vec<_> =
+                statement.children_by_field_name("declarator", &mut statement.walk()).collect();
+            let plain = declarators.iter().map(|&part| {
+                part.child_by_field_name("declarator")
+                    .filter(|_| part.kind() == "init_declarator")
+                    .unwrap_or(part)
+            });
+            declared.extend(
+                plain.filter(|name| name.kind() == "identifier").map(|name| tree.text(name)),
+            );
+        }
+        let set: Vec<_> =
+            within(statement, &["lambda_expression"]).into_iter().filter_map(target).collect();
+        let report = |name| {
+            (
+                statement.end_byte(),
+                format!(
+                    " ::abacist_harness::step(\"{}\", \"{name}\", {name});",
+                    line_of(statement)
+                ),
+            )
+        };
+        steps.extend(declared.iter().filter(|name| set.contains(name)).map(report));
+    }
+    steps
 }

@@ -30,11 +30,18 @@ fn take(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     let toolchain = Toolchain { folder, harness, flags: arguments.collect() };
     match &request.compiled {
         None => compile::compile(request, channel, &toolchain),
-        Some(binary) => run(&hex::decode(binary).map_err(io::Error::other)?, request, &toolchain),
+        Some(binary) => {
+            run(&hex::decode(binary).map_err(io::Error::other)?, request, channel, &toolchain)
+        }
     }
 }
 
-fn run(binary: &[u8], request: &Request, toolchain: &Toolchain) -> io::Result<Report> {
+fn run(
+    binary: &[u8],
+    request: &Request,
+    channel: &mut Channel,
+    toolchain: &Toolchain,
+) -> io::Result<Report> {
     let file = scratch()?.join("program");
     fs::File::options().write(true).create_new(true).mode(0o700).open(&file)?.write_all(binary)?;
     // The path that is linked in is wrong in a tier that cannot mount the toolchain there.
@@ -45,6 +52,13 @@ fn run(binary: &[u8], request: &Request, toolchain: &Toolchain) -> io::Result<Re
     let (status, fields) =
         run_reporting(program.args(&request.args).env("LD_LIBRARY_PATH", libraries))?;
     let fields: Vec<_> = fields.iter().map(String::as_str).collect();
+    for step in fields.windows(4) {
+        if let ["step", line, name, datum] = step
+            && let (Ok(line), Ok(datum)) = (line.parse(), serde_json::from_str(datum))
+        {
+            channel.step(line, name, &datum)?;
+        }
+    }
     Ok(match fields[..] {
         [.., "fault", name, message, addresses] => {
             let frames = frames_at(addresses, &file, toolchain).unwrap_or_default();

@@ -144,6 +144,8 @@ void put_number(float number) { put_shortest(number); }
 
 void put_date(int year, unsigned month, unsigned day) { put_formatted("{\"date\":\"%04d-%02u-%02u\"}", year, month, day); }
 
+void begin_step(const char* line, const char* name) { put_field("step"), put_field(line), put_field(name); }
+
 void begin_value() { put_field("value"); }
 
 void end_value() { put_byte(0), flush(); }

@@ -27,10 +27,15 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     }
     let mut given = Vec::new();
     io::stdin().read_to_end(&mut given)?;
-    let evaluate = || -> Result<_, Raised> {
+    let mut steps = Vec::new();
+    let mut evaluate = || -> Result<_, Raised> {
         let mut sheet = Sheet::new()?;
         sheet.load_csv(&given)?;
-        sheet.evaluate(&statements)
+        sheet.load_tables(&request.tables, &request.source)?;
+        sheet.evaluate(&statements, request.explains.then_some(&mut steps))
     };
-    Ok(evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() }))
+    let report =
+        evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() });
+    steps.iter().try_for_each(|(line, name, datum)| channel.step(*line, name, datum))?;
+    Ok(report)
 }

@@ -71,8 +71,64 @@ impl Sheet {
         Ok(())
     }
 
+    /// The first goes on this sheet, and each that `source` refers to on a sheet of its name.
+    pub fn load_tables(&mut self, tables: &[String], source: &str) -> Result<(), Raised> {
+        let mut sheets = 0;
+        for (index, table) in tables.iter().enumerate() {
+            let (name, types) = table.split_once(' ').unwrap_or((table, ""));
+            if index == 0 {
+                self.load_table(0, name, types).map_err(refused)?;
+            }
+            if source
+                .to_lowercase()
+                .replace('\'', "")
+                .contains(&format!("{}!", name.to_lowercase()))
+            {
+                sheets += 1;
+                self.model
+                    .add_sheet(name)
+                    .and_then(|()| self.load_table(sheets, name, types))
+                    .map_err(refused)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn load_table(&mut self, sheet: u32, name: &str, types: &str) -> Result<(), String> {
+        let reader =
+            csv::ReaderBuilder::new().has_headers(false).from_path(format!("../{name}.csv"));
+        for (record, row) in reader.map_err(|error| error.to_string())?.records().zip(1..) {
+            let record = record.map_err(|error| error.to_string())?;
+            for ((text, kind), column) in record
+                .iter()
+                .zip(types.split(' '))
+                .zip(1..)
+                .filter(|((text, _), _)| !text.is_empty())
+            {
+                let input = match kind {
+                    _ if row == 1 || kind == "text" => format!("'{text}"),
+                    "datetime" => format!(
+                        "=DATEVALUE(\"{}\") + TIMEVALUE(\"{}\")",
+                        &text[..10],
+                        &text[11..19]
+                    ),
+                    _ => text.into(),
+                };
+                self.model.set_user_input(sheet, row, column, input)?;
+                if sheet == 0 && row > 1 && kind.starts_with("date") {
+                    self.dates.cells.insert((row, column));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The value of `answer`, or else of the last formula that stands alone, or else of the last.
-    pub fn evaluate(&mut self, statements: &[Statement]) -> Result<Option<Json>, Raised> {
+    pub fn evaluate(
+        &mut self,
+        statements: &[Statement],
+        steps: Option<&mut Vec<(u32, String, Json)>>,
+    ) -> Result<Option<Json>, Raised> {
         let mut placed = Vec::new();
         for statement in statements {
             placed.push((
@@ -81,6 +137,19 @@ impl Sheet {
             ));
         }
         self.model.evaluate();
+        if let Some(steps) = steps {
+            let formulas = placed.iter().filter(|(statement, _)| statement.input.starts_with('='));
+            let name = |statement: &Statement| match &statement.target {
+                Target::Cell(row, column) => {
+                    format!("{}{row}", number_to_column(*column).unwrap_or_default())
+                }
+                Target::Name(name) => name.clone(),
+                Target::Result => "result".into(),
+            };
+            steps.extend(formulas.filter_map(|&(statement, place)| {
+                Some((statement.line, name(statement), self.datum(place).ok()?))
+            }));
+        }
         let is_answer = |statement: &Statement| matches!(&statement.target, Target::Name(name) if name.eq_ignore_ascii_case("answer"));
         let answer = placed.iter().find(|(statement, _)| is_answer(statement));
         let last = placed.iter().rfind(|(statement, _)| statement.input.starts_with('='));

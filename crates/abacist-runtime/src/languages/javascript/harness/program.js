@@ -7,9 +7,12 @@ const vm = require("node:vm");
 const channel = require("./channel.js");
 const { check } = require("./check.js");
 const { NotAValue, encode } = require("./encode.js");
+const { furnishData } = require("./tables.js");
 const { HOOK, parse, withReporting } = require("./tree.js");
 
 const MOST_CAUGHT = 20;
+const SHOWN_ITEMS = 20;
+const LONGEST_STEP = 1 << 16;
 const FRAME = /^\s+at (?:async )?(?:(.+?) \()?.*\/program\.m?js:(\d+):\d+\)?$/gm;
 
 function describe(error) {
@@ -19,7 +22,7 @@ function describe(error) {
   const missing = /^Cannot find (?:module|package) '(.*?)'/.exec(error.message);
   const message = missing ? `the module \`${missing[1]}\` is not installed` : String(error.message);
   const lines = frames.map(([, name, line]) => [Number(line), isOwn(name) ? name : ""]);
-  return raised("runtime", String(error.name), message, lines);
+  return raised(error.limitKind ?? "runtime", String(error.name), message, lines);
 }
 
 function raised(kind, name, message, frames = []) {
@@ -43,6 +46,19 @@ class Reporter {
 
   keepUnlessStatus(value) {
     this.keepLast(value === 0 ? undefined : value);
+  }
+
+  keepStep(line, name, read) {
+    try {
+      const value = read();
+      // To read an iterator would use it up.
+      if (typeof value?.next === "function" || value instanceof Promise) return;
+      const isLong = Array.isArray(value) && value.length > SHOWN_ITEMS;
+      const step = [line, name, encode(isLong ? [...value.slice(0, SHOWN_ITEMS), "…"] : value)];
+      if (channel.spell("step", step).length < LONGEST_STEP) channel.send("step", step);
+    } catch {
+      // It is no value, or its block has ended.
+    }
   }
 
   keepCaught(error) {
@@ -177,6 +193,7 @@ function run(request, packages) {
   const file = path.join(scratch, tree.sourceType === "module" ? "program.mjs" : "program.js");
   if (packages) fs.symlinkSync(packages, path.join(scratch, "node_modules"));
   furnish(file, request);
+  furnishData(request, scratch);
   if (request.policy === "strict") channel.note(check(tree, request.allow_imports, isInstalled));
   const reporter = new Reporter();
   reporter.watchConsole();
@@ -199,7 +216,7 @@ function run(request, packages) {
     const wasHeard = emit.call(this, event, ...details);
     return event === "exit" ? conclude(reporter, !(isIdle && isAwaiting)) : wasHeard;
   };
-  evaluate(withReporting(source, tree, request.answering), file).then(
+  evaluate(withReporting(source, tree, request.answering, request.explains), file).then(
     () => {
       isAwaiting = false;
     },

@@ -54,8 +54,21 @@ function isValue({ type, expression }) {
   return !isChange && (isOwnFunction || !EFFECTS.has(calleeName(expression)));
 }
 
+function assignedBy(statement) {
+  if (statement.type.includes("Function")) return [];
+  const nodes = walk(statement, (node) => !node.type.includes("Function"));
+  const target = ([node]) =>
+    ({
+      VariableDeclarator: node.id,
+      AssignmentExpression: node.left,
+      UpdateExpression: node.argument,
+    })[node.type];
+  const names = nodes.map(target).map((node) => (node?.object ?? node)?.name);
+  return [...new Set(names.filter(Boolean))];
+}
+
 /** No line moves, so errors keep their numbers. */
-function withReporting(source, tree, watchesHandlers) {
+function withReporting(source, tree, watchesHandlers, explains) {
   const statements = tree.body.filter((node) => node.type !== "EmptyStatement");
   const first = statements.find((node) => node.directive !== "use strict");
   const last = statements.at(-1);
@@ -70,7 +83,15 @@ function withReporting(source, tree, watchesHandlers) {
       additions.push([node.body.start + 1, `${HOOK}.keepCaught(${node.param.name});`]);
     }
   }
-  additions.sort(([one], [other]) => one - other);
+  for (const statement of explains ? statements : []) {
+    const step = (name) =>
+      `;${HOOK}.keepStep(${statement.loc.start.line}, "${name}", () => ${name});`;
+    additions.push([statement.end, assignedBy(statement).map(step).join("")]);
+  }
+  // A step ends where the next statement may start, and goes first.
+  const isAStep = (text) => Number(text.includes(".keepStep("));
+  const place = ([at, text]) => at + (text === "))" ? 0 : 0.5 - isAStep(text) / 4);
+  additions.sort((one, other) => place(one) - place(other));
   const piece = ([at, text], index) => source.slice(additions[index - 1]?.[0], at) + text;
   return additions.map(piece).join("") + source.slice(additions.at(-1)?.[0]);
 }

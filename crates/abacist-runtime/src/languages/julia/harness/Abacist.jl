@@ -6,6 +6,7 @@ in `rehearsal.jl` call.
 """
 module Abacist
 
+import Dates
 import LinearAlgebra
 import Random
 
@@ -13,6 +14,7 @@ include("channel.jl")
 include("encode.jl")
 include("errors.jl")
 include("check.jl")
+include("tables.jl")
 include("run.jl")
 include("rehearsal.jl")
 
@@ -30,6 +32,7 @@ if ccall(:jl_generating_output, Cint, ()) == 1
     ccall(:jl_tag_newly_inferred_enable, Cvoid, ())
     rehearse_everything()
     ccall(:jl_tag_newly_inferred_disable, Cvoid, ())
+    columns_of("a,b,c,d\n1,2.5,\"x\",2020-01-02\n", ["integer", "number", "text", "date"])
     precompile(main, ())
     precompile(flush, (Base.PipeEndpoint,))
     precompile(string, (Int,))

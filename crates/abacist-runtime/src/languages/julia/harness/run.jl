@@ -1,6 +1,9 @@
 # Checks a program, runs it statement by statement, and takes its value.
 
 const MOST_CAUGHT = 20
+const SHOWN_ITEMS = 20
+const LONGEST_STEP = 1 << 16
+const ASSIGNMENTS = Symbol[:(=), :+=, :-=, :*=, :/=]
 const NO_VALUE = Symbol[
     :(=), :+=, :-=, :*=, :/=, :.=, :const, :global, :function, :macro, :struct, :module, :using, :import,
 ]
@@ -14,9 +17,10 @@ mutable struct Run
     last::Any
     caught::Vector{String}
     error::Union{Nothing,String}
+    explains::Bool
 end
 
-Run(scope::Module) = Run(scope, 1, nothing, String[], nothing)
+Run(scope::Module) = Run(scope, 1, nothing, String[], nothing, false)
 
 const CURRENT = Ref{Run}()
 
@@ -34,6 +38,8 @@ function run_to_the_end(request::Request)
         all(found -> found.rule in WARNINGS, findings) || finish(1, "")
     end
     request["answering"] == ["true"] && watch_handlers!(tree)
+    run.explains = request["explains"] == ["true"]
+    haskey(request, "tables") && load_tables(run.scope, request["tables"], request["source"][1])
     # The first to be registered runs last, and after an `exit` of the program's own too.
     atexit(at_exit)
     run.error === nothing && evaluate(run, tree)
@@ -78,7 +84,25 @@ function evaluate_each(run::Run, statements::Expr)
             placed = Expr(:toplevel, LineNumberNode(run.line, FILE), with_soft_scope(statement))
             value = Core.eval(run.scope, placed)
             is_value(statement, value) && (run.last = value)
+            run.explains && statement isa Expr && Base.invokelatest(explain, run, statement)
         end
+    end
+end
+
+"Tells the host the values of the globals that a statement has set."
+function explain(run::Run, statement::Expr)
+    statement.head in (:function, :struct, :module, :macro) && return
+    names = Symbol[node.args[1] for (node, _) in walk(statement) if node.head in ASSIGNMENTS && node.args[1] isa Symbol]
+    for name in filter(name -> isdefined(run.scope, name), unique(names))
+        value = getglobal(run.scope, name)
+        value isa Union{Function,Base.Generator} && continue
+        is_long = value isa AbstractArray && length(value) > SHOWN_ITEMS
+        datum = try
+            encode(is_long ? Any[value[1:SHOWN_ITEMS]; "…"] : value)
+        catch
+            continue
+        end
+        sizeof(datum) < LONGEST_STEP && send("step", "[$(run.line),$(json(string(name))),$datum]")
     end
 end
 

@@ -16,6 +16,8 @@ internal sealed class Request
     public int? Seed;
     public bool IsStrict;
     public bool IsAnswering;
+    public bool Explains;
+    public readonly List<string[]> Tables = new();
     public readonly List<string> Arguments = new();
     public readonly List<string> Allowed = new();
 }
@@ -44,6 +46,8 @@ internal static class Channel
                 case "seed": request.Seed = (int)(ulong.Parse(text) % int.MaxValue); break;
                 case "policy": request.IsStrict = text == "strict"; break;
                 case "answering": request.IsAnswering = text == "true"; break;
+                case "explains": request.Explains = text == "true"; break;
+                case "tables": request.Tables.Add(text.Split(' ')); break;
                 case "args": request.Arguments.Add(text); break;
                 case "allow_imports" or "allow_commands": request.Allowed.Add(text); break;
             }

@@ -12,6 +12,8 @@ public sealed class Output
 {
     internal const string Variable = "__abacist__";
     private const int MostCaught = 20;
+    private const int ShownItems = 20;
+    private const int LongestStep = 1 << 16;
 
     internal readonly List<string> Caught = new();
     private readonly List<object> kept = new();
@@ -33,6 +35,22 @@ public sealed class Output
     }
 
     public void BeginLast() => isAtLast = true;
+
+    public void KeepStep(int line, string name, object value)
+    {
+        try
+        {
+            var datum = Encoder.Encode(Encoder.Unwrap(value) is object[] { Length: > ShownItems } items ? (object[])[.. items[..ShownItems], "…"] : value);
+            if (datum.Length < LongestStep)
+            {
+                Channel.Send("step", $"[{line},{Channel.Json(name)},{datum}]");
+            }
+        }
+        catch (NotAValueException)
+        {
+            // It has nothing to show.
+        }
+    }
 
     public void KeepCaught(ErrorRecord error)
     {

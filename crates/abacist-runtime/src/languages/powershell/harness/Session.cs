@@ -74,6 +74,13 @@ internal sealed class Session
 
     private void Prepare(Request request)
     {
+        foreach (var table in request.Tables)
+        {
+            if (request.Source.Contains(table[0], StringComparison.OrdinalIgnoreCase))
+            {
+                runspace.SessionStateProxy.SetVariable(table[0], Tables.Load(table[0], table[1..]));
+            }
+        }
         // A name that was never set would count as 0.
         var steps = request.IsAnswering ? "Set-StrictMode -Version 1;" : "";
         if (request.Seed is int seed && request.Source.Contains("random", StringComparison.OrdinalIgnoreCase))
@@ -146,12 +153,27 @@ internal sealed class Session
         {
             additions.Add(((CatchClauseAst)handler).Body.Extent.StartOffset + 1, $"$global:{Output.Variable}.KeepCaught($_);");
         }
+        if (request.Explains && statements != null)
+        {
+            AddSteps(statements, additions);
+        }
         for (var index = additions.Count - 1; index >= 0; index--)
         {
             source = source.Insert(additions.Keys[index], additions.Values[index]);
         }
         output = new Output(last, lastCommand);
         return source;
+    }
+
+    private static void AddSteps(IEnumerable<StatementAst> statements, SortedList<int, string> additions)
+    {
+        foreach (var statement in statements.Where(statement => statement is not FunctionDefinitionAst))
+        {
+            var targets = statement.FindAll(node => node is AssignmentStatementAst, false).Select(node => ((AssignmentStatementAst)node).Left);
+            var names = targets.Select(target => Regex.Match(target.Extent.Text, @"\$(\w+)").Groups[1].Value).Where(name => name != "").Distinct();
+            var steps = names.Select(name => $";${Output.Variable}.KeepStep({statement.Extent.StartLineNumber},'{name}',$ExecutionContext.SessionState.PSVariable.GetValue('{name}'));");
+            additions.TryAdd(statement.Extent.EndOffset, string.Concat(steps));
+        }
     }
 
     /// <summary>As in `Format-Table Name, Count -AutoSize`.</summary>

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 DESCRIPTOR = 3
 # Held from a call to its reply, so that threads do not get each other's.
 CALLING = allocate_lock()
+LONGEST_STEP = 1 << 16
 WARNINGS = ("endless_loop", "allocation")
 
 # A rule of the strict policy, what breaks it, and the line.
@@ -30,7 +31,10 @@ class Request:
         policy: str = "open",
         allow_imports: Sequence[str] = (),
         functions: Sequence[str] = (),
+        tables: Sequence[str] = (),
         answering: bool = False,
+        explains: bool = False,
+        plots_as_svg: bool = False,
         memory_bytes: int = 1 << 30,
         **_for_other_languages: object,
     ) -> None:
@@ -40,7 +44,11 @@ class Request:
         self.strict = policy == "strict"
         self.allow_imports = allow_imports
         self.functions = functions
+        # Each table's name, with the types of its columns.
+        self.tables = {name: types for name, *types in map(str.split, tables)}
         self.answering = answering
+        self.explains = explains
+        self.plots_as_svg = plots_as_svg
         self.memory_bytes = memory_bytes
 
 
@@ -92,6 +100,19 @@ def note(findings: Sequence[Finding]) -> None:
         send(encode("noted", noted))
     if any(rule not in WARNINGS for rule, _, _ in findings):
         finish({"exit_code": 1})
+
+
+def step(line: int, name: str, datum: object) -> None:
+    """Tell the host what value a name has after a line."""
+    body = encode("step", [line, name, datum])
+    send(body if len(body) < LONGEST_STEP else encode("step", [line, name, {"text": "…"}]))
+
+
+def call(name: str, arguments: list[object]) -> dict[str, Any]:
+    """The host's reply, which has either `returned` or `raised`."""
+    with CALLING:
+        send(encode("call", {"name": name, "arguments": arguments}))
+        return receive()
 
 
 def finish(report: dict[str, Any]) -> NoReturn:

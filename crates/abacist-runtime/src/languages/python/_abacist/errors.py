@@ -23,6 +23,16 @@ class RejectedError(Exception):
         self.line = line
 
 
+def from_a_query(said: str, line: int | None = None) -> RejectedError:
+    """The host gives a name and a message."""
+    name, _, message = said.partition(": ")
+    kind = {"Timeout": "timeout", "RowLimit": "output", "MemoryLimit": "memory"}.get(
+        name, "runtime"
+    )
+    is_named = bool(message) and name.isidentifier()
+    return RejectedError(kind, *((name, message) if is_named else ("DatabaseError", said)), line)
+
+
 def describe(error: BaseException) -> dict[str, object]:
     kind, name, message = kind_of(error), type(error).__name__, message_of(error)
     frames = program_frames(error.__traceback__)

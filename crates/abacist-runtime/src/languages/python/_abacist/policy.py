@@ -54,8 +54,8 @@ IMPLIED_IMPORTS = {
 # Methods that are called for their effect, and return a count or a handle that is no answer.
 EFFECT_METHODS = frozenset(
     """
-    bar barh call check_call copy2 copyfile copytree execute executemany hist legend move plot
+    bar barh call check_call copy2 copyfile copytree execute executemany hist legend move pie plot
     savefig scatter seek send show system title truncate wait write write_bytes write_text
-    writeheader writerow xlabel ylabel
+    writeheader writerow xlabel xlim xticks ylabel ylim yticks
     """.split()
 )

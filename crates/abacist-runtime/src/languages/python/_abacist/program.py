@@ -6,11 +6,12 @@ import _ast as ast
 import builtins
 import sys
 
-from . import channel, errors
+from . import channel, errors, tables
 from .check import check
 from .encode import NotAValueError, encode
 from .errors import RejectedError, describe, source_lines
 from .names import Names
+from .plots import Plots, is_drawn
 from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
 from .tree import HOOK, add_reporting, call_hook, is_call_of
 
@@ -50,6 +51,8 @@ class Program:
         self.globals = vars(module)
         self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
+        self.globals.update({"query": tables.query} if "query" in request.functions else {})
+        self.plots = Plots(as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
         setattr(builtins, HOOK, self)
@@ -60,13 +63,14 @@ class Program:
         try:
             exec(code, self.globals)
             self.call_solution()
+            self.plots.save_all()
         except SystemExit as stop:
             if stop.code not in (None, 0):
                 raise
         finally:
             wind_down()
         for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
-            if value is not None:
+            if value is not None and not is_drawn(value):
                 return self.encoded(what, value)
         try:
             return None if self.last_expression is None else encode(self.last_expression)
@@ -79,7 +83,8 @@ class Program:
             raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
         is_watched = "solution" in source or (self.request.answering and "except" in source)
         # To build and read a syntax tree takes longer than most programs do.
-        if not self.request.strict and not is_watched and ends_with_an_assignment(source):
+        is_plain = not (self.request.strict or self.request.explains or self.request.tables)
+        if is_plain and not is_watched and ends_with_an_assignment(source):
             code = compiled(source)
             if not may_imply_an_import(code):
                 return code
@@ -88,9 +93,17 @@ class Program:
     def prepare(self, source: str, *, is_watched: bool) -> Any:
         tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         names = Names(source, errors.FILENAME)
-        implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals))
+        given = {name: name for name in self.request.tables}
+        # Models call a lone table so.
+        if len(given) == 1 and "df" in names.undefined():
+            given["df"] = next(iter(given))
+        implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
         if self.request.strict:
-            check(tree, names, [*implied, *self.request.functions], self.request.allow_imports)
+            check(
+                tree, names, [*implied, *given, *self.request.functions], self.request.allow_imports
+            )
+        for name in names.used.intersection(given):
+            self.globals[name] = tables.load(given[name], self.request.tables[given[name]])
         for name in implied:
             exec(IMPLIED_IMPORTS[name], self.globals)
             self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
@@ -99,6 +112,10 @@ class Program:
         if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
             hook = "keep_unless_status" if is_call_of(last.value, "main") else "keep_last"
             last.value = call_hook(hook, last, last.value)
+        if self.request.explains:
+            from .workings import add_steps
+
+            add_steps(tree)
         return tree
 
     def answer(self) -> object:
@@ -136,6 +153,13 @@ class Program:
     def note_solution_call(self, value: object) -> object:
         self.has_called_solution = True
         return value
+
+    def keep_step(self, line: int, names: str) -> None:
+        from .workings import report
+
+        scope = sys._getframe(1).f_locals
+        for name in filter(scope.__contains__, names.split()):
+            report(line, name, scope[name])
 
     def keep_caught(self) -> None:
         error = sys.exc_info()[1]
@@ -191,10 +215,7 @@ def takes_nothing(function: Any) -> bool:
 
 def host_function(name: str) -> Callable[..., object]:
     def call(*arguments: object) -> object:
-        with channel.CALLING:
-            call = {"name": name, "arguments": [encode(item) for item in arguments]}
-            channel.send(channel.encode("call", call))
-            reply = channel.receive()
+        reply = channel.call(name, [encode(item) for item in arguments])
         if "raised" in reply:
             raise RuntimeError(reply["raised"])
         return reply["returned"]

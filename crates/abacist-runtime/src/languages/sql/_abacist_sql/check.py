@@ -12,7 +12,7 @@ from _abacist.channel import Finding
 from _abacist.conduct import is_outside
 from _abacist.policy import ABSURD_COUNT
 
-from .statements import Statement
+from .statements import Statement, with_depth
 
 # Functions that run text as code.
 EVALUATORS = ("json_execute_serialized_sql", "query")
@@ -36,14 +36,6 @@ def check(connection: Any, statement: Statement, allowed: Collection[str]) -> It
             at = start + (place if place < len(statement.text) else statement.line)
             line = max(statement.text.count(b"\n", 0, at) + 1, statement.line)
             yield from ((*found, line) for found in check_node(node))
-
-
-def with_depth(statement: Statement) -> Iterator[tuple[Any, int]]:
-    depth = 0
-    for token in statement.tokens:
-        depth -= token.text.startswith(")")
-        yield token, depth
-        depth += token.text.startswith("(")
 
 
 def check_file(statement: Statement) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
@@ -11,26 +11,21 @@ from _abacist import channel
 from _abacist.encode import MOST_ITEMS, NotAValueError, encode
 from _abacist.errors import RejectedError, describe
 
+from . import database, remote
 from .check import check
-from .statements import Statement, split
+from .statements import Statement, named_parts, split
+from .values import Table, execute, rejection
 
-# What DuckDB returns for a statement that has no result set.
-RECEIPTS = (["Count"], ["Success"])
-# Python would count a month as 30 days, and give a short float digits that it never had.
-CASTS = {"INTERVAL": "::VARCHAR", "FLOAT": "::VARCHAR::DOUBLE"}
-TYPES = {
-    "integer": r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?",
-    "number": r"FLOAT|DOUBLE",
-    "decimal": r"DECIMAL\([\d,]*\)",
-    "boolean": r"BOOLEAN",
-    "date": r"DATE|TIMESTAMP[\w ]*",
-    "list": r".*\]",
-    "json": r"(STRUCT|MAP)\(.*",
-}
+# A larger table is read from its file by each query, and takes no memory.
+LARGEST_LOADED = 32 << 20
 
 
 def run(connection: Any, request: channel.Request) -> dict[str, Any]:
     try:
+        if database.NEXT in request.functions:
+            prepare(connection, request)
+            database.serve(connection, *request.args)
+            return {"exit_code": 0}
         return {"exit_code": 0, "value": evaluate(connection, request)}
     except Exception as error:
         return {"exit_code": 1, "error": describe(error)}
@@ -38,30 +33,35 @@ def run(connection: Any, request: channel.Request) -> dict[str, Any]:
 
 def evaluate(connection: Any, request: channel.Request) -> object:
     source = request.source.removeprefix("\ufeff")
-    statement = Statement(1, source.encode(), [])
+    statement, is_remote = Statement(1, source.encode(), []), "query" in request.functions
+
+    def run_one(text: str) -> Table | None:
+        if is_remote:
+            return remote.execute(text, statement.line)
+        return execute(connection, text, request.args, MOST_ITEMS)
+
     try:
         if "\0" in source:
             raise RejectedError("syntax", "ParserError", "the program holds a null byte")
-        # The lexer stops in silence at a quote that is left open, and the parser does not.
-        connection.extract_statements(source)
+        if not is_remote:
+            # The lexer stops in silence at a quote that is left open, and the parser does not.
+            connection.extract_statements(source)
+            prepare(connection, request)
         statements = split(source)
-        if request.strict:
-            channel.note(
-                [
-                    found
-                    for one in statements
-                    for found in check(connection, one, request.allow_imports)
-                ]
-            )
-        prepare(connection, request)
+        if request.strict and not is_remote:
+            allowed = request.allow_imports
+            channel.note([found for one in statements for found in check(connection, one, allowed)])
         result = None
         for statement in statements:
-            result = execute(connection, statement, request) or result
-        if "answer" in source.lower():
+            table = run_one(statement.text.decode())
+            if request.explains and table:
+                explain(statement, table, run_one)
+            result = table or result
+        if "answer" in source.lower() and not is_remote:
             answer = connection.execute("SELECT getvariable('answer')").fetchone()[0]
             if answer is not None:
                 return encode(answer)
-        return result and value_of(*result)
+        return result and value_of(result)
     except duckdb.Error as error:
         is_at_the_end = "syntax error at end of input" in str(error)
         raise rejection(
@@ -78,43 +78,27 @@ def prepare(connection: Any, request: channel.Request) -> None:
     # Forks would otherwise share the server's generator.
     seed = int.from_bytes(os.urandom(4), "big") if request.seed is None else request.seed
     connection.execute(f"{settings} SELECT setseed({seed % 2**31 / 2**31})")
+    for name in request.tables:
+        file = f"../{name}.parquet"
+        is_loaded = (
+            name.lower() in request.source.lower() and os.path.getsize(file) < LARGEST_LOADED
+        )
+        kind = "TABLE" if is_loaded else "VIEW"
+        connection.execute(f"CREATE {kind} \"{name}\" AS FROM read_parquet('{file}')")
 
 
-def execute(connection: Any, statement: Statement, request: channel.Request) -> Any:
-    """Its columns and rows, if it has a result set. The arguments are `$1`, `$2` and so on."""
-    text = statement.text.decode()
-    last = connection.extract_statements(text)[-1]
-    numbers = [int(name) for name in last.named_parameters if name.isdigit()]
-    arguments = request.args[: max(numbers, default=0)]
-    columns = connection.execute(text, arguments).description or []
-    if last.type.name == "SELECT" and any(str(column[1]) in CASTS for column in columns):
-        cells = (f"#{at}{CASTS.get(str(column[1]), '')}" for at, column in enumerate(columns, 1))
-        connection.execute(f"SELECT {', '.join(cells)} FROM ({text}\n)", arguments)
-    is_receipt = [column[0] for column in columns] in RECEIPTS and last.type.name != "SELECT"
-    return None if is_receipt or not columns else (columns, connection.fetchmany(MOST_ITEMS + 1))
+def explain(statement: Statement, table: Table, run_one: Callable[[str], Table | None]) -> None:
+    for line, name, query in named_parts(statement):
+        if part := run_one(query):
+            channel.step(line, name, value_of(part) or "null")
+    shown = {**table, "rows": table["rows"][:20]}
+    channel.step(statement.line, "result", value_of(shown) or "null")
 
 
-def value_of(columns: list[Any], rows: list[Any]) -> object:
+def value_of(table: Table) -> object:
+    rows = table["rows"]
     if len(rows) > MOST_ITEMS:
         raise NotAValueError(f"more than {MOST_ITEMS} rows")
-    if len(columns) == len(rows) == 1:
-        return None if rows[0][0] is None else encode(rows[0][0])
-    table = {
-        "columns": [column[0] for column in columns],
-        "types": [type_of(str(column[1])) for column in columns],
-        "rows": [[encode(cell, 2) for cell in row] for row in rows],
-    }
+    if len(table["columns"]) == len(rows) == 1:
+        return None if rows[0][0] == "null" else rows[0][0]
     return {"table": table}
-
-
-def type_of(declared: str) -> str:
-    return next((kind for kind, names in TYPES.items() if re.fullmatch(names, declared)), "text")
-
-
-def rejection(error: Exception, line: int) -> RejectedError:
-    said = re.match(r"(?s)(?:[\w ]+ Error: )?(.*?)(?:\s+LINE (\d+):.*)?$", str(error))
-    message, own_line = said.groups() if said else ("", None)
-    kinds = {duckdb.ParserException: "syntax", duckdb.OutOfMemoryException: "memory"}
-    name = type(error).__name__.replace("Exception", "Error")
-    message = " ".join(message.split("Possible solutions")[0].split())
-    return RejectedError(kinds.get(type(error), "runtime"), name, message, int(own_line or line))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import duckdb
@@ -40,3 +43,35 @@ def split(source: str) -> list[Statement]:
             statements.append(Statement(breaks + 1, b"\n" * breaks + whole[begin:start], tokens))
         first = index + 1
     return statements
+
+
+def with_depth(statement: Statement) -> Iterator[tuple[Token, int]]:
+    depth = 0
+    for token in statement.tokens:
+        depth -= token.text.startswith(")")
+        yield token, depth
+        depth += token.text.startswith("(")
+
+
+def named_parts(statement: Statement) -> Iterator[tuple[int, str, str]]:
+    """For each part of a `WITH` that only reads: its line, its name, and a query of its start."""
+    text = statement.text
+    if not re.match(rb"(?i)\s*with\b", text) or re.search(
+        rb"(?i)\b(insert|update|delete|merge)\b", text
+    ):
+        return
+    outermost = [token for token, depth in with_depth(statement) if depth == 0]
+    names: list[Token] = []
+    for before, token in pairwise(outermost):
+        word = token.text.split()[0]
+        if before.text.startswith(")") and word.upper() not in (",", "AS"):
+            for name in names:
+                word = name.text.split("\n")[0].split("--")[0].strip()
+                query = f"{text[: token.start].decode()} SELECT * FROM {word} LIMIT 20"
+                yield text.count(b"\n", 0, name.start) + 1, word, query
+            return
+        if (
+            before.text.split()[0].upper() in ("WITH", "RECURSIVE", ",")
+            and word.upper() != "RECURSIVE"
+        ):
+            names.append(token)

@@ -37,7 +37,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     })
 }
 
-pub(crate) fn refuse_over(what: &str, length: usize, limit: usize) -> Result<()> {
+pub fn refuse_over(what: &str, length: usize, limit: usize) -> Result<()> {
     if length > limit {
         return Err(
             Usage.error(format!("{what} is too long: the limit is {}", size_text(limit as u64)))
@@ -46,15 +46,19 @@ pub(crate) fn refuse_over(what: &str, length: usize, limit: usize) -> Result<()>
     Ok(())
 }
 
-/// UTF-8 or UTF-16, with or without a byte order mark, or else Windows-1252.
-fn decode(bytes: &[u8]) -> Option<String> {
+/// UTF-8 or UTF-16, with or without a byte order mark, or else Windows-1252. Also the mark's length.
+pub(crate) fn encoding_of(bytes: &[u8]) -> (&'static Encoding, usize) {
     let has_utf8 = || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| match bytes {
+    Encoding::for_bom(bytes).unwrap_or_else(|| match bytes {
         [1..=255, 0, ..] => (UTF_16LE, 0),
         [0, 1..=255, ..] => (UTF_16BE, 0),
         _ if str::from_utf8(bytes).is_ok() || has_utf8() => (UTF_8, 0),
         _ => (WINDOWS_1252, 0),
-    });
+    })
+}
+
+fn decode(bytes: &[u8]) -> Option<String> {
+    let (encoding, mark) = encoding_of(bytes);
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
     // Some DOS tools end a file with Ctrl-Z.
     (!text.contains('\0')).then(|| text.trim_end_matches('\x1a').into())

@@ -1,0 +1,201 @@
+//! Defog's questions over PostgreSQL: the gold queries beside psql, and the model's score.
+
+use crate::Result;
+use abacist::{Abacist, Ask, Data, Exec, Language, Value};
+use serde::Deserialize;
+use serde_json::Value as Json;
+use std::{path::Path, process::Command};
+
+type Rows = Vec<Vec<String>>;
+const NULL: &str = "<null>";
+
+#[derive(Deserialize)]
+struct Question {
+    question: String,
+    query: String,
+    db_name: String,
+    query_category: String,
+    instructions: String,
+}
+
+impl Question {
+    /// Each alternative, with each choice of the columns in its braces.
+    fn gold(&self) -> Vec<String> {
+        let choices = |query: &str| {
+            let Some((before, (listed, after))) = query
+                .split_once('{')
+                .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+            else {
+                return vec![query.to_owned()];
+            };
+            let columns: Vec<_> = listed.split(',').collect();
+            let subset = |bits: u32| {
+                columns
+                    .iter()
+                    .zip(0..)
+                    .filter(|(_, bit)| bits >> bit & 1 == 1)
+                    .map(|(column, _)| *column)
+                    .collect::<Vec<_>>()
+                    .join(",")
+            };
+            (1..1 << columns.len())
+                .map(subset)
+                .map(|chosen| format!("{before}{chosen}{}", after.replace("{}", &chosen)))
+                .collect()
+        };
+        self.query.split(';').filter(|query| !query.trim().is_empty()).flat_map(choices).collect()
+    }
+
+    fn data(&self, server: &str) -> Data {
+        Data::new().database(format!("{server}/{}", self.db_name))
+    }
+
+    fn by_psql(&self, server: &str, query: &str) -> Result<Rows> {
+        let output = Command::new("psql")
+            .args([
+                &format!("{server}/{}", self.db_name),
+                "-Xt",
+                "--csv",
+                "-P",
+                &format!("null={NULL}"),
+                "-c",
+                query,
+            ])
+            .output()?;
+        if !output.status.success() {
+            return Err(String::from_utf8(output.stderr)?.into());
+        }
+        let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(&*output.stdout);
+        reader.records().map(|row| Ok(row?.iter().map(String::from).collect())).collect()
+    }
+}
+
+fn read(file: &str) -> Result<Vec<Question>> {
+    Ok(csv::Reader::from_path(file)?.deserialize().collect::<std::result::Result<_, _>>()?)
+}
+
+/// As psql spells them.
+fn rows_of(value: Option<&Value>) -> Rows {
+    let spell = |cell: &Json, kind: &str| match cell {
+        Json::Null => NULL.into(),
+        Json::Bool(truth) => if *truth { "t" } else { "f" }.into(),
+        Json::String(moment) if kind == "date" => {
+            moment.replacen('T', " ", 1).replace("+00:00", "+00")
+        }
+        Json::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let Some(value) = value else { return vec![vec![NULL.into()]] };
+    let Some(rows) = value.json()["rows"].as_array() else {
+        return vec![vec![spell(value.json(), &value.value_type().to_string())]];
+    };
+    let kind = |at: usize| value.json()["columns"][at]["type"].as_str().unwrap_or_default();
+    rows.iter()
+        .map(|row| {
+            row.as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(|(at, cell)| spell(cell, kind(at)))
+                .collect()
+        })
+        .collect()
+}
+
+fn are_alike(one: &str, other: &str, tolerance: f64) -> bool {
+    one == other
+        || one
+            .parse::<f64>()
+            .ok()
+            .zip(other.parse::<f64>().ok())
+            .is_some_and(|(one, other)| (one - other).abs() <= tolerance * other.abs())
+}
+
+pub async fn check_gold(file: &str, server: &str, home: &Path) -> Result<()> {
+    let (abacist, mut same, mut total) = (Abacist::builder().home(home).build().await?, 0, 0);
+    for question in read(file)? {
+        for query in question.gold() {
+            let ours =
+                abacist.exec(Exec::new(Language::Sql, &query).data(question.data(server))).await?;
+            let (rows, theirs) = (rows_of(ours.result.as_ref()), question.by_psql(server, &query)?);
+            let mut cells = rows.iter().flatten().zip(theirs.iter().flatten());
+            let is_the_same = ours.error.is_none()
+                && rows.iter().map(Vec::len).eq(theirs.iter().map(Vec::len))
+                && cells.all(|(one, other)| are_alike(one, other, 0.0));
+            if !is_the_same {
+                println!("{query}\n  {:?} {rows:?}\n  {theirs:?}", ours.error);
+            }
+            (same, total) = (same + usize::from(is_the_same), total + 1);
+        }
+    }
+    println!("{same} of {total} gold queries return what psql does");
+    Ok(())
+}
+
+/// Each gold column must be among the answer's, row for row. The order counts where it was asked for.
+fn holds(answer: &Rows, gold: &Rows, is_ordered: bool) -> bool {
+    let column = |rows: &Rows, at: usize| {
+        let mut cells: Vec<_> = rows.iter().map(|row| row[at].clone()).collect();
+        cells.sort_by(|one, other| {
+            one.parse()
+                .unwrap_or(0.0f64)
+                .total_cmp(&other.parse().unwrap_or(0.0))
+                .then(one.cmp(other))
+        });
+        cells
+    };
+    let all_alike = |one: &[String], other: &[String]| {
+        one.iter().zip(other).all(|(one, other)| are_alike(one, other, 1e-5))
+    };
+    let (Some(first), Some(own), true) = (gold.first(), answer.first(), answer.len() == gold.len())
+    else {
+        return false;
+    };
+    let place =
+        |wanted| (0..own.len()).find(|&at| all_alike(&column(answer, at), &column(gold, wanted)));
+    let Some(places) = (0..first.len()).map(place).collect::<Option<Vec<_>>>() else {
+        return false;
+    };
+    let mut left: Rows =
+        answer.iter().map(|row| places.iter().map(|&at| row[at].clone()).collect()).collect();
+    gold.iter().all(|row| {
+        left.iter()
+            .take(if is_ordered { 1 } else { usize::MAX })
+            .position(|own| all_alike(own, row))
+            .map(|at| left.remove(at))
+            .is_some()
+    })
+}
+
+/// The file is sorted by database, so the questions are taken at even steps.
+pub async fn score(file: &str, server: &str, count: usize, home: &Path) -> Result<()> {
+    let (abacist, questions, mut right, mut answered) =
+        (Abacist::builder().home(home).build().await?, read(file)?, 0, 0);
+    for question in (0..count).map(|index| &questions[index * questions.len() / count]) {
+        let answer = abacist
+            .ask(
+                Ask::new(format!("{} {}", question.question, question.instructions))
+                    .data(question.data(server)),
+            )
+            .await?;
+        let gold = question
+            .gold()
+            .iter()
+            .map(|query| question.by_psql(server, query))
+            .collect::<Result<Vec<_>>>()?;
+        let is_right = answer.result.is_some()
+            && gold.iter().any(|gold| {
+                holds(&rows_of(answer.result.as_ref()), gold, question.query_category == "order_by")
+            });
+        (right, answered) =
+            (right + usize::from(is_right), answered + usize::from(answer.result.is_some()));
+        println!(
+            "{}: right {is_right}, {} calls, {:.0} s",
+            question.db_name,
+            answer.usage.model_calls,
+            answer.timing.generation_ms / 1000.0
+        );
+    }
+    println!("{right} of {count} are right, and {answered} have a value");
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Dates and times, in figures or with a month's English name.
+
+use crate::options::DateOrder::{self, Dmy, Mdy, Ymd};
+use jiff::{
+    SignedDuration,
+    civil::{Date, DateTime, Time},
+    tz::Offset,
+};
+use regex_lite::Regex;
+use std::sync::LazyLock;
+
+pub(crate) const MICROS_A_DAY: i64 = 86_400_000_000;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+/// A year of two digits from this one on is in the 1900s, as POSIX has it.
+const PIVOT: i16 = 69;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Moment {
+    /// Since 1970. With an offset, it is in UTC.
+    pub micros: i64,
+    pub has_offset: bool,
+    pub has_short_year: bool,
+}
+
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// Past the years -9999 and 9999, it is the first or the last moment of those.
+pub(crate) fn to_civil(micros: i64) -> DateTime {
+    EPOCH.saturating_add(SignedDuration::from_micros(micros))
+}
+
+pub(crate) fn parse(text: &str, order: DateOrder) -> Option<Moment> {
+    if !(6..=48).contains(&text.len()) {
+        return None;
+    }
+    let (day, clock) = match text.find(':') {
+        Some(colon) => text.split_at(text[..colon].rfind([' ', 'T'])?),
+        None => (text, ""),
+    };
+    let (date, has_short_year) = date(day.trim_end_matches([' ', ',']), order)?;
+    let (time, offset) = if clock.is_empty() { (Time::MIN, None) } else { time(&clock[1..])? };
+    let since = date.to_datetime(time).duration_since(EPOCH)
+        - SignedDuration::from_secs(offset.map_or(0, Offset::seconds).into());
+    let micros = since.as_micros().try_into().ok()?;
+    Some(Moment { micros, has_offset: offset.is_some(), has_short_year })
+}
+
+fn figure<T: TryFrom<u16>>(text: &str) -> Option<T> {
+    let digit =
+        |sum: u16, byte: u8| byte.is_ascii_digit().then(|| sum * 10 + u16::from(byte - b'0'));
+    (1..=4).contains(&text.len()).then(|| text.bytes().try_fold(0, digit))??.try_into().ok()
+}
+
+fn date(text: &str, order: DateOrder) -> Option<(Date, bool)> {
+    let (year, month, day) = match text.as_bytes() {
+        [_, _, _, _, b'-', _, _, b'-', _, _] => (&text[..4], figure(&text[5..7])?, &text[8..]),
+        _ if text.bytes().any(|byte| byte.is_ascii_alphabetic()) => in_words(text)?,
+        _ => in_figures(text, order)?,
+    };
+    let full_year = match (year.len(), figure::<i16>(year)?) {
+        (4, year @ 1000..) => year,
+        (2, year) => year + if year < PIVOT { 2000 } else { 1900 },
+        _ => return None,
+    };
+    Some((Date::new(full_year, month, figure(day)?).ok()?, year.len() == 2))
+}
+
+fn in_figures(text: &str, order: DateOrder) -> Option<(&str, i8, &str)> {
+    let separator = text.chars().find(|c| "/-.年".contains(*c))?;
+    let mut parts = text.trim_end_matches('日').split([separator, '月']).map(str::trim);
+    let (first, second, third) = (parts.next()?, parts.next()?, parts.next()?);
+    // `1.2.10` is a version, and `3-1-10` a score.
+    let is_unlikely = separator != '/' && first.len() < 4 && third.len() < 4 && text.len() != 8;
+    let (year, month, day) = match order {
+        _ if parts.next().is_some() || is_unlikely => return None,
+        _ if first.len() == 4 => (first, second, third),
+        Dmy => (third, second, first),
+        Mdy => (third, first, second),
+        Ymd => (first, second, third),
+    };
+    Some((year, figure(month)?, day))
+}
+
+fn in_words(text: &str) -> Option<(&str, i8, &str)> {
+    let is_a_weekday = |word: &&str| {
+        WEEKDAYS
+            .iter()
+            .any(|day| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(day)))
+    };
+    let words: Vec<_> = text
+        .split([' ', ',', '-', '.', '/', '\u{a0}'])
+        .filter(|word| !word.is_empty())
+        .skip_while(is_a_weekday)
+        .collect();
+    let month = |word: &str| {
+        let is_it = |name: &&str| word.len() >= 3 && name.starts_with(&word.to_ascii_lowercase());
+        MONTHS.iter().position(is_it).map(|index| index as i8 + 1)
+    };
+    let (year, month, day) = match words[..] {
+        [first, second, third] if first.len() == 4 && figure::<i16>(first).is_some() => {
+            (first, month(second)?, third)
+        }
+        [first, day, year] if let Some(month) = month(first) => (year, month, day),
+        [day, second, year] => (year, month(second)?, day),
+        _ => return None,
+    };
+    Some((
+        year,
+        month,
+        ["st", "nd", "rd", "th"].iter().find_map(|end| day.strip_suffix(end)).unwrap_or(day),
+    ))
+}
+
+fn time(text: &str) -> Option<(Time, Option<Offset>)> {
+    static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?:[ \u{202f}]?([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$").expect("the pattern is valid")
+    });
+    // The pattern is too slow for the usual forms, in a large file.
+    let usual = text.strip_suffix('Z').unwrap_or(text);
+    if usual.bytes().all(|byte| byte.is_ascii_digit() || b":.".contains(&byte))
+        && let Ok(time) = usual.parse()
+    {
+        return Some((time, (usual != text).then_some(Offset::UTC)));
+    }
+    let parts = CLOCK.captures(text)?;
+    let part = |index| parts.get(index).map_or("", |part| part.as_str());
+    let number = |index| figure::<i8>(part(index)).unwrap_or(0);
+    let hour = match &*part(5).to_ascii_lowercase() {
+        "" => number(1),
+        _ if number(1) > 12 => return None,
+        half => number(1) % 12 + if half == "p" { 12 } else { 0 },
+    };
+    let time =
+        Time::new(hour, number(2), number(3), format!("{:0<9}", part(4)).parse().ok()?).ok()?;
+    let minutes =
+        (i32::from(number(8)) * 60 + i32::from(number(9))) * if part(7) == "-" { -1 } else { 1 };
+    let offset = Offset::from_seconds(minutes * 60).ok()?;
+    Some((time, (!part(6).is_empty() || !part(7).is_empty()).then_some(offset)))
+}

@@ -1,0 +1,303 @@
+//! PostgreSQL, queried from the host, so that no sandbox holds its password or reaches its server.
+
+use super::{Database, Dialect, Queried};
+use abacist_types::{
+    Context, Datum, Error,
+    ErrorKind::{Storage, Usage},
+    Result, ValueType,
+    harness::LONGEST_MESSAGE,
+};
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use regex_lite::Regex;
+use sqlx::{
+    AssertSqlSafe, Column, ConnectOptions, Executor, PgConnection, Row, SqlSafeStr, Statement,
+    TypeInfo, postgres::PgConnectOptions, query, query_as, query_scalar, raw_sql,
+};
+use std::time::{Duration, Instant};
+use tokio::time::timeout;
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(15);
+/// For a server that does not keep to its own limit.
+const GRACE: Duration = Duration::from_secs(2);
+/// What `PREPARE` does not take, and a program that may write can run. None can end a transaction.
+const DEFINITIONS: &str = r"(?i)^(?:\s|--[^\n\r]*[\n\r])*(?:alter|comment|create|drop|truncate)\s";
+
+pub struct Postgres {
+    options: PgConnectOptions,
+    /// `None` once it has been given up in the middle of a statement.
+    connection: Option<PgConnection>,
+    engine: String,
+    pub is_superuser: bool,
+    may_write: bool,
+    /// For all the statements of one transaction.
+    time_limit: Duration,
+    /// `None` outside a transaction.
+    time_left: Option<Duration>,
+    /// A limit has cost the transaction, so the program can have no more of it.
+    broken_by: Option<String>,
+}
+
+async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
+    let failing =
+        format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
+    let late = |_| Usage.error(format!("{failing}: it gave no answer in {TIME_TO_CONNECT:?}"));
+    timeout(TIME_TO_CONNECT, options.connect()).await.map_err(late)?.context(Usage, &failing)
+}
+
+fn lost<T>(result: sqlx::Result<T>) -> Result<T> {
+    result.context(Storage, "the connection to PostgreSQL failed")
+}
+
+impl Postgres {
+    pub async fn connect(url: &url::Url, may_write: bool, time_limit: Duration) -> Result<Self> {
+        let options =
+            PgConnectOptions::from_url(url).context(Usage, "cannot read the database's URL")?;
+        let options = options.application_name("abacist").statement_cache_capacity(0);
+        let mut connection = connect(&options).await?;
+        let about = query_as(
+            "SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('is_superuser') = 'on'",
+        );
+        let (version, is_superuser): (String, bool) = lost(about.fetch_one(&mut connection).await)?;
+        let engine = format!("{} {version}", Dialect::Postgres);
+        Ok(Self {
+            options,
+            connection: Some(connection),
+            engine,
+            is_superuser,
+            may_write,
+            time_limit,
+            time_left: None,
+            broken_by: None,
+        })
+    }
+
+    async fn begin(&mut self) -> Result<PgConnection> {
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => connect(&self.options).await?,
+        };
+        if self.time_left.is_none() {
+            // After its first query, a transaction cannot be made writable.
+            let start = if self.may_write {
+                "BEGIN"
+            } else {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1"
+            };
+            lost(raw_sql(start).execute(&mut connection).await)?;
+            // A program's "today" must be the prompt's.
+            let zone = jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned();
+            let set = query(
+                "SELECT set_config('TimeZone', name, true) FROM pg_timezone_names WHERE name = $1",
+            )
+            .bind(&zone);
+            if !zone.ends_with("UTC") {
+                lost(set.persistent(false).execute(&mut connection).await)?;
+            }
+            self.time_left = Some(self.time_limit);
+        }
+        Ok(connection)
+    }
+
+    async fn end(&mut self, how: &'static str) -> sqlx::Result<()> {
+        self.broken_by = None;
+        match (self.time_left.take(), &mut self.connection) {
+            (Some(_), Some(connection)) => raw_sql(how).execute(connection).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// `Err` in the result is a limit, after which the connection is in the middle of a reply.
+    async fn run(
+        &self,
+        connection: &mut PgConnection,
+        sql: &str,
+        most_rows: u64,
+    ) -> sqlx::Result<Result<Option<Datum>, String>> {
+        if self.may_write && Regex::new(DEFINITIONS).is_ok_and(|start| start.is_match(sql)) {
+            return query(AssertSqlSafe(sql))
+                .persistent(false)
+                .execute(connection)
+                .await
+                .map(|_| Ok(None));
+        }
+        // The protocol takes one statement here, and `PREPARE` only one that reads or changes rows.
+        query(AssertSqlSafe(format!("PREPARE program AS {sql}")))
+            .persistent(false)
+            .execute(&mut *connection)
+            .await?;
+        let described = connection.prepare("EXECUTE program".into_sql_str()).await?;
+        let columns: Vec<_> =
+            described.columns().iter().map(|column| column.name().to_owned()).collect();
+        let types: Vec<_> = described
+            .columns()
+            .iter()
+            .map(|column| value_type(column.type_info().name()))
+            .collect();
+        // Sent so, it is answered in text, which every type has.
+        let (mut stream, mut rows, mut bytes) =
+            (raw_sql("EXECUTE program").fetch(connection), Vec::new(), 0);
+        while let Some(row) = stream.try_next().await? {
+            let cells = (0..types.len())
+                .map(|index| row.try_get_unchecked(index))
+                .collect::<sqlx::Result<Vec<Option<&str>>>>()?;
+            bytes += cells.iter().map(|cell| cell.map_or(0, str::len) + 4).sum::<usize>();
+            if rows.len() as u64 == most_rows {
+                return Ok(Err(format!(
+                    "RowLimit: the query gives more than {} rows, which is the max_rows setting: aggregate or filter in SQL",
+                    most_rows
+                )));
+            } else if bytes > LONGEST_MESSAGE {
+                return Ok(Err(
+                    "RowLimit: the query's result is over 16M: aggregate or filter in SQL".into(),
+                ));
+            }
+            rows.push(
+                cells
+                    .into_iter()
+                    .zip(&types)
+                    .map(|(cell, &kind)| cell.map_or(Datum::Null, |text| datum(text, kind)))
+                    .collect(),
+            );
+        }
+        Ok(Ok((!columns.is_empty()).then_some(Datum::Table { columns, rows, types })))
+    }
+
+    fn explain(&self, error: &dyn sqlx::error::DatabaseError, sql: &str) -> String {
+        let hint = error
+            .try_downcast_ref::<sqlx::postgres::PgDatabaseError>()
+            .and_then(|error| error.hint());
+        let message = format!(
+            "{}{}",
+            error.message(),
+            hint.map_or(String::new(), |hint| format!(". {hint}"))
+        );
+        let is_another_kind = sql.split_whitespace().next().is_some_and(|first| {
+            message.ends_with(&format!("\"{}\"", first.trim_end_matches(';')))
+        });
+        match &*error.code().unwrap_or_default() {
+            "57014" => self.too_late(),
+            "25006" => format!("ReadOnly: {message}; --allow-write allows it"),
+            "42601" if is_another_kind => format!(
+                "SyntaxError: {message}: only a statement that {} can run",
+                if self.may_write {
+                    "reads rows, changes them or defines a table"
+                } else {
+                    "reads rows"
+                }
+            ),
+            "42601" => format!("SyntaxError: {message}"),
+            _ => format!("DatabaseError: {message}"),
+        }
+    }
+
+    fn too_late(&self) -> String {
+        format!("Timeout: the queries ran past their time limit of {:?}", self.time_limit)
+    }
+}
+
+#[async_trait]
+impl Database for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn engine(&self) -> &str {
+        &self.engine
+    }
+
+    async fn query(&mut self, sql: &str, most_rows: u64) -> Result<Queried> {
+        if let Some(why) = &self.broken_by {
+            return Ok(Err(why.clone()));
+        }
+        // It is put back only when it is idle, so a call that is dropped closes it.
+        let mut connection = self.begin().await?;
+        self.broken_by = Some(self.too_late());
+        let (left, started) = (self.time_left.unwrap_or_default(), Instant::now());
+        // With a savepoint, a program can catch an error and go on.
+        let start = format!(
+            "DEALLOCATE ALL; SET LOCAL statement_timeout = {}; SAVEPOINT statement",
+            left.as_millis().max(1)
+        );
+        lost(raw_sql(AssertSqlSafe(start)).execute(&mut connection).await)?;
+        let outcome = timeout(left + GRACE, self.run(&mut connection, sql, most_rows)).await;
+        self.time_left = Some(left.saturating_sub(started.elapsed()));
+        let (queried, end) = match outcome.unwrap_or_else(|_| Ok(Err(self.too_late()))) {
+            Ok(Ok(table)) => (
+                table
+                    .map(|table| table.to_value())
+                    .transpose()
+                    .map_err(|why| format!("InvalidValue: {why}")),
+                "RELEASE statement",
+            ),
+            Ok(Err(limit)) => return Ok(Err(self.broken_by.insert(limit).clone())),
+            Err(sqlx::Error::Database(error)) => {
+                (Err(self.explain(&*error, sql)), "ROLLBACK TO statement")
+            }
+            Err(error) => return lost(Err(error)),
+        };
+        lost(raw_sql(end).execute(&mut connection).await)?;
+        (self.connection, self.broken_by) = (Some(connection), None);
+        Ok(queried)
+    }
+
+    async fn has_written(&mut self) -> Result<bool> {
+        match (&self.broken_by, &mut self.connection) {
+            (Some(why), _) if self.may_write => {
+                Err(Usage.error(format!("the transaction was rolled back, after {why}")))
+            }
+            (_, Some(connection)) if self.may_write && self.time_left.is_some() => {
+                let asked =
+                    query_scalar("SELECT txid_current_if_assigned() IS NOT NULL").persistent(false);
+                lost(asked.fetch_one(connection).await)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    async fn roll_back(&mut self) -> Result<()> {
+        lost(self.end("ROLLBACK").await)
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        match self.end("COMMIT").await {
+            Err(sqlx::Error::Database(error))
+                if error
+                    .code()
+                    .is_some_and(|code| code.starts_with("23") || code.starts_with("40")) =>
+            {
+                Err::<(), Error>(
+                    Usage.error(format!("PostgreSQL refused to commit: {}", error.message())),
+                )
+            }
+            outcome => lost(outcome),
+        }
+    }
+}
+
+fn value_type(name: &str) -> ValueType {
+    match name {
+        "INT2" | "INT4" | "INT8" | "OID" => ValueType::Integer,
+        "FLOAT4" | "FLOAT8" => ValueType::Number,
+        "NUMERIC" => ValueType::Decimal,
+        "BOOL" => ValueType::Boolean,
+        "DATE" | "TIMESTAMP" | "TIMESTAMPTZ" => ValueType::Date,
+        _ => ValueType::Text,
+    }
+}
+
+fn datum(text: &str, kind: ValueType) -> Datum {
+    match kind {
+        ValueType::Integer => Datum::Integer(text.into()),
+        ValueType::Number => Datum::Number(text.into()),
+        ValueType::Decimal => Datum::Decimal(text.into()),
+        ValueType::Boolean => Datum::Boolean(text == "t"),
+        ValueType::Date => {
+            let has_a_short_offset =
+                text.len() > 19 && text[..text.len() - 2].ends_with(['+', '-']);
+            let iso = if text.ends_with(" BC") { text.into() } else { text.replacen(' ', "T", 1) };
+            Datum::Date(iso + if has_a_short_offset { ":00" } else { "" })
+        }
+        _ => Datum::Text(text.into()),
+    }
+}

@@ -1,0 +1,199 @@
+//! The files of one run, with a name for each table.
+
+use crate::{
+    LARGEST_FILE, MOST_PARTS,
+    cache::{DataCache, stamp},
+    names::{distinct, identifier},
+    options::ReadOptions,
+    read::{WHOLE, read},
+    table::Table,
+};
+use abacist_types::{Attachment, Error, ErrorKind::Usage, Result, content_hash, size_text};
+use serde::Serialize;
+use std::{collections::HashSet, fs, path::Path};
+
+/// Raise it whenever a file would be read otherwise, so that the cache is not used.
+const READER: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Source {
+    /// The path or the URL, as it is shown.
+    pub origin: String,
+    /// What its tables' names start with.
+    pub name: String,
+    pub sha256: String,
+    pub format: String,
+    /// Its name in a program's working directory, unless its tables stand for it there.
+    pub file: Option<String>,
+    pub tables: Vec<Table>,
+    #[serde(skip)]
+    pub bytes: u64,
+    #[serde(skip)]
+    key: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Dataset {
+    pub sources: Vec<Source>,
+    names: HashSet<String>,
+    files: HashSet<String>,
+}
+
+impl Dataset {
+    /// Reads the file at `path`, which came from `origin`. Its name is that of `origin`, unless one is given.
+    pub fn add(
+        &mut self,
+        cache: &DataCache,
+        path: &Path,
+        origin: &str,
+        name: Option<&str>,
+        options: &ReadOptions,
+    ) -> Result<()> {
+        let in_the_file = |mut error: Error| {
+            let is_a_place =
+                ["row ", "column ", "sheet "].iter().any(|start| error.message.starts_with(start));
+            error.message =
+                format!("{origin}{} {}", if is_a_place { "," } else { ":" }, error.message);
+            error
+        };
+        self.read(cache, path, origin, name, options).map_err(in_the_file)
+    }
+
+    fn read(
+        &mut self,
+        cache: &DataCache,
+        path: &Path,
+        origin: &str,
+        name: Option<&str>,
+        options: &ReadOptions,
+    ) -> Result<()> {
+        match fs::metadata(path) {
+            Ok(file) if file.is_dir() => {
+                return Err(Usage
+                    .error("it is a folder")
+                    .or_hint("give each file with its own -f"));
+            }
+            Ok(file) if file.len() > LARGEST_FILE => {
+                return Err(Usage
+                    .error(format!("it is too large: the limit is {}", size_text(LARGEST_FILE))));
+            }
+            _ => {}
+        }
+        let file_name = origin
+            .rsplit('/')
+            .find(|part| !part.trim_matches('.').is_empty())
+            .filter(|_| origin != "standard input")
+            .unwrap_or("data");
+        let file_name = Path::new(
+            file_name
+                .strip_suffix(".gz")
+                .filter(|rest| !rest.trim_matches('.').is_empty())
+                .unwrap_or(file_name),
+        );
+        let extension = file_name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let before = stamp(path);
+        let sha256 = cache.hash_of(path)?;
+        let key = content_hash(format!("{:?}", (READER, &sha256, &extension, options)));
+        let contents = cache.entry(&key, |folder| {
+            let contents = read(path, &extension, options, folder)?;
+            if stamp(path) == before {
+                Ok(contents)
+            } else {
+                Err(Usage.error("it changed while it was read"))
+            }
+        })?;
+        let stem = file_name.file_stem().unwrap_or_default().to_string_lossy();
+        if let Some(name) = name.filter(|name| identifier(name) != name.to_lowercase()) {
+            return Err(Usage
+                .error(format!("not every language can use the name {name:?}"))
+                .or_hint(format!("{:?} would do", identifier(name))));
+        }
+        let own = name.map_or_else(|| identifier(&stem), String::from);
+        let (mut tables, has_several) = (contents.tables.clone(), contents.tables.len() > 1);
+        for table in &mut tables {
+            let sheet = table.sheet.as_ref().filter(|_| has_several);
+            let wanted = sheet.map_or(own.clone(), |sheet| identifier(&format!("{own} {sheet}")));
+            table.name = distinct(&wanted, &mut self.names);
+            if !contents.has_whole && !self.files.insert(format!("{}.csv", table.name)) {
+                return Err(Usage
+                    .error(format!("another file is named {}.csv", table.name))
+                    .or_hint("name one, as in -f other=PATH"));
+            }
+        }
+        let dotted = if extension.is_empty() { String::new() } else { format!(".{extension}") };
+        let file = contents.has_whole.then(|| {
+            let first =
+                name.map_or(file_name.display().to_string(), |name| format!("{name}{dotted}"));
+            let mut names =
+                [first].into_iter().chain((2..).map(|number| format!("{stem}_{number}{dotted}")));
+            names.find(|name| self.files.insert(name.clone())).unwrap_or_default()
+        });
+        self.sources.push(Source {
+            origin: origin.into(),
+            name: own,
+            sha256,
+            format: contents.format,
+            file,
+            tables,
+            bytes: contents.bytes,
+            key,
+        });
+        if self.names.len().max(self.files.len()) > MOST_PARTS {
+            return Err(Usage.error(format!(
+                "with it there are too many tables and files: the limit is {MOST_PARTS}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// A flag that matches nothing is misspelt.
+    pub fn refuse_unused(&self, options: &ReadOptions) -> Result<()> {
+        if !options.sheets.is_empty()
+            && !self.sources.iter().any(|source| source.format.contains("workbook"))
+        {
+            return Err(Usage.error("--sheet is given, and no file is a workbook"));
+        }
+        let columns = || self.tables().flat_map(|table| &table.columns).map(|column| &*column.name);
+        if let Some((name, _)) = options
+            .column_types
+            .iter()
+            .find(|(name, _)| !columns().any(|own| own.eq_ignore_ascii_case(name)))
+        {
+            let hint = abacist_types::shorten(
+                &format!("the columns are {:?}", columns().collect::<Vec<_>>()),
+                1000,
+            );
+            return Err(Usage
+                .error(format!("--column-type names {name:?}, and there is no such column"))
+                .or_hint(hint));
+        }
+        Ok(())
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.sources.iter().flat_map(|source| &source.tables)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.sources.iter().map(|source| source.bytes).sum()
+    }
+
+    /// A harness finds each table beside the working directory, and a program finds its files in it.
+    pub fn attachments(&self) -> Vec<Attachment> {
+        let mut all = Vec::new();
+        for source in &self.sources {
+            let mut attach = |path: String, part: String| {
+                all.push(Attachment { path, content: source.key.clone(), part })
+            };
+            source.file.iter().for_each(|file| attach(format!("work/{file}"), WHOLE.into()));
+            for (index, Table { name, .. }) in source.tables.iter().enumerate() {
+                attach(format!("{name}.csv"), format!("{index}.csv"));
+                attach(format!("{name}.parquet"), format!("{index}.parquet"));
+                if source.file.is_none() {
+                    attach(format!("work/{name}.csv"), format!("{index}.csv"));
+                }
+            }
+        }
+        all
+    }
+}

@@ -1,0 +1,208 @@
+//! JSON and JSON Lines. Numbers are read from their own text, so that none is rounded.
+
+use crate::{
+    DEEPEST, LARGEST_DOCUMENT, MOST_COLUMNS,
+    cell::{EXACT, QUOTED},
+    grid::{Grid, Layout},
+};
+use abacist_types::{Context, Error, ErrorKind::Usage, Result, size_text};
+use indexmap::{IndexMap, IndexSet};
+use serde_json::value::RawValue;
+use std::{
+    fs::{self, File},
+    io::BufReader,
+    path::Path,
+};
+
+const INVALID: &str = "it is not valid JSON";
+const LINES: &str = "JSON Lines";
+/// An object under a longer path of keys stays one cell.
+const LONGEST_PREFIX: usize = 200;
+
+type Object<'a> = IndexMap<String, &'a RawValue>;
+/// Calls its argument with each record. It is run twice: for the columns, and for the cells.
+type Records<'a> = &'a dyn Fn(&mut dyn FnMut(&RawValue) -> Result<()>) -> Result<()>;
+
+/// `None` if it is not JSON. A document that holds no table has no grid.
+pub(super) fn read(
+    path: &Path,
+    sample: &str,
+    extension: &str,
+    work: &Path,
+) -> Result<Option<(&'static str, Vec<Grid>)>> {
+    let is_named_so = ["json", "jsonl", "ndjson"].contains(&extension);
+    match (is_named_so || sample.trim_start().starts_with(['{', '[']))
+        .then(|| parse(path, sample, is_named_so && extension != "json", work))
+    {
+        // A log's lines can start with a bracket too.
+        Some(Err(error)) if !is_named_so && error.message.starts_with(INVALID) => Ok(None),
+        Some(Ok((LINES, _)))
+            if !is_named_so
+                && sample.trim_start().lines().next().is_some_and(|line| {
+                    serde_json::from_str::<&RawValue>(line).is_err() && line.starts_with('[')
+                }) =>
+        {
+            Ok(None)
+        }
+        parsed => parsed.transpose(),
+    }
+}
+
+fn parse(
+    path: &Path,
+    sample: &str,
+    has_lines: bool,
+    work: &Path,
+) -> Result<(&'static str, Vec<Grid>)> {
+    let mut values = serde_json::Deserializer::from_str(sample).into_iter::<&RawValue>();
+    let is_followed = values.next().is_some_and(|first| first.is_ok())
+        && !sample[values.byte_offset()..].trim().is_empty();
+    let invalid = |error: serde_json::Error| Usage.error(format!("{INVALID}: {error}"));
+    if is_followed || has_lines && !sample.trim_start().starts_with('[') {
+        let lines = |take: &mut dyn FnMut(&RawValue) -> Result<()>| {
+            let file = BufReader::new(File::open(path).context(Usage, "cannot read it")?);
+            serde_json::Deserializer::from_reader(file)
+                .into_iter::<Box<RawValue>>()
+                .try_for_each(|record| take(&record.map_err(invalid)?))
+        };
+        return Ok((LINES, vec![grid(&lines, work)?]));
+    }
+    if fs::metadata(path).is_ok_and(|file| file.len() > LARGEST_DOCUMENT) {
+        let problem = format!(
+            "it is too large for one JSON document: the limit is {}",
+            size_text(LARGEST_DOCUMENT)
+        );
+        return Err(Usage.error(problem).or_hint("JSON Lines can be larger"));
+    }
+    let text = fs::read_to_string(path).context(Usage, "cannot read it")?;
+    let document: &RawValue = serde_json::from_str(&text).map_err(invalid)?;
+    refuse_deep(document)?;
+    let of_array =
+        |items: Vec<&RawValue>| grid(&|take| items.iter().try_for_each(|item| take(item)), work);
+    let grids = match (array(document), object(document)) {
+        (Some(items), _) if !items.is_empty() => vec![of_array(items)?],
+        (_, Some(fields)) => {
+            let is_of_objects = |items: &Vec<&RawValue>| {
+                !items.is_empty() && items.iter().all(|item| item.get().starts_with('{'))
+            };
+            let tables = fields
+                .iter()
+                .filter_map(|(key, field)| Some((key, array(field).filter(is_of_objects)?)));
+            let mut grids = tables
+                .map(|(key, items)| Ok(Grid { sheet: Some(key.clone()), ..of_array(items)? }))
+                .collect::<Result<Vec<_>>>()?;
+            let others: Vec<_> = fields
+                .keys()
+                .filter(|key| !grids.iter().any(|grid| grid.sheet.as_ref() == Some(key)))
+                .collect();
+            if let Some(first) = grids.first_mut().filter(|_| !others.is_empty()) {
+                first.notes.push(abacist_types::shorten(
+                    &format!(
+                        "these keys hold no table, and are only in the file itself: {others:?}"
+                    ),
+                    300,
+                ));
+            }
+            grids
+        }
+        _ => Vec::new(),
+    };
+    Ok(("JSON", grids))
+}
+
+fn array(raw: &RawValue) -> Option<Vec<&RawValue>> {
+    raw.get().starts_with('[').then(|| serde_json::from_str(raw.get()).ok())?
+}
+
+fn object(raw: &RawValue) -> Option<Object<'_>> {
+    raw.get().starts_with('{').then(|| serde_json::from_str(raw.get()).ok())?
+}
+
+fn refuse_deep(raw: &RawValue) -> Result<()> {
+    let (mut depth, mut is_quoted, mut bytes) = (0, false, raw.get().bytes());
+    while let Some(byte) = bytes.next() {
+        match (byte, is_quoted) {
+            (b'\\', true) => drop(bytes.next()),
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'[' | b'{', false) if depth == DEEPEST => {
+                return Err(
+                    Usage.error(format!("it is nested too deeply: the limit is {DEEPEST} levels"))
+                );
+            }
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Gives `put` each field, with the keys of nested objects joined by points.
+fn flatten(record: &RawValue, put: &mut dyn FnMut(String, &RawValue)) {
+    fn fields(prefix: &str, record: Object, put: &mut dyn FnMut(String, &RawValue)) {
+        for (key, field) in record {
+            match object(field)
+                .filter(|inner| !inner.is_empty() && prefix.len() + key.len() < LONGEST_PREFIX)
+            {
+                Some(inner) => fields(&format!("{prefix}{key}."), inner, put),
+                None => put(format!("{prefix}{key}"), field),
+            }
+        }
+    }
+    match (object(record), array(record)) {
+        (Some(record), _) => fields("", record, put),
+        (_, Some(items)) => items
+            .into_iter()
+            .zip(1..)
+            .for_each(|(item, place)| put(format!("column_{place}"), item)),
+        _ => put("value".into(), record),
+    }
+}
+
+fn cell(raw: &RawValue) -> String {
+    match raw.get() {
+        "null" => String::new(),
+        text if text.starts_with('"') => {
+            format!("{QUOTED}{}", serde_json::from_str::<String>(text).as_deref().unwrap_or(text))
+        }
+        text => format!("{EXACT}{text}"),
+    }
+}
+
+fn grid(records: Records, work: &Path) -> Result<Grid> {
+    let (mut names, mut has_arrays, mut are_all_arrays) = (IndexSet::new(), false, true);
+    records(&mut |record| {
+        refuse_deep(record)?;
+        are_all_arrays &= record.get().starts_with('[');
+        flatten(record, &mut |name, field| {
+            has_arrays |= field.get().starts_with('[');
+            names.insert(name);
+        });
+        if names.len() > MOST_COLUMNS {
+            Err::<(), Error>(
+                Usage.error(format!("it has too many columns: the limit is {MOST_COLUMNS}")),
+            )
+        } else {
+            Ok(())
+        }
+    })?;
+    // Rows that are arrays may start with a header, as those of a sheet do.
+    let mut grid =
+        Grid::write(work, if are_all_arrays { Layout::Sheet } else { Layout::Records }, |add| {
+            if !are_all_arrays {
+                add(&names.iter().cloned().collect::<Vec<_>>())?;
+            }
+            records(&mut |record| {
+                let mut cells = vec![String::new(); names.len()];
+                flatten(record, &mut |name, field| {
+                    names
+                        .get_index_of(&name)
+                        .into_iter()
+                        .for_each(|column| cells[column] = cell(field))
+                });
+                add(&cells)
+            })
+        })?;
+    grid.notes.extend(has_arrays.then(|| "an array in a cell stays as its JSON text".into()));
+    Ok(grid)
+}

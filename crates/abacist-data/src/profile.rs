@@ -1,0 +1,159 @@
+//! Describes tables to a model, in no more than a given length.
+
+use crate::table::{Column, Table};
+use abacist_types::shorten;
+use std::{cmp::Reverse, collections::HashSet};
+
+/// A column with no more values than this has them all listed.
+const FEW_VALUES: usize = 8;
+const EXAMPLES: usize = 3;
+
+fn words(text: &str) -> HashSet<String> {
+    let stem = |word: &str| {
+        word.strip_suffix("ies")
+            .map_or(word.trim_end_matches('s').into(), |start| format!("{start}y"))
+    };
+    let mut spaced = String::new();
+    for (letter, before) in text.chars().zip([' '].into_iter().chain(text.chars())) {
+        // `InvoiceLine` is two.
+        spaced.extend((letter.is_uppercase() && before.is_lowercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+    }
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).map(stem).collect()
+}
+
+/// The values that the question names. `question` is in lower case.
+fn named_values<'a>(column: &'a Column, question: &str) -> impl Iterator<Item = &'a String> {
+    column.values.iter().filter(move |value| {
+        value.len() > 1
+            && question.contains(&value.to_lowercase())
+            && crate::has_word(question, value)
+    })
+}
+
+/// The indices of `tables`, those that the question is likeliest to need first.
+pub fn by_relevance(tables: &[&Table], question: &str) -> Vec<usize> {
+    let (asked, lower) = (words(question), question.to_lowercase());
+    let shared =
+        |name: &str| words(name).intersection(&asked).count() * 10 / words(name).len().max(1);
+    let own = |table: &Table| {
+        let in_column = |column: &Column| {
+            shared(&column.name) + 10 * named_values(column, &lower).take(1).count()
+        };
+        3 * shared(&table.name) + table.columns.iter().map(in_column).sum::<usize>()
+    };
+    let scores: Vec<_> = tables.iter().map(|table| own(table)).collect();
+    // A table that joins two that are asked about is needed too.
+    let joined = |table: &Table| -> usize {
+        let targets = table
+            .columns
+            .iter()
+            .filter_map(|column| Some(column.references.as_ref()?.rsplit_once('.')?.0));
+        targets
+            .filter_map(|target| tables.iter().position(|other| other.name == target))
+            .map(|index| scores[index] / 2)
+            .sum()
+    };
+    let mut order: Vec<_> = (0..tables.len()).collect();
+    order.sort_by_cached_key(|&index| Reverse(scores[index] + joined(tables[index])));
+    order
+}
+
+/// At most about `room` bytes. Tables that do not fit lose their values, and then are only named.
+/// With `is_private`, it holds names and types alone, and no value sways what is chosen.
+pub fn profile(tables: &[&Table], question: &str, is_private: bool, room: usize) -> String {
+    let bare: Vec<_> = tables.iter().map(|table| without_values(table)).collect();
+    let tables = if is_private { &bare.iter().collect::<Vec<_>>() } else { tables };
+    let (mut text, mut left_out) = (String::new(), Vec::new());
+    let order = by_relevance(tables, question);
+    let mut reserved: usize =
+        order.iter().take(4).map(|&index| briefly(&bare[index], question, room).len()).sum();
+    for (rank, &index) in order.iter().enumerate() {
+        let brief = briefly(&bare[index], question, room);
+        reserved = if rank < 4 { reserved - brief.len() } else { 0 };
+        let full = in_full(tables[index], &question.to_lowercase());
+        if text.len() + full.len() + reserved <= room {
+            text += &full;
+        } else if text.len() + brief.len() <= room || rank == 0 {
+            text += &brief;
+        } else {
+            left_out.push(&*tables[index].name);
+        }
+    }
+    if !left_out.is_empty() {
+        text += &format!("Other tables: {}\n", shorten(&left_out.join(", "), room / 8));
+    }
+    text.trim_end().into()
+}
+
+fn without_values(table: &Table) -> Table {
+    let bare = |column: &Column| Column {
+        name: column.name.clone(),
+        kind: column.kind.clone(),
+        references: column.references.clone(),
+        ..Column::default()
+    };
+    Table {
+        name: table.name.clone(),
+        columns: table.columns.iter().map(bare).collect(),
+        ..Table::default()
+    }
+}
+
+/// A very wide table keeps the columns that the question names.
+fn briefly(table: &Table, question: &str, room: usize) -> String {
+    let mut columns: Vec<_> = table.columns.iter().map(|column| heading(column, " ")).collect();
+    if columns.iter().map(String::len).sum::<usize>() > room {
+        let asked = words(question);
+        columns.sort_by_cached_key(|column| Reverse(words(column).intersection(&asked).count()));
+    }
+    format!("Table {}: {}\n", table.name, shorten(&columns.join(", "), room * 3 / 4))
+}
+
+fn heading(column: &Column, between: &str) -> String {
+    let name = if column.name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        column.name.clone()
+    } else {
+        format!("\"{}\"", column.name)
+    };
+    let key =
+        column.references.as_ref().map_or(String::new(), |target| format!(" references {target}"));
+    format!("{name}{between}{}{key}", column.kind)
+}
+
+fn in_full(table: &Table, question: &str) -> String {
+    let rows = table.rows.map_or(String::new(), |rows| format!(" ({rows} rows)"));
+    let columns: String = table
+        .columns
+        .iter()
+        .map(|column| format!("- {}{}\n", heading(column, ": "), contents(column, question)))
+        .collect();
+    format!("Table {}{rows}:\n{columns}", table.name)
+}
+
+fn contents(column: &Column, question: &str) -> String {
+    let is_complete = column.values.len() <= FEW_VALUES && !column.has_more_values;
+    let mut shown: Vec<_> = named_values(column, question).take(EXAMPLES).collect();
+    let more = column.values.iter().filter(|value| !shown.contains(value)).collect::<Vec<_>>();
+    shown.extend(more.into_iter().take(if is_complete {
+        FEW_VALUES
+    } else {
+        EXAMPLES.saturating_sub(shown.len())
+    }));
+    let quoted: Vec<_> = shown
+        .iter()
+        .map(|value| format!("'{}'", shorten(value, 40).replace('\'', "''").replace('\n', "\\n")))
+        .collect();
+    let unit = column.unit.as_ref().map(|unit| {
+        if unit == "%" { "fractions (5% is 0.05)".into() } else { format!("in {unit}") }
+    });
+    let parts = [
+        unit,
+        column.range.as_ref().map(|[least, most]| format!("{least} to {most}")),
+        (!quoted.is_empty()).then(|| {
+            format!("{} {}", if is_complete { "one of" } else { "such as" }, quoted.join(", "))
+        }),
+        (column.nulls > 0).then(|| "some missing".into()),
+    ];
+    parts.into_iter().flatten().map(|part| format!(", {part}")).collect()
+}

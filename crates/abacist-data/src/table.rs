@@ -1,0 +1,72 @@
+//! What is known of a table, short of its rows.
+
+use abacist_types::{ColumnShape, TableShape};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Table {
+    pub name: String,
+    /// Its sheet in a workbook, or its key in a JSON object.
+    pub sheet: Option<String>,
+    /// `None` for a database's table that has not been read to its end.
+    pub rows: Option<u64>,
+    pub columns: Vec<Column>,
+    /// Each decision that dropped or changed something.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    /// A [`ColumnType`](crate::ColumnType), or a database's own name for its type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The currency or percent sign that its cells had.
+    pub unit: Option<String>,
+    pub nulls: u64,
+    pub range: Option<[String; 2]>,
+    /// Its texts, the commonest first.
+    pub values: Vec<String>,
+    pub has_more_values: bool,
+    /// The column of another table to which it is a foreign key.
+    pub references: Option<String>,
+}
+
+impl Table {
+    pub fn shape(&self) -> TableShape {
+        let shape =
+            |column: &Column| ColumnShape { name: column.name.clone(), kind: column.kind.clone() };
+        TableShape { name: self.name.clone(), columns: self.columns.iter().map(shape).collect() }
+    }
+}
+
+/// Counts a column's texts, up to a number of distinct ones.
+#[derive(Default)]
+pub(crate) struct Tally {
+    counts: indexmap::IndexMap<String, u64, foldhash::fast::RandomState>,
+    is_full: bool,
+    has_long_ones: bool,
+}
+
+impl Tally {
+    const MOST: usize = 1000;
+    const LONGEST: usize = 100;
+
+    pub fn add(&mut self, text: &str) {
+        if self.is_full {
+        } else if let Some(count) = self.counts.get_mut(text) {
+            *count += 1;
+        } else if self.counts.len() == Self::MOST {
+            self.is_full = true;
+        } else {
+            self.has_long_ones |= text.len() > Self::LONGEST;
+            *self.counts.entry(abacist_types::shorten(text, Self::LONGEST)).or_default() += 1;
+        }
+    }
+
+    pub fn describe(mut self, column: &mut Column) {
+        self.counts.sort_by(|_, one, _, other| other.cmp(one));
+        column.has_more_values |= self.is_full || self.has_long_ones;
+        column.values = self.counts.into_keys().collect();
+    }
+}

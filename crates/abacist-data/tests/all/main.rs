@@ -1,0 +1,80 @@
+//! Files as people save them, read into clean tables.
+
+#![cfg(test)]
+
+mod formats;
+mod layout;
+mod limits;
+mod profile;
+mod properties;
+mod spelling;
+
+use abacist_data::{DataCache, Dataset, ReadOptions, Table};
+use abacist_types::{DATA_FOLDER, Error};
+use std::fs;
+
+struct Read {
+    dataset: Dataset,
+    folder: tempfile::TempDir,
+}
+
+/// `flags` are as on the command line, without the dashes: `decimal=comma`.
+fn read(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Result<Read, Error> {
+    let (folder, mut options, mut dataset) =
+        (tempfile::tempdir().unwrap(), ReadOptions::default(), Dataset::default());
+    for (flag, text) in flags.iter().map(|flag| flag.split_once('=').unwrap()) {
+        options.set(flag, text).unwrap();
+    }
+    let path = folder.path().join(name);
+    fs::write(&path, content).unwrap();
+    dataset.add(&DataCache::new(folder.path()), &path, name, None, &options)?;
+    dataset.refuse_unused(&options).map(|()| Read { dataset, folder })
+}
+
+impl Read {
+    fn table(&self) -> &Table {
+        self.dataset.tables().next().unwrap()
+    }
+
+    fn file(&self, path: &str) -> Vec<u8> {
+        let attachment =
+            self.dataset.attachments().into_iter().find(|one| one.path == path).unwrap();
+        fs::read(
+            self.folder.path().join(DATA_FOLDER).join(attachment.content).join(attachment.part),
+        )
+        .unwrap()
+    }
+
+    fn csv(&self) -> String {
+        String::from_utf8(self.file(&format!("{}.csv", self.table().name))).unwrap()
+    }
+
+    fn types(&self) -> String {
+        self.table().columns.iter().map(|column| &*column.kind).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// It reads as `clean`, with a note that has these words, or with none.
+#[track_caller]
+fn assert_reads(
+    name: &str,
+    content: impl AsRef<[u8]>,
+    flags: &[&str],
+    clean: &str,
+    words: &str,
+) -> Read {
+    let shown = String::from_utf8_lossy(content.as_ref()).chars().take(200).collect::<String>();
+    let read = read(name, content, flags).unwrap_or_else(|error| panic!("{shown:?}: {error}"));
+    let notes = read.table().notes.join("\n");
+    assert_eq!(read.csv(), clean, "{shown:?}: {notes}");
+    assert!(notes.contains(words) && notes.is_empty() == words.is_empty(), "{shown:?}: {notes:?}");
+    read
+}
+
+#[track_caller]
+fn assert_refused(name: &str, content: impl AsRef<[u8]>, flags: &[&str], words: &str) {
+    let error =
+        read(name, content, flags).err().unwrap_or_else(|| panic!("it is read, with no {words:?}"));
+    let said = format!("{error}; {}", error.hint.as_deref().unwrap_or_default());
+    assert!(said.starts_with(name) && said.contains(words) || said.starts_with(words), "{said}");
+}

@@ -1,0 +1,91 @@
+//! Writes a value as a page, and checks a page that a program wrote.
+
+use crate::text_of;
+use abacist_types::{Datum, Value, ValueType};
+use html5gum::{DefaultEmitter, Token, Tokenizer};
+use quick_xml::escape::escape;
+
+const VOID: &str = "area base br col embed hr img input link meta source track wbr";
+const MAY_STAY_OPEN: &str =
+    "body caption colgroup dd dt head html li optgroup option p rp rt tbody td tfoot th thead tr";
+
+pub(crate) fn render(value: &Value) -> String {
+    let datum = value
+        .coerce(ValueType::Table)
+        .as_ref()
+        .ok()
+        .filter(|_| value.value_type() != ValueType::Text)
+        .unwrap_or(value)
+        .to_datum();
+    let body = if matches!(datum, Datum::Table { .. } | Datum::List(_) | Datum::Map(_)) {
+        element(&datum)
+    } else {
+        tag("p", &datum)
+    };
+    format!(
+        "<!DOCTYPE html>\n<html>\n<head><meta charset=\"utf-8\"><title>Answer</title></head>\n<body>\n{body}\n</body>\n</html>"
+    )
+}
+
+fn tag(name: &str, content: &Datum) -> String {
+    format!("<{name}>{}</{name}>", element(content))
+}
+
+fn element(datum: &Datum) -> String {
+    let named = |name: &str, text: &String| tag(name, &Datum::Text(text.clone()));
+    match datum {
+        Datum::Table { columns, rows, .. } => {
+            let head: String = columns.iter().map(|name| named("th", name)).collect();
+            let row = |cells: &Vec<Datum>| {
+                format!(
+                    "<tr>{}</tr>\n",
+                    cells.iter().map(|cell| tag("td", cell)).collect::<String>()
+                )
+            };
+            format!(
+                "<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{}</tbody>\n</table>",
+                rows.iter().map(row).collect::<String>()
+            )
+        }
+        Datum::List(items) => {
+            format!("<ul>{}</ul>", items.iter().map(|item| tag("li", item)).collect::<String>())
+        }
+        Datum::Map(fields) => format!(
+            "<dl>{}</dl>",
+            fields
+                .iter()
+                .map(|(key, field)| named("dt", key) + &tag("dd", field))
+                .collect::<String>()
+        ),
+        _ => escape(text_of(datum)).replace('\n', "<br>"),
+    }
+}
+
+/// Browsers mend any page, so this asks for none of the standard's parse errors, and tags that match.
+pub(crate) fn check(page: &str) -> Result<(), String> {
+    let is_among = |names: &str, name: &str| names.split(' ').any(|own| own == name);
+    let (mut emitter, mut open) = (DefaultEmitter::default(), Vec::<String>::new());
+    emitter.naively_switch_states(true);
+    for Ok(token) in Tokenizer::new_with_emitter(page, emitter) {
+        match token {
+            Token::Error(error) => return Err(error.as_str().into()),
+            Token::StartTag(tag) => {
+                let name = String::from_utf8_lossy(&tag.name).into_owned();
+                open.extend((!tag.self_closing && !is_among(VOID, &name)).then_some(name));
+            }
+            Token::EndTag(tag) => loop {
+                let name = String::from_utf8_lossy(&tag.name);
+                match open.pop() {
+                    Some(last) if last == name => break,
+                    Some(last) if is_among(MAY_STAY_OPEN, &last) => {}
+                    Some(last) => return Err(format!("</{name}> comes while <{last}> is open")),
+                    None => return Err(format!("</{name}> closes nothing")),
+                }
+            },
+            _ => {}
+        }
+    }
+    open.iter()
+        .find(|name| !is_among(MAY_STAY_OPEN, name))
+        .map_or(Ok(()), |name| Err(format!("<{name}> is never closed")))
+}

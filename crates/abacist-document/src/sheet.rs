@@ -1,0 +1,123 @@
+//! Values as rows and columns: CSV, Markdown and Excel.
+
+use crate::{text_of, tree::exact_float};
+use abacist_types::{Datum, Value, ValueType};
+use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+
+/// The names of the columns, which may be none, and the rows.
+pub(crate) fn grid(value: &Value) -> (Vec<String>, Vec<Vec<Datum>>) {
+    match value.coerce(ValueType::Table).as_ref().unwrap_or(value).to_datum() {
+        Datum::Table { columns, rows, .. } => (columns, rows),
+        Datum::Map(fields) => {
+            let (names, row) = fields.into_iter().unzip();
+            (names, vec![row])
+        }
+        Datum::List(items) => (
+            Vec::new(),
+            items
+                .into_iter()
+                .map(|item| if let Datum::List(row) = item { row } else { vec![item] })
+                .collect(),
+        ),
+        scalar => (Vec::new(), vec![vec![scalar]]),
+    }
+}
+
+/// A spreadsheet would take these for formulas, and reads an apostrophe as "text follows".
+fn inert(text: String) -> String {
+    let is_a_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.len() > 1
+        || text.starts_with(['\t', '\r']);
+    if is_a_formula { format!("'{text}") } else { text }
+}
+
+pub(crate) fn csv(value: &Value) -> Result<String, String> {
+    let (names, rows) = grid(value);
+    let cell = |cell: &Datum| {
+        if matches!(cell, Datum::Text(_) | Datum::Expression(_)) {
+            inert(text_of(cell))
+        } else {
+            text_of(cell)
+        }
+    };
+    let header = (!names.is_empty()).then(|| names.into_iter().map(inert).collect::<Vec<_>>());
+    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+    for row in header.into_iter().chain(rows.iter().map(|row| row.iter().map(cell).collect())) {
+        writer.write_record(row).map_err(|error| error.to_string())?;
+    }
+    Ok(String::from_utf8_lossy(&writer.into_inner().map_err(|error| error.to_string())?).into())
+}
+
+pub(crate) fn markdown(value: &Value) -> String {
+    let escape = |text: &str| {
+        let mut escaped = String::new();
+        for letter in text.chars() {
+            escaped.extend("\\|<[`*".contains(letter).then_some('\\'));
+            escaped.push(letter);
+        }
+        escaped.replace("\r\n", "\n").replace(['\n', '\r'], "<br>")
+    };
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let cells =
+        |row: &Vec<Datum>| row.iter().map(|cell| escape(&text_of(cell))).collect::<Vec<_>>();
+    match grid(value) {
+        (names, rows) if !names.is_empty() => {
+            let head =
+                [names.iter().map(|name| escape(name)).collect(), vec!["---".into(); names.len()]];
+            head.into_iter().chain(rows.iter().map(cells)).map(line).collect()
+        }
+        (_, rows) if value.value_type() == ValueType::List => {
+            rows.iter().map(|row| format!("- {}\n", cells(row).join(", "))).collect()
+        }
+        _ => escape(value.text()),
+    }
+}
+
+pub(crate) fn xlsx(value: &Value) -> Result<Vec<u8>, String> {
+    let write = || -> Result<Vec<u8>, XlsxError> {
+        let ((names, rows), mut workbook) = (grid(value), Workbook::new());
+        let sheet = workbook.add_worksheet();
+        for (name, column) in names.iter().zip(0..=u16::MAX) {
+            sheet.write_string_with_format(0, column, name, &Format::new().set_bold())?;
+        }
+        for (cells, row) in rows.iter().zip(u32::from(!names.is_empty())..) {
+            cells
+                .iter()
+                .zip(0..=u16::MAX)
+                .try_for_each(|(cell, column)| put(sheet, row, column, cell))?;
+        }
+        sheet.autofit();
+        workbook.save_to_buffer()
+    };
+    write().map_err(|error| error.to_string())
+}
+
+/// A number or a date that Excel would change is written as text.
+fn put(sheet: &mut Worksheet, row: u32, column: u16, cell: &Datum) -> Result<(), XlsxError> {
+    let text = text_of(cell);
+    let has_few_digits = text.trim_start_matches(['-', '0', '.']).replace('.', "").len() <= 15;
+    match cell {
+        Datum::Null => return Ok(()),
+        Datum::Boolean(truth) => sheet.write_boolean(row, column, *truth),
+        Datum::Number(digits) if let Ok(number) = digits.parse::<f64>() => {
+            sheet.write_number(row, column, number)
+        }
+        Datum::Integer(_) | Datum::Decimal(_)
+            if has_few_digits && let Some(number) = exact_float(&text) =>
+        {
+            sheet.write_number(row, column, number)
+        }
+        Datum::Date(_)
+            if [10, 19].contains(&text.len())
+                && let Ok(date) = ExcelDateTime::parse_from_str(&text) =>
+        {
+            let format = Format::new().set_num_format(if text.len() == 10 {
+                "yyyy-mm-dd"
+            } else {
+                "yyyy-mm-dd hh:mm:ss"
+            });
+            sheet.write_datetime_with_format(row, column, date, &format)
+        }
+        _ => sheet.write_string(row, column, text),
+    }
+    .map(drop)
+}

@@ -1,0 +1,206 @@
+//! An SQLite or DuckDB file, whose copy a sandbox of its own holds for one transaction.
+//!
+//! That sandbox's program calls the host for each statement, and gives the last one's outcome.
+
+use crate::Engine;
+use abacist_data::database::{Database, Dialect, Queried, Snapshot};
+use abacist_runtime::{Executor, Host};
+use abacist_types::{
+    Artifact, Context,
+    ErrorKind::{Setup, Usage},
+    ExecRequest, Execution, Language, Program, Result, Value, ValueType,
+};
+use async_trait::async_trait;
+use serde_json::Value as Json;
+use std::sync::Arc;
+use tokio::sync::{Mutex, mpsc};
+use tokio_util::task::AbortOnDropHandle;
+
+pub(super) struct Sandboxed {
+    executor: Arc<dyn Executor>,
+    request: ExecRequest,
+    snapshot: Snapshot,
+    engine: String,
+    may_write: bool,
+    state: State,
+}
+
+enum State {
+    Idle,
+    Open(Session),
+    /// Its sandbox met a limit, and the transaction is lost.
+    Broken(String),
+    /// The copy as the program left it.
+    Changed(Artifact),
+}
+
+struct Session {
+    statements: mpsc::UnboundedSender<Json>,
+    outcomes: mpsc::UnboundedReceiver<Queried>,
+    ended: AbortOnDropHandle<Result<Execution>>,
+}
+
+struct Relay {
+    statements: Mutex<mpsc::UnboundedReceiver<Json>>,
+    outcomes: mpsc::UnboundedSender<Queried>,
+}
+
+#[async_trait]
+impl Host for Relay {
+    fn serves_another(&self) -> bool {
+        true
+    }
+
+    async fn call(&self, _: &str, arguments: Vec<Value>) -> Result<Json, String> {
+        let is_of = |kind| move |value: &&Value| value.value_type() == kind;
+        let error = arguments.iter().find(is_of(ValueType::Text)).map(|error| error.to_string());
+        let _ = self
+            .outcomes
+            .send(error.map_or(Ok(arguments.iter().find(is_of(ValueType::Table)).cloned()), Err));
+        Ok(self.statements.lock().await.recv().await.into())
+    }
+}
+
+impl Sandboxed {
+    pub async fn open(engine: &Engine, snapshot: Snapshot, may_write: bool) -> Result<Self> {
+        let access = if may_write { "write" } else { "read" };
+        let mut request = ExecRequest {
+            args: vec![snapshot.dialect.to_string(), access.into()],
+            inputs: vec![snapshot.attachment()],
+            // A copy that is written to needs room for its journal too.
+            limits: engine
+                .limits_for(snapshot.bytes * if may_write { 2 } else { 1 }, Language::Sql),
+            ..ExecRequest::new(Program::new(Language::Sql, ""))
+        };
+        request.grants.functions.push("next_statement".into());
+        let dialect = snapshot.dialect;
+        let mut opened = Self {
+            executor: engine.executor.clone(),
+            request,
+            snapshot,
+            engine: String::new(),
+            may_write,
+            state: State::Idle,
+        };
+        let version = opened
+            .query(
+                if dialect == Dialect::Sqlite {
+                    "SELECT sqlite_version()"
+                } else {
+                    "SELECT ltrim(version(), 'v')"
+                },
+                1,
+            )
+            .await?;
+        let version =
+            version.map_err(|why| Usage.error(format!("cannot open the database: {why}")))?;
+        opened.engine = format!(
+            "{dialect} {}",
+            version
+                .as_ref()
+                .and_then(|table| table.json()["rows"][0][0].as_str())
+                .unwrap_or_default()
+        );
+        Ok(opened)
+    }
+
+    async fn start(&self) -> Session {
+        let ((statements, for_the_sandbox), (from_the_sandbox, mut outcomes)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (executor, request) = (self.executor.clone(), self.request.clone());
+        let relay = Relay { statements: Mutex::new(for_the_sandbox), outcomes: from_the_sandbox };
+        let ended = AbortOnDropHandle::new(tokio::spawn(async move {
+            executor.execute(&request, &relay).await
+        }));
+        // Its first call follows no statement.
+        outcomes.recv().await;
+        Session { statements, outcomes, ended }
+    }
+}
+
+impl Session {
+    async fn end(self) -> Result<Execution> {
+        drop(self.statements);
+        self.ended.await.context(Setup, "the database's sandbox was lost")?
+    }
+}
+
+fn reason(execution: &Execution) -> String {
+    let said = |failure: &abacist_types::Failure| {
+        format!("{}: {}", failure.name, failure.message.replacen("the program", "the database", 1))
+    };
+    execution.error.as_ref().map_or("DatabaseError: the database has closed".into(), said)
+}
+
+#[async_trait]
+impl Database for Sandboxed {
+    fn dialect(&self) -> Dialect {
+        self.snapshot.dialect
+    }
+
+    fn engine(&self) -> &str {
+        &self.engine
+    }
+
+    async fn query(&mut self, sql: &str, most_rows: u64) -> Result<Queried> {
+        let mut session = match std::mem::replace(
+            &mut self.state,
+            State::Broken("DatabaseError: a query was given up".into()),
+        ) {
+            State::Open(session) => session,
+            State::Broken(why) => {
+                self.state = State::Broken(why.clone());
+                return Ok(Err(why));
+            }
+            State::Idle | State::Changed(_) => self.start().await,
+        };
+        let _ = session.statements.send(serde_json::json!([sql, most_rows]));
+        let (queried, state) = match session.outcomes.recv().await {
+            Some(queried) => (queried, State::Open(session)),
+            None => session
+                .end()
+                .await
+                .map(|ended| (Err(reason(&ended)), State::Broken(reason(&ended))))?,
+        };
+        self.state = state;
+        Ok(queried)
+    }
+
+    async fn has_written(&mut self) -> Result<bool> {
+        let lost =
+            |why: &str| Err(Usage.error(format!("the transaction was rolled back, after {why}")));
+        self.state = match std::mem::replace(&mut self.state, State::Idle) {
+            State::Broken(why) if self.may_write => return lost(&why),
+            State::Open(session) if self.may_write => {
+                let ended = session.end().await?;
+                let Some(copy) = ended.artifacts.iter().find(|file| file.name == "database") else {
+                    return lost(&reason(&ended));
+                };
+                if self.snapshot.differs_from(copy.content()) {
+                    State::Changed(copy.clone())
+                } else {
+                    State::Idle
+                }
+            }
+            other => other,
+        };
+        Ok(matches!(self.state, State::Changed(_)))
+    }
+
+    async fn roll_back(&mut self) -> Result<()> {
+        self.state = State::Idle;
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.has_written().await?;
+        let (State::Changed(copy), snapshot) =
+            (std::mem::replace(&mut self.state, State::Idle), self.snapshot.clone())
+        else {
+            return Ok(());
+        };
+        tokio::task::spawn_blocking(move || snapshot.replace_with(copy.content()))
+            .await
+            .context(Setup, "cannot write to the database")?
+    }
+}

@@ -1,0 +1,219 @@
+//! The files and the database that a user gives, and how each is opened.
+
+use crate::{Engine, attached::Attached, database::Connected};
+use abacist_data::{
+    DataCache, Dataset, LARGEST_FILE, ReadOptions, Source, Table, database::Snapshot,
+};
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Event, Result,
+};
+use serde::Serialize;
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+use url::Url;
+
+/// A file that takes less than a moment to read needs no word of progress.
+const LARGE_FILE: u64 = 32 << 20;
+
+#[derive(Clone, Debug)]
+pub struct FileSpec {
+    /// In place of the file's stem.
+    pub name: Option<String>,
+    /// A path, a URL, or `-` for standard input.
+    pub place: PathBuf,
+}
+
+impl FileSpec {
+    /// From `[NAME=]PATH`. A file whose own name has `=` is taken whole.
+    pub fn parse(given: PathBuf) -> Self {
+        let is_named = |(name, _): &(&str, &str)| {
+            !name.is_empty() && !name.contains(['/', ':']) && !given.exists()
+        };
+        match given.to_str().and_then(|text| text.split_once('=')).filter(is_named) {
+            Some((name, place)) => Self { name: Some(name.into()), place: place.into() },
+            None => Self { name: None, place: given },
+        }
+    }
+
+    fn url(&self) -> Option<Url> {
+        self.place
+            .to_str()?
+            .parse()
+            .ok()
+            .filter(|url: &Url| ["http", "https"].contains(&url.scheme()))
+    }
+}
+
+/// What becomes of a program's changes to its database.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Writes {
+    #[default]
+    Refused,
+    /// Rolled back, for [`Engine::apply`] to make.
+    Staged,
+    Applied,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    pub files: Vec<FileSpec>,
+    /// Those that settle how files are read, by their names without the dashes.
+    pub flags: Vec<(String, String)>,
+    /// A URL or a path.
+    pub database: Option<String>,
+    pub writes: Writes,
+}
+
+/// How files and a database are read.
+#[derive(Serialize)]
+pub struct Inspection {
+    pub files: Vec<Source>,
+    pub database: Option<InspectedDatabase>,
+}
+
+#[derive(Serialize)]
+pub struct InspectedDatabase {
+    pub target: String,
+    pub engine: String,
+    pub tables: Vec<Table>,
+    pub notes: Vec<String>,
+}
+
+impl Inputs {
+    /// Takes a file or a database, whichever `place` is.
+    pub fn add(&mut self, place: PathBuf) {
+        let is_postgres = place.to_str().is_some_and(|text| {
+            text.starts_with("postgres://") || text.starts_with("postgresql://")
+        });
+        if self.database.is_none() && (is_postgres || Snapshot::dialect_of(&place).is_some()) {
+            self.database = Some(place.display().to_string());
+        } else {
+            self.files.push(FileSpec::parse(place));
+        }
+    }
+}
+
+impl Engine {
+    /// Each column keeps its `most_values` commonest texts. Secrets in them are masked.
+    pub async fn inspect(&self, inputs: &Inputs, most_values: usize) -> Result<Inspection> {
+        let mut attached = self.attach(inputs).await?;
+        if let Some(database) = &mut attached.database {
+            self.unless_interrupted(database.sample("", usize::MAX)).await?;
+        }
+        let tables = attached.dataset.sources.iter_mut().flat_map(|source| &mut source.tables);
+        for table in
+            tables.chain(attached.database.iter_mut().flat_map(|database| &mut database.tables))
+        {
+            for column in &mut table.columns {
+                column.has_more_values |= column.values.len() > most_values;
+                column.values.truncate(most_values);
+            }
+            let values = table.columns.iter_mut().flat_map(|column| {
+                column.values.iter_mut().chain(column.range.iter_mut().flatten())
+            });
+            values.chain(&mut table.notes).for_each(|text| _ = self.redactor.mask(text));
+        }
+        let database =
+            attached.database.map(|Connected { shape, tables, warnings, .. }| InspectedDatabase {
+                target: shape.target,
+                engine: shape.engine,
+                tables,
+                notes: warnings,
+            });
+        Ok(Inspection { files: attached.dataset.sources, database })
+    }
+
+    pub(crate) async fn attach(&self, inputs: &Inputs) -> Result<Attached> {
+        if inputs.writes != Writes::Refused && inputs.database.is_none() {
+            return Err(Usage.error("--allow-write needs a database, from --db"));
+        } else if inputs.files.iter().filter(|file| file.place == Path::new("-")).count() > 1 {
+            return Err(Usage.error("only one file can be standard input"));
+        }
+        let mut options = ReadOptions::default();
+        inputs
+            .flags
+            .iter()
+            .try_for_each(|(flag, text)| options.set(flag, text))
+            .map_err(|why| Usage.error(why))?;
+        let attach = async {
+            let mut dataset = Dataset::default();
+            for file in &inputs.files {
+                dataset = self.read_file(dataset, file, &options).await?;
+            }
+            dataset.refuse_unused(&options)?;
+            let database = match &inputs.database {
+                Some(target) => {
+                    Some(Connected::open(self, target, inputs.writes != Writes::Refused).await?)
+                }
+                None => None,
+            };
+            Ok(Attached { dataset, database, flags: inputs.flags.clone(), writes: inputs.writes })
+        };
+        self.unless_interrupted(attach).await.map_err(|mut error| {
+            self.redactor.mask(&mut error);
+            error
+        })
+    }
+
+    async fn read_file(
+        &self,
+        mut dataset: Dataset,
+        file: &FileSpec,
+        options: &ReadOptions,
+    ) -> Result<Dataset> {
+        let cache = DataCache::new(&self.cache.root);
+        let work = cache.temporary()?;
+        let (copy, url) = (work.path().join("input"), file.url());
+        let origin = match &url {
+            // Its query or its user may be a secret.
+            Some(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+            None if file.place == Path::new("-") => "standard input".into(),
+            None => file.place.display().to_string(),
+        };
+        let is_slow =
+            url.is_some() || file.place.metadata().is_ok_and(|file| file.len() > LARGE_FILE);
+        if is_slow {
+            self.cache.observer.working(&format!("Reading {origin}"));
+        }
+        if let Some(url) = &url {
+            abacist_toolchain::fetch(url, &copy, LARGEST_FILE).await?;
+        }
+        let (FileSpec { name, place }, options) = (file.clone(), options.clone());
+        let read = move || {
+            let path = if url.is_some() { copy } else { spooled(place, copy, &origin)? };
+            dataset.add(&cache, &path, &origin, name.as_deref(), &options)?;
+            drop(work);
+            Ok(dataset)
+        };
+        let dataset = tokio::task::spawn_blocking(read)
+            .await
+            .context(Usage, format_args!("cannot read {}", file.place.display()))?;
+        if is_slow {
+            self.cache.observer.emit(Event::ProgressEnded);
+        }
+        dataset
+    }
+}
+
+/// A file is read several times, and a pipe can be only once.
+fn spooled(place: PathBuf, copy: PathBuf, origin: &str) -> Result<PathBuf> {
+    let failing = format!("cannot read {origin}");
+    let source: Box<dyn Read> = if place == Path::new("-") {
+        Box::new(io::stdin())
+    } else if place
+        .metadata()
+        .map(|file| file.is_file() || file.is_dir())
+        .context(Usage, &failing)?
+    {
+        return Ok(place);
+    } else {
+        Box::new(File::open(place).context(Usage, &failing)?)
+    };
+    let mut file = File::create(&copy).context(Storage, "cannot write to the cache")?;
+    io::copy(&mut source.take(LARGEST_FILE + 1), &mut file).context(Usage, &failing).map(|_| copy)
+}

@@ -1,0 +1,440 @@
+//! A run's program as a file, which runs on new data with no model. `docs/recipes.md` gives the format.
+
+use crate::{
+    Engine, FileSpec, Inputs, Script, Wanted,
+    attached::Attached,
+    config_file::{LONGEST_TOML, parse_toml},
+    parameters::{self, TODAY},
+    repair::short_range,
+    text::read_text,
+};
+use abacist_data::{Table, has_word};
+use abacist_document::Schema;
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Job, Language, Outcome, Policy, Program, REDACTED, Result, Run, TableShape, ValueType,
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+const FORMAT: u32 = 1;
+
+/// By table, each column's type.
+type Columns = BTreeMap<String, BTreeMap<String, String>>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    format: u32,
+    #[serde(default)]
+    pub question: String,
+    pub language: Language,
+    #[serde(rename = "type")]
+    answer_type: Option<ValueType>,
+    policy: Option<Policy>,
+    program: String,
+    /// As JSON.
+    schema: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    parameters: BTreeMap<String, toml::Value>,
+    #[serde(default, rename = "input", skip_serializing_if = "Vec::is_empty")]
+    inputs: Vec<Input>,
+    database: Option<Columns>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Input {
+    name: String,
+    /// Its name in the working directory, if the program gets it whole.
+    file: Option<String>,
+    /// For a program that finds a column by its place: those of the first table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    order: Vec<String>,
+    #[serde(default)]
+    columns: Columns,
+}
+
+/// Whether its programs find a column by its place, and not by its name.
+fn goes_by_place(language: Language) -> bool {
+    matches!(language, Language::Formula | Language::Bash | Language::Cpp)
+}
+
+/// The tables that `program` uses, each with the columns that it names, or with all if it names none.
+fn used(tables: &[TableShape], program: &Program, is_the_only_one: bool) -> Columns {
+    let is_named = |name: &str| {
+        has_word(&program.source, name.rsplit('.').next().unwrap_or(name).trim_matches('"'))
+    };
+    let goes_by_place = goes_by_place(program.language);
+    let columns = |table: &TableShape| {
+        let takes_all = goes_by_place
+            || !table.columns.iter().any(|column| has_word(&program.source, &column.name));
+        let own = table
+            .columns
+            .iter()
+            .filter(|column| takes_all || has_word(&program.source, &column.name));
+        (table.name.clone(), own.map(|column| (column.name.clone(), column.kind.clone())).collect())
+    };
+    tables
+        .iter()
+        .filter(|table| is_the_only_one || goes_by_place || is_named(&table.name))
+        .map(columns)
+        .collect()
+}
+
+impl Recipe {
+    /// With what the user should know about it.
+    fn of(run: &Run) -> Result<(Self, Vec<String>)> {
+        let (Some((Outcome::Answered(_) | Outcome::Ran(_), _)), Some((request, _))) =
+            (run.outcome(), run.last_execution())
+        else {
+            return Err(
+                Usage.error(format!("{} gave no answer, so it has no program to keep", run.id))
+            );
+        };
+        if request.program.source.contains(REDACTED) {
+            return Err(Usage.error(format!(
+                "a secret was masked in the program of {}, so it would not run as it did",
+                run.id
+            )));
+        }
+        let has_stdin = matches!(run.steps.first(), Some(abacist_types::Step::Started { job: Job::Exec { .. }, inputs, .. }) if !inputs.is_empty());
+        if has_stdin || !request.args.is_empty() {
+            return Err(Usage.error(format!(
+                "the program of {} took arguments or standard input, which a recipe cannot give it",
+                run.id
+            )));
+        }
+        let (question, answer_type, schema) = match run.job() {
+            Some(Job::Ask { question, answer_type, schema, .. }) => {
+                (question.trim(), *answer_type, schema.as_ref().map(ToString::to_string))
+            }
+            _ => ("", None, None),
+        };
+        let (language, day) = (
+            request.program.language,
+            run.started_at.to_zoned(jiff::tz::TimeZone::system()).date(),
+        );
+        let moving =
+            Program::new(language, parameters::with_today(&request.program, question, day));
+        let found = parameters::with_numbers(&moving, question);
+        let mut notes = Vec::from_iter((!found.left.is_empty()).then(|| format!("these numbers of the question are no parameters, since it is not plain where the program has them: {}", found.left.join(", "))));
+        notes.extend(parameters::is_tied_to_its_day(&moving.source, question, day).then(|| format!("the program has a date or a period written in, which will not move on from {day}: if it should, work it out from {{{{today}}}}")));
+        let data = run.data().cloned().unwrap_or_default();
+        let is_the_only_one = data.database.is_none()
+            && data.files.iter().map(|file| file.tables.len()).sum::<usize>() == 1;
+        let input = |file: abacist_types::FileShape| Input {
+            order: file
+                .tables
+                .iter()
+                .take(goes_by_place(language).into())
+                .flat_map(|table| &table.columns)
+                .map(|column| column.name.clone())
+                .collect(),
+            columns: used(&file.tables, &moving, is_the_only_one),
+            name: file.name,
+            file: file.file,
+        };
+        let recipe = Self {
+            format: FORMAT,
+            question: question.into(),
+            language,
+            answer_type,
+            policy: Some(request.policy),
+            program: format!("{}\n", found.source.trim_end()),
+            schema,
+            flags: data.flags,
+            parameters: found.values.into_iter().map(|(name, text)| (name, text.into())).collect(),
+            inputs: data.files.into_iter().map(input).collect(),
+            database: data.database.map(|database| used(&database.tables, &moving, false)),
+        };
+        Ok((recipe, notes))
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let (text, place) = (read_text(path, LONGEST_TOML * 16)?, path.display().to_string());
+        match parse_toml::<toml::Table>(&text, &place)?.get("format") {
+            Some(format) if format.as_integer() != Some(FORMAT.into()) => Err(Usage
+                .error(format!("{place}: format is {format}, and this abacist reads {FORMAT}"))),
+            _ => parse_toml(&text, &place),
+        }
+    }
+
+    /// Each with its default.
+    pub fn parameters(&self) -> BTreeMap<String, String> {
+        let text = |value: &toml::Value| value.as_str().map_or(value.to_string(), String::from);
+        self.parameters.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+    }
+
+    fn program(&self, settings: &[(String, String)]) -> Result<Program> {
+        let (mut values, mut today) = (self.parameters(), jiff::Zoned::now().date());
+        for (name, text) in settings {
+            match values.get_mut(name) {
+                Some(value) => value.clone_from(text),
+                None if name == TODAY && self.program.contains("{{today") => {
+                    today = text.parse().map_err(|_| {
+                        Usage
+                            .error(format!("today must be a date such as 2027-03-31, not {text:?}"))
+                    })?;
+                }
+                None => {
+                    let known: Vec<_> = values
+                        .keys()
+                        .map(String::as_str)
+                        .chain(self.program.contains("{{today").then_some(TODAY))
+                        .collect();
+                    let hint = if known.is_empty() {
+                        "it has none".into()
+                    } else {
+                        format!("it has {}", known.join(", "))
+                    };
+                    return Err(Usage
+                        .error(format!("the recipe has no parameter {name:?}"))
+                        .or_hint(hint));
+                }
+            }
+        }
+        match values.iter().find(|(_, text)| !parameters::is_a_number(text)) {
+            Some((name, text)) => Err(Usage.error(format!(
+                "{name} must be a plain number such as 1500 or 0.07, not {text:?}"
+            ))),
+            None => {
+                Ok(Program::new(self.language, parameters::fill(&self.program, &values, today)))
+            }
+        }
+    }
+
+    /// Gives each file the name of the input that it stands for.
+    fn name_the_files(&self, inputs: &mut Inputs) -> Result<()> {
+        if let ([file], [only]) = (&mut inputs.files[..], &self.inputs[..]) {
+            file.name = Some(only.name.clone());
+        }
+        for FileSpec { name, place } in inputs.files.iter_mut().filter(|file| file.name.is_none()) {
+            let stem = place.file_prefix().unwrap_or_default().to_string_lossy().to_lowercase();
+            let starts_it = |input: &&Input| {
+                stem.replace(|c: char| !c.is_alphanumeric(), "_").starts_with(&input.name)
+            };
+            *name = self
+                .inputs
+                .iter()
+                .filter(starts_it)
+                .max_by_key(|input| input.name.len())
+                .map(|input| input.name.clone());
+        }
+        let count = |input: &Input| {
+            inputs.files.iter().filter(|file| file.name.as_ref() == Some(&input.name)).count()
+        };
+        if let Some(input) = self.inputs.iter().find(|input| count(input) != 1) {
+            return Err(Usage
+                .error(format!("the recipe needs one file for its input {}", input.name))
+                .or_hint(format!("pass -f {}=PATH", input.name)));
+        } else if inputs.files.len() > self.inputs.len() {
+            return Err(Usage.error(format!(
+                "the recipe takes {} files, and {} are given",
+                self.inputs.len(),
+                inputs.files.len()
+            )));
+        } else if self.database.is_some() != inputs.database.is_some() {
+            return Err(Usage.error(if self.database.is_some() {
+                "the recipe needs a database, from --db"
+            } else {
+                "the recipe uses no database"
+            }));
+        }
+        // A sheet that was chosen then says nothing of a file that has none.
+        let has_no_sheets = |file: &FileSpec| {
+            file.place.extension().is_some_and(|extension| {
+                ["csv", "tsv", "json", "jsonl", "parquet"].iter().any(|own| extension == *own)
+            })
+        };
+        let is_moot = |flag: &str| flag == "sheet" && inputs.files.iter().all(has_no_sheets);
+        let is_replaced = |flag: &str| {
+            flag != "column-type" && inputs.flags.iter().any(|(given, _)| given == flag)
+        };
+        let saved = self.flags.iter().filter(|(flag, _)| !is_moot(flag) && !is_replaced(flag));
+        inputs.flags = saved.chain(&inputs.flags).cloned().collect();
+        Ok(())
+    }
+
+    fn fit(&self, attached: &mut Attached) -> Result<()> {
+        for source in &mut attached.dataset.sources {
+            let Some(input) = self.inputs.iter().find(|input| input.name == source.name) else {
+                continue;
+            };
+            if source.file.is_some() && input.file.is_some() {
+                source.file.clone_from(&input.file);
+            }
+            // A workbook of one sheet has no sheet's name in its table's.
+            if let ([table], Some((name, _)), 1) =
+                (&mut source.tables[..], input.columns.first_key_value(), input.columns.len())
+                && table.sheet.as_ref().is_none_or(|sheet| name.ends_with(&sheet.to_lowercase()))
+            {
+                table.name.clone_from(name);
+            }
+            fit(&input.columns, &source.tables, &source.origin)?;
+            let mut places = input
+                .order
+                .iter()
+                .zip(source.tables.iter().flat_map(|table| &table.columns))
+                .zip(1..);
+            if let Some(((name, found), place)) =
+                places.find(|((name, found), _)| **name != found.name)
+            {
+                return Err(Usage.error(format!(
+                    "{}: column {place} is {:?}, and the recipe needs {name:?} there",
+                    source.origin, found.name
+                )));
+            }
+        }
+        self.database
+            .iter()
+            .zip(&attached.database)
+            .try_for_each(|(columns, database)| fit(columns, &database.tables, "the database"))
+    }
+}
+
+fn fit(expected: &Columns, tables: &[Table], place: &str) -> Result<()> {
+    let family = |kind: &str| {
+        [
+            &["int", "decimal", "num", "real", "double", "float"][..],
+            &["date", "timestamp"],
+            &["text", "char"],
+        ]
+        .iter()
+        .position(|signs| signs.iter().any(|sign| kind.contains(sign)))
+    };
+    for (name, columns) in expected {
+        let names = || tables.iter().map(|table| &*table.name).collect::<Vec<_>>().join(", ");
+        let table = tables.iter().find(|table| table.name == *name).ok_or_else(|| {
+            Usage
+                .error(format!("{place} has no table {name}, which the recipe needs"))
+                .or_hint(format!("it has {}", names()))
+        })?;
+        for (name, kind) in columns {
+            let Some(column) = table.columns.iter().find(|column| column.name == *name) else {
+                let names: Vec<_> = table.columns.iter().map(|column| &column.name).collect();
+                return Err(Usage
+                    .error(format!("{place} has no column {name:?}, which the recipe needs"))
+                    .or_hint(abacist_types::shorten(&format!("its columns are {names:?}"), 1000)));
+            };
+            if column.kind != *kind
+                && (family(kind).is_none() || family(kind) != family(&column.kind))
+            {
+                let why =
+                    table.notes.iter().find(|note| note.starts_with(&format!("column {name:?}")));
+                let problem = format!(
+                    "{place}, column {name:?}: it is {}, and the recipe needs {kind}",
+                    column.kind
+                );
+                return Err(Usage
+                    .error(problem)
+                    .or_hint(why.cloned().unwrap_or(format!(
+                        "if that is meant, pass --column-type {name:?}={kind}"
+                    ))));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Engine {
+    /// A name with a `/` or `.toml` is a path. Any other is in the home folder.
+    pub fn recipe_path(&self, name: &str) -> Result<PathBuf> {
+        if name.contains('/') || name.ends_with(".toml") {
+            Ok(name.into())
+        } else if name.is_empty() || name.starts_with('.') {
+            Err(Usage.error(format!("{name:?} is no name for a recipe")))
+        } else {
+            Ok(self.settings.recipes.join(format!("{name}.toml")))
+        }
+    }
+
+    pub fn recipe(&self, name: &str) -> Result<Recipe> {
+        let path = self.recipe_path(name)?;
+        if !path.exists() {
+            return Err(Usage
+                .error(format!("there is no recipe {name:?}"))
+                .or_hint("`abacist recipe list` shows the names"));
+        }
+        Recipe::read(&path)
+    }
+
+    /// Those in the home folder, by name.
+    pub fn recipes(&self) -> BTreeMap<String, Result<Recipe>> {
+        let files = fs::read_dir(&self.settings.recipes).into_iter().flatten().flatten();
+        files
+            .filter_map(|file| {
+                Some((
+                    file.file_name().to_str()?.strip_suffix(".toml")?.into(),
+                    Recipe::read(&file.path()),
+                ))
+            })
+            .collect()
+    }
+
+    /// Returns the recipe, and what the user should know about it.
+    pub fn save_recipe(
+        &self,
+        run: &Run,
+        name: &str,
+        replaces: bool,
+    ) -> Result<(Recipe, Vec<String>)> {
+        let ((recipe, notes), path) = (Recipe::of(run)?, self.recipe_path(name)?);
+        let (text, failing) = (
+            toml::to_string(&recipe).context(Storage, "cannot encode the recipe")?,
+            format!("cannot write {}", path.display()),
+        );
+        let folder = std::path::absolute(&path).context(Usage, &failing)?.with_file_name("");
+        let mut file = fs::create_dir_all(&folder)
+            .and_then(|()| tempfile::NamedTempFile::new_in(&folder))
+            .context(Storage, &failing)?;
+        file.write_all(text.as_bytes()).context(Storage, &failing)?;
+        match if replaces { file.persist(&path) } else { file.persist_noclobber(&path) } {
+            Err(_) if !replaces && path.exists() => Err(Usage
+                .error(format!("{} exists already", path.display()))
+                .or_hint("choose another name, or pass --force")),
+            written => written.context(Storage, &failing).map(|_| (recipe, notes)),
+        }
+    }
+
+    /// `settings` are parameters, each with its value.
+    pub async fn run_recipe(
+        &self,
+        recipe: &Recipe,
+        mut inputs: Inputs,
+        settings: &[(String, String)],
+        mut wanted: Wanted,
+    ) -> Result<Run> {
+        let program = recipe.program(settings)?;
+        if let (None, Some(schema)) = (&wanted.schema, &recipe.schema) {
+            wanted.schema = Some(
+                Schema::parse(schema)
+                    .map_err(|why| Usage.error(format!("the recipe's schema: {why}")))?,
+            );
+        }
+        recipe.name_the_files(&mut inputs)?;
+        let mut attached = self.attach(&inputs).await?;
+        recipe.fit(&mut attached)?;
+        if let Some(problem) = short_range(&attached, &program) {
+            return Err(Usage
+                .error(problem)
+                .or_hint("make it a whole column in the recipe, as in C:C"));
+        }
+        let script = Script {
+            wanted,
+            answer_type: recipe.answer_type,
+            answering: !recipe.question.is_empty(),
+            policy: recipe.policy,
+            ..Script::new(program)
+        };
+        self.exec_over(script, &attached).await
+    }
+}

@@ -1,0 +1,60 @@
+//! The files that go into a sandbox, and those that come out.
+
+use abacist_sandbox::{Collected, InputFile, ServerSpec};
+use abacist_types::{
+    Artifact, Attachment, DATA_FOLDER, ErrorKind::Usage, Execution, Result, size_text,
+};
+use std::path::Path;
+
+/// For all the files that one program gives back.
+pub(crate) const MOST_ARTIFACT_BYTES: u64 = 64 << 20;
+/// Inputs in the working directory are copies up to this much, and links past it.
+const MOST_COPIED_BYTES: u64 = 16 << 20;
+const INSIDE: &str = "/opt/data";
+
+/// Shows a fork server, and so all its sandboxes, these inputs and no other data.
+pub(crate) fn attach(spec: &mut ServerSpec, inputs: &[Attachment], cache: &Path) -> Result<()> {
+    let mut room = MOST_COPIED_BYTES;
+    for Attachment { path, content, part } in inputs {
+        let in_work = path.strip_prefix("work/");
+        if [in_work.unwrap_or(path), content, part]
+            .iter()
+            .any(|name| name.contains('/') || name.trim_matches('.').is_empty())
+        {
+            return Err(Usage.error(format!("{path:?} is no name for an input")));
+        }
+        let bind = (cache.join(DATA_FOLDER).join(content), Path::new(INSIDE).join(content));
+        let gone = |_| {
+            Usage
+                .error(format!("the input {} is no longer in the cache", in_work.unwrap_or(path)))
+                .or_hint("`abacist inspect` on the same file, with the same flags, puts it back")
+        };
+        let bytes = std::fs::metadata(bind.0.join(part)).map_err(gone)?.len();
+        let is_copied = in_work.is_some() && bytes <= room;
+        room -= if is_copied { bytes } else { 0 };
+        spec.inputs.push(InputFile { source: bind.1.join(part), path: path.into(), is_copied });
+        if !spec.binds.contains(&bind) {
+            spec.binds.push(bind);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn add_artifacts(
+    execution: &mut Execution,
+    Collected { files, left_out }: Collected,
+    most_bytes: u64,
+) {
+    for (name, content) in files {
+        let by_content = if str::from_utf8(&content).is_ok() {
+            "text/plain"
+        } else {
+            "application/octet-stream"
+        };
+        let media_type = mime_guess::from_path(&name).first_raw().unwrap_or(by_content);
+        execution.artifacts.push(Artifact::new(name, media_type.into(), content));
+    }
+    execution.warnings.extend((left_out > 0).then(|| {
+        format!("{left_out} of the program's files are not kept: the limit is 100 files, {} in all, with plain names", size_text(most_bytes))
+    }));
+}

@@ -1,0 +1,56 @@
+// A user's tables, and the results of queries, as arrays of objects.
+
+const fs = require("node:fs");
+const channel = require("./channel.js");
+
+/** Long integers and decimals come as text. */
+function typed(cell, type) {
+  if (cell === null || typeof cell !== "string") return cell;
+  if (type === "integer") return Number.isSafeInteger(Number(cell)) ? Number(cell) : BigInt(cell);
+  if (type === "decimal" || type === "number") return Number(cell);
+  return type === "boolean" ? cell === "true" : cell;
+}
+
+function record(names, types, cells) {
+  return Object.fromEntries(names.map((name, index) => [name, typed(cells[index], types[index])]));
+}
+
+/** The host wrote the file, so it has none of CSV's oddities. */
+function load(file, types) {
+  const rows = [];
+  let [names, cells] = [undefined, []];
+  const text = fs.readFileSync(file, "utf8");
+  for (const [, quoted, plain, end] of text.matchAll(
+    /(?:"([^"]*(?:""[^"]*)*)"|([^,\n]*))([,\n])/g,
+  )) {
+    cells.push((quoted?.replaceAll('""', '"') ?? plain) || null);
+    if (end === ",") continue;
+    if (names) rows.push(record(names, types, cells));
+    [names, cells] = [names ?? cells, []];
+  }
+  return rows;
+}
+
+function query(sql) {
+  channel.send("call", { name: "query", arguments: [{ text: String(sql) }] });
+  const { raised, returned } = channel.receive();
+  if (raised !== undefined) {
+    const [, name = "DatabaseError", message] = /^(?:(\w+): )?(.*)/s.exec(raised);
+    const kind = { Timeout: "timeout", RowLimit: "output", MemoryLimit: "memory" }[name];
+    throw Object.assign(new Error(message), { name, limitKind: kind });
+  }
+  const [names, types] = ["name", "type"].map((key) => returned?.columns.map((own) => own[key]));
+  return returned?.rows.map((cells) => record(names, types, cells));
+}
+
+/** A table is read when the program first uses it. */
+function furnishData(request, scratch) {
+  if (request.functions.includes("query")) globalThis.query = query;
+  for (const [name, ...types] of (request.tables ?? []).map((table) => table.split(" "))) {
+    const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true })[name];
+    const get = () => set(load(`${scratch}/${name}.csv`, types));
+    Object.defineProperty(globalThis, name, { get, set, configurable: true });
+  }
+}
+
+module.exports = { furnishData };

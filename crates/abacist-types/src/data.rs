@@ -1,0 +1,58 @@
+//! What a request and a record say of a user's data.
+
+use serde::{Deserialize, Serialize};
+
+/// In the cache, it holds a folder for each [`Attachment::content`].
+pub const DATA_FOLDER: &str = "data";
+
+/// A file that a program finds in its scratch folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attachment {
+    /// A name, which starts with `work/` if it is in the working directory.
+    pub path: String,
+    /// The hash that names its folder.
+    pub content: String,
+    /// Its name there.
+    pub part: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableShape {
+    pub name: String,
+    pub columns: Vec<ColumnShape>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnShape {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileShape {
+    pub origin: String,
+    pub sha256: String,
+    /// What its tables' names start with.
+    pub name: String,
+    /// Its name in the working directory, if a program gets it whole.
+    pub file: Option<String>,
+    pub tables: Vec<TableShape>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DatabaseShape {
+    /// A whole path, or a URL with no password.
+    pub target: String,
+    pub engine: String,
+    pub may_write: bool,
+    pub tables: Vec<TableShape>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DataShape {
+    pub files: Vec<FileShape>,
+    /// Those that settled how the files are read, each with its value.
+    pub flags: Vec<(String, String)>,
+    pub database: Option<DatabaseShape>,
+}

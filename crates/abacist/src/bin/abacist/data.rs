@@ -1,0 +1,76 @@
+//! The flags that give data.
+
+use abacist_engine::{FileSpec, Inputs, Writes};
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataFlags {
+    /// A file, a URL, or `-` for standard input. Its table is named after it, or NAME
+    #[arg(short, long = "file", value_name = "[NAME=]PATH")]
+    files: Vec<PathBuf>,
+    /// A `postgres://` URL, or an SQLite or DuckDB file
+    #[arg(long, value_name = "URL_OR_PATH")]
+    db: Option<String>,
+    /// Let the program change the database
+    #[arg(long, requires = "db")]
+    allow_write: bool,
+    /// Commit the changes that a model's program makes, without asking
+    #[arg(long, requires = "allow_write")]
+    apply: bool,
+    /// Read only this sheet of a workbook, by name or number. Repeatable
+    #[arg(long, value_name = "NAME")]
+    sheet: Vec<String>,
+    /// The number of the header's row, or 0 for none
+    #[arg(long, value_name = "N")]
+    header_row: Option<String>,
+    /// `dmy`, `mdy` or `ymd`
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<String>,
+    /// The decimal mark: `point` or `comma`
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// TYPE is integer, decimal, number, boolean, date, datetime or text. Repeatable
+    #[arg(long, value_name = "COLUMN=TYPE")]
+    column_type: Vec<String>,
+    /// Keep totals, repeated headers and remarks as rows of the table
+    #[arg(long)]
+    keep_rows: bool,
+}
+
+impl DataFlags {
+    /// The changes of a program that is the user's own need no `--apply`.
+    pub fn inputs(&self, is_the_users_own: bool) -> Inputs {
+        let flags = [
+            ("sheet", &self.sheet[..]),
+            ("header-row", self.header_row.as_slice()),
+            ("date-order", self.date_order.as_slice()),
+            ("decimal", self.decimal.as_slice()),
+            ("column-type", &self.column_type),
+            ("keep-rows", &Vec::from_iter(self.keep_rows.then(|| "true".to_owned()))),
+        ]
+        .map(|(flag, texts)| {
+            texts.iter().map(|text| (flag.to_owned(), text.clone())).collect::<Vec<_>>()
+        });
+        let writes = match (self.allow_write, self.apply || is_the_users_own) {
+            (false, _) => Writes::Refused,
+            (true, false) => Writes::Staged,
+            (true, true) => Writes::Applied,
+        };
+        Inputs {
+            files: self.files.iter().cloned().map(FileSpec::parse).collect(),
+            flags: flags.concat(),
+            database: self.db.clone(),
+            writes,
+        }
+    }
+
+    pub fn reads_standard_input(&self) -> bool {
+        self.inputs(false).files.iter().any(|file| file.place.as_os_str() == "-")
+    }
+
+    pub fn database(&self) -> Option<&str> {
+        self.db.as_deref()
+    }
+}

@@ -1,0 +1,135 @@
+//! Hands over a result in the form that the flags ask for: its value, its workings, and its files.
+
+use crate::{
+    args::choice,
+    output::{print_line, say},
+    read,
+};
+use abacist_engine::{Engine, Format, Sentence, Wanted, explain, read_schema, render};
+use abacist_types::{
+    Artifact, Context,
+    ErrorKind::{Storage, Usage},
+    Result, Run, ValueType,
+};
+use clap::Args;
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Result")]
+pub struct OutputFlags {
+    /// The answer's type: integer, number, decimal, boolean, text, date, list, table, json or expression
+    #[arg(short = 't', long = "type", value_name = "TYPE", value_parser = choice::<ValueType>)]
+    pub answer_type: Option<ValueType>,
+    /// A JSON Schema, in JSON or YAML, that the value must fit
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// How the value is printed: text, json, csv, markdown, yaml, toml, xml, html or hcl. xlsx writes answer.xlsx
+    #[arg(long, value_name = "FORMAT", value_parser = choice::<Format>)]
+    format: Option<Format>,
+    /// The folder for the program's files and plots. Nothing in it is overwritten
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// A sentence around the exact value, such as 'Revenue was {{ value }}'
+    #[arg(long, value_name = "TEXT")]
+    answer_template: Option<String>,
+    /// Show the program beside the value of each step
+    #[arg(long)]
+    explain: bool,
+}
+
+impl OutputFlags {
+    /// Whatever is wrong with the flags is found here, before anything runs.
+    pub async fn wanted(&self, engine: &Engine) -> Result<Wanted> {
+        self.answer_template.as_deref().map(Sentence::new).transpose()?;
+        if let Some(out) = self
+            .out
+            .as_ref()
+            .filter(|out| out.ancestors().any(|above| above.exists() && !above.is_dir()))
+        {
+            return Err(Usage.error(format!("--out {} is no folder", out.display())));
+        }
+        let schema = match &self.schema {
+            Some(path) => Some(read(engine, path, read_schema).await?),
+            None => None,
+        };
+        Ok(Wanted { schema, format: self.format.unwrap_or_default(), explains: self.explain })
+    }
+
+    /// With `json`, the record has been printed, and standard output takes nothing more.
+    pub fn deliver(&self, run: &Run, json: bool) -> Result<()> {
+        let Some((request, execution)) = run.last_execution() else { return Ok(()) };
+        let value = run.outcome().and_then(|(outcome, _)| outcome.value());
+        if self.explain {
+            say(&explain(&request.program, &execution.workings, value));
+        }
+        let mut lines = match &self.out {
+            Some(folder) => save_all(&execution.artifacts, folder)?,
+            None => execution.artifacts.iter().map(|file| file.name.clone()).collect(),
+        };
+        if self.out.is_none() && !lines.is_empty() {
+            say(&format!(
+                "The program made {}. `abacist runs show {} --out DIR` writes its files.",
+                lines.join(", "),
+                run.id
+            ));
+        }
+        if let Some(value) = value {
+            let sentence = self
+                .answer_template
+                .as_deref()
+                .map(|text| Sentence::new(text)?.around(value))
+                .transpose()?;
+            let format = self.format.unwrap_or_default();
+            let document = render(sentence.as_ref().unwrap_or(value), format)?;
+            lines = vec![match format {
+                Format::Xlsx => {
+                    save(self.out.as_deref().unwrap_or(Path::new("")), "answer.xlsx", &document)?
+                }
+                _ => String::from_utf8_lossy(&document).into(),
+            }];
+        }
+        // With no value, the files are the answer.
+        if json || lines.is_empty() { Ok(()) } else { print_line(&lines.join("\n")) }
+    }
+}
+
+/// Returns their paths.
+pub fn save_all(artifacts: &[Artifact], folder: &Path) -> Result<Vec<String>> {
+    artifacts.iter().map(|file| save(folder, &file.name, file.content())).collect()
+}
+
+/// A name that is taken gets a number. No link below `folder` is followed.
+fn save(folder: &Path, name: &str, content: &[u8]) -> Result<String> {
+    let wanted = folder.join(name);
+    let write = || -> io::Result<PathBuf> {
+        if wanted.ancestors().skip(1).take(name.matches('/').count()).any(Path::is_symlink) {
+            return Err(io::Error::other("a folder on the way is a link"));
+        }
+        wanted.parent().map(fs::create_dir_all).transpose()?;
+        let (stem, extension) = (
+            wanted.file_stem().unwrap_or_default().display(),
+            wanted.extension().map_or(String::new(), |own| format!(".{}", own.display())),
+        );
+        let mut path = wanted.clone();
+        for number in 2.. {
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    path.set_file_name(format!("{stem}-{number}{extension}"))
+                }
+                file => return file?.write_all(content).map(|()| path),
+            }
+        }
+        Ok(path)
+    };
+    let path = write().context(Storage, format_args!("cannot write {}", wanted.display()))?;
+    say(&format!(
+        "Wrote {}{}",
+        path.display(),
+        if path == wanted { String::new() } else { format!(", since {} exists", wanted.display()) }
+    ));
+    Ok(path.display().to_string())
+}

@@ -1,0 +1,74 @@
+//! `abacist inspect`
+
+use crate::{
+    args,
+    output::{columns, indented, inert, print_json, print_line},
+};
+use abacist_engine::{Engine, Inspection, Table};
+use abacist_types::{Result, shorten};
+
+const VALUES_SHOWN: usize = 5;
+
+pub async fn run(engine: &Engine, args: &args::Inspect, json: bool) -> Result<u8> {
+    let mut inputs = args.data.inputs(false);
+    args.places.iter().cloned().for_each(|place| inputs.add(place));
+    let inspection = engine.inspect(&inputs, VALUES_SHOWN).await?;
+    if json { print_json(&inspection) } else { print_line(account(&inspection).trim_end()) }
+        .map(|()| 0)
+}
+
+fn account(Inspection { files, database }: &Inspection) -> String {
+    let mut text = String::new();
+    for source in files {
+        text += &format!("{}: {}\n", source.origin, source.format);
+        source.file.iter().for_each(|file| text += &format!("A program finds it as {file}\n"));
+        text.extend(source.tables.iter().map(describe));
+        text += "\n";
+    }
+    if let Some(database) = database {
+        text += &format!("{}: {}\n", database.target, database.engine);
+        text.extend(
+            database
+                .notes
+                .iter()
+                .map(|note| format!("note: {note}\n"))
+                .chain(database.tables.iter().map(describe)),
+        );
+    }
+    text
+}
+
+fn describe(table: &Table) -> String {
+    let rows = table.columns.iter().map(|column| {
+        let values: Vec<_> =
+            column.values.iter().map(|value| format!("{:?}", shorten(value, 24))).collect();
+        let parts = [
+            column.references.as_ref().map(|target| format!("references {target}")),
+            column.range.as_ref().map(|[least, most]| format!("{least} to {most}")),
+            (!values.is_empty()).then(|| {
+                format!("{}{}", values.join(", "), if column.has_more_values { ", …" } else { "" })
+            }),
+        ];
+        let kind = column
+            .unit
+            .as_ref()
+            .map_or(column.kind.clone(), |unit| format!("{} ({unit})", column.kind));
+        [
+            inert(&column.name),
+            kind,
+            column.nulls.to_string(),
+            parts.into_iter().flatten().collect::<Vec<_>>().join("; "),
+        ]
+    });
+    let sheet = table.sheet.as_ref().map_or(String::new(), |sheet| format!(", from {sheet:?}"));
+    let size = table.rows.map_or("only its first rows were read".into(), |rows| {
+        format!("{rows} row{}", if rows == 1 { "" } else { "s" })
+    });
+    let notes: String = table.notes.iter().map(|note| format!("note: {note}\n")).collect();
+    format!(
+        "\nTable {}{sheet}: {size}\n{}{}",
+        table.name,
+        indented(&columns(["COLUMN", "TYPE", "NULLS", "VALUES"], rows)),
+        indented(&notes)
+    )
+}

@@ -1,0 +1,87 @@
+//! `abacist recipe`
+
+use crate::{
+    args::{Recipe, RecipeRun},
+    exec,
+    output::{columns, inert, print_json, print_line, say},
+};
+use abacist_engine::Engine;
+use abacist_types::{ErrorKind::Usage, Result, shorten};
+use serde_json::json;
+
+pub async fn run(engine: &Engine, command: &Recipe, json: bool) -> Result<u8> {
+    match command {
+        Recipe::Save { run, name, force } => {
+            let (recipe, notes) = engine.save_recipe(&engine.run(run).await?, name, *force)?;
+            let path = engine.recipe_path(name)?.display().to_string();
+            notes.iter().for_each(|note| say(&format!("warning: {note}")));
+            if json {
+                print_json(
+                    &json!({"status": "ok", "path": path, "parameters": recipe.parameters(), "warnings": notes}),
+                )?;
+            } else {
+                say(&Some(parameters(&recipe))
+                    .filter(|text| !text.is_empty())
+                    .map_or(String::new(), |text| format!("Parameters, for --set: {text}")));
+                print_line(&path)?;
+            }
+        }
+        Recipe::Run(args) => return run_one(engine, args, json).await,
+        Recipe::List => list(engine, json)?,
+    }
+    Ok(0)
+}
+
+async fn run_one(
+    engine: &Engine,
+    RecipeRun { name, parameters, data, output, .. }: &RecipeRun,
+    json: bool,
+) -> Result<u8> {
+    if output.answer_type.is_some() {
+        return Err(Usage.error("a recipe has its own type, in its file"));
+    }
+    let run = engine
+        .run_recipe(
+            &engine.recipe(name)?,
+            data.inputs(false),
+            parameters,
+            output.wanted(engine).await?,
+        )
+        .await?;
+    exec::conclude(engine, &run, data, output, json).await
+}
+
+fn parameters(recipe: &abacist_engine::Recipe) -> String {
+    recipe
+        .parameters()
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn list(engine: &Engine, json: bool) -> Result<()> {
+    let mut recipes = Vec::new();
+    for (name, recipe) in engine.recipes() {
+        match recipe {
+            Ok(recipe) => recipes.push((name, recipe)),
+            Err(error) => say(&format!("warning: {error}")),
+        }
+    }
+    if json {
+        let described = recipes.iter().map(|(name, recipe)| json!({"name": name, "language": recipe.language, "question": recipe.question, "parameters": recipe.parameters()}));
+        return print_json(&json!({"recipes": described.collect::<Vec<_>>()}));
+    } else if recipes.is_empty() {
+        say("There are no recipes yet.");
+        return Ok(());
+    }
+    let rows = recipes.iter().map(|(name, recipe)| {
+        [
+            inert(name),
+            recipe.language.to_string(),
+            parameters(recipe),
+            shorten(&inert(&recipe.question).replace('\n', " "), 60),
+        ]
+    });
+    print_line(&columns(["NAME", "LANGUAGE", "PARAMETERS", "QUESTION"], rows))
+}

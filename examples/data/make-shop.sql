@@ -1,0 +1,3 @@
+ATTACH 'shop.duckdb';
+CREATE TABLE shop.orders AS FROM sales;
+DETACH shop;
