@@ -186,7 +186,7 @@ impl Survey<'_> {
             order: agreed(customs().filter_map(|custom| custom.order)),
         };
         let decide =
-            |(column, name): (&Evidence, &String)| column.decide(name, custom, &mut self.notes);
+            |(column, name): (&Evidence, &String)| column.decide(name, last_seen.is_none(), custom, &mut self.notes);
         let readings =
             self.columns.iter().zip(&self.header.names).map(decide).collect::<Result<_>>()?;
         let unsettled =

@@ -97,7 +97,7 @@ fn convert(
                 && let text = shown(cell)
                 && !text.is_empty()
             {
-                if !is_a_placeholder(text) {
+                if !is_a_placeholder(text) || reading == Reading::Empty {
                     return Ok(None);
                 }
                 let (count, first) = &mut placeholders[column];
@@ -149,8 +149,8 @@ fn put(cells: &mut Cells, cell: &str, reading: Reading, layout: Layout) -> bool 
         Reading::Boolean => truth(text).map(i64::from),
         Reading::Numbers { mark, unit, scale, is_forced } => {
             let has_its_unit = |own: &number::Number| {
-                own.unit == unit
-                    || own.unit.is_empty() && (unit != "%" || own.amount.to_f64() == 0.0)
+                // To compare two empty texts calls `memcmp` on no memory, which is very slow with AVX-512.
+if own.unit.is_empty() { unit != "%" || own.amount.to_f64() == 0.0 } else { own.unit == unit }
             };
             let number = number::parse_as_told(cell, mark, is_forced);
             match (number.filter(has_its_unit), scale) {

@@ -15,16 +15,18 @@ const PLACEHOLDERS: &[&str] = &[
 ];
 
 /// The cell as it is shown, without a mark or the spaces around it.
+#[inline]
 pub(crate) fn shown(cell: &str) -> &str {
     let bytes = cell.as_bytes();
     if bytes
         .first()
         .zip(bytes.last())
         .is_some_and(|(first, last)| first.is_ascii_alphanumeric() && last.is_ascii_graphic())
-    {
-        return cell;
-    }
-    let text = cell.trim_start_matches([EXACT, QUOTED, '\u{feff}']).trim();
+    { cell } else { trimmed(cell) }
+}
+
+fn trimmed(cell: &str) -> &str {
+let text = cell.trim_start_matches([EXACT, QUOTED, '\u{feff}']).trim();
     // How an export keeps Excel from dropping a code's zeros.
     let code = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     code.filter(|code| !code.contains('"')).unwrap_or(text)

@@ -48,13 +48,15 @@ impl Amount {
     }
 
     /// In units of ten to the minus `wanted`, if that loses nothing.
-    pub fn at_scale(self, wanted: u32) -> Option<i64> {
+    #[inline]
+pub fn at_scale(self, wanted: u32) -> Option<i64> {
         let Self::Exact { units, scale } = self else { return None };
-        let units = units.checked_mul(10i64.checked_pow(wanted.checked_sub(scale)?)?)?;
-        (units.abs() < 10i64.pow(MOST_DIGITS)).then_some(units)
+        let units = if wanted == scale { units } else { units.checked_mul(10i64.checked_pow(wanted.checked_sub(scale)?)?)? };
+        (units.abs() < const { 10i64.pow(MOST_DIGITS) }).then_some(units)
     }
 }
 
+#[inline]
 pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Option<Number> {
     let (text, mark) = (shown(cell), if cell.starts_with(EXACT) { Point } else { mark });
     plain(text, mark)
@@ -71,9 +73,10 @@ pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Option<Number> {
 }
 
 /// Text in quotes, and a code such as `007`, are numbers only in a column that is forced to be.
+#[inline]
 pub(crate) fn parse_as_told(cell: &str, mark: DecimalMark, is_forced: bool) -> Option<Number> {
     if !is_forced {
-        return parse(cell, mark).filter(|_| !cell.starts_with([QUOTED, '=']));
+        return parse(cell, mark).filter(|_| !cell.starts_with(QUOTED) && !cell.starts_with('='));
     }
     let text = shown(cell);
     let zeros = text

@@ -260,6 +260,8 @@ async fn formulas_are_evaluated_as_excel_does() {
         ("=XLOOKUP(\"South\", A:A, B:B)", "45"),
         ("=XLOOKUP(45, B2:B4, C2:C4)", "2024-03-01"),
         ("=C3 - C2", "30"),
+("=LEN(\"é\") + LARGE( B:B, 2) + MAX(Sheet1!$B:$B) + ROWS(B:B)", "1048777"),
+("E1: =SEQUENCE(1500)\n=MEDIAN(E:E)", "750.5"),
         ("=MAX(C2:C4) + 1", "2024-03-06"),
         ("due = EDATE(C2, 1)\n=due - 1", "2024-02-28"),
         ("=VLOOKUP(\"South\", A2:C4, 3, FALSE)", "2024-03-01"),

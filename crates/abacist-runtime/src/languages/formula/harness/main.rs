@@ -1,6 +1,7 @@
 //! Puts a program's cells on a sheet, evaluates its formulas with IronCalc, and reports the value.
 
 mod check;
+mod columns;
 mod dates;
 mod sheet;
 mod statements;
@@ -10,6 +11,8 @@ use sheet::Sheet;
 use std::io::{self, Read};
 
 const TOOLCHAIN: &str = "ironcalc 0.9";
+/// Room for what most programs fill, so that they are evaluated once.
+const FIRST_HEIGHT: i32 = 1000;
 
 fn main() -> io::Result<()> {
     // This loads the tables of locales and functions once, for every sandbox to come.
@@ -29,11 +32,16 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     io::stdin().read_to_end(&mut given)?;
     let mut steps = Vec::new();
     let mut evaluate = || -> Result<_, Raised> {
-        let mut sheet = Sheet::new()?;
-        sheet.load_csv(&given)?;
-        sheet.load_tables(&request.tables, &request.source)?;
-        sheet.evaluate(&statements, request.explains.then_some(&mut steps))
-    };
+        let mut height = FIRST_HEIGHT;
+loop {
+let mut sheet = Sheet::new()?;
+sheet.load_csv(&given)?;
+sheet.load_tables(&request.tables, &request.source)?;
+steps.clear();
+let value = sheet.evaluate(&statements, height, request.explains.then_some(&mut steps));
+match sheet.outgrown() { Some(needed) => height = needed, None => return value }
+}
+};
     let report =
         evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() });
     steps.iter().try_for_each(|(line, name, datum)| channel.step(*line, name, datum))?;
