@@ -1,7 +1,8 @@
 //! Defog's questions over PostgreSQL: the gold queries beside psql, and the model's score.
 
-use crate::Result;
+use crate::{Result, times::CALLERS};
 use abacist::{Abacist, Ask, Data, Exec, Language, Value};
+use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use std::{path::Path, process::Command};
@@ -171,13 +172,14 @@ fn holds(answer: &Rows, gold: &Rows, is_ordered: bool) -> bool {
 pub async fn score(file: &str, server: &str, count: usize, home: &Path) -> Result<()> {
     let (abacist, questions, mut right, mut answered) =
         (Abacist::builder().home(home).build().await?, read(file)?, 0, 0);
-    for question in (0..count).map(|index| &questions[index * questions.len() / count]) {
-        let answer = abacist
-            .ask(
-                Ask::new(format!("{} {}", question.question, question.instructions))
-                    .data(question.data(server)),
-            )
-            .await?;
+    let ask = async |index: usize| {
+        let question = &questions[index * questions.len() / count];
+        let text = format!("{} {}", question.question, question.instructions);
+        (question, abacist.ask(Ask::new(text).data(question.data(server))).await)
+    };
+    let mut answers = stream::iter(0..count).map(ask).buffer_unordered(CALLERS);
+    while let Some((question, answer)) = answers.next().await {
+        let answer = answer?;
         let gold = question
             .gold()
             .iter()

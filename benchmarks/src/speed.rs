@@ -86,8 +86,10 @@ pub fn compare(name: &str, millis: Vec<f64>, bubblewrap: f64) {
         return println!("  {name}: it runs none of the programs");
     }
     let times = Times::new(millis);
-    if bubblewrap.is_nan() { return println!("  {name}: {times}"); }
-println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
+    if bubblewrap.is_nan() {
+        return println!("  {name}: {times}");
+    }
+    println!("  {name}: {times}; {:.3}x bubblewrap's speed", bubblewrap / times.median());
 }
 
 fn outcome(Execution { result, error, .. }: Execution) -> String {

@@ -116,7 +116,7 @@ pub(crate) struct Evidence {
     /// The first with more digits than a float holds.
     rounded: Option<Cell>,
     has_quotes: bool,
-has_placeholders: bool,
+    has_placeholders: bool,
 }
 
 /// What the rest of a table says, for a column that could be read in two ways.
@@ -140,13 +140,19 @@ impl Evidence {
             twofold_number: None,
             twofold_date: None,
             rounded: None,
-            has_quotes: false, has_placeholders: false,
+            has_quotes: false,
+            has_placeholders: false,
         }
     }
 
     pub fn add(&mut self, row: u64, cell: &str) {
         let text = shown(cell);
-        if text.is_empty() || self.forced == Some(ColumnType::Text) { return; } else if is_a_placeholder(text) { self.has_placeholders = true; return; }
+        if text.is_empty() || self.forced == Some(ColumnType::Text) {
+            return;
+        } else if is_a_placeholder(text) {
+            self.has_placeholders = true;
+            return;
+        }
         self.has_quotes |= cell.starts_with(crate::cell::QUOTED);
         self.booleans.note(truth(text).is_some(), row, text);
         let (mut amounts, mut moments) = ([None; 2], [None; 2]);
@@ -243,17 +249,27 @@ impl Evidence {
         }
     }
 
-    fn has_no_value(&self) -> bool { self.booleans.fits + self.booleans.misfits == 0 && self.forced.is_none() }
+    fn has_no_value(&self) -> bool {
+        self.booleans.fits + self.booleans.misfits == 0 && self.forced.is_none()
+    }
 
-/// Adds a note for whatever changes a cell's meaning, or keeps the column from a type.
-/// `is_whole` is whether all its cells have been seen.
-pub fn decide(&self, name: &str, is_whole: bool, custom: Custom, notes: &mut Vec<String>) -> Result<Reading> {
+    /// Adds a note for whatever changes a cell's meaning, or keeps the column from a type.
+    /// `is_whole` is whether all its cells have been seen.
+    pub fn decide(
+        &self,
+        name: &str,
+        is_whole: bool,
+        custom: Custom,
+        notes: &mut Vec<String>,
+    ) -> Result<Reading> {
         use ColumnType::{Boolean, Date, Datetime, Decimal, Integer, Number, Text};
         let mut note = |note: String| notes.push(format!("column {name:?}: {note}"));
         let may_be =
             |kinds: &[ColumnType]| self.forced.is_none_or(|forced| kinds.contains(&forced));
         let (numbers, dates) = (may_be(&[Integer, Decimal, Number]), may_be(&[Date, Datetime]));
-        if self.forced == Some(Text) || self.has_no_value() && self.has_placeholders && is_whole { return Ok(Reading::Text); } else if self.has_no_value() {
+        if self.forced == Some(Text) || self.has_no_value() && self.has_placeholders && is_whole {
+            return Ok(Reading::Text);
+        } else if self.has_no_value() {
             return Ok(Reading::Empty);
         } else if may_be(&[Boolean]) && self.booleans.misfits == 0 {
             return Ok(Reading::Boolean);

@@ -185,8 +185,9 @@ impl Survey<'_> {
             mark: agreed(customs().filter_map(|custom| custom.mark)).or(by_separator),
             order: agreed(customs().filter_map(|custom| custom.order)),
         };
-        let decide =
-            |(column, name): (&Evidence, &String)| column.decide(name, last_seen.is_none(), custom, &mut self.notes);
+        let decide = |(column, name): (&Evidence, &String)| {
+            column.decide(name, last_seen.is_none(), custom, &mut self.notes)
+        };
         let readings =
             self.columns.iter().zip(&self.header.names).map(decide).collect::<Result<_>>()?;
         let unsettled =

@@ -150,7 +150,11 @@ fn put(cells: &mut Cells, cell: &str, reading: Reading, layout: Layout) -> bool 
         Reading::Numbers { mark, unit, scale, is_forced } => {
             let has_its_unit = |own: &number::Number| {
                 // To compare two empty texts calls `memcmp` on no memory, which is very slow with AVX-512.
-if own.unit.is_empty() { unit != "%" || own.amount.to_f64() == 0.0 } else { own.unit == unit }
+                if own.unit.is_empty() {
+                    unit != "%" || own.amount.to_f64() == 0.0
+                } else {
+                    own.unit == unit
+                }
             };
             let number = number::parse_as_told(cell, mark, is_forced);
             match (number.filter(has_its_unit), scale) {

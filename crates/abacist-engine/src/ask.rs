@@ -2,18 +2,25 @@
 
 use crate::{
     Engine, Inputs, Wanted, Writes,
-    asking::Asking,
-    attached::Attached,
+    approach::Occasion,
+    asking::{Asking, Plan},
     caller::{Caching, Caller},
     choose::{Basis, Clues, choose},
     recorder::Recorder,
     reuse::Reuse,
-    template::{Given, Template, Variables},
+    scorer::Scorer,
+    selection::{Selection, Stage},
+    template::{Catalog, Template, Variables},
     text::refuse_over,
+    variants,
+    vote::Poll,
 };
 use abacist_types::{
-    ErrorKind, Job, Language, Outcome, Policy, Program, Result, Run, Step, Value, ValueType,
+    Context, ErrorKind, Job, Language, Outcome, Policy, Program, Result, Run, Step, Value,
+    ValueType,
 };
+use jiff::civil::Date;
+use std::sync::Arc;
 
 pub const LONGEST_QUESTION: usize = 32 << 10;
 pub const LONGEST_CONTEXT: usize = 1 << 20;
@@ -35,12 +42,19 @@ pub struct Question {
     pub is_private: bool,
     /// Reuse no earlier program.
     pub is_fresh: bool,
+    /// In place of the `samples` setting.
+    pub samples: Option<u32>,
+    /// In place of the `user` setting.
+    pub user: Option<String>,
 }
 
 impl Question {
     pub(crate) fn validate(&self) -> Result<()> {
         if self.text.trim().is_empty() {
             return Err(ErrorKind::Usage.error("the question is empty"));
+        }
+        if self.samples.is_some_and(|samples| !(1..=100).contains(&samples)) {
+            return Err(ErrorKind::Usage.error("samples must be 1 to 100"));
         }
         refuse_over("the question", self.text.len(), LONGEST_QUESTION)
             .map_err(|error| error.or_hint("background text can go in a file, with --context"))?;
@@ -49,39 +63,92 @@ impl Question {
 }
 
 /// How questions are put to the model.
+#[derive(Clone)]
 pub(crate) struct Method {
+    pub catalog: Arc<Catalog>,
     /// In place of the language's own.
     pub template: Option<Template>,
     pub language: Option<Language>,
     pub attempts: u32,
     pub policy: Policy,
     pub seed: Option<u64>,
-    /// Fixed for all the questions of one eval.
-    pub date: jiff::civil::Date,
+    pub selection: Selection,
+    pub scorer: Scorer,
+    pub date: Date,
     today: String,
-    /// An eval measures the model, so it neither reuses a program nor offers one.
-    pub reuses: bool,
+    /// An eval measures the model, so it reuses no program, offers none, and troubles no person.
+    pub is_eval: bool,
+}
+
+impl Method {
+    pub fn on(self, date: Date) -> Self {
+        Self { date, today: spelled(date), ..self }
+    }
+
+    /// The name of the question's variant, and the template that it or the settings name.
+    fn template_for(&self, question: &Question) -> Result<(Option<String>, Option<Template>)> {
+        if self.template.is_some() {
+            return Ok((None, self.template.clone()));
+        }
+        let key = match question.user.as_ref().or(self.selection.user.as_ref()) {
+            Some(user) => user.clone(),
+            None if self.is_eval => question.text.clone(),
+            None => getrandom::u64()
+                .context(ErrorKind::Setup, "the system gives no random numbers")?
+                .to_string(),
+        };
+        let variant = variants::assign(&self.selection.variants, &key);
+        let template = variant.map(|variant| variant.read(&self.catalog)).transpose()?;
+        Ok((variant.map(|variant| variant.name.clone()), template.flatten()))
+    }
+}
+
+/// As a prompt has it.
+pub(crate) fn spelled(date: Date) -> String {
+    date.strftime("%A %Y-%m-%d").to_string()
+}
+
+/// A question's record, and beside it what came of it before any masking.
+pub(crate) struct Asked {
+    pub run: Run,
+    pub value: Option<Value>,
+    pub poll: Poll,
 }
 
 impl Engine {
     /// Answers a question. An `Err` means that no run could be recorded.
     pub async fn ask(&self, question: &Question) -> Result<Run> {
         question.validate()?;
-        let caller = &mut Caller::new(self, Caching::Off).await?;
-        Ok(self.ask_by(&self.method()?, caller, question).await?.0)
+        let caller = Caller::new(self, Caching::Off)?;
+        let run = self.ask_by(&self.method()?, caller, question).await?.run;
+        if run.steps.contains(&Step::Referred) {
+            self.refer(&run).await?;
+        }
+        Ok(run)
     }
 
     pub(crate) fn method(&self) -> Result<Method> {
-        let (settings, date) = (&self.settings, jiff::Zoned::now().date());
+        let (settings, catalog, date) =
+            (&self.settings, self.catalog()?, jiff::Zoned::now().date());
+        let selection = settings.selection.clone();
+        // A variant that few users get must not be the last to be found broken.
+        selection.variants.iter().try_for_each(|variant| variant.read(&catalog).map(drop))?;
         Ok(Method {
-            template: settings.template.as_deref().map(Template::read).transpose()?,
+            template: settings.template.as_deref().map(|name| catalog.named(name)).transpose()?,
+            catalog: Arc::new(catalog),
             language: settings.language,
-            attempts: settings.attempts,
+            attempts: if selection.fallbacks.contains(&Stage::Repair) {
+                settings.attempts
+            } else {
+                1
+            },
             policy: settings.policy.unwrap_or(Policy::Strict),
             seed: settings.seed,
+            scorer: Scorer::load(selection.scorer.as_deref())?,
+            selection,
             date,
-            today: date.strftime("%A %Y-%m-%d").to_string(),
-            reuses: true,
+            today: spelled(date),
+            is_eval: false,
         })
     }
 
@@ -100,62 +167,58 @@ impl Engine {
         }
     }
 
-    /// The record, and the answer as it was before any masking.
     pub(crate) async fn ask_by(
         &self,
         method: &Method,
-        caller: &mut Caller<'_>,
+        caller: Caller<'_>,
         question: &Question,
-    ) -> Result<(Run, Option<Value>)> {
+    ) -> Result<Asked> {
         let job = Job::Ask {
             question: question.text.clone(),
             model: self.settings.model.clone(),
             answer_type: question.answer_type,
             schema: question.wanted.schema.as_ref().map(|schema| schema.json().clone()),
+            is_eval: method.is_eval,
         };
         let attached = self.attach(&question.inputs).await?;
-        let on_offer: Vec<_> = Language::all()
+        let mut others: Vec<_> = Language::all()
             .filter(|&language| self.executor.offers(language) && attached.can_use(language))
             .collect();
         let Variables { question: text, instructions, context, .. } =
             self.variables(method, question);
-        let template =
-            method.template.as_ref().map(|own| own.language().unwrap_or(Language::Python));
+        let (variant, template) = method.template_for(question)?;
         let clues = Clues {
             flag: question.language.or(method.language),
             question: text,
             instructions,
-            template,
+            template: template.as_ref().map(|own| own.language().unwrap_or(Language::Python)),
             context,
             has_files: !attached.dataset.sources.is_empty(),
             has_large_tables: attached.is_large(),
             has_a_database: attached.database.is_some(),
         };
-        let choice = choose(clues, &on_offer)?;
+        let choice = choose(clues, &others)?;
         // It refuses a language that cannot use the data.
         self.request_over(&attached, Program::new(choice.language, ""), 0)?;
-        let template = match (&method.template, template) {
-            (Some(own), _) if own.serves(choice.language) => own.clone(),
-            (_, own) => {
-                if let Some(own) = own {
-                    self.cache.observer.notice(format!(
-                        "The template is for {own}, so the built-in one for {} is used.",
-                        choice.language
-                    ));
-                }
-                Template::of(choice.language, text, given(question, &attached, choice.language))?
-            }
-        };
-        let is_another =
-            |language: &Language| *language != choice.language && choice.basis != Basis::Required;
-        let others = on_offer.into_iter().filter(is_another).collect();
+        others.retain(|_| choice.basis != Basis::Required);
+        let plan = Plan::new(&Occasion {
+            engine: self,
+            method,
+            question,
+            attached: &attached,
+            choice: &choice,
+            others: &others,
+            template: template.as_ref(),
+        })?;
         let context = question.context.as_deref().unwrap_or_default().as_bytes();
         let mut recorder = Recorder::start(self, job, &[("context", context)], method.seed).await?;
         recorder.note_data(&attached);
+        variant.into_iter().for_each(|variant| recorder.note(Step::Assigned { variant }));
         for warning in choice.warning.map(String::from).into_iter().chain(attached.warnings()) {
             recorder.note(Step::Warned { warning });
         }
-        let may_reuse = method.reuses
+        let may_reuse = !method.is_eval
+            && plan.is_one_sample()
             && !attached.is_empty()
             && attached.writes == Writes::Refused
             && !question.dry_run;
@@ -165,30 +228,17 @@ impl Engine {
             caller,
             question,
             recorder,
-            choice,
+            offers_others: choice.basis == Basis::Default,
             others,
-            template,
-            reuse: may_reuse.then(|| Reuse::new(self, method, question, &attached)),
+            reuse: may_reuse
+                .then(|| Reuse::new(self, method, template.as_ref(), question, &attached)),
             attached,
             is_private: question.is_private || self.settings.is_private,
-            profile: None,
-            failed: Vec::new(),
+            notes: Default::default(),
+            poll: Poll::default(),
         };
-        let outcome = self.unless_interrupted(asking.until_answered()).await;
-        let unmasked = outcome.as_ref().ok().and_then(Outcome::value).cloned();
-        Ok((asking.recorder.finish(outcome).await?, unmasked))
-    }
-}
-
-fn given(question: &Question, attached: &Attached, language: Language) -> Option<Given> {
-    if attached.database.is_some()
-        && (language == Language::Sql || attached.dataset.sources.is_empty())
-    {
-        Some(Given::Database)
-    } else if !attached.tables().is_empty() {
-        Some(Given::Tables)
-    } else {
-        (question.wanted.schema.is_some() || question.wanted.document().is_some())
-            .then_some(Given::Document)
+        let outcome = self.unless_interrupted(Box::pin(asking.until_answered(&plan))).await;
+        let value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
+        Ok(Asked { run: asking.recorder.finish(outcome).await?, value, poll: asking.poll })
     }
 }

@@ -1,93 +1,157 @@
-//! The loop: prompt, extract, check, run, and repair until there is a value.
+//! One question: samples are taken until a vote settles it, and then the fallbacks are tried.
 
+mod exchange;
 mod prompt;
+mod sample;
+mod weigh;
 
 use crate::{
     Engine, Question, Writes,
-    accept::accept,
+    approach::{Approach, Occasion},
     ask::Method,
     attached::Attached,
     caller::Caller,
-    choose::Choice,
-    extract::extract,
     recorder::Recorder,
-    repair::{empty_filter, for_the_model, is_as_of_nothing, short_range},
+    repair::short_range,
     reuse::Reuse,
-    template::{Template, Variables},
+    selection::Stage,
+    vote::Poll,
 };
-use abacist_runtime::Profile;
+use abacist_store::Example;
 use abacist_types::{
-    ExecRequest, Execution, Finish, Language, Outcome, Program, REDACTED, Reply, Result, Setback,
-    Step, millis, shorten,
+    Abstention, ErrorKind, Language, Message, Outcome, Program, Result, Setback, Step,
 };
-use std::time::Instant;
+use futures::future::join_all;
+use sample::{Ending, Tried};
 
-const NAMES_NO_DATA: &str = "the program reads none of the data";
-
-pub(crate) struct Asking<'a, 'e> {
+pub(crate) struct Asking<'a> {
     pub engine: &'a Engine,
     pub method: &'a Method,
-    pub caller: &'a mut Caller<'e>,
+    pub caller: Caller<'a>,
     pub question: &'a Question,
     pub recorder: Recorder<'a>,
-    pub choice: Choice,
-    /// The other languages in which a reply would run.
+    /// The languages in which a reply would run, beside that of its approach.
     pub others: Vec<Language>,
-    pub template: Template,
+    /// Whether the model is told of them.
+    pub offers_others: bool,
     pub attached: Attached,
     pub is_private: bool,
-    /// Of the data, once the model is needed.
-    pub profile: Option<String>,
     pub reuse: Option<Reuse>,
-    pub failed: Vec<Failed>,
+    pub notes: Notes,
+    pub poll: Poll,
 }
 
-/// An attempt that gave no answer.
-pub(crate) struct Failed {
-    /// Its program, or the start of a reply that held none.
-    said: String,
-    /// For a repeated program, what went wrong with it the first time.
-    setback: Setback,
-    /// The same, as the model is told it.
-    told: Setback,
-    /// Repair is getting nowhere, or there is nothing to repair.
-    is_stuck: bool,
-    is_repeat: bool,
+/// What is gathered once the model is needed.
+#[derive(Default)]
+pub(crate) struct Notes {
+    /// Of the data.
+    profile: Option<String>,
+    /// Those that are like the question, the likest first.
+    examples: Vec<Example>,
+    restatement: Option<String>,
+    /// The messages of each call so far.
+    sent: Vec<Vec<Message>>,
+    /// Why the last sample that failed did so.
+    setback: Option<Setback>,
 }
 
-impl Asking<'_, '_> {
-    pub async fn until_answered(&mut self) -> Result<Outcome> {
+/// The samples to take, and the stages to fall back on.
+pub(crate) struct Plan {
+    samples: u32,
+    requires_confidence: bool,
+    /// Samples take them in turn.
+    approaches: Vec<Approach>,
+    /// With the approach that a stage names.
+    stages: Vec<(Stage, Option<Approach>)>,
+}
+
+impl Plan {
+    pub fn new(occasion: &Occasion) -> Result<Self> {
+        let Occasion { method, question, attached, .. } = occasion;
+        let (usual, selection) = (occasion.usual()?, &method.selection);
+        // The first program that is accepted may already have been committed.
+        let is_final = attached.writes != Writes::Refused || question.dry_run;
+        let wanted = question.samples.unwrap_or(selection.samples);
+        if is_final && wanted > 1 {
+            occasion
+                .engine
+                .cache
+                .observer
+                .notice("With --allow-write or --dry-run, one sample is taken.");
+        }
+        let (samples, mut stages) = (if is_final { 1 } else { wanted }, Vec::new());
+        for stage in &selection.fallbacks {
+            match stage {
+                Stage::Repair => {}
+                Stage::Person if method.is_eval || is_final => {}
+                Stage::Approach(Some(name)) => stages.extend(
+                    occasion.named(name, &usual)?.map(|approach| (stage.clone(), Some(approach))),
+                ),
+                _ => stages.push((stage.clone(), None)),
+            }
+        }
+        let mut approaches = Vec::new();
+        for name in &selection.approaches {
+            if approaches.is_empty() || samples > 1 || !stages.is_empty() {
+                approaches.extend(occasion.named(name, &usual)?);
+            }
+        }
+        if approaches.is_empty() {
+            approaches.push(usual);
+        }
+        Ok(Self {
+            samples,
+            requires_confidence: selection.requires_confidence && !is_final,
+            approaches,
+            stages,
+        })
+    }
+
+    /// Whether one program alone can be the answer.
+    pub fn is_one_sample(&self) -> bool {
+        self.samples == 1 && !self.requires_confidence
+    }
+
+    fn approach(&self, index: u32) -> &Approach {
+        &self.approaches[index as usize % self.approaches.len()]
+    }
+}
+
+impl Asking<'_> {
+    pub async fn until_answered(&mut self, plan: &Plan) -> Result<Outcome> {
         if let Some(outcome) = self.try_earlier_program().await? {
             return Ok(outcome);
         }
-        self.note_language(self.choice.language, self.choice.reason.clone()).await?;
-        self.describe_data().await?;
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            if !self.question.dry_run {
-                // The sandbox warms while the model writes.
-                self.engine
-                    .executor
-                    .prepare(&self.request(Program::new(self.choice.language, ""))?)
-                    .await?;
+        self.gather_notes().await?;
+        let ending = self.vote(plan).await?;
+        let mut outcome = ending.unwrap_or_else(|| self.verdict(plan));
+        for (stage, named) in &plan.stages {
+            let needs_nothing = outcome == Outcome::Abstained(Abstention::NoComputation);
+            if needs_nothing || !matches!(outcome, Outcome::Abstained(_) | Outcome::Failed(_)) {
+                break;
             }
-            let reply = self.call_model(attempt).await?;
-            let failed = match self.try_reply(reply).await? {
-                Ok(outcome) => return Ok(outcome),
-                Err(failed) => failed,
+            self.recorder.add(Step::FellBack { stage: stage.to_string() }).await?;
+            let ending = match stage {
+                Stage::Person => {
+                    self.recorder.note(Step::Referred);
+                    break;
+                }
+                Stage::Model(name) => self.vote_by(name, plan).await?,
+                Stage::Restate => {
+                    self.restate().await?;
+                    self.take(&[plan.approach(0)], plan).await?
+                }
+                _ => {
+                    self.take(&[named.as_ref().unwrap_or(plan.approach(self.poll.samples))], plan)
+                        .await?
+                }
             };
-            let setback = if failed.is_repeat { Setback::Repeated } else { failed.setback.clone() };
-            self.recorder.add(Step::Rejected { setback }).await?;
-            // Even a fresh start has led back to the same program.
-            let is_hopeless =
-                failed.is_repeat && self.failed.last().is_some_and(|last| last.is_repeat);
-            if attempt >= self.method.attempts || is_hopeless || failed.setback == Setback::Refused
-            {
-                return Ok(Outcome::Failed(failed.setback));
-            }
-            self.failed.push(failed);
+            outcome = ending.unwrap_or_else(|| self.verdict(plan));
         }
+        if let (Outcome::Answered(_), Some(winner)) = (&outcome, self.poll.leader().cloned()) {
+            self.adopt(winner.program, winner.warnings).await?;
+        }
+        Ok(outcome)
     }
 
     async fn try_earlier_program(&mut self) -> Result<Option<Outcome>> {
@@ -101,212 +165,137 @@ impl Asking<'_, '_> {
         if short_range(&self.attached, &program).is_some() {
             return Ok(None);
         }
-        self.engine.cache.observer.notice(format!("Reusing the program of run {run}, which had this question and data of this shape. --fresh has the model write anew."));
+        let observer = &self.engine.cache.observer;
+        observer.notice(format!("Reusing the program of run {run}, which had this question and data of this shape. --fresh has the model write anew."));
         self.recorder.note(Step::Reused { run });
-        self.note_language(program.language, "an earlier program is reused".into()).await?;
+        self.note_language(program.language, "an earlier program is reused").await?;
         self.recorder.note(Step::Extracted { program: program.clone(), rule: "reused".into() });
-        match self.try_program(&program, String::new()).await? {
-            Ok(outcome) => Ok(Some(outcome)),
-            Err(Failed { setback, .. }) => {
-                self.engine
-                    .cache
-                    .observer
-                    .notice(format!("That program does not do for this data: {setback}"));
+        match self.try_program(&program).await? {
+            Tried::Accepted { outcome, warning, .. } => {
+                warning
+                    .into_iter()
+                    .for_each(|warning| self.recorder.note(Step::Warned { warning }));
+                Ok(Some(outcome))
+            }
+            Tried::Rejected { setback, .. } => {
+                observer.notice(format!("That program does not do for this data: {setback}"));
                 self.recorder.add(Step::Rejected { setback }).await.map(|()| None)
             }
         }
     }
 
-    fn request(&self, program: Program) -> Result<ExecRequest> {
-        let language = program.language;
-        let request = self.engine.request_over(&self.attached, program, self.recorder.seed)?;
-        Ok(ExecRequest {
-            policy: self.method.policy,
-            answering: true,
-            explains: self.question.wanted.explains && self.attached.can_explain(language),
-            ..request
-        })
+    /// Takes samples until the lead is safe. Like each that takes samples, it returns any outcome
+    /// that is no value, and so ends the question with no vote.
+    async fn vote(&mut self, plan: &Plan) -> Result<Option<Outcome>> {
+        let mut taken = 0;
+        while taken < plan.samples {
+            let left = plan.samples - taken;
+            let needed = if self.method.selection.stops_early {
+                self.poll.still_needed(self.method.scorer.leads, left)
+            } else {
+                left
+            };
+            if needed == 0 && taken > 0 {
+                break;
+            }
+            let width = needed.clamp(1, self.caller.lanes().await? as u32);
+            let wave: Vec<_> = (taken..taken + width).map(|index| plan.approach(index)).collect();
+            if let Some(outcome) = self.take(&wave, plan).await? {
+                return Ok(Some(outcome));
+            }
+            taken += width;
+        }
+        Ok(None)
     }
 
-    async fn note_language(&mut self, language: Language, reason: String) -> Result<()> {
-        if self.recorder.language() == Some(language) {
-            return Ok(());
-        }
-        self.recorder.add(Step::Chose { language, reason }).await
-    }
-
-    async fn call_model(&mut self, attempt: u32) -> Result<Reply> {
-        let call = self.caller.plan(self.prompt(attempt).await?, attempt).await?;
-        let template = self.template.id.clone();
-        let model = self.caller.profile().await?.identity.clone();
-        let (prompt, cached) = (call.prompt.clone(), call.cached.is_some());
-        self.recorder.add(Step::Prompted { attempt, template, model, prompt }).await?;
-        let started = Instant::now();
-        let (reply, usage) = self.caller.complete(call).await;
-        let elapsed_ms = millis(started.elapsed());
-        let step = match reply.clone() {
-            Ok(reply) => Step::Replied { reply, cached, elapsed_ms },
-            Err(_) => Step::Unanswered { usage, elapsed_ms },
-        };
-        self.recorder.add(step).await?;
-        reply
-    }
-
-    async fn try_reply(&mut self, reply: Reply) -> Result<Result<Outcome, Failed>> {
-        let extraction = match reply.finish {
-            // A cut program may parse, and still be only the start of one.
-            Finish::Length => Err(Setback::Truncated),
-            Finish::Refused => Err(Setback::Refused),
-            Finish::Complete => {
-                extract(&reply.text, self.choice.language, &self.others).ok_or(Setback::NoProgram)
-            }
-        };
-        let extraction = match extraction {
-            Ok(extraction) => extraction,
-            Err(setback) => {
-                return Ok(Err(self.failure(shorten(reply.text.trim(), 1000), setback)));
-            }
-        };
-        let language = extraction.language;
-        let reason = if language == self.choice.language {
-            &self.choice.reason
-        } else {
-            "the model chose it"
-        };
-        self.note_language(language, reason.into()).await?;
-        let said = format!("```{language}\n{}\n```", extraction.source);
-        let program = Program::new(language, extraction.source);
-        self.recorder
-            .add(Step::Extracted { program: program.clone(), rule: extraction.rule })
-            .await?;
-        if self.question.dry_run {
-            return Ok(Ok(Outcome::Drafted));
-        }
-        if let Some(earlier) = self
-            .failed
-            .iter()
-            .find(|earlier| code_lines(&earlier.said, language).eq(code_lines(&said, language)))
-        {
-            return Ok(Err(Failed {
-                said,
-                setback: earlier.setback.clone(),
-                told: earlier.told.clone(),
-                is_stuck: true,
-                is_repeat: true,
-            }));
-        }
-        // The model has copied the mask from a repair prompt, and would compute with it.
-        let Variables { question, context, instructions, .. } =
-            self.engine.variables(self.method, self.question);
-        let is_the_users = [Some(question), context, instructions]
-            .into_iter()
-            .flatten()
-            .any(|text| text.contains(REDACTED));
-        if !self.failed.is_empty() && program.source.contains(REDACTED) && !is_the_users {
-            let why = format!(
-                "the program uses {REDACTED}, which stands for a secret and is not its value"
-            );
-            return Ok(Err(self.failure(said, Setback::NoValue(why))));
-        }
-        let tried = self.try_program(&program, said).await?;
-        if tried.is_ok() && !self.attached.is_empty() {
-            // Such a program may hold a value that the model saw in the profile.
-            if !self.attached.is_named_in(&program.source, language) {
-                self.recorder.note(Step::Warned { warning: NAMES_NO_DATA.into() });
-            } else if let Some(reuse) = &self.reuse {
-                reuse
-                    .keep(self.engine, &self.recorder.id(), self.question.text.trim(), &program)
-                    .await?;
-            }
-        }
-        Ok(tried)
-    }
-
-    /// Its changes to the database last only if it is accepted.
-    async fn try_program(
-        &mut self,
-        program: &Program,
-        said: String,
-    ) -> Result<Result<Outcome, Failed>> {
-        let request = self.request(program.clone())?;
-        let execution = self.recorder.execute_over(&self.attached, request, |_| {}).await?;
-        match self.judge(&execution, &program.source).await? {
-            Ok(outcome) => {
-                let id = self.recorder.id();
-                self.engine
-                    .settle(&self.attached, &mut self.recorder, &id)
-                    .await
-                    .map(|()| Ok(outcome))
-            }
-            Err((setback, discreet)) => {
-                self.attached.roll_back().await?;
-                let mut told = discreet.filter(|_| self.is_private).unwrap_or_else(|| {
-                    for_the_model(&setback, &program.source, &self.attached, self.is_private)
+    /// A stronger model overrules the samples that it disagrees with.
+    async fn vote_by(&mut self, model: &str, plan: &Plan) -> Result<Option<Outcome>> {
+        self.caller = self.caller.to(model)?;
+        self.notes.sent.clear();
+        let earlier = std::mem::take(&mut self.poll);
+        self.poll.samples = earlier.samples;
+        let ending = self.vote(plan).await;
+        self.poll.overrule(earlier);
+        match ending {
+            Err(error) if error.kind == ErrorKind::Model && !self.method.is_eval => {
+                self.recorder.note(Step::Warned {
+                    warning: format!("the fallback {model} could not be used: {error}"),
                 });
-                self.engine.redactor.mask(&mut told);
-                Ok(Err(Failed { told, ..self.failure(said, setback) }))
+                Ok(None)
             }
+            ending => ending,
         }
     }
 
-    /// A setback may come with a wording of its own for when the data is private.
-    async fn judge(
-        &mut self,
-        execution: &Execution,
-        source: &str,
-    ) -> Result<Result<Outcome, (Setback, Option<Setback>)>> {
-        let Question { answer_type, wanted, .. } = self.question;
-        let is_for_its_effect = execution.error.is_none()
-            && execution.result.is_none()
-            && answer_type.is_none()
-            && wanted.schema.is_none();
-        // A write that matches no row is right, and must not be repaired into one that does.
-        if is_for_its_effect
-            && (!execution.artifacts.is_empty() || self.attached.writes != Writes::Refused)
-        {
-            return Ok(Ok(Outcome::Ran(None)));
-        }
-        let value = match accept(execution, *answer_type).map(|value| wanted.conform(value)) {
-            Ok(Ok(value)) => value,
-            Ok(Err(fault)) => {
-                return Ok(Err((
-                    Setback::NoValue(fault.message),
-                    Some(Setback::NoValue(fault.discreet)),
-                )));
-            }
-            Err(setback) => return Ok(Err((setback, None))),
-        };
-        if let Some(hint) = empty_filter(&self.attached, source, false) {
-            if is_as_of_nothing(&value) {
-                let discreet = empty_filter(&self.attached, source, true).map(Setback::NoValue);
-                return Ok(Err((
-                    Setback::NoValue(format!(
-                        "the program gave `{}`, as if no row matched: {hint}",
-                        shorten(value.text(), 40)
-                    )),
-                    discreet,
-                )));
-            }
-            self.recorder.note(Step::Warned { warning: hint });
-        }
-        Ok(Ok(Outcome::Answered(value)))
-    }
-
-    fn failure(&self, said: String, mut setback: Setback) -> Failed {
-        self.engine.redactor.mask(&mut setback);
-        let is_like_the_last =
-            self.failed.last().is_some_and(|last| match (&last.setback, &setback) {
-                (Setback::Failed(last), Setback::Failed(now)) => last.name == now.name,
-                (last, now) => last == now,
+    /// The samples' first calls run side by side. All the rest is in their order.
+    async fn take(&mut self, wave: &[&Approach], plan: &Plan) -> Result<Option<Outcome>> {
+        let mut calls = Vec::new();
+        for approach in wave.iter().filter(|_| wave.len() > 1) {
+            self.warm(approach.language).await?;
+            let prompt = self.prompt(approach, &[]).await?;
+            let (prompt, index) = self.distinct(prompt);
+            let caller = self.caller.clone();
+            calls.push(async move {
+                Ok(caller.complete(caller.plan(prompt, index).await?, false).await)
             });
-        let is_stuck = is_like_the_last || said.is_empty() || setback == Setback::Truncated;
-        Failed { said, told: setback.clone(), setback, is_stuck, is_repeat: false }
+        }
+        let mut exchanges = join_all(calls).await.into_iter();
+        let mut ending = Ok(None);
+        for approach in wave {
+            if matches!(ending, Ok(None)) {
+                self.poll.samples += 1;
+                if !plan.is_one_sample() || self.poll.samples > 1 {
+                    self.recorder.note(Step::Sampled {
+                        sample: self.poll.samples,
+                        approach: approach.name.clone(),
+                    });
+                }
+                ending =
+                    self.sample(approach, exchanges.next()).await.map(|ending| self.count(ending));
+            }
+        }
+        for unused in exchanges.flatten() {
+            self.recorder
+                .note(Step::Unanswered { usage: unused.usage, elapsed_ms: unused.elapsed_ms });
+        }
+        ending
     }
-}
 
-/// Two programs that differ only in comments and blank lines are the same one.
-fn code_lines(source: &str, language: Language) -> impl Iterator<Item = &str> {
-    source.lines().map(str::trim_end).filter(move |line| {
-        !line.is_empty() && !line.trim_start().starts_with(Profile::of(language).comment)
-    })
+    fn count(&mut self, ending: Ending) -> Option<Outcome> {
+        match ending {
+            Ending::Ballot(ballot) => self.poll.ballots.push(*ballot),
+            Ending::Declined(reason) => self.poll.declines.push(reason),
+            Ending::Failed(setback) => self.notes.setback = Some(setback),
+            // Where other samples have values, one that only left a file has missed the point.
+            Ending::Whole(_) if self.poll.leader().is_some() => {}
+            Ending::Whole(outcome) => return Some(outcome),
+        }
+        None
+    }
+
+    fn verdict(&mut self, plan: &Plan) -> Outcome {
+        let tally = self.poll.tally(self.method.scorer.leads);
+        let outcome = match (self.poll.objection(), self.poll.leader()) {
+            (Some(reason), _) => Outcome::Abstained(reason),
+            (None, None) => {
+                Outcome::Failed(self.notes.setback.clone().unwrap_or(Setback::NoProgram))
+            }
+            (None, Some(_)) if plan.requires_confidence && !tally.confident => {
+                Outcome::Abstained(Abstention::NotConfident)
+            }
+            (None, Some(leader)) => Outcome::Answered(leader.value.clone()),
+        };
+        if !plan.is_one_sample() || tally.samples > 1 {
+            self.recorder.note(Step::Voted { tally });
+        }
+        outcome
+    }
+
+    /// For the program that is the answer.
+    async fn adopt(&mut self, program: Option<Program>, warnings: Vec<String>) -> Result<()> {
+        warnings.into_iter().for_each(|warning| self.recorder.note(Step::Warned { warning }));
+        let program = program.filter(|program| self.unread_data(program).is_none());
+        let Some((reuse, program)) = self.reuse.as_ref().zip(program) else { return Ok(()) };
+        reuse.keep(self.engine, &self.recorder.id(), self.question.text.trim(), &program).await
+    }
 }

@@ -1,10 +1,16 @@
-//! Calls the model within its window and the budget, through the reply cache where there is one.
+//! Calls a model within its window and the budget, through the reply cache where there is one.
 
 use crate::{Engine, template::Template};
 use abacist_model::{Budget, Model, Profile, estimate_prompt};
 use abacist_types::{
-    Context, ErrorKind, Event, Finish, Message, Prompt, Reply, Result, Usage, content_hash,
+    Context, ErrorKind, Event, Finish, Message, Observer, Prompt, Reply, Result, Usage,
+    content_hash, millis,
 };
+use std::{
+    sync::{Arc, PoisonError},
+    time::Instant,
+};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 /// Under a tight budget, examples give way until a reply has this much room.
 const ROOM_FOR_A_SHORT_PROGRAM: u64 = 256;
@@ -17,11 +23,20 @@ pub(crate) enum Caching {
     Refresh,
 }
 
+/// A model, and its profile once the user has been told of it.
+pub(crate) struct Opened {
+    model: Box<dyn Model>,
+    profile: OnceCell<Profile>,
+}
+
+/// Its clones share one budget and one set of lanes.
+#[derive(Clone)]
 pub(crate) struct Caller<'a> {
     engine: &'a Engine,
-    model: &'a dyn Model,
+    opened: Arc<Opened>,
     budget: Budget,
     caching: Caching,
+    lanes: Arc<OnceCell<(usize, Arc<Semaphore>)>>,
 }
 
 /// How one call is sampled.
@@ -33,34 +48,80 @@ pub(crate) struct Sampling {
     pub doublings: u32,
 }
 
+/// What a prompt has beyond its template's examples.
+pub(crate) struct Turns {
+    pub system: Message,
+    /// Examples that were chosen for this question, the likest first.
+    pub like: Vec<[Message; 2]>,
+    pub own: Vec<Message>,
+}
+
 /// A call that the cache or the budget covers.
 pub(crate) struct Call {
     /// With no more room for the reply than the budget leaves.
     pub prompt: Prompt,
-    pub cached: Option<Reply>,
+    cached: Option<Reply>,
     is_narrowed: bool,
     key: String,
+    _lanes: Option<OwnedSemaphorePermit>,
+}
+
+/// A call that has ended.
+pub(crate) struct Exchange {
+    pub prompt: Prompt,
+    pub reply: Result<Reply>,
+    /// What it spent, which it may have even if it failed.
+    pub usage: Usage,
+    pub is_cached: bool,
+    pub elapsed_ms: f64,
+}
+
+impl Engine {
+    fn opened(&self, name: &str) -> Result<Arc<Opened>> {
+        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        if !models.contains_key(name) {
+            let model = abacist_model::open(name, self.settings.model_options(name), &self.cache)?;
+            models.insert(name.into(), Arc::new(Opened { model, profile: OnceCell::new() }));
+        }
+        Ok(models[name].clone())
+    }
 }
 
 impl<'a> Caller<'a> {
-    pub async fn new(engine: &'a Engine, caching: Caching) -> Result<Self> {
+    /// For the `model` setting. Any other model that the settings name must be fit for use too.
+    pub fn new(engine: &'a Engine, caching: Caching) -> Result<Self> {
         let (settings, name) = (&engine.settings, &engine.settings.model);
-        let options = settings.model_options(name);
-        let budget = Budget::new(settings.max_tokens, settings.max_cost, name, options.price)?;
-        let model = engine
-            .model
-            .get_or_try_init(|| async { abacist_model::open(name, options, &engine.cache) })
-            .await?;
-        Ok(Self { engine, model: &**model, budget, caching })
+        let price = settings.model_options(name).price;
+        let budget = Budget::new(settings.max_tokens, settings.max_cost, name, price)?;
+        let caller =
+            Self { engine, opened: engine.opened(name)?, budget, caching, lanes: Arc::default() };
+        settings.selection.other_models().try_for_each(|name| caller.to(name).map(drop))?;
+        Ok(caller)
     }
 
-    pub async fn profile(&self) -> Result<&'a Profile> {
+    /// The same, for another model.
+    pub fn to(&self, name: &str) -> Result<Self> {
+        let budget = self.budget.for_model(name, self.engine.settings.model_options(name).price)?;
+        Ok(Self { opened: self.engine.opened(name)?, budget, ..self.clone() })
+    }
+
+    pub async fn profile(&self) -> Result<&Profile> {
         let announce = || async {
-            let profile = self.model.profile().await?;
+            let profile = self.opened.model.profile().await?;
             self.engine.cache.observer.notice(format!("Model: {}", profile.identity));
             Ok(profile)
         };
-        self.engine.profile.get_or_try_init(announce).await
+        self.opened.profile.get_or_try_init(announce).await
+    }
+
+    async fn gate(&self) -> Result<&(usize, Arc<Semaphore>)> {
+        let count = self.engine.settings.parallel.unwrap_or(self.profile().await?.lanes);
+        Ok(self.lanes.get_or_init(|| async { (count, Arc::new(Semaphore::new(count))) }).await)
+    }
+
+    /// How many calls can run side by side.
+    pub async fn lanes(&self) -> Result<usize> {
+        Ok(self.gate().await?.0)
     }
 
     /// The most tokens that a prompt may take, so that a reply still fits the window.
@@ -69,17 +130,16 @@ impl<'a> Caller<'a> {
         Ok(window - reply_tokens.min(&(window / 4)))
     }
 
-    /// `system`, as many examples as fit, then `turns`. The user's own text is never cut.
+    /// The system message, as many examples as fit, then the own turns, which are never cut.
     pub async fn prompt(
         &self,
         template: &Template,
-        system: Message,
-        turns: Vec<Message>,
+        Turns { system, like, own }: Turns,
         sampling: Sampling,
     ) -> Result<Prompt> {
         let profile = self.profile().await?;
         let mut messages = vec![system];
-        let mut tokens = estimate_prompt(&messages) + estimate_prompt(&turns);
+        let mut tokens = estimate_prompt(&messages) + estimate_prompt(&own);
         let room = self.prompt_room().await?;
         if tokens > room {
             return Err(ErrorKind::Usage
@@ -92,16 +152,15 @@ impl<'a> Caller<'a> {
         // An eval measures one prompt, so it stops before it gives up an example.
         let affordable = self.budget.tokens_left().saturating_sub(ROOM_FOR_A_SHORT_PROGRAM);
         let room = if self.caching == Caching::Off { room.min(affordable) } else { room };
-        for example in template.examples()? {
-            let more = estimate_prompt(&example);
-            if tokens + more > room {
-                break;
-            }
-            tokens += more;
-            messages.extend(example);
-        }
+        let mut fits = |example: &[Message; 2]| {
+            let with_it = tokens + estimate_prompt(example);
+            (with_it <= room).then(|| tokens = with_it).is_some()
+        };
+        messages.extend(template.examples()?.into_iter().take_while(&mut fits).flatten());
         let stable_prefix = messages.len();
-        messages.extend(turns);
+        let like: Vec<_> = like.into_iter().take_while(fits).collect();
+        // The likest stands next to the question.
+        messages.extend(like.into_iter().rev().flatten().chain(own));
         let wanted =
             (profile.reply_tokens << sampling.doublings.min(4)).min(profile.window - tokens);
         Ok(Prompt {
@@ -114,33 +173,67 @@ impl<'a> Caller<'a> {
         })
     }
 
-    /// `index` numbers the calls for one question, so that no cached reply stands in for two.
-    pub async fn plan(&self, mut prompt: Prompt, index: u32) -> Result<Call> {
+    /// `index` counts the earlier calls with these messages for one question, so that no cached
+    /// reply stands in for two.
+    pub async fn plan(&self, mut prompt: Prompt, index: usize) -> Result<Call> {
         let call = serde_json::to_vec(&(&self.profile().await?.identity, &prompt, index));
         let key = content_hash(call.context(ErrorKind::Storage, "cannot encode the prompt")?);
         let cached = match self.caching {
             Caching::On => self.engine.store.cached_reply(&key).await?,
             Caching::Off | Caching::Refresh => None,
         };
-        let wanted = prompt.max_output_tokens;
+        let (wanted, mut lanes) = (prompt.max_output_tokens, None);
         if cached.is_none() {
-            prompt.max_output_tokens =
-                self.budget.room_for_reply(estimate_prompt(&prompt.messages), wanted)?;
+            let (input, (count, gate)) = (estimate_prompt(&prompt.messages), self.gate().await?);
+            let take = |lanes: usize| gate.clone().acquire_many_owned(lanes as u32);
+            lanes = take(1).await.ok();
+            // Near the budget's end a call runs alone, so that it knows what the others have spent.
+            if !self.budget.covers(*count, input, wanted) {
+                drop(lanes);
+                lanes = take(*count).await.ok();
+            }
+            prompt.max_output_tokens = self.budget.room_for_reply(input, wanted)?;
         }
-        Ok(Call { is_narrowed: prompt.max_output_tokens < wanted, prompt, cached, key })
+        Ok(Call {
+            is_narrowed: prompt.max_output_tokens < wanted,
+            prompt,
+            cached,
+            key,
+            _lanes: lanes,
+        })
     }
 
-    /// The reply, and what the call spent, which it may have even if it failed.
-    pub async fn complete(&mut self, call: Call) -> (Result<Reply>, Usage) {
-        if let Some(reply) = call.cached {
-            return (Ok(Reply { usage: Usage::default(), ..reply }), Usage::default());
+    /// The text of calls that run side by side is not streamed.
+    pub async fn complete(&self, call: Call, is_streamed: bool) -> Exchange {
+        let (started, is_cached) = (Instant::now(), call.cached.is_some());
+        let (reply, usage) = match &call.cached {
+            Some(reply) => {
+                (Ok(Reply { usage: Usage::default(), ..reply.clone() }), Usage::default())
+            }
+            None => self.send(&call, is_streamed).await,
+        };
+        Exchange {
+            prompt: call.prompt,
+            reply,
+            usage,
+            is_cached,
+            elapsed_ms: millis(started.elapsed()),
         }
-        let observer = self.engine.redactor.before(self.engine.cache.observer.clone());
-        let completed = self.model.complete(&call.prompt, &mut self.budget, &observer).await;
+    }
+
+    async fn send(&self, call: &Call, is_streamed: bool) -> (Result<Reply>, Usage) {
+        let masked = self.engine.redactor.before(self.engine.cache.observer.clone());
+        let observer = Observer::new(move |event| {
+            if is_streamed || !matches!(event, Event::ReplyText(_)) {
+                masked.emit(event);
+            }
+        });
+        let mut budget = self.budget.clone();
+        let completed = self.opened.model.complete(&call.prompt, &mut budget, &observer).await;
         observer.emit(Event::ReplyText(""));
         match completed {
-            Ok(reply) => (self.admit(&call, &reply).await.map(|()| reply.clone()), reply.usage),
-            Err(error) => (Err(error), self.budget.take_recent()),
+            Ok(reply) => (self.admit(call, &reply).await.map(|()| reply.clone()), reply.usage),
+            Err(error) => (Err(error), budget.take_recent()),
         }
     }
 

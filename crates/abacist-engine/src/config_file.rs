@@ -33,6 +33,11 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
                     read_model(settings, name, &table, folder, &place)?;
                 }
             }
+            ("variants", Value::Table(weights)) => {
+                let items =
+                    weights.iter().map(|(name, weight)| format!("{name}={}", plain(weight)).into());
+                set(KEYS, settings, "variants", &Value::Array(items.collect()), folder, &place)?
+            }
             (key, value) if KEYS.iter().any(|(name, _)| *name == key) => {
                 set(KEYS, settings, key, &value, folder, &place)?
             }

@@ -44,7 +44,7 @@ impl Script {
     }
 
     /// Fails a program whose value is not what was wanted.
-    fn review(&self, execution: &mut Execution, attached: &Attached) {
+    pub(crate) fn review(&self, execution: &mut Execution, attached: &Attached) {
         let Some(value) = &execution.result else { return };
         let typed = match self.answer_type {
             _ if self.answering => {

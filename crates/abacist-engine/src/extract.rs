@@ -3,7 +3,7 @@
 mod blocks;
 
 use abacist_runtime::Profile;
-use abacist_types::Language;
+use abacist_types::{Abstention, Language, shorten};
 use blocks::{Block, split};
 use regex_lite::Regex;
 use std::{collections::HashMap, sync::LazyLock};
@@ -54,6 +54,20 @@ pub(crate) fn extract(reply: &str, language: Language, others: &[Language]) -> O
         .or_else(|| join(&blocks, language, "untagged", is_untagged_code))
         .or_else(bare)
         .or_else(|| shell.into_iter().find_map(tagged))
+}
+
+/// The reason of a reply that says, in the words that the prompt gives, why it has no program.
+pub(crate) fn decline(reply: &str) -> Option<Abstention> {
+    let (outside, blocks) = split(reply, Language::Python);
+    let is_a_mark = |c: char| !c.is_alphanumeric();
+    let words = Some(outside.trim_start_matches(is_a_mark)).filter(|_| blocks.is_empty())?;
+    match words.strip_prefix("MISSING FACTS") {
+        Some(what) => Some(Abstention::MissingFacts(shorten(
+            &what.trim_matches(is_a_mark).split_whitespace().collect::<Vec<_>>().join(" "),
+            300,
+        ))),
+        None => words.starts_with("NO COMPUTATION").then_some(Abstention::NoComputation),
+    }
 }
 
 fn join(

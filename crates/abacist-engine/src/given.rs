@@ -26,7 +26,7 @@ pub fn one_of<T: FromStr + VariantNames>(text: &str) -> Result<T, String> {
 }
 
 impl Given<'_> {
-    fn or_takes<T>(self, parsed: Option<T>, takes: &str) -> Parsed<T> {
+    pub fn or_takes<T>(self, parsed: Option<T>, takes: &str) -> Parsed<T> {
         parsed.ok_or_else(|| format!("{takes}, not {:?}", self.text))
     }
 
@@ -78,7 +78,7 @@ impl Given<'_> {
     }
 
     /// The items of a list. Those of an array in the config come one to a line.
-    fn items(&self, separators: &[char]) -> impl Iterator<Item = &str> {
+    pub fn items(&self, separators: &[char]) -> impl Iterator<Item = &str> {
         self.text
             .lines()
             .flat_map(move |line| line.split(separators))
@@ -129,6 +129,16 @@ impl Given<'_> {
             in_home.or_else(|| std::path::absolute(self.folder.join(&text)).ok()),
             "a path",
         )
+    }
+
+    /// A whole path, or a name that no file here has.
+    pub fn template(self) -> Parsed<String> {
+        let (text, path) = (self.words()?, self.path()?);
+        Ok(if text.contains(['/', '.']) || path.is_file() {
+            path.display().to_string()
+        } else {
+            text
+        })
     }
 
     /// A path, or a name to look for on PATH.

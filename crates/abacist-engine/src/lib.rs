@@ -1,17 +1,20 @@
-//! Templates, extraction, repair and evals: the one engine behind every front.
+//! Templates, extraction, repair, checks, voting and evals: the one engine behind every front.
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod accept;
+mod approach;
 mod ask;
 mod asking;
 mod attached;
 mod caller;
+mod checks;
 mod choose;
 mod config_file;
 mod database;
 pub mod doctor;
 pub mod eval;
+mod examples;
 mod exec;
 mod explain;
 mod extract;
@@ -23,22 +26,33 @@ mod recorder;
 mod redact;
 mod repair;
 mod reuse;
+mod review;
+mod scorer;
+mod selection;
 mod settings;
+pub mod statistics;
+pub mod stats;
 mod template;
+mod variants;
+mod vote;
 mod wanted;
+mod working;
 mod writes;
 
 pub use abacist_data::{Source, Table, text};
 pub use abacist_document::{Format, Schema};
-pub use abacist_store::RunSummary;
+pub use abacist_store::{Decision, Example, RunSummary};
 pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Question};
 pub use choose::language_named;
+pub use examples::like;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
 pub use explain::explain;
 pub use given::one_of;
 pub use inputs::{FileSpec, Inputs, Inspection, Writes};
 pub use recipe::Recipe;
+pub use review::{Review, Ruling};
 pub use settings::Settings;
+pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};
 
 use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
@@ -46,8 +60,10 @@ use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
 use abacist_types::{Artifact, ErrorKind, Language, Observer, Result, Run};
 use redact::Redactor;
-use std::sync::Arc;
-use tokio::sync::OnceCell;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 use tokio_util::sync::CancellationToken;
 
 pub struct Engine {
@@ -56,9 +72,7 @@ pub struct Engine {
     redactor: Arc<Redactor>,
     executor: Arc<dyn Executor>,
     store: Box<dyn Store>,
-    model: OnceCell<Box<dyn abacist_model::Model>>,
-    /// The model's profile, once the user has been told of it.
-    profile: OnceCell<abacist_model::Profile>,
+    models: Mutex<HashMap<String, Arc<caller::Opened>>>,
     interruption: CancellationToken,
 }
 
@@ -83,8 +97,7 @@ impl Engine {
             store: Box::new(SqliteStore::open(&settings.store).await?),
             executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
             redactor: Arc::new(settings.redactor()),
-            model: OnceCell::new(),
-            profile: OnceCell::new(),
+            models: Mutex::default(),
             interruption: CancellationToken::new(),
             settings,
             cache,
@@ -123,10 +136,6 @@ impl Engine {
 
     pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>> {
         self.store.list("", limit).await
-    }
-
-    pub async fn rate(&self, run: &Run, is_right: bool) -> Result<()> {
-        self.store.rate(&run.id, is_right).await
     }
 
     /// The files that a run's last program made, with their content.

@@ -64,7 +64,10 @@ impl<'a> Recorder<'a> {
 
     /// The language that was chosen last.
     pub fn language(&self) -> Option<Language> {
-        self.run.choice().map(|(language, _)| language)
+        self.run.steps.iter().rev().find_map(|step| match step {
+            Step::Chose { language, .. } => Some(*language),
+            _ => None,
+        })
     }
 
     pub async fn write(&mut self) -> Result<()> {
@@ -100,8 +103,10 @@ impl<'a> Recorder<'a> {
         request.stdin = Vec::new();
         let recorded = Box::new(execution.clone());
         self.note(Step::Executed { request: Box::new(request), execution: recorded });
-        for artifact in self.run.last_execution().iter().flat_map(|(_, masked)| &masked.artifacts) {
-            engine.store.put_blob(artifact.content()).await?;
+        if let Some(Step::Executed { execution: masked, .. }) = self.run.steps.last() {
+            for artifact in &masked.artifacts {
+                engine.store.put_blob(artifact.content()).await?;
+            }
         }
         Ok(execution)
     }

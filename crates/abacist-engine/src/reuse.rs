@@ -1,6 +1,6 @@
 //! A repeated question over data of the same shape gets the program that was accepted before.
 
-use crate::{Engine, Question, ask::Method, attached::Attached, parameters};
+use crate::{Engine, Question, ask::Method, attached::Attached, parameters, template::Template};
 use abacist_types::{Program, REDACTED, Result, content_hash};
 use jiff::civil::Date;
 use std::collections::BTreeMap;
@@ -12,7 +12,13 @@ pub(crate) struct Reuse {
 }
 
 impl Reuse {
-    pub fn new(engine: &Engine, method: &Method, question: &Question, attached: &Attached) -> Self {
+    pub fn new(
+        engine: &Engine,
+        method: &Method,
+        template: Option<&Template>,
+        question: &Question,
+        attached: &Attached,
+    ) -> Self {
         let shape = attached.shape();
         let files: Vec<_> = shape.files.iter().map(|file| (&file.file, &file.tables)).collect();
         // A column that becomes percentages has the same type, and another meaning.
@@ -32,7 +38,7 @@ impl Reuse {
         let how = (
             &engine.settings.model,
             question.language.or(method.language),
-            method.template.as_ref().map(|own| &own.id),
+            template.map(|own| &own.id),
             method.policy,
         );
         let key = content_hash(format!(

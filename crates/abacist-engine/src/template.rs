@@ -1,24 +1,21 @@
-//! Prompt templates: TOML files whose texts are Jinja. `docs/asking.md` gives the format.
+//! Prompt templates: TOML files whose texts are Jinja. `docs/prompts.md` gives the format.
 
-use crate::{
-    config_file::{LONGEST_TOML, parse_toml},
-    language_named,
-    text::read_text,
-};
+mod catalog;
+
+pub(crate) use catalog::Catalog;
+pub use catalog::Listed;
+
+use crate::config_file::parse_toml;
 use abacist_runtime::Profile;
 use abacist_types::{
-    Context, ErrorKind::Usage, Language, Message, Result, Role, TemplateId, ValueType, content_hash,
+    ErrorKind::Usage, Language, Message, Result, Role, TemplateId, ValueType, content_hash,
 };
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
-use regex_lite::Regex;
+
 use serde::{Deserialize, Serialize};
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
 use toml::Table;
 
-const STANDARD: &str = include_str!("../templates/standard.toml");
-pub(crate) const PLAIN_PAL: &str = include_str!("../templates/plain-pal.toml");
-pub(crate) const PROSE: &str = include_str!("../templates/prose.toml");
-const BUILT_IN: &str = "a built-in template";
 const OWN_KEYS: &[&str] = &["format", "name", "version"];
 const FORMAT: u32 = 1;
 
@@ -100,6 +97,11 @@ pub(crate) struct Variables<'a> {
     pub language: Option<Language>,
     /// Those in which the model may write instead.
     pub other_languages: &'a [Language],
+    /// Whether the model is told how to say that it has nothing to compute.
+    pub may_decline: bool,
+    /// What a reviewer is shown.
+    pub program: Option<&'a str>,
+    pub value: Option<&'a str>,
 }
 
 /// With what the template and the language add.
@@ -127,43 +129,20 @@ pub(crate) struct Template {
 }
 
 impl Template {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&read_text(path, LONGEST_TOML)?, &path.display().to_string())
-    }
-
-    pub fn built_in(text: &str) -> Result<Self> {
-        Self::parse(text, BUILT_IN)
-    }
-
-    /// That of the first of the language's topics that suits the question, or else its own.
-    pub fn of(language: Language, question: &str, given: Option<Given>) -> Result<Self> {
-        let (own, topics) = Profile::of(language).templates.split_first().expect("each has one");
-        for topic in topics {
-            let header = parse_toml::<Header>(topic, BUILT_IN)?;
-            if header.given == given
-                && Regex::new(&header.when.unwrap_or_default())
-                    .context(Usage, BUILT_IN)?
-                    .is_match(question)
-            {
-                return Self::built_in(topic);
-            }
-        }
-        Self::built_in(own)
-    }
-
-    /// The language whose template this extends.
+    /// The language whose template this is, or extends.
     pub fn language(&self) -> Option<Language> {
-        Profile::named(self.file.extends.as_deref()?)
+        let extends = self.file.extends.as_deref()?;
+        Profile::named(if extends == "standard" { &self.id.name } else { extends })
     }
 
     /// One that extends `standard` is for any language, and one that extends nothing for Python.
     pub fn serves(&self, language: Language) -> bool {
-        self.file.extends.as_deref() == Some("standard")
-            || self.language().unwrap_or(Language::Python) == language
+        let is_for_any = self.file.extends.as_deref() == Some("standard");
+        self.language().map_or(is_for_any || language == Language::Python, |own| own == language)
     }
 
-    fn parse(text: &str, place: &str) -> Result<Self> {
-        let (text, file) = with_what_it_extends(text, place)?;
+    fn parse(text: &str, place: &str, catalog: &Catalog) -> Result<Self> {
+        let (text, file) = with_what_it_extends(text, place, catalog)?;
         if file.format != FORMAT {
             return Err(Usage.error(format!(
                 "{place}: format is {}, and this abacist reads {FORMAT}",
@@ -196,6 +175,9 @@ impl Template {
             document: filled,
             problem: filled,
             trace: filled,
+            program: filled,
+            value: filled,
+            may_decline: true,
             answer_type: Some(ValueType::Text),
             language: Some(Language::Python),
             other_languages: &[Language::Sql],
@@ -277,27 +259,25 @@ impl Template {
 }
 
 /// The file with the keys that it inherits, and the text of all that went into it.
-fn with_what_it_extends(text: &str, place: &str) -> Result<(String, File)> {
+fn with_what_it_extends(text: &str, place: &str, catalog: &Catalog) -> Result<(String, File)> {
     let (mut whole, mut keys) = (text.to_owned(), parse_toml::<Table>(text, place)?);
     let mut extends = parse_toml::<Header>(text, place)?.extends;
     if extends.is_none() {
         // Read as a whole, its errors have their lines.
         return Ok((whole, parse_toml(text, place)?));
     }
+    let mut places = vec![place.to_owned()];
     while let Some(name) = extends {
-        let base = match language_named(&name) {
-            Ok(language) => Profile::of(language).templates[0],
-            Err(_) if name == "standard" => STANDARD,
-            Err(known) => {
-                return Err(Usage.error(format!("{place}: extends must be standard, or {known}")));
-            }
-        };
-        let inherited = parse_toml::<Table>(base, BUILT_IN)?.into_iter();
+        let (base, its_place) = catalog.base(&name, &places).map_err(|known| {
+            Usage.error(format!("{place}: extends must be standard, or {known}"))
+        })?;
+        let inherited = parse_toml::<Table>(base, &its_place)?.into_iter();
         for (key, value) in inherited.filter(|(key, _)| !OWN_KEYS.contains(&&**key)) {
             keys.entry(key).or_insert(value);
         }
         whole += base;
-        extends = parse_toml::<Header>(base, BUILT_IN)?.extends;
+        extends = parse_toml::<Header>(base, &its_place)?.extends;
+        places.push(its_place);
     }
     let file =
         keys.try_into().map_err(|error| Usage.error(format!("{place}: {}", error.message())))?;

@@ -1,6 +1,7 @@
 //! Prices, and the cap on what a run may spend.
 
 use abacist_types::{Error, ErrorKind, Result, Usage};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A reply with less room than this cannot hold a program.
 const LEAST_USEFUL_REPLY: u64 = 32;
@@ -27,13 +28,21 @@ impl Price {
     }
 }
 
+/// Its clones draw on the same amount.
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
     max_tokens: Option<u64>,
     max_cost: Option<(f64, Price)>,
+    ledger: Arc<Mutex<Ledger>>,
+    unreported: Usage,
+}
+
+#[derive(Debug, Default)]
+struct Ledger {
     spent: Usage,
     last_call: Usage,
-    unreported: Usage,
+    /// The most tokens and dollars that any one call has taken, or could have.
+    dearest: (u64, f64),
 }
 
 impl Budget {
@@ -43,18 +52,41 @@ impl Budget {
         model: &str,
         price: Option<Price>,
     ) -> Result<Self> {
-        if max_cost.is_some() && price.is_none() {
+        let max_cost = max_cost.map(|most| (most, Price::default()));
+        Self { max_tokens, max_cost, ..Self::default() }.for_model(model, price)
+    }
+
+    /// The same budget, spent at another model's prices.
+    pub fn for_model(&self, model: &str, price: Option<Price>) -> Result<Self> {
+        if self.max_cost.is_some() && price.is_none() {
             return Err(ErrorKind::Usage
                 .error(format!("--max-cost cannot be kept: no price is known for {model}"))
                 .or_hint(format!("set input_price and output_price under [models.{model:?}] in config.toml, or use --max-tokens")));
         }
-        Ok(Self { max_tokens, max_cost: max_cost.zip(price), ..Self::default() })
+        Ok(Self { max_cost: self.max_cost.map(|(most, _)| most).zip(price), ..self.clone() })
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn record(&mut self, call: Usage) {
-        self.spent += call;
         self.unreported += call;
-        self.last_call = call;
+        let mut ledger = self.ledger();
+        ledger.spent += call;
+        ledger.last_call = call;
+        ledger.note(call.total_tokens(), call.cost_usd.unwrap_or(0.0));
+    }
+
+    /// Whether `calls` at once could not overspend it, if this one takes all of its room.
+    pub fn covers(&self, calls: usize, input: u64, output: u64) -> bool {
+        let (most, price) = self.max_cost.unwrap_or((f64::INFINITY, Price::default()));
+        let (tokens_left, mut ledger) = (self.tokens_left(), self.ledger());
+        let cost = input as f64 * price.input.max(price.cache_write) + output as f64 * price.output;
+        ledger.note(input + output, cost / 1e6);
+        let (tokens, cost) = ledger.dearest;
+        tokens.saturating_mul(calls as u64) <= tokens_left
+            && cost * calls as f64 <= most - ledger.spent.cost_usd.unwrap_or(0.0)
     }
 
     /// What has been spent since this was last asked.
@@ -63,7 +95,8 @@ impl Budget {
     }
 
     pub fn tokens_left(&self) -> u64 {
-        self.max_tokens.map_or(u64::MAX, |most| most.saturating_sub(self.spent.total_tokens()))
+        self.max_tokens
+            .map_or(u64::MAX, |most| most.saturating_sub(self.ledger().spent.total_tokens()))
     }
 
     /// How much of `wanted` room a reply to a prompt of `input` tokens can have.
@@ -72,19 +105,20 @@ impl Budget {
     /// servers can ignore the limit that they are sent.
     pub fn room_for_reply(&self, input: u64, wanted: u64) -> Result<u64> {
         let least = LEAST_USEFUL_REPLY.min(wanted);
+        let Ledger { spent, last_call, .. } = *self.ledger();
         let mut room = wanted.min(self.tokens_left().saturating_sub(input));
         if let Some(most) = self.max_tokens
-            && (room < least || self.tokens_left() < self.last_call.total_tokens())
+            && (room < least || self.tokens_left() < last_call.total_tokens())
         {
             return Err(self.exhausted(&format!("{most} tokens"), "--max-tokens"));
         }
         if let Some((most, price)) = self.max_cost {
-            let left = most - self.spent.cost_usd.unwrap_or(0.0);
+            let left = most - spent.cost_usd.unwrap_or(0.0);
             let for_reply = left - input as f64 * price.input.max(price.cache_write) / 1e6;
             if price.output > 0.0 {
                 room = room.min((for_reply * 1e6 / price.output) as u64);
             }
-            if room < least || for_reply < 0.0 || left < self.last_call.cost_usd.unwrap_or(0.0) {
+            if room < least || for_reply < 0.0 || left < last_call.cost_usd.unwrap_or(0.0) {
                 return Err(self.exhausted(&format!("${most}"), "--max-cost"));
             }
         }
@@ -106,9 +140,16 @@ impl Budget {
     }
 
     fn spending(&self) -> String {
-        let cost = self.spent.cost_usd.map_or(String::new(), |cost| format!(" (${cost:.6})"));
-        let calls = self.spent.model_calls;
+        let spent = self.ledger().spent;
+        let cost = spent.cost_usd.map_or(String::new(), |cost| format!(" (${cost:.6})"));
+        let calls = spent.model_calls;
         let plural = if calls == 1 { "" } else { "s" };
-        format!("{} tokens{cost} are spent, in {calls} call{plural}", self.spent.total_tokens())
+        format!("{} tokens{cost} are spent, in {calls} call{plural}", spent.total_tokens())
+    }
+}
+
+impl Ledger {
+    fn note(&mut self, tokens: u64, cost: f64) {
+        self.dearest = (self.dearest.0.max(tokens), self.dearest.1.max(cost));
     }
 }

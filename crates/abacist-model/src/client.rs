@@ -214,7 +214,8 @@ impl Model for Client {
             ),
             window: self.window().await,
             reply_tokens: self.provider.defaults().reply_tokens,
-            copies_its_mistakes: false,
+            copies_its_mistakes: self.options.copies_its_mistakes.unwrap_or(false),
+            lanes: self.provider.defaults().lanes,
         })
     }
 

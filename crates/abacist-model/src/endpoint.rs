@@ -79,7 +79,8 @@ fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-pub(crate) fn http_client(base: &Url) -> Result<reqwest::Client> {
+/// It follows no redirect, and reaches loopback through no proxy.
+pub fn http_client(base: &Url) -> Result<reqwest::Client> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("abacist/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))

@@ -13,6 +13,7 @@ mod stream;
 mod tokens;
 
 pub use budget::{Budget, Price};
+pub use endpoint::http_client;
 pub use tokens::{estimate_prompt, estimate_text};
 
 use abacist_toolchain::Cache;
@@ -50,6 +51,8 @@ pub struct Profile {
     pub reply_tokens: u64,
     /// Shown its failed program, it writes the same again, so a fresh start does better.
     pub copies_its_mistakes: bool,
+    /// How many calls it takes side by side.
+    pub lanes: usize,
 }
 
 /// What the config says about one model.
@@ -60,6 +63,7 @@ pub struct ModelOptions {
     pub api_key_env: Option<String>,
     pub context_window: Option<u64>,
     pub price: Option<Price>,
+    pub copies_its_mistakes: Option<bool>,
     /// For one call, with its retries.
     pub deadline: Duration,
     /// The user's own weights for the local model.

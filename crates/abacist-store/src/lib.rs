@@ -2,12 +2,15 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod feedback;
 mod sqlite;
 
+pub use feedback::{Decision, Example, Feedback, Rated};
 pub use sqlite::SqliteStore;
 
 use abacist_types::{Program, Reply, Result, Run, Step};
 use async_trait::async_trait;
+use jiff::civil::Date;
 use serde::Serialize;
 
 /// One line of `runs list`.
@@ -26,7 +29,7 @@ pub struct RunSummary {
 }
 
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: Feedback {
     /// Writes the run's steps after the first `written`, all or none. The first one makes the run.
     async fn append(&self, run: &Run, written: usize) -> Result<()>;
 
@@ -46,8 +49,6 @@ pub trait Store: Send + Sync {
     /// The newest under `key`, with its run, of those that no run rated wrong has used.
     async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>>;
 
-    async fn rate(&self, run: &str, is_right: bool) -> Result<()>;
-
     /// Notes that a run's changes are about to be committed. Returns whether this is the first time.
     async fn begin_write(&self, run: &str) -> Result<bool>;
 
@@ -56,6 +57,9 @@ pub trait Store: Send + Sync {
 
     /// `Some(false)` if they were begun, and their fate is not known.
     async fn is_write_done(&self, run: &str) -> Result<Option<bool>>;
+
+    /// The day on which an eval first put this question, or with `is_fresh` today from now on.
+    async fn eval_day(&self, key: &str, today: Date, is_fresh: bool) -> Result<Date>;
 
     async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()>;
 

@@ -1,11 +1,14 @@
 //! The embedded store.
 
+mod feedback;
+
 use crate::{RunSummary, Store};
 use abacist_types::{
     Context, ErrorKind::Storage, Job, Outcome, Program, Reply, Result, Run, Step, content_hash,
     shorten,
 };
 use async_trait::async_trait;
+use jiff::civil::Date;
 use sqlx::{
     ConnectOptions, QueryBuilder, SqlSafeStr, Sqlite, SqliteConnection,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
@@ -26,6 +29,7 @@ use tokio::sync::Mutex;
 const MIGRATIONS: &[(&str, &str)] = &[
     ("runs", include_str!("../migrations/0001_runs.sql")),
     ("reuse and writes", include_str!("../migrations/0002_reuse_and_writes.sql")),
+    ("feedback", include_str!("../migrations/0003_feedback.sql")),
 ];
 const LONGEST_INLINE_STEP: usize = 8192;
 const SUMMARY_CHARACTERS: usize = 200;
@@ -196,13 +200,6 @@ impl Store for SqliteStore {
         found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
     }
 
-    async fn rate(&self, run: &str, is_right: bool) -> Result<()> {
-        let insert = query(
-            "INSERT INTO ratings VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET is_right = $2",
-        );
-        self.change(insert.bind(run).bind(is_right)).await
-    }
-
     async fn begin_write(&self, run: &str) -> Result<bool> {
         let mut connection = self.connection.lock().await;
         let insert =
@@ -226,6 +223,16 @@ impl Store for SqliteStore {
     async fn is_write_done(&self, run: &str) -> Result<Option<bool>> {
         let state = query_scalar("SELECT is_done FROM writes WHERE run_id = $1").bind(run);
         self.using(state.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
+    async fn eval_day(&self, key: &str, today: Date, is_fresh: bool) -> Result<Date> {
+        let day = query_scalar::<_, String>(
+            "INSERT INTO eval_days VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET day = iif($3, $2, day) RETURNING day",
+        );
+        let day = day.bind(key).bind(today.to_string()).bind(is_fresh);
+        // All its rows are read, so that the statement ends and commits.
+        let days = self.using(day.fetch_all(&mut *self.connection.lock().await).await)?;
+        self.using(days.concat().parse())
     }
 
     async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()> {

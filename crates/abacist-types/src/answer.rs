@@ -1,8 +1,8 @@
 //! The summary of a question's run, derived from its steps.
 
 use crate::{
-    Artifact, Error, Isolation, Job, Outcome, Program, Run, Setback, Step, Timing, Usage, Value,
-    Working,
+    Abstention, Artifact, Candidate, Doubt, Error, Isolation, Job, Outcome, Program, Run, Setback,
+    Step, Timing, Usage, Value, Working,
 };
 use serde::Serialize;
 
@@ -28,7 +28,8 @@ pub struct Agreement {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
-    /// A failure's kind, an error's kind, or `no_program`, `truncated`, `refused` or `no_value`.
+    /// A failure's kind or an error's kind; `no_program`, `truncated`, `refused` or `no_value`; or for
+    /// an abstention `no_winner`, `not_confident`, `no_computation` or `missing_facts`.
     pub kind: String,
     pub name: Option<String>,
     pub message: String,
@@ -45,6 +46,12 @@ impl From<&Error> for Problem {
             hint: error.hint.clone(),
             ..Self::default()
         }
+    }
+}
+
+impl From<&Abstention> for Problem {
+    fn from(reason: &Abstention) -> Self {
+        Self { kind: <&str>::from(reason).into(), message: reason.to_string(), ..Self::default() }
     }
 }
 
@@ -80,18 +87,22 @@ pub struct Answer {
     pub status: AnswerStatus,
     /// `None` unless the status is `Answered`, and where files or a database's changes are the answer.
     pub result: Option<Value>,
-    /// The program that computed the result, or else the last one tried.
+    /// The program that computed the result, or else the leading one, or else the last one tried.
     pub program: Option<Program>,
     /// Why the program is in its language.
     pub language_reason: Option<String>,
     pub agreement: Agreement,
-    /// Whether anything beyond the one program supports the result.
+    /// Whether enough samples agree on the result. One alone is never enough.
     pub confident: bool,
-    candidates: Vec<Value>,
+    /// The values that the samples gave, the heaviest first, if the run abstained.
+    pub candidates: Vec<Candidate>,
+    /// What speaks against the program.
+    pub doubts: Vec<Doubt>,
     pub model: String,
     pub session: Option<String>,
     /// `None` when no program ran.
     pub isolation: Option<Isolation>,
+    /// The id under which a person's decision is awaited.
     pub review: Option<String>,
     pub artifacts: Vec<Artifact>,
     /// The value of each step, if the answer was to be explained.
@@ -112,32 +123,46 @@ impl From<&Run> for Answer {
         let (status, error) = match outcome {
             Some(Outcome::Answered(_) | Outcome::Ran(_)) => (AnswerStatus::Answered, None),
             Some(Outcome::Drafted) => (AnswerStatus::Abstained, None),
+            Some(Outcome::Abstained(reason)) => (AnswerStatus::Abstained, Some(reason.into())),
             Some(Outcome::Failed(setback)) => (AnswerStatus::Failed, Some(setback.into())),
             Some(Outcome::Error(error)) => (AnswerStatus::Failed, Some(error.into())),
             None => (AnswerStatus::Failed, None),
         };
         let result = outcome.and_then(Outcome::value).cloned();
         let execution = run.last_execution().map(|(_, execution)| execution);
+        let (tally, deciding) = (run.tally().cloned().unwrap_or_default(), run.deciding_steps());
+        let votes = tally.candidates.first().map_or(result.is_some().into(), |leader| leader.votes);
+        let samples = run.steps.iter().filter(|step| matches!(step, Step::Sampled { .. })).count();
         Self {
             id: run.id.clone(),
             status,
-            agreement: Agreement { votes: result.is_some().into(), of: 1 },
+            agreement: Agreement { votes, of: tally.samples.max(samples as u32).max(1) },
             result,
-            program: run.steps.iter().rev().find_map(|step| match step {
+            program: deciding.iter().rev().find_map(|step| match step {
                 Step::Extracted { program, .. } => Some(program.clone()),
                 _ => None,
             }),
             language_reason: run.choice().map(|(_, reason)| reason.into()),
-            // One sample is never called unanimous.
-            confident: false,
-            candidates: Vec::new(),
+            confident: tally.confident && status == AnswerStatus::Answered,
+            candidates: if status == AnswerStatus::Abstained {
+                tally.candidates
+            } else {
+                Vec::new()
+            },
+            doubts: (deciding.iter().rev())
+                .find_map(|step| match step {
+                    Step::Weighed { doubts, .. } => Some(doubts.clone()),
+                    Step::Extracted { .. } => Some(Vec::new()),
+                    _ => None,
+                })
+                .unwrap_or_default(),
             model: match run.job() {
                 Some(Job::Ask { model, .. }) => model.clone(),
                 _ => String::new(),
             },
             session: None,
             isolation: execution.map(|execution| execution.isolation),
-            review: None,
+            review: run.steps.contains(&Step::Referred).then(|| run.id.clone()),
             artifacts: execution.map(|e| e.artifacts.clone()).unwrap_or_default(),
             workings: execution.map(|e| e.workings.clone()).unwrap_or_default(),
             reused: run

@@ -21,6 +21,7 @@ mod rows;
 mod run;
 mod same;
 mod value;
+mod vote;
 
 pub use answer::{Agreement, Answer, AnswerStatus, Problem};
 pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
@@ -38,6 +39,7 @@ pub use printed::{from_printed, numbers_in};
 pub use request::{ExecRequest, Grants, Input, Limits, Policy, Program};
 pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing, Write};
 pub use value::{Datum, Expression, Value, ValueType};
+pub use vote::{Abstention, Candidate, Doubt, Tally};
 
 use sha2::{Digest, Sha256};
 use std::time::Duration;

@@ -3,8 +3,8 @@
 //! Ids, hashes and the names of fields are left alone: a mask on those would spoil the record.
 
 use crate::{
-    Artifact, Datum, Error, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Setback,
-    Step, Value, ValueType,
+    Abstention, Artifact, Datum, Error, ExecRequest, Execution, Failure, FailureKind, Job, Outcome,
+    Setback, Step, Value, ValueType,
 };
 use serde_json::Value as Json;
 
@@ -41,6 +41,7 @@ impl Mask for Step {
             Self::Rejected { setback } => setback.mask(with),
             Self::Finished { outcome, .. } => match outcome {
                 Outcome::Answered(value) | Outcome::Ran(Some(value)) => value.mask(with),
+                Outcome::Abstained(reason) => reason.mask(with),
                 Outcome::Failed(setback) => setback.mask(with),
                 Outcome::Error(error) => error.mask(with),
                 Outcome::Ran(None) | Outcome::Drafted => false,
@@ -50,8 +51,28 @@ impl Mask for Step {
                 let database = data.database.iter_mut().map(|database| &mut database.target);
                 mask_all(data.files.iter_mut().map(|file| &mut file.origin).chain(database), with)
             }
-            Self::Unanswered { .. } | Self::Reused { .. } | Self::Wrote { .. } => false,
+            Self::Weighed { doubts, .. } => {
+                mask_all(doubts.iter_mut().map(|doubt| &mut doubt.detail), with)
+            }
+            Self::Declined { reason } => reason.mask(with),
+            Self::Voted { tally } => tally.candidates.iter_mut().fold(false, |any, candidate| {
+                candidate.result.mask(with) | candidate.program.source.mask(with) | any
+            }),
+            Self::Unanswered { .. }
+            | Self::Reused { .. }
+            | Self::Wrote { .. }
+            | Self::Assigned { .. }
+            | Self::Sampled { .. }
+            | Self::FellBack { .. }
+            | Self::Referred
+            | Self::Reviewed { .. } => false,
         }
+    }
+}
+
+impl Mask for Abstention {
+    fn mask(&mut self, with: Masker) -> bool {
+        if let Self::MissingFacts(what) = self { what.mask(with) } else { false }
     }
 }
 

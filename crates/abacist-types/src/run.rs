@@ -2,8 +2,8 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    DataShape, Error, ExecRequest, Execution, Failure, Input, Language, Program, Prompt, Reply,
-    Usage, Value, ValueType,
+    Abstention, DataShape, Doubt, Error, ExecRequest, Execution, Failure, Input, Language, Program,
+    Prompt, Reply, Tally, Usage, Value, ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -34,6 +34,38 @@ pub enum Step {
     /// What became of the last program's changes to its database.
     Wrote {
         write: Write,
+    },
+    /// The template of an A/B test that this run has.
+    Assigned {
+        variant: String,
+    },
+    /// One of several samples starts. They count from 1.
+    Sampled {
+        sample: u32,
+        approach: String,
+    },
+    /// The sample gave a value, which has this chance of being right.
+    Weighed {
+        sample: u32,
+        doubts: Vec<Doubt>,
+        chance: f64,
+    },
+    /// The model wrote no program, and said why.
+    Declined {
+        reason: Abstention,
+    },
+    Voted {
+        tally: Tally,
+    },
+    /// There is no answer yet, so this stage of the fallback chain starts.
+    FellBack {
+        stage: String,
+    },
+    /// The question waits for a person.
+    Referred,
+    /// The program that follows is a person's decision on this earlier run.
+    Reviewed {
+        run: String,
     },
     /// The language of the programs from here on.
     Chose {
@@ -88,6 +120,8 @@ pub enum Job {
         answer_type: Option<ValueType>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         schema: Option<serde_json::Value>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_eval: bool,
     },
     Exec {
         program: Program,
@@ -146,6 +180,7 @@ pub enum Outcome {
     Ran(Option<Value>),
     /// A dry run wrote a program and stopped.
     Drafted,
+    Abstained(Abstention),
     Failed(Setback),
     Error(Error),
 }
@@ -163,7 +198,7 @@ impl Outcome {
         match self {
             Self::Answered(_) => "answered",
             Self::Ran(_) => "ok",
-            Self::Drafted => "abstained",
+            Self::Drafted | Self::Abstained(_) => "abstained",
             Self::Error(error) if error.kind == crate::ErrorKind::Interrupted => "interrupted",
             Self::Failed(_) | Self::Error(_) => "failed",
         }
@@ -204,9 +239,31 @@ impl Run {
         }
     }
 
-    /// The language that was chosen last, and why.
-    pub fn choice(&self) -> Option<(Language, &str)> {
+    /// The last vote, unless sampling went on after it.
+    pub fn tally(&self) -> Option<&Tally> {
         self.steps.iter().rev().find_map(|step| match step {
+            Step::Voted { tally } => Some(Some(tally)),
+            Step::Sampled { .. } => Some(None),
+            _ => None,
+        })?
+    }
+
+    /// The steps up to the end of this sample, if it gave a value.
+    pub fn through_sample(&self, number: u32) -> Option<&[Step]> {
+        let is_its_end =
+            |step: &Step| matches!(step, Step::Weighed { sample, .. } if *sample == number);
+        Some(&self.steps[..=self.steps.iter().position(is_its_end)?])
+    }
+
+    /// All the steps, or after a vote those up to the end of the leading sample.
+    pub(crate) fn deciding_steps(&self) -> &[Step] {
+        let leader = self.tally().and_then(|tally| tally.candidates.first());
+        leader.and_then(|leader| self.through_sample(leader.sample)).unwrap_or(&self.steps)
+    }
+
+    /// The language of the deciding program, and why it was chosen.
+    pub fn choice(&self) -> Option<(Language, &str)> {
+        self.deciding_steps().iter().rev().find_map(|step| match step {
             Step::Chose { language, reason } => Some((*language, &**reason)),
             _ => None,
         })
@@ -236,8 +293,9 @@ impl Run {
         }
     }
 
+    /// After a vote, it is that of the leading sample.
     pub fn last_execution(&self) -> Option<(&ExecRequest, &Execution)> {
-        self.steps.iter().rev().find_map(|step| match step {
+        self.deciding_steps().iter().rev().find_map(|step| match step {
             Step::Executed { request, execution } => Some((&**request, &**execution)),
             _ => None,
         })
@@ -270,6 +328,8 @@ impl Run {
                 _ => {}
             }
         }
+        // Calls that ran side by side overlap.
+        generation = f64::min(generation, total_ms - execution_ms);
         let to_microseconds = |ms: f64| (ms.max(0.0) * 1000.0).round() / 1000.0;
         Timing {
             generation_ms: to_microseconds(generation),

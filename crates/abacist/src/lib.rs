@@ -22,9 +22,9 @@ mod requests;
 
 pub use abacist_engine::{Format, render};
 pub use abacist_types::{
-    Agreement, Answer, AnswerStatus, Artifact, Error, ErrorKind, ExecStatus, Execution, Failure,
-    FailureKind, Isolation, Language, Policy, Problem, Program, Resources, Timing, Usage, Value,
-    ValueType, Working,
+    Agreement, Answer, AnswerStatus, Artifact, Candidate, Doubt, Error, ErrorKind, ExecStatus,
+    Execution, Failure, FailureKind, Isolation, Language, Policy, Problem, Program, Resources,
+    Timing, Usage, Value, ValueType, Working,
 };
 pub use builder::Builder;
 pub use requests::{Ask, Data, Exec};
@@ -58,6 +58,12 @@ impl Abacist {
     /// Runs a given program in a fresh sandbox. It needs no model.
     pub async fn exec(&self, exec: Exec) -> Result<Execution, Error> {
         self.engine.exec(exec.0).await?.execution().cloned()
+    }
+
+    /// Says whether the answer of a run, such as an [`Answer::id`], was right. If so its program
+    /// becomes a worked example, and if not it is never reused.
+    pub async fn rate(&self, run: &str, is_right: bool) -> Result<(), Error> {
+        self.engine.rate(&self.engine.run(run).await?, is_right).await.map(drop)
     }
 
     /// Keeps the program of a run, such as an [`Answer::id`], under a name or a path that ends in `.toml`.

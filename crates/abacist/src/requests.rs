@@ -53,6 +53,16 @@ impl Ask {
         Self(Question { wanted: Wanted { schema: Some(schema.0), ..self.0.wanted }, ..self.0 })
     }
 
+    /// The most programs that vote, from 1 to 100, in place of the `samples` setting.
+    pub fn samples(self, most: u32) -> Self {
+        Self(Question { samples: Some(most), ..self.0 })
+    }
+
+    /// Who is asking, or in which session. One key always gets the same variant of an A/B test.
+    pub fn user(self, key: impl Into<String>) -> Self {
+        Self(Question { user: Some(key.into()), ..self.0 })
+    }
+
     /// Fills [`Answer::workings`](crate::Answer::workings).
     pub fn explain(self) -> Self {
         Self(Question { wanted: Wanted { explains: true, ..self.0.wanted }, ..self.0 })

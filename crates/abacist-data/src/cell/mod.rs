@@ -22,11 +22,15 @@ pub(crate) fn shown(cell: &str) -> &str {
         .first()
         .zip(bytes.last())
         .is_some_and(|(first, last)| first.is_ascii_alphanumeric() && last.is_ascii_graphic())
-    { cell } else { trimmed(cell) }
+    {
+        cell
+    } else {
+        trimmed(cell)
+    }
 }
 
 fn trimmed(cell: &str) -> &str {
-let text = cell.trim_start_matches([EXACT, QUOTED, '\u{feff}']).trim();
+    let text = cell.trim_start_matches([EXACT, QUOTED, '\u{feff}']).trim();
     // How an export keeps Excel from dropping a code's zeros.
     let code = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     code.filter(|code| !code.contains('"')).unwrap_or(text)

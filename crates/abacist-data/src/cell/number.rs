@@ -49,9 +49,13 @@ impl Amount {
 
     /// In units of ten to the minus `wanted`, if that loses nothing.
     #[inline]
-pub fn at_scale(self, wanted: u32) -> Option<i64> {
+    pub fn at_scale(self, wanted: u32) -> Option<i64> {
         let Self::Exact { units, scale } = self else { return None };
-        let units = if wanted == scale { units } else { units.checked_mul(10i64.checked_pow(wanted.checked_sub(scale)?)?)? };
+        let units = if wanted == scale {
+            units
+        } else {
+            units.checked_mul(10i64.checked_pow(wanted.checked_sub(scale)?)?)?
+        };
         (units.abs() < const { 10i64.pow(MOST_DIGITS) }).then_some(units)
     }
 }

@@ -39,7 +39,7 @@ fn a_column_has_the_one_type_that_all_its_cells_have() {
         (&["0.1234567890123456789"], "number", "0.12345678901234568", "are rounded"),
         (&["１，２３４．５"], "decimal", "1234.5", ""),
         (&["N/A", "-"], "text", "N/A|-", ""),
-(&["TRUE", "false"], "boolean", "true|false", ""),
+        (&["TRUE", "false"], "boolean", "true|false", ""),
         (&["00731", "731"], "text", "00731|731", "starts with a zero"),
         (&["=\"731\"", "5"], "text", "731|5", "stays text"),
         (&["1", "2", "two"], "text", "1|2|two", "\"two\" in row 4 is no number"),

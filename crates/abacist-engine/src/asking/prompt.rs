@@ -1,23 +1,42 @@
 //! What the model is shown at each attempt.
 
-use super::{Asking, Failed};
-use crate::{caller::Sampling, choose::Basis, template::Variables};
+use super::{Asking, exchange::FRESH_TEMPERATURE, sample::Failed};
+use crate::{
+    approach::Approach,
+    ask::spelled,
+    caller::{Sampling, Turns},
+    checks::has_quantities,
+    examples::{self, is_shipped},
+    template::{Template, Variables},
+};
+use abacist_model::estimate_prompt;
+use abacist_store::Example;
 use abacist_types::{Message, Prompt, Result, Role, Setback};
 
-/// Enough for a model that has got stuck to take another way.
-const FRESH_TEMPERATURE: f64 = 0.6;
 /// The data's profile, and a schema, can each take this many bytes for each token of the window.
 const BYTES_FOR_EACH_TOKEN: f64 = 0.6;
 const LONGEST_PROFILE: usize = 16 << 10;
 const MOST_TABLES_SAMPLED: usize = 16;
 
-impl Asking<'_, '_> {
+impl Asking<'_> {
     async fn room(&self) -> Result<usize> {
         Ok(LONGEST_PROFILE
             .min((self.caller.profile().await?.window as f64 * BYTES_FOR_EACH_TOKEN) as usize))
     }
 
-    pub(super) async fn describe_data(&mut self) -> Result<()> {
+    pub(super) async fn gather_notes(&mut self) -> Result<()> {
+        if self.method.selection.examples > 0 {
+            let (question, data) =
+                (self.question.text.trim(), examples::names_in(&self.attached.shape()));
+            let mut all = self.engine.examples().await?;
+            // A program can hold values of its data, and an eval must not be shown its own answers.
+            all.retain(|example| {
+                example.data == data
+                    && (data.is_empty() || !self.is_private)
+                    && !(self.method.is_eval && example.question == question)
+            });
+            self.notes.examples = examples::like(question, all);
+        }
         if self.attached.is_empty() {
             return Ok(());
         }
@@ -26,58 +45,118 @@ impl Asking<'_, '_> {
         }
         let profile =
             self.attached.profile(&self.question.text, self.is_private, self.room().await?);
-        self.profile = Some(self.engine.redactor.text(&profile));
+        self.notes.profile = Some(self.engine.redactor.text(&profile));
         Ok(())
+    }
+
+    /// The examples for this question that fit the `example_tokens` setting.
+    fn like(
+        &self,
+        Approach { template, language, retrieves, .. }: &Approach,
+        copies: bool,
+    ) -> Result<Vec<[Message; 2]>> {
+        let asked = self.engine.variables(self.method, self.question);
+        let exchange = |question: &str, today: &str, reply: String| {
+            Ok([
+                template.question(Variables { question, today, ..Variables::default() })?,
+                Role::Assistant.says(reply),
+            ])
+        };
+        // The shipped ones are in this template's manner, and would pull against another's.
+        let is_general = template.id.name == "python";
+        if copies
+            && is_general
+            && asked.context.is_none()
+            && self.attached.is_empty()
+            && !has_quantities(asked.question)
+        {
+            return examples::declines()
+                .iter()
+                .map(|shown| exchange(&shown.question, asked.today, shown.reply.trim().into()))
+                .collect();
+        }
+        let suits = |example: &&Example| {
+            *retrieves
+                && example.program.language == *language
+                && (is_general || !is_shipped(example))
+        };
+        let (mut like, mut room) = (Vec::new(), self.method.selection.example_tokens);
+        for Example { question, program, day, .. } in self.notes.examples.iter().filter(suits) {
+            let shown = exchange(
+                question,
+                &spelled(*day),
+                format!("```{language}\n{}\n```", program.source.trim()),
+            )?;
+            if let Some(left) = room
+                .checked_sub(estimate_prompt(&shown))
+                .filter(|_| like.len() < self.method.selection.examples)
+            {
+                room = left;
+                like.push(shown);
+            }
+        }
+        Ok(like)
     }
 
     /// The first that can help and fits: a repair of the last attempt, a fresh start that names
     /// its fault, or the question alone.
-    pub(super) async fn prompt(&self, attempt: u32) -> Result<Prompt> {
-        let template = &self.template;
+    pub(super) async fn prompt(&self, approach: &Approach, earlier: &[Failed]) -> Result<Prompt> {
+        let (template, attempt) = (&approach.template, earlier.len() as u64 + 1);
         // Such a model writes only what its examples show.
         let copies = self.caller.profile().await?.copies_its_mistakes;
         let (asked, room) = (self.engine.variables(self.method, self.question), self.room().await?);
         let (directions, document) =
-            (self.attached.directions(self.choice.language), self.question.wanted.document());
+            (self.attached.directions(approach.language), self.question.wanted.document());
         let schema = self.question.wanted.schema.as_ref().map(|schema| schema.outline(room));
-        let with_the_data =
-            self.profile.as_ref().filter(|_| !template.shows_data()).map(|data| {
-                format!("{}\n\n{directions}\n{data}", asked.context.unwrap_or_default())
-            });
+        let data = self
+            .notes
+            .profile
+            .as_ref()
+            .filter(|_| !template.shows_data())
+            .map(|data| format!("{directions}\n{data}"));
+        let parts: Vec<_> = [asked.context, data.as_deref(), self.notes.restatement.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect();
+        let context = parts.join("\n\n");
+        let others: Vec<_> = self
+            .others
+            .iter()
+            .copied()
+            .filter(|&other| other != approach.language && self.offers_others && !copies)
+            .collect();
         let variables = Variables {
-            context: with_the_data.as_deref().map(str::trim).or(asked.context),
-            data: self.profile.as_deref(),
+            context: Some(context.trim()).filter(|_| !parts.is_empty()),
+            data: self.notes.profile.as_deref(),
             directions: &directions,
             engine: self.attached.database.as_ref().map(|database| &*database.shape.engine),
             schema: schema.as_deref(),
             document: document.as_deref(),
-            language: Some(self.choice.language),
-            other_languages: if self.choice.basis == Basis::Default && !copies {
-                &self.others
-            } else {
-                &[]
-            },
+            language: Some(approach.language),
+            other_languages: &others,
+            may_decline: !copies,
             ..asked
         };
-        let (system, question) = (template.system(variables)?, template.question(variables)?);
-        let cuts = self.failed.iter().filter(|failed| failed.setback == Setback::Truncated);
+        let (system, question, like) = (
+            template.system(variables)?,
+            template.question(variables)?,
+            self.like(approach, copies)?,
+        );
+        let turns = |own| Turns { system: system.clone(), like: like.clone(), own };
+        let cuts = earlier.iter().filter(|failed| failed.setback == Setback::Truncated).count();
         let mut sampling =
-            Sampling { temperature: 0.0, seed: self.method.seed, doublings: cuts.count() as u32 };
+            Sampling { temperature: 0.0, seed: self.method.seed, doublings: cuts as u32 };
         let mut informed = Vec::new();
-        if let Some(last) = self.failed.last() {
+        if let Some(last) = earlier.last() {
             if !last.is_stuck && !copies {
-                let request = self.repair_request(last, variables)?;
+                let said = Role::Assistant.says(self.engine.redactor.text(&last.said));
                 informed.push((
-                    vec![
-                        question.clone(),
-                        Role::Assistant.says(self.engine.redactor.text(&last.said)),
-                        request,
-                    ],
+                    vec![question.clone(), said, self.repair_request(template, last, variables)?],
                     sampling,
                 ));
             }
             sampling.temperature = FRESH_TEMPERATURE;
-            sampling.seed = Some(self.recorder.seed.wrapping_add(attempt.into()));
+            sampling.seed = Some(self.recorder.seed.wrapping_add(attempt));
             // Such a model also picks a bad name up from the error, so every other try has none.
             if !copies || attempt.is_multiple_of(2) {
                 let problem = last.told.to_string();
@@ -87,21 +166,25 @@ impl Asking<'_, '_> {
                 ));
             }
         }
-        for (turns, sampling) in informed {
-            if let Ok(prompt) = self.caller.prompt(template, system.clone(), turns, sampling).await
-            {
+        for (own, sampling) in informed {
+            if let Ok(prompt) = self.caller.prompt(template, turns(own), sampling).await {
                 return Ok(prompt);
             }
         }
-        self.caller.prompt(template, system, vec![question], sampling).await
+        self.caller.prompt(template, turns(vec![question]), sampling).await
     }
 
-    fn repair_request(&self, last: &Failed, variables: Variables) -> Result<Message> {
+    fn repair_request(
+        &self,
+        template: &Template,
+        last: &Failed,
+        variables: Variables,
+    ) -> Result<Message> {
         let trace = match &last.told {
             Setback::Failed(failure) => Some(failure.trace.as_str()),
             _ => None,
         };
-        self.template.repair(Variables {
+        template.repair(Variables {
             language: self.recorder.language(),
             problem: Some(&last.told.to_string()),
             trace,

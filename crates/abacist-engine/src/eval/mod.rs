@@ -1,21 +1,32 @@
 //! Scores a configuration, or a baseline, on a set of questions with known answers.
 
+mod compare;
+mod html;
+mod report;
+mod results;
 mod score;
 mod set;
 
+pub use compare::Comparison;
+pub use report::Report;
+pub use results::{Results, Sample, Scored, Verdict, read_results};
 pub use set::{Item, read_set};
 
 use crate::{
     Engine,
-    ask::Method,
-    caller::{Caching, Caller, Sampling},
-    template::{self, Template},
+    ask::{Asked, Method},
+    caller::{Caching, Caller, Sampling, Turns},
+    scorer::{Scorer, Signs},
+    selection::Selection,
+    stats::error_kinds,
+    template::Catalog,
+    vote::Ballot,
 };
 use abacist_types::{
-    Error, ErrorKind, Language, Outcome, Policy, Result, Step, Usage, Value, millis,
+    Answer, Error, ErrorKind, Language, Outcome, Policy, Result, Step, content_hash, millis,
 };
-use serde::Serialize;
-use std::time::Instant;
+use futures::{StreamExt, stream};
+use std::{cell::Cell, sync::Arc, time::Instant};
 
 /// After this many in a row, the server is taken to be down.
 const MOST_OUTAGES: usize = 3;
@@ -29,218 +40,217 @@ pub enum Baseline {
     PlainPal,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Verdict {
-    Right,
-    Wrong,
-    NoValue,
-    /// The model could not be used, which says nothing of its accuracy.
-    Outage,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Scored {
-    pub line: usize,
-    pub input: String,
-    pub target: Value,
-    pub verdict: Verdict,
-    pub result: Option<Value>,
-    pub error: Option<String>,
-    pub run: Option<String>,
-    pub cached_replies: usize,
-    pub usage: Usage,
-    pub elapsed_ms: f64,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub method: String,
-    pub model: String,
-    pub total: usize,
-    pub right: usize,
-    pub wrong: usize,
-    pub no_value: usize,
-    pub outages: usize,
-    /// Right, as a share of the questions that the model replied to.
-    pub accuracy: Option<f64>,
-    pub cached_replies: usize,
-    pub usage: Usage,
-    /// What cut the eval short, or the last outage.
-    pub error: Option<Error>,
-    pub items: Vec<Scored>,
-}
-
-impl Report {
-    fn add(&mut self, scored: Scored) {
-        *match scored.verdict {
-            Verdict::Right => &mut self.right,
-            Verdict::Wrong => &mut self.wrong,
-            Verdict::NoValue => &mut self.no_value,
-            Verdict::Outage => &mut self.outages,
-        } += 1;
-        let replied = self.right + self.wrong + self.no_value;
-        self.accuracy = (replied > 0).then(|| self.right as f64 / replied as f64);
-        self.cached_replies += scored.cached_replies;
-        self.usage += scored.usage;
-        self.items.push(scored);
-    }
-}
-
-/// What came of one question, before it is scored.
-#[derive(Default)]
-struct Tried {
-    value: Option<Value>,
-    setback: Option<String>,
-    error: Option<Error>,
-    run: Option<String>,
-    cached_replies: usize,
-    usage: Usage,
+/// An eval that is ready to run.
+pub struct Eval<'a> {
+    engine: &'a Engine,
+    method: Method,
+    caller: Caller<'a>,
+    baseline: Option<Baseline>,
+    is_fresh: bool,
+    model: String,
+    /// A hash of the model and the settings, by which results of another eval are told apart.
+    pub configuration: String,
 }
 
 impl Engine {
-    /// Replies are cached, so an eval that was stopped resumes. `fresh` replaces the cached ones.
-    pub async fn eval(
-        &self,
-        items: &[Item],
-        baseline: Option<Baseline>,
-        fresh: bool,
-        mut on_item: impl FnMut(&Scored) -> Result<()>,
-    ) -> Result<Report> {
-        let method = self.eval_method(baseline)?;
-        let mut caller =
-            Caller::new(self, if fresh { Caching::Refresh } else { Caching::On }).await?;
-        let mut report = Report {
-            method: baseline.map_or("abacist".into(), |baseline| baseline.to_string()),
-            model: self.unless_interrupted(caller.profile()).await?.identity.clone(),
-            total: items.len(),
-            ..Report::default()
-        };
-        for item in items {
-            let started = Instant::now();
-            let tried = match baseline {
-                Some(Baseline::Prose) => {
-                    self.unless_interrupted(self.try_prose(&method, &mut caller, item)).await
-                }
-                _ => self.try_program(&method, &mut caller, item).await,
-            };
-            let mut tried =
-                tried.unwrap_or_else(|error| Tried { error: Some(error), ..Tried::default() });
-            // A question that is too long for the window is the configuration's own miss.
-            if let Some(too_long) = tried.error.take_if(|error| error.kind == ErrorKind::Usage) {
-                tried.setback = Some(too_long.message);
-            }
-            report.error = tried.error.clone().or(report.error);
-            if tried.error.as_ref().is_some_and(|error| error.kind != ErrorKind::Model) {
-                report.usage += tried.usage;
-                break;
-            }
-            let mut scored = tried.scored(item, millis(started.elapsed()));
-            self.redactor.mask(&mut scored.input);
-            for value in [&mut scored.target].into_iter().chain(&mut scored.result) {
-                self.redactor.mask(value);
-            }
-            on_item(&scored)?;
-            report.add(scored);
-            if report.items.iter().rev().take_while(|item| item.verdict == Verdict::Outage).count()
-                == MOST_OUTAGES
-            {
-                break;
-            }
-        }
-        Ok(report)
-    }
-
-    fn eval_method(&self, baseline: Option<Baseline>) -> Result<Method> {
+    /// Replies are cached, so an eval that was stopped resumes. `is_fresh` replaces the cached ones.
+    pub async fn eval(&self, baseline: Option<Baseline>, is_fresh: bool) -> Result<Eval<'_>> {
         let mut method = self.method()?;
-        // A sampled retry is cached under its seed.
+        // A sampled reply is cached under its seed.
         method.seed.get_or_insert(0);
-        method.reuses = false;
+        method.is_eval = true;
         if let Some(baseline) = baseline {
-            method.template = Some(Template::built_in(match baseline {
-                Baseline::Prose => template::PROSE,
-                Baseline::PlainPal => template::PLAIN_PAL,
-            })?);
+            method.catalog = Arc::new(Catalog::default());
+            method.template = Some(method.catalog.named(&baseline.to_string())?);
+            method.selection = Selection { examples: 0, ..Selection::default() };
             (method.attempts, method.policy, method.language) =
                 (1, Policy::Open, Some(Language::Python));
         }
-        Ok(method)
+        let caller = Caller::new(self, if is_fresh { Caching::Refresh } else { Caching::On })?;
+        let model = self.unless_interrupted(caller.profile()).await?.identity.clone();
+        let Method {
+            catalog, template, language, attempts, policy, seed, selection, scorer, ..
+        } = &method;
+        let templates = (template.as_ref().map(|own| &own.id), catalog);
+        let settings = (
+            &model,
+            baseline,
+            templates,
+            language,
+            attempts,
+            policy,
+            seed,
+            selection,
+            scorer,
+            &self.settings.system,
+        );
+        let configuration = content_hash(format!("{settings:?}"))[..12].into();
+        Ok(Eval { engine: self, method, caller, baseline, is_fresh, model, configuration })
     }
 
-    async fn try_program(
-        &self,
-        method: &Method,
-        caller: &mut Caller<'_>,
-        item: &Item,
-    ) -> Result<Tried> {
-        let (run, value) = self.ask_by(method, caller, &item.question).await?;
-        let mut tried = Tried {
-            run: Some(run.id.clone()),
-            cached_replies: run
-                .steps
-                .iter()
-                .filter(|step| matches!(step, Step::Replied { cached: true, .. }))
-                .count(),
-            usage: run.usage(),
-            ..Tried::default()
-        };
-        match run.outcome().map(|(outcome, _)| outcome) {
-            Some(Outcome::Error(error)) => tried.error = Some(error.clone()),
-            Some(Outcome::Failed(setback)) => tried.setback = Some(setback.to_string()),
-            _ => tried.value = value,
+    /// The scorer's file, with its weights fitted to the samples of these results.
+    pub fn fit_scorer(&self, results: &[Scored]) -> Result<String> {
+        let samples = results.iter().flat_map(|scored| &scored.samples);
+        let samples: Vec<_> = samples
+            .map(|sample| {
+                (Signs { approach: &sample.approach, doubts: &sample.doubts }, sample.is_right)
+            })
+            .collect();
+        if [true, false]
+            .iter()
+            .any(|wanted| !samples.iter().any(|(_, is_right)| is_right == wanted))
+        {
+            return Err(ErrorKind::Usage
+                .error("a fit needs samples that were right and samples that were wrong"));
         }
-        Ok(tried)
+        let scorer = Scorer::load(self.settings.selection.scorer.as_deref())?.fitted(&samples);
+        Ok(format!(
+            "# Fitted to {} samples of {} questions.\n{scorer}",
+            samples.len(),
+            results.len()
+        ))
+    }
+}
+
+impl Eval<'_> {
+    /// `earlier` are results of this same eval, whose questions are not asked again.
+    pub async fn run(
+        &self,
+        items: &[Item],
+        earlier: Vec<Scored>,
+        mut on_item: impl FnMut(&Scored, bool) -> Result<()>,
+    ) -> Result<Report> {
+        let (mut done, pending) =
+            results::matched(items, earlier, |text| self.engine.redactor.text(text));
+        done.iter().try_for_each(|(_, scored)| on_item(scored, true))?;
+        let (is_stopping, mut outages, mut error, mut wasted) =
+            (Cell::new(false), 0, None::<Error>, abacist_types::Usage::default());
+        // Those under way when it stops are let finish, since their replies are paid for.
+        let pending = stream::iter(pending).take_while(|_| std::future::ready(!is_stopping.get()));
+        let mut scoring = pending
+            .map(async |index| (index, self.score(&items[index]).await))
+            .buffer_unordered(self.caller.lanes().await?);
+        while let Some((index, (scored, failure))) = scoring.next().await {
+            let is_fatal = failure.as_ref().is_some_and(|error| error.kind != ErrorKind::Model);
+            if error.as_ref().is_none_or(|earlier| earlier.kind == ErrorKind::Model) {
+                error = failure.or(error);
+            }
+            outages = if scored.verdict == Verdict::Outage { outages + 1 } else { 0 };
+            is_stopping.set(is_stopping.get() || is_fatal || outages == MOST_OUTAGES);
+            if is_fatal {
+                wasted += scored.usage;
+            } else {
+                on_item(&scored, false)?;
+                done.push((index, scored));
+            }
+        }
+        done.sort_by_key(|(index, _)| *index);
+        let mut report = Report::of(done.into_iter().map(|(_, scored)| scored).collect());
+        report.usage += wasted;
+        let method = self.baseline.map_or("abacist".into(), |baseline| baseline.to_string());
+        Ok(Report { method, model: self.model.clone(), total: items.len(), error, ..report })
     }
 
-    async fn try_prose(
-        &self,
-        method: &Method,
-        caller: &mut Caller<'_>,
-        item: &Item,
-    ) -> Result<Tried> {
-        let template = method.template.as_ref().expect("a baseline has its own");
+    /// With whatever kept abacist from trying it to the end.
+    async fn score(&self, item: &Item) -> (Scored, Option<Error>) {
+        let (started, mut scored) = (Instant::now(), Scored::blank(item, &self.configuration));
+        let tried = match self.baseline {
+            Some(Baseline::Prose) => {
+                self.engine.unless_interrupted(self.try_prose(item, &mut scored)).await
+            }
+            _ => self.try_programs(item, &mut scored).await,
+        };
+        let error = tried.err().inspect(|error| scored.error = Some(error.message.clone()));
+        // A question that is too long for the window is the configuration's own miss.
+        let error = error.filter(|error| error.kind != ErrorKind::Usage);
+        scored.verdict = match &scored.result {
+            Some(value) if score::is_right(value, item) => Verdict::Right,
+            Some(_) => Verdict::Wrong,
+            None if error.is_some() => Verdict::Outage,
+            None => scored.verdict,
+        };
+        scored.elapsed_ms = millis(started.elapsed());
+        self.engine.redactor.mask(&mut scored.input);
+        let samples = scored.samples.iter_mut().map(|sample| &mut sample.result);
+        for value in [&mut scored.target]
+            .into_iter()
+            .chain(&mut scored.result)
+            .chain(&mut scored.leader)
+            .chain(samples)
+        {
+            self.engine.redactor.mask(value);
+        }
+        (scored, error)
+    }
+
+    async fn try_programs(&self, item: &Item, scored: &mut Scored) -> Result<()> {
+        let day = self
+            .engine
+            .store
+            .eval_day(&content_hash(&item.question.text), self.method.date, self.is_fresh)
+            .await?;
+        let Asked { run, value, poll } = self
+            .engine
+            .ask_by(&self.method.clone().on(day), self.caller.clone(), &item.question)
+            .await?;
+        let answer = Answer::from(&run);
+        for step in &run.steps {
+            match step {
+                Step::Replied { cached: true, .. } => scored.cached_replies += 1,
+                Step::Executed { execution, .. } => {
+                    scored.programs += 1;
+                    scored.programs_ok += usize::from(execution.error.is_none());
+                }
+                _ => {}
+            }
+        }
+        let sample = |ballot: &Ballot| Sample {
+            sample: ballot.sample,
+            approach: ballot.approach.clone(),
+            doubts: ballot.doubts.iter().map(|doubt| doubt.check.clone()).collect(),
+            is_right: score::is_right(&ballot.value, item),
+            result: ballot.value.clone(),
+        };
+        (scored.samples, scored.samples_taken) =
+            (poll.ballots.iter().map(sample).collect(), poll.samples);
+        (scored.result, scored.confident, scored.error_kinds) =
+            (value, answer.confident, error_kinds(&run));
+        (scored.usage, scored.timing, scored.run) = (answer.usage, answer.timing, Some(answer.id));
+        scored.error = answer.error.map(|problem| {
+            problem
+                .name
+                .map_or(problem.message.clone(), |name| format!("{name}: {}", problem.message))
+        });
+        if let Some((Outcome::Abstained(_), _)) = run.outcome() {
+            (scored.verdict, scored.leader) =
+                (Verdict::Abstained, poll.leader().map(|leader| leader.value.clone()));
+            scored.leader_is_right =
+                scored.leader.as_ref().is_some_and(|value| score::is_right(value, item));
+        }
+        run.error().cloned().map_or(Ok(()), Err)
+    }
+
+    async fn try_prose(&self, item: &Item, scored: &mut Scored) -> Result<()> {
+        let template = self.method.template.as_ref().expect("a baseline has its own");
         if !item.question.inputs.files.is_empty() {
             return Err(ErrorKind::Usage
                 .error("the prose baseline runs no program, so it cannot read files"));
         }
-        let variables = self.variables(method, &item.question);
-        let sampling = Sampling { seed: method.seed, ..Sampling::default() };
-        let prompt = caller
-            .prompt(
-                template,
-                template.system(variables)?,
-                vec![template.question(variables)?],
-                sampling,
-            )
+        let variables = self.engine.variables(&self.method, &item.question);
+        let turns = Turns {
+            system: template.system(variables)?,
+            like: Vec::new(),
+            own: vec![template.question(variables)?],
+        };
+        let prompt = self
+            .caller
+            .prompt(template, turns, Sampling { seed: self.method.seed, ..Sampling::default() })
             .await?;
-        let call = caller.plan(prompt, 1).await?;
-        let cached_replies = call.cached.is_some().into();
-        let (reply, usage) = caller.complete(call).await;
-        let value =
-            reply.as_ref().ok().and_then(|reply| score::value_in_prose(&reply.text, &item.target));
-        Ok(Tried { value, error: reply.err(), cached_replies, usage, ..Tried::default() })
-    }
-}
-
-impl Tried {
-    fn scored(self, item: &Item, elapsed_ms: f64) -> Scored {
-        Scored {
-            line: item.line,
-            input: item.question.text.clone(),
-            target: item.target.clone(),
-            verdict: match &self.value {
-                Some(value) if score::is_right(value, &item.target) => Verdict::Right,
-                Some(_) => Verdict::Wrong,
-                None if self.error.is_some() => Verdict::Outage,
-                None => Verdict::NoValue,
-            },
-            result: self.value,
-            error: self.setback.or(self.error.map(|error| error.message)),
-            run: self.run,
-            cached_replies: self.cached_replies,
-            usage: self.usage,
-            elapsed_ms,
-        }
+        let exchange = self.caller.complete(self.caller.plan(prompt, 0).await?, false).await;
+        (scored.cached_replies, scored.usage, scored.samples_taken) =
+            (exchange.is_cached.into(), exchange.usage, 1);
+        scored.timing.generation_ms = exchange.elapsed_ms;
+        scored.result = score::value_in_prose(&exchange.reply?.text, &item.target);
+        Ok(())
     }
 }

@@ -1,8 +1,29 @@
 //! Whether a value is the target, and which value a reply in prose gives.
 
-use abacist_types::{Value, ValueType, from_printed, numbers_in};
+use super::Item;
+use crate::working::{conclusion, final_number};
+use abacist_types::{Value, ValueType, from_printed};
 
-pub(super) fn is_right(value: &Value, target: &Value) -> bool {
+/// Where the target is an option such as `(B)`, that option's own text is right too.
+pub(super) fn is_right(value: &Value, Item { question, target, .. }: &Item) -> bool {
+    let option = question
+        .text
+        .lines()
+        .filter(|_| target.text().starts_with('('))
+        .find_map(|line| from_printed(line.trim().strip_prefix(target.text())?.trim()));
+    // A date's text has the year first, and an option may have it last.
+    let as_an_option = value
+        .text()
+        .parse::<jiff::civil::Date>()
+        .ok()
+        .and_then(|date| from_printed(&date.strftime("%m/%d/%Y").to_string()));
+    matches(value, target)
+        || option.is_some_and(|option| {
+            [value].into_iter().chain(&as_an_option).any(|value| matches(value, &option))
+        })
+}
+
+fn matches(value: &Value, target: &Value) -> bool {
     if let Some(expected) = number_in_target(target) {
         let Ok(found) = value.coerce(ValueType::Number) else { return false };
         return is_close(&found, &expected);
@@ -43,21 +64,10 @@ fn is_close(found: &Value, expected: &Value) -> bool {
 /// What follows the last "answer is". For a numeric target, the first number there, or else the
 /// last one in the reply.
 pub(super) fn value_in_prose(reply: &str, target: &Value) -> Option<Value> {
-    const LEAD: &str = "answer is";
-    let conclusion =
-        reply.to_ascii_lowercase().rfind(LEAD).map(|start| &reply[start + LEAD.len()..]);
-    if number_in_target(target).is_none() {
-        return from_printed(conclusion?.lines().next()?.trim_matches([' ', ':', '.', '*']));
+    if number_in_target(target).is_some() {
+        return final_number(reply);
     }
-    // A baseline gets the benefit of the doubt: `12%`, `(12)` and `1{,}200` are read as meant.
-    let numbers = |text: &str| {
-        numbers_in(
-            &text.replace("{,}", ",").replace(" percent", " ").replace(['%', '(', '\\'], " "),
-        )
-        .into_iter()
-        .flatten()
-    };
-    conclusion.and_then(|text| numbers(text).next()).or_else(|| numbers(reply).last())
+    from_printed(conclusion(reply)?.lines().next()?.trim_matches([' ', ':', '.', '*']))
 }
 
 #[cfg(test)]
@@ -85,8 +95,22 @@ mod tests {
             ("13", "Apollo 13", false),
             ("yes", "true", true),
         ] {
-            assert_eq!(is_right(&value(found), &value(target)), expected, "{found} and {target}");
+            assert_eq!(matches(&value(found), &value(target)), expected, "{found} and {target}");
         }
+    }
+
+    #[test]
+    fn an_option_is_right_by_its_label_or_its_text() {
+        let question = crate::Question {
+            text: "When?\n(A) 03/04/2027\n(B) 04/03/2027".into(),
+            ..Default::default()
+        };
+        let item = Item { set: String::new(), line: 1, question, target: value("(B)") };
+        assert_eq!(
+            ["B", "04/03/2027", "2027-04-03", "2027-03-04", "A"]
+                .map(|found| is_right(&value(found), &item)),
+            [true, true, true, false, false]
+        );
     }
 
     #[test]

@@ -1,4 +1,6 @@
-//! Reads a set of questions: JSON Lines, each with `input`, `target`, and perhaps `files`.
+//! Reads a set of questions: JSON Lines or CSV, each with `input`, `target`, and perhaps `files`.
+
+mod table;
 
 use crate::{FileSpec, Inputs, Question, text::read_text};
 use abacist_types::{ErrorKind::Usage, Result, Value, from_printed};
@@ -12,6 +14,8 @@ const LONGEST_SET: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Item {
+    /// The stem of its file.
+    pub set: String,
     pub line: usize,
     pub question: Question,
     pub target: Value,
@@ -21,9 +25,10 @@ pub fn read_set(path: &Path) -> Result<Vec<Item>> {
     let mut items = parse(&read_text(path, LONGEST_SET)?).map_err(|problem| {
         Usage
             .error(format!("{}{problem}", path.display()))
-            .or_hint(r#"each line is like {"input": "What is 6 times 7?", "target": 42}"#)
+            .or_hint(r#"each line is like {"input": "What is 6 times 7?", "target": 42}, or the file is CSV with the columns input and target"#)
     })?;
-    for Item { question, line, .. } in &mut items {
+    for Item { set, question, line, .. } in &mut items {
+        *set = path.file_stem().unwrap_or_default().to_string_lossy().into();
         for file in &mut question.inputs.files {
             file.place = path.with_file_name("").join(&file.place);
             if !file.place.is_file() {
@@ -40,15 +45,38 @@ pub fn read_set(path: &Path) -> Result<Vec<Item>> {
 
 fn parse(text: &str) -> Result<Vec<Item>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let items = (text.lines().zip(1..))
+    let items = if text.trim_start().starts_with(['{', '[']) || text.trim().is_empty() {
+        json_lines(&text)?
+    } else {
+        table::items(&text)?
+    };
+    if items.is_empty() { Err(" holds no questions".into()) } else { Ok(items) }
+}
+
+fn json_lines(text: &str) -> Result<Vec<Item>, String> {
+    (text.lines().zip(1..))
         // Files that were joined have a byte order mark in the middle.
         .map(|(line, number)| (line.trim_start_matches('\u{feff}').trim(), number))
         .filter(|(line, _)| !line.is_empty())
         .map(|(line, number)| {
             item(line, number).map_err(|problem| format!(", line {number}: {problem}"))
         })
-        .collect::<Result<Vec<_>, _>>()?;
-    if items.is_empty() { Err(" holds no questions".into()) } else { Ok(items) }
+        .collect()
+}
+
+impl Item {
+    fn new(line: usize, text: String, files: Vec<PathBuf>, target: &str) -> Result<Self, String> {
+        let files = files.into_iter().map(|place| FileSpec { name: None, place }).collect();
+        let question =
+            Question { text, inputs: Inputs { files, ..Inputs::default() }, ..Question::default() };
+        question.validate().map_err(|error| error.message)?;
+        Ok(Self {
+            set: String::new(),
+            line,
+            question,
+            target: from_printed(target).ok_or("`target` is empty")?,
+        })
+    }
 }
 
 fn item(text: &str, line: usize) -> Result<Item, String> {
@@ -69,14 +97,8 @@ fn item(text: &str, line: usize) -> Result<Item, String> {
     let field = |name: &str| fields.get(name).map(|raw| raw.get()).filter(|raw| *raw != "null");
     let files: Vec<PathBuf> = serde_json::from_str(field("files").unwrap_or("[]"))
         .map_err(|_| "`files` is not a list of paths")?;
-    let files = files.into_iter().map(|place| FileSpec { name: None, place }).collect();
     let input = field("input").ok_or("it has no `input`")?;
-    let question = Question {
-        text: serde_json::from_str(input).map_err(|_| "`input` is not text")?,
-        inputs: Inputs { files, ..Inputs::default() },
-        ..Question::default()
-    };
-    question.validate().map_err(|error| error.message)?;
+    let input = serde_json::from_str(input).map_err(|_| "`input` is not text")?;
     let target = field("target").ok_or("it has no `target`")?;
     let spelled = match serde_json::from_str::<serde_json::Value>(target) {
         Ok(serde_json::Value::String(text)) => text.trim().into(),
@@ -85,7 +107,7 @@ fn item(text: &str, line: usize) -> Result<Item, String> {
         }
         _ => target.to_owned(),
     };
-    Ok(Item { line, question, target: from_printed(&spelled).ok_or("`target` is empty")? })
+    Item::new(line, input, files, &spelled)
 }
 
 #[cfg(test)]
@@ -107,12 +129,41 @@ mod tests {
     }
 
     #[test]
+    fn a_csv_set_reads_as_spreadsheets_save_it() {
+        for text in [
+            "input,target,files\n\"a, \"\"b\"\"\n2\",1.5,x.csv|y.csv\n",
+            "My set\r\n\r\nid; Input ;Files;TARGET;\r\n7;\"a, \"\"b\"\"\r\n2\";x.csv | y.csv;1,5;\r\n;;;;\r\n",
+            "sep=\t\ntarget\tinput\tfiles\n1.5\t\"a, \"\"b\"\"\n2\"\t[\"x.csv\", \"y.csv\"]\ntarget\tinput\tfiles",
+        ] {
+            let [Item { question, target, .. }] = &parse(text).unwrap()[..] else {
+                panic!("{text}")
+            };
+            assert_eq!(
+                (&*question.text, target.text(), question.inputs.files[1].place.to_str()),
+                ("a, \"b\"\n2", "1.5", Some("y.csv"))
+            );
+        }
+    }
+
+    #[test]
     fn a_bad_line_is_named() {
         for (line, problem) in [
             (r#"{"input": "q"}"#, ", line 2: it has no `target`"),
             (r#"{"input": " ", "target": 1}"#, ", line 2: the question is empty"),
             (r#"{"input": 5, "target": 1}"#, ", line 2: `input` is not text"),
-            ("input,target", ", line 2: not a JSON object: expected value, at column 1"),
+            (
+                "input,answer\nq,1",
+                ": it is not JSON Lines, and no row has the columns input and target",
+            ),
+            (
+                "input,target\nq,1,000",
+                ", line 3: it has more cells than the header; put quotes around a cell that holds the separator",
+            ),
+            (
+                "input;target\nq;1,000",
+                ", line 3: the target 1,000 could be 1000 or 1.000; write it so",
+            ),
+            ("input,target\n\"q,1\nr,2", ", line 3: `target` is empty"),
             (r#"{"input": "q",}"#, ", line 2: not a JSON object: trailing comma, at column 15"),
             ("[", ", line 2: a JSON array, where one object a line is needed"),
         ] {
@@ -121,13 +172,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-        #[test]
-        fn rows_survive_any_line_ending(rows in prop::collection::vec(("q.{0,20}", any::<i64>()), 1..5), end in "\n|\r\n|\r|\n \n") {
-            let text: String = rows.iter().map(|(input, target)| format!("{}{end}", serde_json::json!({"input": input, "target": target}))).collect();
-            let read: Vec<_> = parse(&text).unwrap().into_iter().map(|item| (item.question.text, item.target.as_i64().unwrap())).collect();
-            prop_assert_eq!(read, rows);
-        }
+            #[test]
+    fn any_text_survives_in_a_csv_cell(input in "q[a-z\",;\t\n é]{0,20}z", separator in prop::sample::select(&[',', ';', '\t'][..])) {
+    let items = parse(&format!("input{separator}target\n\"{}\"{separator}7", input.replace('"', "\"\""))).unwrap();
+    prop_assert_eq!((&items[0].question.text, items[0].target.as_i64()), (&input, Some(7)));
     }
+
+    #[test] fn rows_survive_any_line_ending(rows in prop::collection::vec(("q.{0,20}", any::<i64>()), 1..5), end in "\n|\r\n|\r|\n \n") {
+                let text: String = rows.iter().map(|(input, target)| format!("{}{end}", serde_json::json!({"input": input, "target": target}))).collect();
+                let read: Vec<_> = parse(&text).unwrap().into_iter().map(|item| (item.question.text, item.target.as_i64().unwrap())).collect();
+                prop_assert_eq!(read, rows);
+            }
+        }
 }

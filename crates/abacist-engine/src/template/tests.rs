@@ -1,10 +1,14 @@
 use super::*;
 
+fn parse(text: &str) -> Result<Template> {
+    Template::parse(text, "own.toml", &Catalog::default())
+}
+
 #[test]
 fn a_template_takes_what_it_lacks_from_the_one_that_it_extends() {
     let own = "format = 1\nname = 'own'\nversion = 2\nextends = 'sql'\ntask = 'Be brief.'";
     let (own, built_in) =
-        (Template::built_in(own).unwrap(), Template::of(Language::Sql, "", None).unwrap());
+        (parse(own).unwrap(), Catalog::default().choose(Language::Sql, "", None).unwrap());
     assert_eq!((own.language(), &*own.id.name), (Some(Language::Sql), "own"));
     assert_eq!(own.system(Variables::default()).unwrap().content, "Be brief.");
     assert_eq!(own.examples().unwrap(), built_in.examples().unwrap());
@@ -13,14 +17,14 @@ fn a_template_takes_what_it_lacks_from_the_one_that_it_extends() {
         ("extends = 'python'", "missing field `name`"),
         ("name = 'a'\nextends = 'python'\nsytem = 'x'", "unknown field `sytem`"),
     ] {
-        let error = Template::built_in(&format!("format = 1\nversion = 1\n{lines}")).err().unwrap();
+        let error = parse(&format!("format = 1\nversion = 1\n{lines}")).err().unwrap();
         assert!(error.message.contains(words), "{error}");
     }
 }
 
 #[test]
 fn the_first_prompt_and_a_repair_both_name_the_engine() {
-    let template = Template::of(Language::Sql, "", None).unwrap();
+    let template = Catalog::default().choose(Language::Sql, "", None).unwrap();
     let variables =
         Variables { language: Some(Language::Sql), problem: Some("x"), ..Variables::default() };
     for message in [template.system(variables), template.repair(variables)] {
@@ -38,7 +42,7 @@ fn a_story_that_only_brushes_a_topic_gets_the_general_template() {
         "An integral part of the 12 machines costs $5. What is the limit of his spending?",
     ] {
         assert_eq!(
-            Template::of(Language::Python, question, None).unwrap().id.name,
+            Catalog::default().choose(Language::Python, question, None).unwrap().id.name,
             "python",
             "{question}"
         );

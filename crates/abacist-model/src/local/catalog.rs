@@ -37,6 +37,11 @@ impl Hardware {
                 .any(|path| Path::new(path).exists()),
         }
     }
+
+    /// Each keeps the prefix of one template, and takes up to 0.8 GB.
+    pub fn slots(self) -> usize {
+        (self.memory_gib as usize / 4).clamp(1, 3)
+    }
 }
 
 /// The models that `host` can run, best first.

@@ -131,12 +131,18 @@ impl Model for Local {
     }
 
     async fn profile(&self) -> Result<Profile> {
-        let (_, model) = self.installed().await?;
+        let (ollama, model) = self.installed().await?;
         Ok(Profile {
             identity: model.identity.clone(),
             window: model.window,
             reply_tokens: REPLY_TOKENS,
-            copies_its_mistakes: model.copies_its_mistakes,
+
+            // On a CPU, Ollama is slower with calls side by side than with one after another.
+            lanes: if ollama.uses_gpu { Hardware::of_this_host().slots() } else { 1 },
+            copies_its_mistakes: self
+                .options
+                .copies_its_mistakes
+                .unwrap_or(model.copies_its_mistakes),
         })
     }
 

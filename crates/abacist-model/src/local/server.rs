@@ -1,5 +1,6 @@
 //! A private Ollama on loopback, shared by all commands until it has been idle for a while.
 
+use super::catalog::Hardware;
 use crate::endpoint::http_client;
 use abacist_sandbox::{Keeper, Lease};
 use abacist_toolchain::{Cache, CondaEnvironment, lock};
@@ -91,6 +92,9 @@ impl Ollama {
         // The converter leaves SmolLM2's tokenizer unnamed, and the llama.cpp engine then splits
         // ` =` in two, as the model has never seen it. Ollama's own engine splits it rightly.
         command.env("OLLAMA_NEW_ENGINE", models.is_converted.to_string());
+        command.env("OLLAMA_NUM_PARALLEL", Hardware::of_this_host().slots().to_string());
+        // A prompt then takes a copy of the prefix that it shares, and evicts no other template's.
+        command.env("OLLAMA_MULTIUSER_CACHE", "1");
         command.env("HOME", state).env("TMPDIR", state);
         // The keeper ends the whole process, so the model stays loaded until then.
         command.envs([

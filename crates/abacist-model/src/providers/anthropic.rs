@@ -21,6 +21,7 @@ impl Provider for Anthropic {
             chat_path: "v1/messages",
             window: 200_000,
             reply_tokens: 2048,
+            lanes: 4,
         }
     }
 

@@ -20,6 +20,7 @@ pub(crate) struct Defaults {
     pub chat_path: &'static str,
     pub window: u64,
     pub reply_tokens: u64,
+    pub lanes: usize,
 }
 
 /// A reply as far as it has arrived.

@@ -25,6 +25,8 @@ impl Provider for Ollama {
             // Ollama reserves memory for the whole window, so a model's longest is not the default.
             window: 8192,
             reply_tokens: 1024,
+            // Unless it was started with OLLAMA_NUM_PARALLEL, the others would wait against their deadline.
+            lanes: 1,
         }
     }
 

@@ -24,6 +24,7 @@ impl Provider for OpenAi {
             chat_path: "chat/completions",
             window: 128_000,
             reply_tokens: 2048,
+            lanes: 4,
         }
     }
 

@@ -21,6 +21,7 @@ fn started(id: &str, question: &str) -> Run {
         question: question.into(),
         model: "local".into(),
         answer_type: None,
+        is_eval: false,
         schema: None,
     };
     let step = Step::Started { job, inputs: Vec::new(), seed: 1, abacist_version: "0".into() };

@@ -29,6 +29,7 @@ async fn the_record_has_the_promised_shape() {
         "status": "answered", "result": {"type": "integer", "value": big, "text": big},
         "program": {"language": "python", "source": "answer = 2**80"},
         "language_reason": "no rule suggests another", "agreement": {"for": 1, "of": 1}, "confident": false, "candidates": [], "session": null,
+        "doubts": [{"check": "stray_number", "detail": "it uses 80, which the question does not give"}],
         "isolation": "namespaces", "review": null, "artifacts": [], "warnings": [], "error": null,
         "usage": {"model_calls": 1, "input_tokens": 500, "cached_input_tokens": 400, "cache_write_tokens": 0, "output_tokens": 100, "cost_usd": null},
     });
@@ -145,6 +146,7 @@ async fn what_varies_comes_after_the_stable_prefix_and_stays_text() {
     let user = User::with_programs(&["1", "2"]).await;
     user.write("notes.txt", b"The caf\xe9 has {{ 7 * 7 }} seats.");
     let days = || jiff::Zoned::now().date().to_string();
+    user.write("config.toml", "examples = 0");
     let before = days();
     user.run(&["ask", "first?", "--system", "Round {% down %}."]).await.prints("1");
     user.run(&[

@@ -54,7 +54,8 @@ async fn the_baselines_get_one_try_each() {
 async fn one_budget_covers_the_whole_eval_and_changes_no_prompt() {
     let user = User::with_programs(&["42", "7", "1.5"]).await;
     user.write("set.jsonl", SET);
-    let eval = async || user.run(&["eval", "set.jsonl", "--max-tokens", "1790", "--json"]).await;
+    user.write("config.toml", "examples = 0");
+    let eval = async || user.run(&["eval", "set.jsonl", "--max-tokens", "1900", "--json"]).await;
     let report = eval().await.json(3);
     assert_eq!(
         (counts(&report), &report["error"]["kind"]),
@@ -64,4 +65,98 @@ async fn one_budget_covers_the_whole_eval_and_changes_no_prompt() {
     let lengths: Vec<_> =
         user.sent().await.iter().map(|body| body["messages"].as_array().unwrap().len()).collect();
     assert_eq!(lengths, [lengths[0]; 3]);
+}
+
+#[tokio::test]
+async fn cached_samples_are_distinct_and_an_abstention_is_counted_apart() {
+    let user = User::with_programs(&["6 * 7", "6 + 7", "7 - 6"]).await;
+    user.write("set.csv", "input,target\nWhat is 6 by 7?,42\n");
+    user.write("config.toml", "samples = 3\napproaches = ['fixed']\nexamples = 0");
+    for cached in [0, 3] {
+        let report = user.run(&["eval", "set.csv", "--json"]).await.json(0);
+        let found = json!([
+            report["abstained"],
+            report["accuracy"],
+            report["with_leaders"]["count"],
+            report["cached_replies"],
+            report["execution"]["of"]
+        ]);
+        assert_eq!(found, json!([1, 0.0, 1, cached, 3]));
+    }
+    user.run(&["eval", "set.csv", "--min-accuracy", "50%", "--results", "r.jsonl"])
+        .await
+        .says("--min-accuracy is 50.0%");
+    assert_eq!(user.run(&["eval", "set.csv", "--min-accuracy", "0.5"]).await.code, Some(1));
+    user.write("fitted.toml", user.run(&["eval", "fit", "r.jsonl"]).await.stdout);
+    user.write("config.toml", "approaches = ['fixed']\nexamples = 0\nscorer = 'fitted.toml'");
+    assert_eq!(user.run(&["eval", "set.csv", "--min-accuracy", "1"]).await.code, Some(0));
+    assert_eq!(user.sent().await.len(), 3);
+    assert_eq!(user.run(&["stats", "--json"]).await.json(0)["all"]["runs"], 0);
+}
+
+#[tokio::test]
+async fn a_results_file_resumes_after_a_kill_and_two_are_compared() {
+    let user = User::with_programs(&["42", "8", "1.5", "'<script>'", "7", "1.5"]).await;
+    user.write("set.jsonl", SET);
+    let eval = async |file, more: &[&str]| {
+        user.run(&[&["eval", "set.jsonl", "--results", file], more].concat()).await
+    };
+    eval("a.jsonl", &["--limit", "2"]).await;
+    let read = |name| std::fs::read_to_string(user.home.path().join(name)).unwrap();
+    user.write("a.jsonl", read("a.jsonl") + r#"{"format": 1, "inp"#);
+    eval("a.jsonl", &["--resume", "--attempts", "2"]).await.fails(2, "other settings");
+    let report = eval("a.jsonl", &["--resume", "--json"]).await.json(0);
+    assert_eq!(
+        (counts(&report), &report["usage"]["model_calls"], read("a.jsonl").lines().count()),
+        (json!([2, 1, 0, 0, 0]), &json!(3), 3)
+    );
+
+    user.write("b.json", eval("b.jsonl", &["--fresh", "--json", "--html", "b.html"]).await.stdout);
+    let compared = user
+        .run(&["eval", "compare", "a.jsonl", "b.json", "--json", "--html", "ab.html"])
+        .await
+        .json(0);
+    assert_eq!(
+        json!([
+            compared["gained"][0]["input"],
+            compared["lost"][0]["input"],
+            compared["p_value"],
+            compared["unpaired"]
+        ]),
+        json!(["second", "first", 1.0, 0])
+    );
+    for page in [read("b.html"), read("ab.html")] {
+        assert!(
+            page.contains("&lt;script&gt;")
+                && !page.contains("<script")
+                && page.contains("<rect width=\"66.67%\""),
+            "{page}"
+        );
+    }
+    user.run(&["eval", "compare", "a.jsonl", "set.jsonl"])
+        .await
+        .fails(2, "set.jsonl holds no eval's results");
+}
+
+#[tokio::test]
+async fn questions_are_asked_side_by_side() {
+    let slow = program("42").set_delay(std::time::Duration::from_secs(600));
+    let user = User::new([slow.clone(), slow.clone(), slow]).await;
+    user.write("set.jsonl", SET);
+    let _scoring = user.command(&["eval", "set.jsonl", "--parallel", "3"]).spawn().unwrap();
+    crate::tree::eventually("three calls are under way", async || user.sent().await.len() == 3)
+        .await;
+}
+
+#[tokio::test]
+async fn results_from_before_the_vote_are_read() {
+    let user = User::new([]).await;
+    let line = r#"{"line":1,"input":"first","target":{"type":"integer","value":42,"text":"42"},"verdict":"right","result":{"type":"integer","value":42,"text":"42"},"error":null,"run":"5f79f39ad87b133d","cached_replies":0,"usage":{"model_calls":1,"input_tokens":1239,"cached_input_tokens":0,"cache_write_tokens":0,"output_tokens":61,"cost_usd":null},"elapsed_ms":28904.659}"#;
+    user.write("old.jsonl", line);
+    assert_eq!(
+        user.run(&["eval", "compare", "old.jsonl", "old.jsonl", "--json"]).await.json(0)["a"]["count"],
+        1
+    );
+    user.write("new.jsonl", line.replacen('{', r#"{"format":2,"#, 1));
+    user.run(&["eval", "compare", "old.jsonl", "new.jsonl"]).await.fails(2, "format is 2");
 }

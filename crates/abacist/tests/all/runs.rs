@@ -18,7 +18,7 @@ async fn every_step_of_a_run_is_kept() {
     let kinds: Vec<_> = steps.iter().map(|step| step["step"].as_str().unwrap()).collect();
     assert_eq!(
         kinds.join(" "),
-        "started chose prompted replied extracted executed rejected prompted replied extracted executed finished"
+        "started chose prompted replied extracted executed rejected prompted replied extracted executed weighed finished"
     );
     assert_eq!(steps[0]["seed"], 7);
     assert_eq!(

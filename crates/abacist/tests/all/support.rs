@@ -70,6 +70,8 @@ impl User {
             .env("ABACIST_HOME", self.home.path())
             .env("ABACIST_CACHE", cache());
         command.env("ABACIST_MODEL", self.model()).env("ABACIST_TIMEOUT", "60s");
+        // The script is in order, so calls must come one at a time.
+        command.env("ABACIST_PARALLEL", "1");
         command
             .env("OPENAI_BASE_URL", format!("{address}/v1"))
             .env("ANTHROPIC_BASE_URL", &address)

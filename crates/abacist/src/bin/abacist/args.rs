@@ -1,7 +1,10 @@
 //! The command line's grammar.
 
-use crate::{data::DataFlags, deliver::OutputFlags};
-use abacist_engine::{eval::Baseline, language_named, one_of};
+use crate::{
+    data::DataFlags, deliver::OutputFlags, eval::Eval, example::Example, review::Review,
+    stats::Stats, template::Template,
+};
+use abacist_engine::{language_named, one_of};
 use abacist_types::Language;
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
@@ -33,6 +36,23 @@ pub enum Command {
     /// The record of past runs
     #[command(subcommand)]
     Runs(Runs),
+    /// Success, ratings, errors, cost and latency, by model, language, template, variant and day
+    Stats(Stats),
+    /// The questions that wait for a person
+    Review {
+        #[command(subcommand)]
+        command: Option<Review>,
+    },
+    /// List, compare and override the prompts
+    Template {
+        #[command(subcommand)]
+        command: Option<Template>,
+    },
+    /// The worked examples that the model is shown
+    Example {
+        #[command(subcommand)]
+        command: Option<Example>,
+    },
     /// Install a language or the local model ahead of need
     Setup {
         /// Languages, or `local` [default: python local]
@@ -147,29 +167,6 @@ fn assignment(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().into(), value.trim().into()))
 }
 
-#[derive(Args)]
-pub struct Eval {
-    /// JSON Lines, each with `input` and `target`
-    #[arg(value_name = "SET.jsonl")]
-    pub set: PathBuf,
-    /// Score `prose` or `plain-pal` in place of abacist's own method
-    #[arg(long, value_name = "NAME", value_parser = choice::<Baseline>)]
-    pub baseline: Option<Baseline>,
-    /// Take the first N questions only
-    #[arg(long, value_name = "N")]
-    pub limit: Option<std::num::NonZeroUsize>,
-    /// Write each question's result to this new file, as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    pub results: Option<PathBuf>,
-    /// Call the model again, even where a reply is cached
-    #[arg(long)]
-    pub fresh: bool,
-    #[command(flatten)]
-    pub model: ModelFlags,
-    #[command(flatten)]
-    pub sandbox: SandboxFlags,
-}
-
 #[derive(Subcommand)]
 pub enum Runs {
     /// The newest runs, newest first
@@ -204,7 +201,7 @@ pub enum Runs {
         #[arg(long, value_name = "URL")]
         db: Option<String>,
     },
-    /// Say whether its answer was right. A program that was wrong is never reused
+    /// Say whether its answer was right. If so it becomes a worked example, and if not it is never reused
     Rate {
         /// An id, the start of one, or `last`
         run: String,
@@ -226,7 +223,7 @@ fn installable(text: &str) -> Result<Installable, String> {
     }
 }
 
-fn language(text: &str) -> Result<Language, String> {
+pub fn language(text: &str) -> Result<Language, String> {
     language_named(text).map_err(|takes| format!("it must be {takes}"))
 }
 
@@ -264,14 +261,24 @@ setting_flags! {
     language: "LANG",
     /// Standing instructions for the model
     system: "TEXT",
-    /// The most tries, the first included [default: 3]
+    /// The most programs that vote [default: 1]
+samples: "N",
+/// How the samples are made, in turn, such as `usual,working,javascript`
+approaches: "LIST",
+/// What to try while there is no answer, such as `repair,restate,model:NAME,person` [default: repair]
+fallbacks: "LIST",
+/// The most model calls at once [default: by the provider]
+parallel: "N",
+/// Who is asking, which keeps them on one variant of an A/B test
+user: "KEY",
+/// The most tries for one sample, the first included [default: 3]
     attempts: "N",
     /// A budget of tokens for the whole command
     max_tokens: "N",
     /// A budget of US dollars for the whole command; prices come from the config
     max_cost: "USD",
     /// A prompt template, in place of the built-in one
-    template: "FILE",
+template: "FILE_OR_NAME",
 }
 
 setting_flags! {
@@ -312,7 +319,7 @@ impl Command {
                 sandbox.given()
             }
             Self::Recipe(Recipe::Run(run)) => run.sandbox.given(),
-            Self::Inspect(_) | Self::Recipe(_) | Self::Runs(_) | Self::Setup { .. } => Vec::new(),
+            _ => Vec::new(),
         }
     }
 }

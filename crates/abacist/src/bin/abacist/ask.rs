@@ -3,10 +3,12 @@
 use crate::{
     NO_ANSWER, args,
     output::{indented, print_json, print_line, report, say},
-    read, writes,
+    read,
+    review::candidates,
+    writes,
 };
 use abacist_engine::{Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question, text::read_text};
-use abacist_types::{Answer, ErrorKind, Outcome, Result, Setback};
+use abacist_types::{Agreement, Answer, ErrorKind, Outcome, Result, Setback};
 
 pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
     let run = engine.ask(&question(engine, args).await?).await?;
@@ -16,6 +18,10 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
         print_json(&answer)?;
     }
     answer.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    let waits = answer
+        .review
+        .as_ref()
+        .map_or(String::new(), |id| format!("It waits for a person: `abacist review show {id}`"));
     let shown = match run.outcome().map(|(outcome, _)| outcome) {
         Some(Outcome::Error(error)) => return Ok(report(error)),
         Some(Outcome::Failed(setback)) => {
@@ -27,20 +33,37 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
             if let Setback::Failed(failure) = setback {
                 say(&indented(&failure.trace));
             }
-            say(&format!("hint: `abacist runs show {}` has every step", run.id));
+            say(&format!("hint: `abacist runs show {}` has every step\n{waits}", run.id));
+            return Ok(NO_ANSWER);
+        }
+        Some(Outcome::Abstained(reason)) => {
+            say(&format!("No answer: {reason}.\n{}{waits}", candidates(&answer.candidates)));
             return Ok(NO_ANSWER);
         }
         Some(Outcome::Drafted) => answer.program.map(|program| program.source),
         _ => {
-            if !answer.confident {
-                say("Not confident: one program gave this value, and nothing else confirms it.");
-            }
+            say(&standing(&answer));
             args.output.deliver(&run, json)?;
             return writes::follow_up(engine, &run, args.data.database()).await;
         }
     };
     shown.filter(|_| !json).map_or(Ok(()), |text| print_line(&text))?;
     Ok(0)
+}
+
+fn standing(answer: &Answer) -> String {
+    let support = match (answer.confident, answer.agreement) {
+        (true, Agreement { votes, of, .. }) => {
+            return format!("Confident: {votes} of {of} samples agree.");
+        }
+        (_, Agreement { votes: votes @ 2.., of, .. }) => {
+            format!("{votes} of {of} samples agree, and their lead is slight")
+        }
+        _ => "one program gave this value, and nothing else confirms it".into(),
+    };
+    let doubts: String =
+        answer.doubts.iter().map(|doubt| format!("Doubt: {}.\n", doubt.detail)).collect();
+    format!("{doubts}Not confident: {support}.")
 }
 
 async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
@@ -67,13 +90,13 @@ async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
     Ok(Question {
         text,
         context,
-        system: None,
-        language: None,
+
         answer_type: args.output.answer_type,
         inputs: args.data.inputs(false),
         wanted: args.output.wanted(engine).await?,
         is_private: args.private,
         is_fresh: args.fresh,
         dry_run: args.dry_run,
+        ..Question::default()
     })
 }

@@ -1,75 +1,202 @@
 //! `abacist eval`
 
 use crate::{
-    args,
-    output::{print_json, print_line, report, say, to_json},
+    NO_ANSWER,
+    args::{ModelFlags, SandboxFlags, choice},
+    output::{columns, labelled, one_line, print_json, print_line, report, say},
+    progress::Counter,
     read,
 };
 use abacist_engine::{
     Engine,
-    eval::{Report, Scored, Verdict, read_set},
+    eval::{Baseline, Comparison, Results, Scored, Verdict, read_results, read_set},
 };
-use abacist_types::{Context, ErrorKind, Result, shorten};
-use std::{fs::File, io::Write};
+use abacist_types::{Context, ErrorKind, Result};
+use clap::{Args, Subcommand};
+use std::{
+    fs::File,
+    io::Write,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
-pub async fn run(engine: &Engine, args: &args::Eval, json: bool) -> Result<u8> {
-    let mut items = read(engine, &args.set, read_set).await?;
-    items.truncate(args.limit.map_or(usize::MAX, usize::from));
-    let writing = format!("cannot write {}", args.results.clone().unwrap_or_default().display());
-    let mut results = args
-        .results
-        .as_ref()
-        .map(File::create_new)
-        .transpose()
-        .context(ErrorKind::Usage, &writing)?;
-    let mut done = 0;
-    let on_item = |scored: &Scored| {
-        done += 1;
-        say(&format!("[{done}/{}] {}", items.len(), describe(scored)));
-        match &mut results {
-            Some(file) => {
-                writeln!(file, "{}", to_json(scored)?).context(ErrorKind::Storage, &writing)
-            }
-            None => Ok(()),
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Eval {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// JSON Lines or CSV, with `input`, `target`, and perhaps `files`
+    #[arg(value_name = "SET", required = true)]
+    sets: Vec<PathBuf>,
+    /// Score `prose` or `plain-pal` in place of abacist's own method
+    #[arg(long, value_name = "NAME", value_parser = choice::<Baseline>)]
+    baseline: Option<Baseline>,
+    /// Take only the first N questions of each set
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Write each question's result to this new file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    results: Option<PathBuf>,
+    /// If that file exists, ask only the questions that it lacks
+    #[arg(long, requires = "results")]
+    resume: bool,
+    /// Write a report with plots to this new file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Exit with 1 if fewer are right, such as `0.8` or `80%`
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    min_accuracy: Option<f64>,
+    /// Call the model again, even where a reply is cached
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Test whether two evals differ, and list the questions that flipped
+    Compare {
+        /// What `--results` wrote, or `--json` printed
+        a: PathBuf,
+        b: PathBuf,
+        /// Score an abstention by its leading candidate
+        #[arg(long)]
+        leaders: bool,
+        /// Write a report with plots to this new file
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
+    /// Print a scorer whose weights are fitted to the samples of these results
+    Fit {
+        #[arg(required = true)]
+        results: Vec<PathBuf>,
+    },
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    let (digits, whole) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
+    let share = digits.trim().parse::<f64>().ok().map(|number| number / whole);
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("it must be from 0 to 1, or a percentage such as 80%".into())
+}
+
+pub async fn run(engine: &Engine, args: &Eval, json: bool) -> Result<u8> {
+    match &args.command {
+        None => return score(engine, args, json).await,
+        Some(Command::Compare { a, b, leaders, html }) => {
+            let results =
+                [read(engine, a, read_results).await?, read(engine, b, read_results).await?];
+            let comparison =
+                Comparison::of([a, b].map(|path| path.display().to_string()), results, *leaders)?;
+            html.iter().try_for_each(|path| write_page(path, &comparison.html()?))?;
+            if json { print_json(&comparison) } else { print_line(&contrast(&comparison)) }?;
         }
-    };
-    let scores = engine.eval(&items, args.baseline, args.fresh, on_item).await?;
-    if json {
-        print_json(&scores)?;
-    } else {
-        print_line(&summary(&scores))?;
+        Some(Command::Fit { results }) => {
+            let mut all = Vec::new();
+            for path in results {
+                all.extend(read(engine, path, read_results).await?);
+            }
+            let scorer = engine.fit_scorer(&all)?;
+            if json {
+                print_json(&serde_json::json!({"scorer": scorer}))
+            } else {
+                print_line(&scorer)
+            }?;
+        }
     }
-    Ok(scores.error.as_ref().map_or(0, report))
+    Ok(0)
+}
+
+async fn score(engine: &Engine, args: &Eval, json: bool) -> Result<u8> {
+    let mut items = Vec::new();
+    for set in &args.sets {
+        items.extend(
+            read(engine, set, read_set)
+                .await?
+                .into_iter()
+                .take(args.limit.map_or(usize::MAX, usize::from)),
+        );
+    }
+    // To find that it cannot be written only at the end would waste hours.
+    if let Some(path) = &args.html {
+        write_page(path, "")?;
+        std::fs::remove_file(path).context(ErrorKind::Storage, path.display())?;
+    }
+    let eval = engine.eval(args.baseline, args.fresh).await?;
+    let opened =
+        args.results.as_ref().map(|path| Results::open(path, args.resume, &eval.configuration));
+    let (mut results, earlier) = opened.transpose()?.unzip();
+    let mut counter = Counter::new(items.len());
+    let on_item = |scored: &Scored, is_earlier: bool| {
+        counter.add(scored.verdict == Verdict::Right, (!is_earlier).then(|| describe(scored)));
+        results.iter_mut().filter(|_| !is_earlier).try_for_each(|results| results.add(scored))
+    };
+    let scores = eval.run(&items, earlier.unwrap_or_default(), on_item).await?;
+    drop(counter);
+    if json { print_json(&scores) } else { print_line(&labelled(&scores.summary())) }?;
+    if let Some(error) = &scores.error {
+        return Ok(report(error));
+    }
+    args.html.iter().try_for_each(|path| write_page(path, &scores.html()?))?;
+    if let Some(least) =
+        args.min_accuracy.filter(|least| scores.accuracy.unwrap_or(0.0) < least - 1e-12)
+    {
+        say(&format!(
+            "error: the accuracy is {}, and --min-accuracy is {:.1}%",
+            scores.rate(),
+            least * 100.0
+        ));
+        return Ok(NO_ANSWER);
+    }
+    Ok(0)
+}
+
+fn write_page(path: &Path, page: &str) -> Result<()> {
+    let written = File::create_new(path).and_then(|mut file| file.write_all(page.as_bytes()));
+    written.context(ErrorKind::Usage, format_args!("cannot write {}", path.display()))
 }
 
 fn describe(scored: &Scored) -> String {
-    let found = scored.result.as_ref().map(|value| shorten(value.text(), 60).replace('\n', " "));
-    match (scored.verdict, found) {
-        (Verdict::Wrong, Some(found)) => {
-            format!("wrong: {found}, not {}", shorten(scored.target.text(), 60))
-        }
-        (verdict, Some(found)) => format!("{verdict}: {found}"),
-        (verdict, None) => {
-            format!("{verdict}: {}", scored.error.as_deref().unwrap_or("the reply names none"))
-        }
+    let found = one_line(&scored.shown(), 60);
+    match scored.verdict {
+        Verdict::Right => format!("right: {found}"),
+        Verdict::Wrong => format!("wrong: {found}, not {}", one_line(scored.target.text(), 60)),
+        Verdict::Abstained => found,
+        verdict => format!(
+            "{verdict}: {}",
+            one_line(scored.error.as_deref().unwrap_or("the reply names none"), 200)
+        ),
     }
 }
 
-fn summary(scores: &Report) -> String {
-    let Report { method, right, wrong, no_value, outages, usage, cached_replies, .. } = scores;
-    let replied = right + wrong + no_value;
-    let accuracy = scores.accuracy.map_or("none".into(), |share| format!("{:.1}%", share * 100.0));
-    let cost = usage.cost_usd.map_or(String::new(), |cost| format!(", ${cost:.4}"));
-    [
-        format!("method      {method}"),
-        format!("accuracy    {accuracy} ({right} of {replied})"),
-        format!("with value  {} of {replied}", right + wrong),
-        format!("not scored  {outages} outages, {} not tried", scores.total - replied - outages),
+fn contrast(comparison: &Comparison) -> String {
+    let flips = [("gained", &comparison.gained), ("lost", &comparison.lost)];
+    let rows: Vec<_> = flips
+        .iter()
+        .flat_map(|(way, flips)| {
+            flips.iter().map(move |flip| {
+                [
+                    way.to_string(),
+                    format!("{}:{}", flip.set, flip.line),
+                    one_line(&flip.target, 20),
+                    one_line(&flip.a, 24),
+                    one_line(&flip.b, 24),
+                    one_line(&flip.input, 48),
+                ]
+            })
+        })
+        .collect();
+    let summary = labelled(&comparison.summary());
+    if rows.is_empty() {
+        summary
+    } else {
         format!(
-            "model       {} calls, {cached_replies} cached replies, {} tokens{cost}",
-            usage.model_calls,
-            usage.total_tokens()
-        ),
-    ]
-    .join("\n")
+            "{summary}\n\n{}",
+            columns(["FLIP", "LINE", "TARGET", "A", "B", "QUESTION"], rows.into_iter())
+        )
+    }
 }

@@ -12,7 +12,10 @@ use abacist_engine::{
     text::{read_bytes, read_text},
 };
 use abacist_types::{ErrorKind, Execution, Language, Outcome, Program, Result, Run};
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
 
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
     let run = engine.exec(script(engine, args).await?).await?;
@@ -57,12 +60,8 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
         return Err(ErrorKind::Usage
             .error(format!("{which} cannot both be standard input"))
             .or_hint("put one of them in a file"));
-    } else if is_typed && io::stdin().is_terminal() {
-        say("Type the program, then Ctrl-D.");
     }
-    let by_extension = || language_named(file.extension()?.to_str()?).ok();
-    let language = args.language.or_else(by_extension).unwrap_or(Language::Python);
-    let source = read(engine, file, |path| read_text(path, LONGEST_PROGRAM)).await?;
+    let program = read_program(engine, Some(&file), args.language, None).await?;
     let stdin = match &args.stdin {
         Some(path) => read(engine, path, |path| read_bytes(path, LONGEST_STDIN)).await?,
         None => Vec::new(),
@@ -73,8 +72,24 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
         inputs: args.data.inputs(true),
         wanted: args.output.wanted(engine).await?,
         answer_type: args.output.answer_type,
-        ..Script::new(Program::new(language, source))
+        ..Script::new(program)
     })
+}
+
+/// With no language named, the file's extension tells it, or else it is `usual` or Python.
+pub async fn read_program(
+    engine: &Engine,
+    file: Option<&Path>,
+    named: Option<Language>,
+    usual: Option<Language>,
+) -> Result<Program> {
+    let file = file.unwrap_or(Path::new("-"));
+    if file.as_os_str() == "-" && io::stdin().is_terminal() {
+        say("Type the program, then Ctrl-D.");
+    }
+    let by_extension = || language_named(file.extension()?.to_str()?).ok();
+    let language = named.or_else(by_extension).or(usual).unwrap_or(Language::Python);
+    Ok(Program::new(language, read(engine, file, |path| read_text(path, LONGEST_PROGRAM)).await?))
 }
 
 pub fn show_all_but_the_value(execution: &Execution) {

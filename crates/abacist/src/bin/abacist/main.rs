@@ -6,12 +6,16 @@ mod data;
 mod deliver;
 mod doctor;
 mod eval;
+mod example;
 mod exec;
 mod inspect;
 mod output;
 mod progress;
 mod recipe;
+mod review;
 mod runs;
+mod stats;
+mod template;
 mod writes;
 
 use abacist_engine::{Engine, Front, Settings};
@@ -90,6 +94,16 @@ async fn run(cli: &Cli) -> Result<u8> {
         Command::Recipe(args) => recipe::run(&open(quiet, 0).await?, args, json).await,
         Command::Eval(args) => eval::run(&open(quiet, 1).await?, args, json).await,
         Command::Runs(args) => runs::run(&open(quiet, 0).await?, args, json).await,
+        Command::Stats(args) => stats::run(&open(quiet, 0).await?, args, json).await,
+        Command::Review { command } => {
+            review::run(&open(quiet, 0).await?, command.as_ref(), json).await
+        }
+        Command::Template { command } => {
+            template::run(&open(quiet, 0).await?, command.as_ref(), json)
+        }
+        Command::Example { command } => {
+            example::run(&open(quiet, 0).await?, command.as_ref(), json).await
+        }
         Command::Setup { parts } => set_up(&open(quiet, 0).await?, parts, json).await,
         // With no engine: it must run where the store cannot be opened.
         Command::Doctor(_) => tokio::select! {

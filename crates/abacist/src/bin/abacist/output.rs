@@ -1,6 +1,6 @@
 //! Writes to the standard streams. Text from a model or a program never controls a terminal.
 
-use abacist_types::{Context, Error, ErrorKind, Result};
+use abacist_types::{Context, Error, ErrorKind, Result, shorten};
 use std::io::{self, IsTerminal, Write};
 
 /// A control code, or a mark that makes text read in another order than it has.
@@ -83,6 +83,21 @@ pub fn columns<const N: usize>(
     table.load_preset(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+/// Lines whose texts line up after their labels.
+pub fn labelled(lines: &[(String, String)]) -> String {
+    let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    lines
+        .iter()
+        .map(|(label, text)| format!("{label:width$}  {text}"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// For a cell of a list.
+pub fn one_line(text: &str, width: usize) -> String {
+    shorten(&inert(text).split_whitespace().collect::<Vec<_>>().join(" "), width)
 }
 
 pub fn indented(text: &str) -> String {

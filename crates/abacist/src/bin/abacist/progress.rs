@@ -18,8 +18,14 @@ pub enum Detail {
 
 pub fn observer(detail: Detail) -> Observer {
     let is_terminal = io::stderr().is_terminal();
-    let screen =
-        Mutex::new(Screen { detail, is_terminal, task: None, is_mid_line: false, setback: None });
+    let screen = Mutex::new(Screen {
+        detail,
+        is_terminal,
+        task: None,
+        is_mid_line: false,
+        was_streamed: false,
+        setback: None,
+    });
     Observer::new(move |event| screen.lock().unwrap_or_else(PoisonError::into_inner).show(event))
 }
 
@@ -28,6 +34,8 @@ struct Screen {
     is_terminal: bool,
     task: Option<(String, ProgressBar)>,
     is_mid_line: bool,
+    /// Whether the last reply was shown as it was written.
+    was_streamed: bool,
     /// Held back until another attempt follows, since the last one is the command's error.
     setback: Option<String>,
 }
@@ -42,6 +50,7 @@ impl Screen {
             Event::ReplyText(text) if shows_workings && self.is_terminal && !text.is_empty() => {
                 self.end_task();
                 say_part(text);
+                self.was_streamed = true;
                 self.is_mid_line = !text.ends_with('\n');
             }
             Event::Step(step) if shows_workings => self.step(step),
@@ -69,19 +78,37 @@ impl Screen {
             Step::Chose { language, reason } => {
                 self.line(&format!("Language: {language}, since {reason}"))
             }
+            Step::Sampled { sample, approach } => {
+                self.dismiss("That sample");
+                self.line(&format!("Sample {sample}: {approach}"));
+            }
+            Step::FellBack { stage } => {
+                self.dismiss("The last attempt");
+                self.line(&format!("No answer yet, so the next fallback is {stage}"));
+            }
+            Step::Voted { tally } if !tally.candidates.is_empty() => self.dismiss("That sample"),
             Step::Prompted { attempt, .. } => {
-                if let Some(setback) = self.setback.take() {
-                    self.line(&format!("Attempt {} failed: {setback}", attempt - 1));
-                }
+                self.was_streamed = false;
+                self.dismiss(&if *attempt > 1 {
+                    format!("Attempt {}", attempt - 1)
+                } else {
+                    "That program".into()
+                });
                 if self.is_terminal {
                     self.progress("The model is reading", None);
                 }
             }
-            Step::Extracted { program, rule } if !self.is_terminal || rule == "reused" => {
+            Step::Extracted { program, rule } if !self.was_streamed || rule.contains("working") => {
                 self.line(&program.source)
             }
             Step::Rejected { setback } => self.setback = Some(setback.to_string()),
             _ => self.line(""),
+        }
+    }
+
+    fn dismiss(&mut self, what: &str) {
+        if let Some(setback) = self.setback.take() {
+            self.line(&format!("{what} failed: {setback}"));
         }
     }
 
@@ -124,5 +151,40 @@ impl Screen {
         if let Some((_, bar)) = self.task.take() {
             bar.finish_and_clear();
         }
+    }
+}
+
+/// Counts an eval's questions: with a line for each, and on a terminal a bar below them.
+pub struct Counter {
+    bar: ProgressBar,
+    right: usize,
+}
+
+impl Counter {
+    pub fn new(total: usize) -> Self {
+        let bar = ProgressBar::new(total as u64);
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, {msg}{eta} left")
+            .unwrap_or_else(|_| bar.style());
+        let bar = bar.with_style(style);
+        bar.tick();
+        Self { bar, right: 0 }
+    }
+
+    /// One with no line was scored earlier, and took no time.
+    pub fn add(&mut self, is_right: bool, line: Option<String>) {
+        self.right += usize::from(is_right);
+        self.bar.set_message(format!("{} right, ", self.right));
+        self.bar.inc(1);
+        let place = format!("[{}/{}]", self.bar.position(), self.bar.length().unwrap_or(0));
+        match line {
+            Some(line) => self.bar.suspend(|| say(&format!("{place} {line}"))),
+            None => self.bar.reset_eta(),
+        }
+    }
+}
+
+impl Drop for Counter {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
     }
 }

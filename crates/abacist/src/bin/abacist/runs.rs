@@ -5,7 +5,8 @@ use crate::{
     args::Runs,
     deliver::save_all,
     exec,
-    output::{columns, indented, inert, print_json, print_line, say},
+    output::{columns, indented, one_line, print_json, print_line, say},
+    review::candidates,
     writes::report_applied,
 };
 use abacist_engine::{Engine, Replay, RunSummary};
@@ -39,11 +40,17 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
         }
         Runs::Rate { run, rating } => {
             let run = engine.run(run).await?;
-            engine.rate(&run, rating == "right").await?;
+            let is_an_example = engine.rate(&run, rating == "right").await?;
             if json {
-                print_json(&json!({"status": "ok", "id": run.id, "rating": rating}))?;
+                print_json(
+                    &json!({"status": "ok", "id": run.id, "rating": rating, "example": is_an_example}),
+                )?;
             }
-            say(&format!("Run {} is rated {rating}.", run.id));
+            say(&format!(
+                "Run {} is rated {rating}.{}",
+                run.id,
+                if is_an_example { " It is now a worked example." } else { "" }
+            ));
         }
         Runs::Replay { run, db } => {
             let run = engine.run(run).await?;
@@ -59,23 +66,20 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
     Ok(0)
 }
 
-fn local_time(time: Timestamp) -> String {
+pub fn local_time(time: Timestamp) -> String {
     time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 fn table(runs: &[RunSummary]) -> String {
-    let cell = |text: &str, width| {
-        shorten(&inert(text).split_whitespace().collect::<Vec<_>>().join(" "), width)
-    };
     let row = |run: &RunSummary| {
-        let value = cell(run.result.as_deref().unwrap_or_default(), 20);
+        let value = one_line(run.result.as_deref().unwrap_or_default(), 20);
         [
             run.id.clone(),
             local_time(run.started_at),
             run.command.clone(),
             run.status.clone(),
             value,
-            cell(&run.subject, 48),
+            one_line(&run.subject, 48),
         ]
     };
     columns(["ID", "STARTED", "COMMAND", "STATUS", "VALUE", "SUBJECT"], runs.iter().map(row))
@@ -126,6 +130,25 @@ fn describe(step: &Step) -> String {
                 )
                 .collect()
         }
+        Step::Assigned { variant } => format!("Variant: {variant}\n"),
+        Step::Sampled { sample, approach } => format!("\nSample {sample}: {approach}\n"),
+        Step::Weighed { doubts, chance, .. } => {
+            let doubts: String = doubts
+                .iter()
+                .map(|doubt| format!("Doubt ({}): {}\n", doubt.check, doubt.detail))
+                .collect();
+            format!("{doubts}Weight: {chance:.2}\n")
+        }
+        Step::Declined { reason } => format!("Declined: {reason}\n"),
+        Step::Voted { tally } => format!(
+            "\nVote of {} samples{}\n{}",
+            tally.samples,
+            if tally.confident { ", confident" } else { "" },
+            candidates(&tally.candidates)
+        ),
+        Step::FellBack { stage } => format!("\nFallback: {stage}\n"),
+        Step::Referred => "It is referred to a person\n".into(),
+        Step::Reviewed { run } => format!("This is a person's decision on run {run}\n"),
         Step::Reused { run } => format!("The program is that of run {run}\n"),
         Step::Wrote { write: Write::Staged } => {
             "Its changes to the database were rolled back\n".into()
@@ -193,6 +216,7 @@ fn describe(step: &Step) -> String {
         } => {
             let detail = match outcome {
                 Outcome::Failed(setback) => setback.to_string(),
+                Outcome::Abstained(reason) => reason.to_string(),
                 Outcome::Error(error) => error.to_string(),
                 other => other.value().map_or("no value".into(), ToString::to_string),
             };

@@ -33,15 +33,18 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     let mut steps = Vec::new();
     let mut evaluate = || -> Result<_, Raised> {
         let mut height = FIRST_HEIGHT;
-loop {
-let mut sheet = Sheet::new()?;
-sheet.load_csv(&given)?;
-sheet.load_tables(&request.tables, &request.source)?;
-steps.clear();
-let value = sheet.evaluate(&statements, height, request.explains.then_some(&mut steps));
-match sheet.outgrown() { Some(needed) => height = needed, None => return value }
-}
-};
+        loop {
+            let mut sheet = Sheet::new()?;
+            sheet.load_csv(&given)?;
+            sheet.load_tables(&request.tables, &request.source)?;
+            steps.clear();
+            let value = sheet.evaluate(&statements, height, request.explains.then_some(&mut steps));
+            match sheet.outgrown() {
+                Some(needed) => height = needed,
+                None => return value,
+            }
+        }
+    };
     let report =
         evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() });
     steps.iter().try_for_each(|(line, name, datum)| channel.step(*line, name, datum))?;

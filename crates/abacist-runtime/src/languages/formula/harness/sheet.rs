@@ -1,6 +1,7 @@
 //! The one sheet on which a program is evaluated.
 
-use crate::{ columns::narrowed,
+use crate::{
+    columns::narrowed,
     dates::{Dates, date_text},
     statements::{Statement, Target},
 };
@@ -25,9 +26,10 @@ pub struct Sheet {
     model: Model<'static>,
     spare_column: i32,
     dates: Dates,
-/// The row at which whole columns end.
-height: i32,
-has_narrowed: bool, }
+    /// The row at which whole columns end.
+    height: i32,
+    has_narrowed: bool,
+}
 
 fn refused(why: String) -> Raised {
     Raised::runtime("Error", why)
@@ -45,7 +47,9 @@ impl Sheet {
         Ok(Self {
             model: model.map_err(refused)?,
             spare_column: FIRST_SPARE_COLUMN,
-            dates: Dates::default(), height: 0, has_narrowed: false,
+            dates: Dates::default(),
+            height: 0,
+            has_narrowed: false,
         })
     }
 
@@ -128,8 +132,11 @@ impl Sheet {
     /// The value of `answer`, or else of the last formula that stands alone, or else of the last.
     pub fn evaluate(
         &mut self,
-        statements: &[Statement], least_height: i32, steps: Option<&mut Vec<(u32, String, Json)>>, ) -> Result<Option<Json>, Raised> {
-self.height = self.last_row().max(least_height);
+        statements: &[Statement],
+        least_height: i32,
+        steps: Option<&mut Vec<(u32, String, Json)>>,
+    ) -> Result<Option<Json>, Raised> {
+        self.height = self.last_row().max(least_height);
         let mut placed = Vec::new();
         for statement in statements {
             placed.push((
@@ -168,22 +175,28 @@ self.height = self.last_row().max(least_height);
     }
 
     fn last_row(&self) -> i32 {
-self.model.workbook.worksheets.iter().map(|sheet| sheet.dimension().max_row).max().unwrap_or(1)
-}
+        self.model
+            .workbook
+            .worksheets
+            .iter()
+            .map(|sheet| sheet.dimension().max_row)
+            .max()
+            .unwrap_or(1)
+    }
 
-/// The height that whole columns need, if cells were filled below where they were ended.
-pub fn outgrown(&self) -> Option<i32> {
-self.has_narrowed.then(|| self.last_row()).filter(|&last| last > self.height)
-}
+    /// The height that whole columns need, if cells were filled below where they were ended.
+    pub fn outgrown(&self) -> Option<i32> {
+        self.has_narrowed.then(|| self.last_row()).filter(|&last| last > self.height)
+    }
 
-fn enter(&mut self, statement: &Statement) -> Result<Place, String> {
+    fn enter(&mut self, statement: &Statement) -> Result<Place, String> {
         let (row, column) = match statement.target {
             Target::Cell(row, column) => (row, column),
             _ => (1, self.spare_column),
         };
         let input = narrowed(&statement.input, self.height);
-self.has_narrowed |= input != statement.input;
-self.type_in((row, column), input)?;
+        self.has_narrowed |= input != statement.input;
+        self.type_in((row, column), input)?;
         if self.dates.is_given_by(&statement.tokens()) {
             self.dates.cells.insert((row, column));
         }

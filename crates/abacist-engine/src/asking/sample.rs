@@ -1,0 +1,290 @@
+//! One sample: prompt, extract, check, run, and repair until there is a value.
+
+use super::Asking;
+use crate::{
+    Question, Writes,
+    accept::accept,
+    approach::Approach,
+    caller::Exchange,
+    checks::Exhibit,
+    extract::{Extraction, decline, extract},
+    repair::{empty_filter, for_the_model, is_as_of_nothing},
+    template::Variables,
+    vote::Ballot,
+    working::{Worked, transcribe},
+};
+use abacist_runtime::Profile;
+use abacist_types::{
+    Abstention, ExecRequest, Execution, Finish, Language, Outcome, Program, REDACTED, Reply,
+    Result, Setback, Step, shorten,
+};
+
+pub(super) enum Ending {
+    Ballot(Box<Ballot>),
+    Declined(Abstention),
+    Failed(Setback),
+    /// A draft, or a run whose answer is its files or its changes. There is nothing to vote on.
+    Whole(Outcome),
+}
+
+pub(super) enum Tried {
+    Accepted { outcome: Outcome, warning: Option<String>, stderr: String },
+    Rejected { setback: Setback, told: Setback },
+}
+
+/// An attempt that gave no answer.
+pub(super) struct Failed {
+    /// Its program, or the start of a reply that held none.
+    pub said: String,
+    /// For a repeated program, what went wrong with it the first time.
+    pub setback: Setback,
+    /// The same, as the model is told it.
+    pub told: Setback,
+    /// Repair is getting nowhere, or there is nothing to repair.
+    pub is_stuck: bool,
+    is_repeat: bool,
+}
+
+impl Asking<'_> {
+    /// `first` is its first call, if that has been made.
+    pub(super) async fn sample(
+        &mut self,
+        approach: &Approach,
+        mut first: Option<Result<Exchange>>,
+    ) -> Result<Ending> {
+        self.note_language(approach.language, &approach.reason).await?;
+        let (caller, mut earlier) = (self.caller.clone(), Vec::<Failed>::new());
+        loop {
+            let attempt = earlier.len() as u32 + 1;
+            let reply = if let Some(exchange) = first.take().transpose()? {
+                self.note_prompt(&caller, &approach.template, exchange.prompt.clone(), attempt)
+                    .await?;
+                self.note_reply(exchange).await?
+            } else {
+                self.warm(approach.language).await?;
+                let prompt = self.prompt(approach, &earlier).await?;
+                let distinct = self.distinct(prompt);
+                self.call(&caller, &approach.template, distinct, attempt).await?
+            };
+            let failed = match self.try_reply(approach, reply, &earlier).await? {
+                Ok(ending) => return Ok(ending),
+                Err(failed) => failed,
+            };
+            let setback = if failed.is_repeat { Setback::Repeated } else { failed.setback.clone() };
+            self.recorder.add(Step::Rejected { setback }).await?;
+            // Even a fresh start has led back to the same program.
+            let is_hopeless = failed.is_repeat && earlier.last().is_some_and(|last| last.is_repeat);
+            // The program of a working is ours, so the model has nothing to repair.
+            if attempt >= self.method.attempts
+                || is_hopeless
+                || failed.setback == Setback::Refused
+                || approach.is_in_words()
+            {
+                return Ok(Ending::Failed(failed.setback));
+            }
+            earlier.push(failed);
+        }
+    }
+
+    /// The sandbox warms while the model writes.
+    pub(super) async fn warm(&self, language: Language) -> Result<()> {
+        if self.question.dry_run {
+            return Ok(());
+        }
+        self.engine.executor.prepare(&self.request(Program::new(language, ""))?).await
+    }
+
+    fn request(&self, program: Program) -> Result<ExecRequest> {
+        let language = program.language;
+        let request = self.engine.request_over(&self.attached, program, self.recorder.seed)?;
+        Ok(ExecRequest {
+            policy: self.method.policy,
+            answering: true,
+            explains: self.question.wanted.explains && self.attached.can_explain(language),
+            ..request
+        })
+    }
+
+    pub(super) async fn note_language(&mut self, language: Language, reason: &str) -> Result<()> {
+        if self.recorder.language() == Some(language) {
+            return Ok(());
+        }
+        self.recorder.add(Step::Chose { language, reason: reason.into() }).await
+    }
+
+    async fn try_reply(
+        &mut self,
+        approach: &Approach,
+        reply: Reply,
+        earlier: &[Failed],
+    ) -> Result<Result<Ending, Failed>> {
+        let Extraction { language, source, rule } = match self.read(approach, &reply) {
+            Ok(extraction) => extraction,
+            Err(Ending::Failed(setback)) => {
+                return Ok(Err(self.failure(shorten(reply.text.trim(), 1000), setback, earlier)));
+            }
+            Err(ending) => return Ok(Ok(ending)),
+        };
+        let reason =
+            if language == approach.language { &approach.reason } else { "the model chose it" };
+        self.note_language(language, reason).await?;
+        let said = format!("```{language}\n{source}\n```");
+        let program = Program::new(language, source);
+        self.recorder.add(Step::Extracted { program: program.clone(), rule }).await?;
+        if self.question.dry_run {
+            return Ok(Ok(Ending::Whole(Outcome::Drafted)));
+        }
+        if let Some(Failed { setback, told, .. }) = earlier
+            .iter()
+            .find(|earlier| code_lines(&earlier.said, language).eq(code_lines(&said, language)))
+        {
+            return Ok(Err(Failed {
+                said,
+                setback: setback.clone(),
+                told: told.clone(),
+                is_stuck: true,
+                is_repeat: true,
+            }));
+        }
+        // The model has copied the mask from a repair prompt, and would compute with it.
+        let Variables { question, context, instructions, .. } =
+            self.engine.variables(self.method, self.question);
+        let is_the_users = [Some(question), context, instructions]
+            .into_iter()
+            .flatten()
+            .any(|text| text.contains(REDACTED));
+        if !earlier.is_empty() && program.source.contains(REDACTED) && !is_the_users {
+            let why = format!(
+                "the program uses {REDACTED}, which stands for a secret and is not its value"
+            );
+            return Ok(Err(self.failure(said, Setback::NoValue(why), earlier)));
+        }
+        Ok(match self.try_program(&program).await? {
+            Tried::Accepted { outcome: Outcome::Answered(value), warning, stderr } => {
+                let exhibit = Exhibit {
+                    stderr,
+                    was_repaired: !earlier.is_empty(),
+                    ..self.exhibit(program, value)
+                };
+                Ok(Ending::Ballot(Box::new(self.weigh(approach, exhibit, warning).await?)))
+            }
+            Tried::Accepted { outcome, .. } => {
+                if self.poll.leader().is_none() {
+                    self.adopt(Some(program.clone()), Vec::from_iter(self.unread_data(&program)))
+                        .await?;
+                }
+                Ok(Ending::Whole(outcome))
+            }
+            Tried::Rejected { setback, told } => {
+                Err(Failed { told, ..self.failure(said, setback, earlier) })
+            }
+        })
+    }
+
+    /// The reply's program, or how it ends with none.
+    fn read(&mut self, approach: &Approach, reply: &Reply) -> Result<Extraction, Ending> {
+        match reply.finish {
+            // A cut program may parse, and still be only the start of one.
+            Finish::Length => return Err(Ending::Failed(Setback::Truncated)),
+            Finish::Refused => return Err(Ending::Failed(Setback::Refused)),
+            Finish::Complete => {}
+        }
+        if let Some(reason) = decline(&reply.text) {
+            self.recorder.note(Step::Declined { reason: reason.clone() });
+            return Err(Ending::Declined(reason));
+        }
+        // A line of working can look like a line of code.
+        if approach.is_in_words() && !reply.text.contains("```") {
+            return match transcribe(&reply.text, &self.question.text) {
+                Some(Worked::Program(source)) => Ok(Extraction {
+                    language: Language::Python,
+                    source,
+                    rule: "the equations of its working".into(),
+                }),
+                Some(Worked::Stated(value)) => {
+                    Err(Ending::Ballot(Box::new(self.weigh_stated(approach, value))))
+                }
+                None => Err(Ending::Failed(Setback::NoProgram)),
+            };
+        }
+        extract(&reply.text, approach.language, &self.others)
+            .ok_or(Ending::Failed(Setback::NoProgram))
+    }
+
+    /// Its changes to the database last only if it is accepted.
+    pub(super) async fn try_program(&mut self, program: &Program) -> Result<Tried> {
+        let request = self.request(program.clone())?;
+        let execution = self.recorder.execute_over(&self.attached, request, |_| {}).await?;
+        match self.judge(&execution, &program.source) {
+            Ok((outcome, warning)) => {
+                let id = self.recorder.id();
+                self.engine.settle(&self.attached, &mut self.recorder, &id).await?;
+                Ok(Tried::Accepted { outcome, warning, stderr: execution.stderr })
+            }
+            Err(rejection) => {
+                let (mut setback, discreet) = *rejection;
+                self.attached.roll_back().await?;
+                let mut told = discreet.filter(|_| self.is_private).unwrap_or_else(|| {
+                    for_the_model(&setback, &program.source, &self.attached, self.is_private)
+                });
+                self.engine.redactor.mask(&mut told);
+                self.engine.redactor.mask(&mut setback);
+                Ok(Tried::Rejected { setback, told })
+            }
+        }
+    }
+
+    /// An outcome may come with a warning, and a setback with a wording for when the data is private.
+    fn judge(
+        &self,
+        execution: &Execution,
+        source: &str,
+    ) -> Result<(Outcome, Option<String>), Box<(Setback, Option<Setback>)>> {
+        let Question { answer_type, wanted, .. } = self.question;
+        let is_for_its_effect = execution.error.is_none()
+            && execution.result.is_none()
+            && answer_type.is_none()
+            && wanted.schema.is_none();
+        // A write that matches no row is right, and must not be repaired into one that does.
+        if is_for_its_effect
+            && (!execution.artifacts.is_empty() || self.attached.writes != Writes::Refused)
+        {
+            return Ok((Outcome::Ran(None), None));
+        }
+        let value = accept(execution, *answer_type).map_err(|setback| (setback, None))?;
+        let value = wanted.conform(value).map_err(|fault| {
+            (Setback::NoValue(fault.message), Some(Setback::NoValue(fault.discreet)))
+        })?;
+        match empty_filter(&self.attached, source, false) {
+            Some(hint) if is_as_of_nothing(&value) => {
+                let why = format!(
+                    "the program gave `{}`, as if no row matched: {hint}",
+                    shorten(value.text(), 40)
+                );
+                Err((
+                    Setback::NoValue(why),
+                    empty_filter(&self.attached, source, true).map(Setback::NoValue),
+                )
+                    .into())
+            }
+            hint => Ok((Outcome::Answered(value), hint)),
+        }
+    }
+
+    fn failure(&self, said: String, mut setback: Setback, earlier: &[Failed]) -> Failed {
+        self.engine.redactor.mask(&mut setback);
+        let is_like_the_last = earlier.last().is_some_and(|last| match (&last.setback, &setback) {
+            (Setback::Failed(last), Setback::Failed(now)) => last.name == now.name,
+            (last, now) => last == now,
+        });
+        let is_stuck = is_like_the_last || said.is_empty() || setback == Setback::Truncated;
+        Failed { said, told: setback.clone(), setback, is_stuck, is_repeat: false }
+    }
+}
+
+/// Two programs that differ only in comments and blank lines are the same one.
+fn code_lines(source: &str, language: Language) -> impl Iterator<Item = &str> {
+    source.lines().map(str::trim_end).filter(move |line| {
+        !line.is_empty() && !line.trim_start().starts_with(Profile::of(language).comment)
+    })
+}

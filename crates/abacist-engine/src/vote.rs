@@ -1,0 +1,229 @@
+//! Weighs the samples' values against each other. `docs/voting.md` states the rules.
+
+use abacist_types::{Abstention, Candidate, Doubt, Program, Tally, Value};
+use serde::Deserialize;
+
+/// A leader is clear if it has this many times the weight of the next value.
+const CLEAR_RATIO: f64 = 1.25;
+
+/// The leads in weight at which a vote stops, and at which its answer is confident.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Leads {
+    pub safe: f64,
+    pub confident: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ballot {
+    pub sample: u32,
+    pub approach: String,
+    pub value: Value,
+    /// `None` for a number that the model stated in words. It can back a program's value, and cannot win.
+    pub program: Option<Program>,
+    pub doubts: Vec<Doubt>,
+    pub chance: f64,
+    /// What the user is told if it wins.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Poll {
+    pub ballots: Vec<Ballot>,
+    pub declines: Vec<Abstention>,
+    /// With those that failed.
+    pub samples: u32,
+}
+
+/// The ballots for one value, the likeliest program's first.
+struct Camp<'a> {
+    ballots: Vec<&'a Ballot>,
+    weight: f64,
+}
+
+/// The leader, against the strongest of the other values.
+#[derive(Default)]
+struct Standing {
+    votes: u32,
+    weight: f64,
+    next_votes: u32,
+    next_weight: f64,
+    total_weight: f64,
+}
+
+impl Standing {
+    fn lead(&self) -> f64 {
+        self.weight - self.next_weight
+    }
+
+    fn is_clear(&self) -> bool {
+        self.weight > self.next_weight * CLEAR_RATIO
+            && (self.votes > 1 || self.weight > self.total_weight * 0.75)
+    }
+}
+
+impl Poll {
+    /// Those with a program, the heaviest first, and in a tie the earliest.
+    fn camps(&self) -> Vec<Camp<'_>> {
+        let mut camps: Vec<Camp> = Vec::new();
+        for ballot in &self.ballots {
+            match camps.iter_mut().find(|camp| camp.ballots[0].value.is_same_as(&ballot.value)) {
+                Some(camp) => {
+                    camp.ballots.push(ballot);
+                    camp.weight += ballot.chance;
+                }
+                None => camps.push(Camp { ballots: vec![ballot], weight: ballot.chance }),
+            }
+        }
+        let rank = |ballot: &Ballot| if ballot.program.is_some() { ballot.chance } else { -1.0 };
+        camps
+            .iter_mut()
+            .for_each(|camp| camp.ballots.sort_by(|one, other| rank(other).total_cmp(&rank(one))));
+        camps.retain(|camp| camp.ballots[0].program.is_some());
+        camps.sort_by(|one, other| other.weight.total_cmp(&one.weight));
+        camps
+    }
+
+    fn standing(&self) -> Standing {
+        let camps = self.camps();
+        let Some((leader, others)) = camps.split_first() else { return Standing::default() };
+        Standing {
+            votes: leader.ballots.len() as u32,
+            weight: leader.weight,
+            next_votes: others.iter().map(|camp| camp.ballots.len() as u32).max().unwrap_or(0),
+            next_weight: others.first().map_or(0.0, |camp| camp.weight),
+            total_weight: camps.iter().map(|camp| camp.weight).sum(),
+        }
+    }
+
+    pub fn leader(&self) -> Option<&Ballot> {
+        self.camps().first().map(|camp| camp.ballots[0])
+    }
+
+    /// The fewest more samples that could settle it, of the `left` that may still be taken.
+    pub fn still_needed(&self, leads: Leads, left: u32) -> u32 {
+        let standing = self.standing();
+        // A sample weighs less than 1.
+        let by_weight = (leads.safe - standing.lead()).max(0.0).ceil() as u32;
+        let until_out_of_reach =
+            |votes: u32, next: u32| (left + next + 1).saturating_sub(votes).div_ceil(2);
+        let by_count = until_out_of_reach(standing.votes, standing.next_votes)
+            .max((!standing.is_clear()).into());
+        let by_declines = until_out_of_reach(self.declines.len() as u32, standing.votes);
+        by_weight.min(by_count).max(2u32.saturating_sub(standing.votes)).min(by_declines).min(left)
+    }
+
+    pub fn tally(&self, leads: Leads) -> Tally {
+        let candidate = |Camp { ballots, weight }| {
+            let Ballot { value, program, sample, .. } = ballots[0].clone();
+            Some(Candidate::new(
+                value,
+                program?,
+                sample,
+                ballots.len() as u32,
+                (weight * 1000.0).round() / 1000.0,
+            ))
+        };
+        let standing = self.standing();
+        Tally {
+            candidates: self.camps().into_iter().filter_map(candidate).collect(),
+            samples: self.samples,
+            confident: standing.votes > 1
+                && standing.is_clear()
+                && standing.lead() >= leads.confident
+                && self.declines.is_empty(),
+        }
+    }
+
+    /// Why the leader, if there is one, is not the answer.
+    pub fn objection(&self) -> Option<Abstention> {
+        let standing = self.standing();
+        let decline =
+            self.declines.first().filter(|_| self.declines.len() as u32 >= standing.votes);
+        decline
+            .cloned()
+            .or((standing.votes > 0 && !standing.is_clear()).then_some(Abstention::NoWinner))
+    }
+
+    /// Takes in those of the `earlier` ballots that agree with any here, or all if these came to nothing.
+    pub fn overrule(&mut self, Self { mut ballots, declines, .. }: Self) {
+        if self.leader().is_none() && self.declines.is_empty() {
+            self.declines = declines;
+        } else {
+            ballots.retain(|earlier| {
+                self.ballots.iter().any(|ballot| ballot.value.is_same_as(&earlier.value))
+            });
+        }
+        self.ballots.splice(..0, ballots);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use abacist_types::{Language, from_printed};
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    const LEADS: Leads = Leads { safe: 1.0, confident: 1.0 };
+
+    /// A value that starts with `~` was only stated.
+    fn poll(ballots: &[(&str, f64)]) -> Poll {
+        let ballot = |(&(text, chance), sample): (&(&str, f64), u32)| Ballot {
+            sample,
+            approach: String::new(),
+            value: from_printed(text.trim_start_matches('~')).unwrap(),
+            program: (!text.starts_with('~')).then(|| Program::new(Language::Python, text)),
+            doubts: Vec::new(),
+            chance,
+            warnings: Vec::new(),
+        };
+        Poll {
+            ballots: ballots.iter().zip(1..).map(ballot).collect(),
+            declines: Vec::new(),
+            samples: ballots.len() as u32,
+        }
+    }
+
+    #[test]
+    fn a_vote_of_five_is_read_by_its_weights() {
+        // The leading sample, whether it is clear and confident, and the samples still needed.
+        for (ballots, expected) in [
+            (&[][..], (None, true, false, 2)),
+            (&[("18", 0.99)], (Some(1), true, false, 1)),
+            (&[("18", 0.5), ("18.0", 0.6)], (Some(2), true, true, 0)),
+            (&[("18", 0.1), ("18", 0.1)], (Some(1), true, false, 1)),
+            (&[("18", 0.1), ("18", 0.1), ("18", 0.1)], (Some(1), true, false, 0)),
+            (&[("18", 0.6), ("17", 0.5)], (Some(1), false, false, 1)),
+            (&[("18", 0.1), ("18", 0.1), ("17", 0.7)], (Some(3), true, false, 1)),
+            (
+                &[("1", 0.7), ("2", 0.3), ("3", 0.3), ("4", 0.3), ("5", 0.3)],
+                (Some(1), false, false, 0),
+            ),
+            (&[("~18", 0.7), ("17", 0.5), ("18", 0.4)], (Some(3), true, false, 1)),
+            (&[("~18", 0.7), ("~18", 0.7)], (None, true, false, 2)),
+        ] {
+            let poll = poll(ballots);
+            let found = (
+                poll.leader().map(|leader| leader.sample),
+                poll.objection().is_none(),
+                poll.tally(LEADS).confident,
+                poll.still_needed(LEADS, 5 - poll.samples),
+            );
+            assert_eq!(found, expected, "{ballots:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn samples_that_run_side_by_side_are_all_needed(ballots in prop::collection::vec((prop::sample::select(&["1", "2", "3"][..]), 0.01..0.99), 7)) {
+            let needed = |taken: usize| poll(&ballots[..taken]).still_needed(LEADS, 7 - taken as u32) as usize;
+            let mut taken = 0;
+            while let wave @ 1.. = needed(taken) {
+                prop_assert!((taken..taken + wave).all(|sooner| needed(sooner) > 0));
+                taken += wave;
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What people say of runs, and what follows from it.
+
+use abacist_types::{Program, Result};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+/// A question with a program that is known to answer it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Example {
+    /// That of its run.
+    pub id: String,
+    pub question: String,
+    pub program: Program,
+    pub day: jiff::civil::Date,
+    /// The names of the tables and files that the program had.
+    pub data: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "decision", rename_all = "snake_case")]
+pub enum Decision {
+    /// `answer` is the run that holds the answer.
+    Accepted {
+        answer: String,
+    },
+    Edited {
+        answer: String,
+    },
+    Rejected,
+}
+
+/// A finished run, as `stats` reads it.
+pub struct Rated {
+    pub id: String,
+    pub started_at: jiff::Timestamp,
+    pub is_right: Option<bool>,
+    pub digest: Option<String>,
+}
+
+#[async_trait]
+pub trait Feedback: Send + Sync {
+    async fn rate(&self, run: &str, is_right: bool) -> Result<()>;
+
+    async fn add_example(&self, example: &Example) -> Result<()>;
+
+    async fn remove_example(&self, id: &str) -> Result<()>;
+
+    /// Newest first.
+    async fn examples(&self, limit: u32) -> Result<Vec<Example>>;
+
+    async fn open_review(&self, run: &str) -> Result<()>;
+
+    /// Each referred run with its decision, oldest first.
+    async fn reviews(&self) -> Result<Vec<(String, Option<Decision>)>>;
+
+    /// Returns whether the run was still waiting.
+    async fn decide_review(&self, run: &str, decision: &Decision) -> Result<bool>;
+
+    async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<Rated>>;
+
+    async fn keep_digest(&self, run: &str, digest: &str) -> Result<()>;
+}

@@ -1,0 +1,73 @@
+use super::SqliteStore;
+use crate::{Decision, Example, Feedback, Rated};
+use abacist_types::Result;
+use async_trait::async_trait;
+use sqlx::{query, query_as, query_scalar};
+
+#[async_trait]
+impl Feedback for SqliteStore {
+    async fn rate(&self, run: &str, is_right: bool) -> Result<()> {
+        let insert = query(
+            "INSERT INTO ratings VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET is_right = $2",
+        );
+        self.change(insert.bind(run).bind(is_right)).await
+    }
+
+    async fn add_example(&self, example: &Example) -> Result<()> {
+        let insert = query("INSERT OR REPLACE INTO examples (run_id, body) VALUES ($1, $2)");
+        self.change(insert.bind(&example.id).bind(self.using(serde_json::to_string(example))?))
+            .await
+    }
+
+    async fn remove_example(&self, id: &str) -> Result<()> {
+        self.change(query("DELETE FROM examples WHERE run_id = $1").bind(id)).await
+    }
+
+    async fn examples(&self, limit: u32) -> Result<Vec<Example>> {
+        let bodies =
+            query_scalar::<_, String>("SELECT body FROM examples ORDER BY position DESC LIMIT $1");
+        let bodies = bodies.bind(limit).fetch_all(&mut *self.connection.lock().await).await;
+        self.using(bodies)?.iter().map(|body| self.using(serde_json::from_str(body))).collect()
+    }
+
+    async fn open_review(&self, run: &str) -> Result<()> {
+        self.change(query("INSERT INTO reviews (run_id) VALUES ($1)").bind(run)).await
+    }
+
+    async fn reviews(&self) -> Result<Vec<(String, Option<Decision>)>> {
+        let rows = query_as::<_, (String, Option<String>)>(
+            "SELECT run_id, decision FROM reviews ORDER BY position",
+        );
+        let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
+        let read = |(run, decision): (String, Option<String>)| {
+            Ok((run, self.using(decision.as_deref().map(serde_json::from_str).transpose())?))
+        };
+        rows.into_iter().map(read).collect()
+    }
+
+    async fn decide_review(&self, run: &str, decision: &Decision) -> Result<bool> {
+        let update =
+            query("UPDATE reviews SET decision = $2 WHERE run_id = $1 AND decision IS NULL");
+        let update = update.bind(run).bind(self.using(serde_json::to_string(decision))?);
+        Ok(self.using(update.execute(&mut *self.connection.lock().await).await)?.rows_affected()
+            == 1)
+    }
+
+    async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<Rated>> {
+        let rows = query_as::<_, (String, String, Option<bool>, Option<String>)>(
+            "SELECT id, started_at, is_right, body FROM runs \
+             LEFT JOIN ratings ON ratings.run_id = id LEFT JOIN digests ON digests.run_id = id \
+             WHERE command = 'ask' AND status <> 'unfinished' AND started_at >= $1 ORDER BY position",
+        );
+        let rows = rows.bind(since.to_string()).fetch_all(&mut *self.connection.lock().await).await;
+        let read = |(id, started_at, is_right, digest): (_, String, _, _)| {
+            Ok(Rated { id, started_at: self.using(started_at.parse())?, is_right, digest })
+        };
+        self.using(rows)?.into_iter().map(read).collect()
+    }
+
+    async fn keep_digest(&self, run: &str, digest: &str) -> Result<()> {
+        self.change(query("INSERT OR REPLACE INTO digests VALUES ($1, $2)").bind(run).bind(digest))
+            .await
+    }
+}
