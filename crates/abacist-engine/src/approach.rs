@@ -100,8 +100,10 @@ impl Occasion<'_> {
                 && self.others.contains(&language)
                 && (language != Language::Sql || !self.attached.tables().is_empty())
         };
-        let suits =
-            is_allowed && self.template.is_none() && (is_a_story || !FOR_STORIES.contains(&name));
+        let suits = is_allowed
+            && self.template.is_none()
+            && self.method.selection.variants.is_empty()
+            && (is_a_story || !FOR_STORIES.contains(&name));
         let reason =
             if language == usual.language { &usual.reason } else { "it is another approach" };
         Ok(suits.then(|| Approach {

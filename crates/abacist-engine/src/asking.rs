@@ -210,11 +210,13 @@ impl Asking<'_> {
 
     /// A stronger model overrules the samples that it disagrees with.
     async fn vote_by(&mut self, model: &str, plan: &Plan) -> Result<Option<Outcome>> {
-        self.caller = self.caller.to(model)?;
-        self.notes.sent.clear();
+        let stronger = self.caller.to(model)?;
+        let own =
+            (std::mem::replace(&mut self.caller, stronger), std::mem::take(&mut self.notes.sent));
         let earlier = std::mem::take(&mut self.poll);
         self.poll.samples = earlier.samples;
         let ending = self.vote(plan).await;
+        (self.caller, self.notes.sent) = own;
         self.poll.overrule(earlier);
         match ending {
             Err(error) if error.kind == ErrorKind::Model && !self.method.is_eval => {
@@ -263,7 +265,13 @@ impl Asking<'_> {
 
     fn count(&mut self, ending: Ending) -> Option<Outcome> {
         match ending {
-            Ending::Ballot(ballot) => self.poll.ballots.push(*ballot),
+            Ending::Ballot(ballot) => {
+                // Its changes may have been committed, so nothing can outvote it.
+                if self.attached.writes != Writes::Refused {
+                    self.poll.declines.clear();
+                }
+                self.poll.ballots.push(*ballot);
+            }
             Ending::Declined(reason) => self.poll.declines.push(reason),
             Ending::Failed(setback) => self.notes.setback = Some(setback),
             // Where other samples have values, one that only left a file has missed the point.

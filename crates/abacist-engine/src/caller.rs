@@ -7,13 +7,16 @@ use abacist_types::{
     content_hash, millis,
 };
 use std::{
-    sync::{Arc, PoisonError},
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
     time::Instant,
 };
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 /// Under a tight budget, examples give way until a reply has this much room.
 const ROOM_FOR_A_SHORT_PROGRAM: u64 = 256;
+/// No provider's default is higher.
+const MOST_LANES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Caching {
@@ -36,7 +39,16 @@ pub(crate) struct Caller<'a> {
     opened: Arc<Opened>,
     budget: Budget,
     caching: Caching,
-    lanes: Arc<OnceCell<(usize, Arc<Semaphore>)>>,
+    name: String,
+    lanes: Arc<Lanes>,
+}
+
+struct Lanes {
+    /// For each model, by its name.
+    own: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// For all together, so that the budget knows how many calls can be under way.
+    all: Arc<Semaphore>,
+    count: usize,
 }
 
 /// How one call is sampled.
@@ -63,7 +75,7 @@ pub(crate) struct Call {
     cached: Option<Reply>,
     is_narrowed: bool,
     key: String,
-    _lanes: Option<OwnedSemaphorePermit>,
+    _lanes: [Option<OwnedSemaphorePermit>; 2],
 }
 
 /// A call that has ended.
@@ -93,8 +105,17 @@ impl<'a> Caller<'a> {
         let (settings, name) = (&engine.settings, &engine.settings.model);
         let price = settings.model_options(name).price;
         let budget = Budget::new(settings.max_tokens, settings.max_cost, name, price)?;
-        let caller =
-            Self { engine, opened: engine.opened(name)?, budget, caching, lanes: Arc::default() };
+        let count = settings.parallel.unwrap_or(MOST_LANES);
+        let lanes =
+            Arc::new(Lanes { own: Mutex::default(), all: Arc::new(Semaphore::new(count)), count });
+        let caller = Self {
+            engine,
+            opened: engine.opened(name)?,
+            budget,
+            caching,
+            name: name.clone(),
+            lanes,
+        };
         settings.selection.other_models().try_for_each(|name| caller.to(name).map(drop))?;
         Ok(caller)
     }
@@ -102,7 +123,7 @@ impl<'a> Caller<'a> {
     /// The same, for another model.
     pub fn to(&self, name: &str) -> Result<Self> {
         let budget = self.budget.for_model(name, self.engine.settings.model_options(name).price)?;
-        Ok(Self { opened: self.engine.opened(name)?, budget, ..self.clone() })
+        Ok(Self { opened: self.engine.opened(name)?, budget, name: name.into(), ..self.clone() })
     }
 
     pub async fn profile(&self) -> Result<&Profile> {
@@ -114,14 +135,31 @@ impl<'a> Caller<'a> {
         self.opened.profile.get_or_try_init(announce).await
     }
 
-    async fn gate(&self) -> Result<&(usize, Arc<Semaphore>)> {
-        let count = self.engine.settings.parallel.unwrap_or(self.profile().await?.lanes);
-        Ok(self.lanes.get_or_init(|| async { (count, Arc::new(Semaphore::new(count))) }).await)
+    async fn take_lanes(
+        &self,
+        input: u64,
+        output: u64,
+    ) -> Result<[Option<OwnedSemaphorePermit>; 2]> {
+        let (width, Lanes { own, all, count }) = (self.lanes().await?, &*self.lanes);
+        let own = own
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(self.name.clone())
+            .or_insert_with(|| Arc::new(Semaphore::new(width)))
+            .clone();
+        let (own, shared) =
+            (own.acquire_owned().await.ok(), all.clone().acquire_owned().await.ok());
+        if self.budget.covers(*count, input, output) {
+            return Ok([own, shared]);
+        }
+        // Near the budget's end a call runs alone, so that it knows what the others have spent.
+        drop(shared);
+        Ok([own, all.clone().acquire_many_owned(*count as u32).await.ok()])
     }
 
     /// How many calls can run side by side.
     pub async fn lanes(&self) -> Result<usize> {
-        Ok(self.gate().await?.0)
+        Ok(self.engine.settings.parallel.unwrap_or(self.profile().await?.lanes))
     }
 
     /// The most tokens that a prompt may take, so that a reply still fits the window.
@@ -182,16 +220,10 @@ impl<'a> Caller<'a> {
             Caching::On => self.engine.store.cached_reply(&key).await?,
             Caching::Off | Caching::Refresh => None,
         };
-        let (wanted, mut lanes) = (prompt.max_output_tokens, None);
+        let (wanted, mut lanes) = (prompt.max_output_tokens, [None, None]);
         if cached.is_none() {
-            let (input, (count, gate)) = (estimate_prompt(&prompt.messages), self.gate().await?);
-            let take = |lanes: usize| gate.clone().acquire_many_owned(lanes as u32);
-            lanes = take(1).await.ok();
-            // Near the budget's end a call runs alone, so that it knows what the others have spent.
-            if !self.budget.covers(*count, input, wanted) {
-                drop(lanes);
-                lanes = take(*count).await.ok();
-            }
+            let input = estimate_prompt(&prompt.messages);
+            lanes = self.take_lanes(input, wanted).await?;
             prompt.max_output_tokens = self.budget.room_for_reply(input, wanted)?;
         }
         Ok(Call {

@@ -121,9 +121,6 @@ impl Digest {
                     ))
                 }
                 Step::Assigned { variant } => digest.variant = Some(variant.clone()),
-                Step::FellBack { stage } if let Some(model) = stage.strip_prefix("model:") => {
-                    digest.model += &format!(", then {model}")
-                }
                 Step::Reviewed { .. } => digest.is_a_persons = true,
                 _ => {}
             }

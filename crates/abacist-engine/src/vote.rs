@@ -30,6 +30,8 @@ pub(crate) struct Ballot {
 #[derive(Default)]
 pub(crate) struct Poll {
     pub ballots: Vec<Ballot>,
+    /// Those that a stronger model disagreed with.
+    pub overruled: Vec<Ballot>,
     pub declines: Vec<Abstention>,
     /// With those that failed.
     pub samples: u32,
@@ -109,7 +111,11 @@ impl Poll {
             |votes: u32, next: u32| (left + next + 1).saturating_sub(votes).div_ceil(2);
         let by_count = until_out_of_reach(standing.votes, standing.next_votes)
             .max((!standing.is_clear()).into());
-        let by_declines = until_out_of_reach(self.declines.len() as u32, standing.votes);
+        let by_declines = if self.declines.is_empty() {
+            left
+        } else {
+            2u32.saturating_sub(self.declines.len() as u32)
+        };
         by_weight.min(by_count).max(2u32.saturating_sub(standing.votes)).min(by_declines).min(left)
     }
 
@@ -138,21 +144,24 @@ impl Poll {
     /// Why the leader, if there is one, is not the answer.
     pub fn objection(&self) -> Option<Abstention> {
         let standing = self.standing();
+        // Samples that assume the same fact agree, so two that miss it stand against any number.
         let decline =
-            self.declines.first().filter(|_| self.declines.len() as u32 >= standing.votes);
+            self.declines.first().filter(|_| self.declines.len() as u32 >= standing.votes.min(2));
         decline
             .cloned()
             .or((standing.votes > 0 && !standing.is_clear()).then_some(Abstention::NoWinner))
     }
 
     /// Takes in those of the `earlier` ballots that agree with any here, or all if these came to nothing.
-    pub fn overrule(&mut self, Self { mut ballots, declines, .. }: Self) {
+    pub fn overrule(&mut self, Self { mut ballots, overruled, declines, .. }: Self) {
+        self.overruled = overruled;
         if self.leader().is_none() && self.declines.is_empty() {
             self.declines = declines;
         } else {
-            ballots.retain(|earlier| {
+            let is_backed = |earlier: &Ballot| {
                 self.ballots.iter().any(|ballot| ballot.value.is_same_as(&earlier.value))
-            });
+            };
+            self.overruled.extend(ballots.extract_if(.., |earlier| !is_backed(earlier)));
         }
         self.ballots.splice(..0, ballots);
     }
@@ -179,8 +188,8 @@ mod tests {
         };
         Poll {
             ballots: ballots.iter().zip(1..).map(ballot).collect(),
-            declines: Vec::new(),
             samples: ballots.len() as u32,
+            ..Poll::default()
         }
     }
 

@@ -8,6 +8,8 @@ mod pieces;
 use abacist_types::{Value, numbers_in, shorten};
 use pieces::{Piece, expression_at_end, pieces, plain};
 
+const LEAD: &str = "answer is";
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Worked {
     Program(String),
@@ -24,7 +26,6 @@ struct Equation {
 
 /// What follows the last "answer is".
 pub(crate) fn conclusion(reply: &str) -> Option<&str> {
-    const LEAD: &str = "answer is";
     reply.to_ascii_lowercase().rfind(LEAD).map(|start| &reply[start + LEAD.len()..])
 }
 
@@ -42,7 +43,10 @@ pub(crate) fn final_number(reply: &str) -> Option<Value> {
 }
 
 pub(crate) fn transcribe(reply: &str, question: &str) -> Option<Worked> {
-    let answer = final_number(reply)?;
+    // "The answer is yes" must not count for the last number before it.
+    let answer = final_number(
+        conclusion(reply).map_or(reply, |said| &reply[reply.len() - said.len() - LEAD.len()..]),
+    )?;
     let equations: Vec<_> = joined(reply).iter().flat_map(|line| equations_in(line)).collect();
     let Some(last) =
         equations.iter().rposition(|equation| are_equal(&equation.stated, answer.text()))
@@ -95,6 +99,16 @@ fn numbers(pieces: &[Piece]) -> impl Iterator<Item = &str> {
     pieces.iter().filter_map(Piece::digits)
 }
 
+fn times_a_hundred() -> [Piece; 2] {
+    [Piece::Operator('*'), Piece::Number("100".into())]
+}
+
+/// Whether a result of 25% is 0.25 by this calculation, and not 25.
+fn gives_a_share(expression: &[Piece]) -> bool {
+    expression.iter().any(|piece| matches!(piece, Piece::Percentage(_) | Piece::Operator('/')))
+        && !expression.windows(2).any(|pair| pair == times_a_hundred())
+}
+
 /// Its plain lines. One that ends in a calculation takes in the later one that goes on with it, as
 /// `Total = 6 * 7` does `Total = 42`.
 fn joined(reply: &str) -> Vec<String> {
@@ -121,7 +135,7 @@ fn equations_in(line: &str) -> Vec<Equation> {
     let sides: Vec<_> = line.split(['=', '≈']).map(pieces).collect();
     for (index, side) in sides.iter().enumerate() {
         let next = expression_at_end(side).filter(|_| index + 1 < sides.len());
-        if let Some(expression) = open.take() {
+        if let Some(mut expression) = open.take() {
             // As in `2 * 3 + 4 = 6 + 4 = 10`, and unlike `2 * 3 = 6 + 4 = 10`.
             let is_simplified = next.as_ref().is_some_and(|next| {
                 let count = numbers(next).count();
@@ -135,6 +149,18 @@ fn equations_in(line: &str) -> Vec<Equation> {
             }
             let stated = match &side[..] {
                 [Piece::Operator('-'), Piece::Number(digits), ..] => Some(format!("-{digits}")),
+                // A fraction is exact as it stands.
+                [Piece::Number(_), Piece::Operator('/'), Piece::Number(_), ..]
+                    if next.is_none() =>
+                {
+                    None
+                }
+                [Piece::Percentage(digits), ..] if gives_a_share(&expression) => {
+                    expression =
+                        [&[Piece::Open], &expression[..], &[Piece::Close], &times_a_hundred()]
+                            .concat();
+                    Some(digits.clone())
+                }
                 _ => side.first().and_then(Piece::digits).map(String::from),
             };
             equations.extend(stated.map(|stated| Equation {
@@ -193,6 +219,13 @@ mod tests {
             ("48 - 40 = 7\n7 * 5 = 35", "step_2 = 7 * 5"),
             ("2x + 7 + 5 = 48, so the answer is 48", "stated 48"),
             ("48 / 5 = 9.6, so he needs 10 boxes.", "stated 10"),
+            ("1 - 1/4 = 3/4\n3/4 * 48 = 36", "step_1 = 3 / 4 * 48"),
+            (
+                "7 / 28 = 25%\n25% of 48 = 12",
+                "step_1 = (7 / 28) * 100; step_2 = (step_1 / 100) * 48",
+            ),
+            ("7 / 28 * 100 = 25%", "step_1 = 7 / 28 * 100"),
+            ("7 * 5 = 35. The answer is yes.", "nothing"),
             ("I cannot say.", "nothing"),
         ] {
             assert_eq!(code(reply), expected, "{reply}");

@@ -156,10 +156,7 @@ impl From<&Run> for Answer {
                     _ => None,
                 })
                 .unwrap_or_default(),
-            model: match run.job() {
-                Some(Job::Ask { model, .. }) => model.clone(),
-                _ => String::new(),
-            },
+            model: model_of(run).unwrap_or_default().into(),
             session: None,
             isolation: execution.map(|execution| execution.isolation),
             review: run.steps.contains(&Step::Referred).then(|| run.id.clone()),
@@ -187,4 +184,17 @@ impl From<&Run> for Answer {
             timing: timing.unwrap_or_default(),
         }
     }
+}
+
+/// That of the fallback stage in which the deciding program was written, or else the run's own.
+fn model_of(run: &Run) -> Option<&str> {
+    let steps = run.deciding_steps();
+    let last_call =
+        steps.iter().rposition(|step| matches!(step, Step::Prompted { .. })).unwrap_or(0);
+    let stage = steps[..last_call]
+        .iter()
+        .rev()
+        .find_map(|step| if let Step::FellBack { stage } = step { Some(stage) } else { None });
+    let own = if let Some(Job::Ask { model, .. }) = run.job() { Some(&**model) } else { None };
+    stage.and_then(|stage| stage.strip_prefix("model:")).or(own)
 }

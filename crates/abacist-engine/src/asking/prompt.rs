@@ -56,7 +56,7 @@ impl Asking<'_> {
         copies: bool,
     ) -> Result<Vec<[Message; 2]>> {
         let asked = self.engine.variables(self.method, self.question);
-        let exchange = |question: &str, today: &str, reply: String| {
+        let exchange = |question: &str, today: &str, reply: String| -> Result<_> {
             Ok([
                 template.question(Variables { question, today, ..Variables::default() })?,
                 Role::Assistant.says(reply),
@@ -64,17 +64,8 @@ impl Asking<'_> {
         };
         // The shipped ones are in this template's manner, and would pull against another's.
         let is_general = template.id.name == "python";
-        if copies
-            && is_general
-            && asked.context.is_none()
-            && self.attached.is_empty()
-            && !has_quantities(asked.question)
-        {
-            return examples::declines()
-                .iter()
-                .map(|shown| exchange(&shown.question, asked.today, shown.reply.trim().into()))
-                .collect();
-        }
+        let may_lack_facts =
+            asked.context.is_none() && self.attached.is_empty() && !has_quantities(asked.question);
         let suits = |example: &&Example| {
             *retrieves
                 && example.program.language == *language
@@ -93,6 +84,11 @@ impl Asking<'_> {
             {
                 room = left;
                 like.push(shown);
+            }
+        }
+        if copies && is_general && may_lack_facts && self.method.selection.examples > 0 {
+            for shown in examples::declines().iter().rev() {
+                like.push(exchange(&shown.question, asked.today, shown.reply.trim().into())?);
             }
         }
         Ok(like)

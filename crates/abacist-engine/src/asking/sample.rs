@@ -32,6 +32,9 @@ pub(super) enum Tried {
     Rejected { setback: Setback, told: Setback },
 }
 
+/// A setback, and its wording for when the data is private.
+type Rejection = Box<(Setback, Option<Setback>)>;
+
 /// An attempt that gave no answer.
 pub(super) struct Failed {
     /// Its program, or the start of a reply that held none.
@@ -120,10 +123,14 @@ impl Asking<'_> {
     ) -> Result<Result<Ending, Failed>> {
         let Extraction { language, source, rule } = match self.read(approach, &reply) {
             Ok(extraction) => extraction,
-            Err(Ending::Failed(setback)) => {
-                return Ok(Err(self.failure(shorten(reply.text.trim(), 1000), setback, earlier)));
+            Err(ending) => {
+                return Ok(match *ending {
+                    Ending::Failed(setback) => {
+                        Err(self.failure(shorten(reply.text.trim(), 1000), setback, earlier))
+                    }
+                    ending => Ok(ending),
+                });
             }
-            Err(ending) => return Ok(Ok(ending)),
         };
         let reason =
             if language == approach.language { &approach.reason } else { "the model chose it" };
@@ -182,16 +189,16 @@ impl Asking<'_> {
     }
 
     /// The reply's program, or how it ends with none.
-    fn read(&mut self, approach: &Approach, reply: &Reply) -> Result<Extraction, Ending> {
+    fn read(&mut self, approach: &Approach, reply: &Reply) -> Result<Extraction, Box<Ending>> {
         match reply.finish {
             // A cut program may parse, and still be only the start of one.
-            Finish::Length => return Err(Ending::Failed(Setback::Truncated)),
-            Finish::Refused => return Err(Ending::Failed(Setback::Refused)),
+            Finish::Length => return Err(Ending::Failed(Setback::Truncated).into()),
+            Finish::Refused => return Err(Ending::Failed(Setback::Refused).into()),
             Finish::Complete => {}
         }
         if let Some(reason) = decline(&reply.text) {
             self.recorder.note(Step::Declined { reason: reason.clone() });
-            return Err(Ending::Declined(reason));
+            return Err(Ending::Declined(reason).into());
         }
         // A line of working can look like a line of code.
         if approach.is_in_words() && !reply.text.contains("```") {
@@ -202,13 +209,13 @@ impl Asking<'_> {
                     rule: "the equations of its working".into(),
                 }),
                 Some(Worked::Stated(value)) => {
-                    Err(Ending::Ballot(Box::new(self.weigh_stated(approach, value))))
+                    Err(Ending::Ballot(Box::new(self.weigh_stated(approach, value))).into())
                 }
-                None => Err(Ending::Failed(Setback::NoProgram)),
+                None => Err(Ending::Failed(Setback::NoProgram).into()),
             };
         }
         extract(&reply.text, approach.language, &self.others)
-            .ok_or(Ending::Failed(Setback::NoProgram))
+            .ok_or(Ending::Failed(Setback::NoProgram).into())
     }
 
     /// Its changes to the database last only if it is accepted.
@@ -234,12 +241,12 @@ impl Asking<'_> {
         }
     }
 
-    /// An outcome may come with a warning, and a setback with a wording for when the data is private.
+    /// An outcome may come with a warning.
     fn judge(
         &self,
         execution: &Execution,
         source: &str,
-    ) -> Result<(Outcome, Option<String>), Box<(Setback, Option<Setback>)>> {
+    ) -> Result<(Outcome, Option<String>), Rejection> {
         let Question { answer_type, wanted, .. } = self.question;
         let is_for_its_effect = execution.error.is_none()
             && execution.result.is_none()

@@ -92,8 +92,10 @@ impl Asking<'_> {
 impl Consult for Asking<'_> {
     async fn review(&mut self, program: &Program, value: &Value) -> Result<Option<String>> {
         let Some(name) = &self.method.selection.reviewer else { return Ok(None) };
-        let [program, value] = [&program.source, &shorten(value.text(), 1000)]
-            .map(|text| self.engine.redactor.text(text));
+        let mut value = value.clone();
+        self.engine.redactor.mask(&mut value);
+        let (program, value) =
+            (self.engine.redactor.text(&program.source), shorten(value.text(), 1000));
         let shown = Variables {
             program: Some(&program),
             value: Some(&*value).filter(|_| !self.is_private),

@@ -13,7 +13,7 @@ pub use results::{Results, Sample, Scored, Verdict, read_results};
 pub use set::{Item, read_set};
 
 use crate::{
-    Engine,
+    Engine, Settings,
     ask::{Asked, Method},
     caller::{Caching, Caller, Sampling, Turns},
     scorer::{Scorer, Signs},
@@ -72,18 +72,14 @@ impl Engine {
             catalog, template, language, attempts, policy, seed, selection, scorer, ..
         } = &method;
         let templates = (template.as_ref().map(|own| &own.id), catalog);
-        let settings = (
-            &model,
-            baseline,
-            templates,
-            language,
-            attempts,
-            policy,
-            seed,
-            selection,
-            scorer,
-            &self.settings.system,
-        );
+        let selection = Selection { review_webhook: None, ..selection.clone() };
+        let Settings {
+            system, limits, is_private, max_rows, allow_imports, allow_commands, ..
+        } = &self.settings;
+        let method_is =
+            (&model, baseline, templates, language, attempts, policy, seed, selection, scorer);
+        let settings =
+            (method_is, system, limits, is_private, max_rows, allow_imports, allow_commands);
         let configuration = content_hash(format!("{settings:?}"))[..12].into();
         Ok(Eval { engine: self, method, caller, baseline, is_fresh, model, configuration })
     }
@@ -212,7 +208,7 @@ impl Eval<'_> {
             result: ballot.value.clone(),
         };
         (scored.samples, scored.samples_taken) =
-            (poll.ballots.iter().map(sample).collect(), poll.samples);
+            (poll.overruled.iter().chain(&poll.ballots).map(sample).collect(), poll.samples);
         (scored.result, scored.confident, scored.error_kinds) =
             (value, answer.confident, error_kinds(&run));
         (scored.usage, scored.timing, scored.run) = (answer.usage, answer.timing, Some(answer.id));

@@ -54,6 +54,30 @@ async fn a_stronger_model_overrules_a_split_vote() {
         (&record["result"]["value"], &record["agreement"]),
         (&json!(42), &json!({"for": 2, "of": 4}))
     );
+    assert_eq!(record["model"], "openai/large");
+}
+
+#[tokio::test]
+async fn a_stage_after_a_stronger_model_has_the_first_one_again() {
+    let user = User::new([program("1 / 0"), refusal(401, "no key"), program("6 * 7")]).await;
+    user.run(&["ask", QUESTION, "--fallbacks", "model:openai/large,approach"]).await.prints("42");
+    let sent = user.sent().await;
+    assert!(sent[1]["model"] == "large" && sent[2]["model"] == sent[0]["model"]);
+}
+
+#[tokio::test]
+async fn a_write_that_is_committed_is_the_answer_whatever_was_declined() {
+    let insert = "query('INSERT INTO t VALUES (1)')\nanswer = 1";
+    let user = User::new([reply("MISSING FACTS"), program(insert), program(insert)]).await;
+    let make =
+        "import sqlite3\nsqlite3.connect('t.db').execute('CREATE TABLE t (n)').connection.close()";
+    user.pipe(make, &["exec", "--out", "."]).await;
+    let ask = ["ask", "Add a row", "--db", "t.db", "--allow-write", "--apply", "--samples", "3"];
+    user.run(&[&ask[..], &["--fallbacks", "approach,approach"]].concat())
+        .await
+        .prints("1")
+        .says("one sample is taken");
+    user.pipe("SELECT count(*) FROM t", &["exec", "-l", "sql", "--db", "t.db"]).await.prints("1");
 }
 
 async fn referred(user: &User, more: &[&str]) -> String {
