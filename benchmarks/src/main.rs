@@ -1,4 +1,4 @@
-//! The measurements in `docs/benchmarks.md` that need no model.
+//! The measurements in `docs/benchmarks.md` that `abacist eval` does not make.
 
 mod cases;
 mod defog;

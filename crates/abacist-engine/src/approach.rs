@@ -21,8 +21,16 @@ pub(crate) struct Approach {
     pub language: Language,
     pub reason: String,
     pub template: Template,
-    /// Whether examples that are like the question follow the template's own.
-    pub retrieves: bool,
+    pub retrieves: Retrieval,
+}
+
+/// Which of the examples that are like the question follow the template's own.
+#[derive(Clone, Copy)]
+pub(crate) enum Retrieval {
+    None,
+    /// The user's. The shipped ones make a vote more varied, and one sample no better.
+    Own,
+    All,
 }
 
 impl Approach {
@@ -63,7 +71,7 @@ impl Occasion<'_> {
             language: *language,
             reason: reason.clone(),
             template,
-            retrieves: true,
+            retrieves: Retrieval::Own,
         })
     }
 
@@ -71,7 +79,9 @@ impl Occasion<'_> {
     pub fn named(&self, name: &str, usual: &Approach) -> Result<Option<Approach>> {
         let like_the_usual = |retrieves| Approach { name: name.into(), retrieves, ..usual.clone() };
         let (language, template) = match (name, language_named(name)) {
-            ("usual" | "fixed", _) => return Ok(Some(like_the_usual(name == "usual"))),
+            ("usual", _) => return Ok(Some(like_the_usual(Retrieval::Own))),
+            ("library", _) => return Ok(Some(like_the_usual(Retrieval::All))),
+            ("fixed", _) => return Ok(Some(like_the_usual(Retrieval::None))),
             (_, Ok(language)) => (language, self.template_for(language)?),
             _ => {
                 let template = self.method.catalog.named(name).map_err(|mut error| {
@@ -110,7 +120,7 @@ impl Occasion<'_> {
             language,
             reason: reason.into(),
             template,
-            ..like_the_usual(false)
+            ..like_the_usual(Retrieval::None)
         }))
     }
 

@@ -191,7 +191,11 @@ impl Asking<'_> {
         while taken < plan.samples {
             let left = plan.samples - taken;
             let needed = if self.method.selection.stops_early {
-                self.poll.still_needed(self.method.scorer.leads, left)
+                let leads = self.method.scorer.leads;
+                let lacks_confidence = plan.requires_confidence
+                    && self.poll.objection().is_none()
+                    && !self.poll.tally(leads).confident;
+                self.poll.still_needed(leads, left).max(lacks_confidence.into())
             } else {
                 left
             };

@@ -40,7 +40,7 @@ impl Default for Selection {
             samples: 1,
             stops_early: true,
             requires_confidence: false,
-            approaches: ["usual", "working", "fixed", "sql", "plain-pal", "working"]
+            approaches: ["usual", "working", "library", "sql", "plain-pal", "working"]
                 .map(String::from)
                 .into(),
             fallbacks: vec![Stage::Repair],

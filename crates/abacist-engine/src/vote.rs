@@ -109,14 +109,14 @@ impl Poll {
         let by_weight = (leads.safe - standing.lead()).max(0.0).ceil() as u32;
         let until_out_of_reach =
             |votes: u32, next: u32| (left + next + 1).saturating_sub(votes).div_ceil(2);
-        let by_count = until_out_of_reach(standing.votes, standing.next_votes)
-            .max((!standing.is_clear()).into());
+        let by_count = until_out_of_reach(standing.votes, standing.next_votes);
+        let for_a_winner = 2u32.saturating_sub(standing.votes).max((!standing.is_clear()).into());
         let by_declines = if self.declines.is_empty() {
             left
         } else {
             2u32.saturating_sub(self.declines.len() as u32)
         };
-        by_weight.min(by_count).max(2u32.saturating_sub(standing.votes)).min(by_declines).min(left)
+        by_weight.min(by_count).max(for_a_winner).min(by_declines).min(left)
     }
 
     pub fn tally(&self, leads: Leads) -> Tally {
@@ -220,6 +220,13 @@ mod tests {
             );
             assert_eq!(found, expected, "{ballots:?}");
         }
+    }
+
+    #[test]
+    fn a_safe_lead_stops_no_vote_that_lacks_a_clear_winner() {
+        let poll = poll(&[[("1", 0.9); 4], [("2", 0.75); 4]].concat());
+        assert_eq!(poll.objection(), Some(Abstention::NoWinner));
+        assert_eq!(poll.still_needed(Leads { safe: 0.5, ..LEADS }, 3), 1);
     }
 
     proptest! {

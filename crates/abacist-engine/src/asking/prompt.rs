@@ -2,7 +2,7 @@
 
 use super::{Asking, exchange::FRESH_TEMPERATURE, sample::Failed};
 use crate::{
-    approach::Approach,
+    approach::{Approach, Retrieval},
     ask::spelled,
     caller::{Sampling, Turns},
     checks::has_quantities,
@@ -67,9 +67,12 @@ impl Asking<'_> {
         let may_lack_facts =
             asked.context.is_none() && self.attached.is_empty() && !has_quantities(asked.question);
         let suits = |example: &&Example| {
-            *retrieves
-                && example.program.language == *language
-                && (is_general || !is_shipped(example))
+            example.program.language == *language
+                && match retrieves {
+                    Retrieval::None => false,
+                    Retrieval::All if is_general => true,
+                    Retrieval::Own | Retrieval::All => !is_shipped(example),
+                }
         };
         let (mut like, mut room) = (Vec::new(), self.method.selection.example_tokens);
         for Example { question, program, day, .. } in self.notes.examples.iter().filter(suits) {

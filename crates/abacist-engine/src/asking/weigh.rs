@@ -4,6 +4,7 @@ use super::Asking;
 use crate::{
     approach::Approach,
     checks::{self, Code, Consult, Exhibit},
+    examples::is_shipped,
     scorer::Signs,
     template::Variables,
     vote::Ballot,
@@ -24,10 +25,12 @@ impl Asking<'_> {
     pub(super) fn exhibit(&self, program: Program, value: Value) -> Exhibit {
         let Variables { question, context, instructions, today, .. } =
             self.engine.variables(self.method, self.question);
+        // To be far from the shipped ones says nothing: 48% of such programs were right, against 42%.
         let known = self
             .notes
             .examples
             .iter()
+            .filter(|example| !is_shipped(example))
             .map(|example| &example.program)
             .filter(|known| known.language == program.language);
         Exhibit {

@@ -64,6 +64,16 @@ async fn a_run_rated_right_joins_the_library_and_leaves_it_if_rated_wrong() {
 }
 
 #[tokio::test]
+async fn only_the_library_approach_shows_a_shipped_example() {
+    let user = User::with_programs(&["80 / 0.8"; 3]).await;
+    let question = "A rug is sold at a 20% discount for $80. What was its original price?";
+    for (approach, is_shown) in [("usual", false), ("library", true), ("fixed", false)] {
+        user.run(&["ask", question, "--fresh", "--approaches", approach]).await.prints("100");
+        assert_eq!(last_prompt(&user).await.concat().contains("A lamp is sold"), is_shown);
+    }
+}
+
+#[tokio::test]
 async fn each_shipped_example_runs_under_the_strict_policy() {
     let user = User::new([]).await;
     let listed = user.run(&["example", "list", "--json"]).await.json(0)["examples"].take();

@@ -35,6 +35,20 @@ async fn a_vote_stops_once_it_is_safe_and_the_winner_is_the_proof() {
 }
 
 #[tokio::test]
+async fn a_vote_that_must_be_confident_goes_on_past_a_safe_lead() {
+    for (required, calls) in [(false, 2), (true, 3)] {
+        let user = User::with_programs(&["6 * 7"; 4]).await;
+        user.write("config.toml", format!("scorer = 'own.toml'\nrequire_confidence = {required}"));
+        user.write(
+            "own.toml",
+            "format = 1\nbias = 0\n[doubts]\n[leads]\nsafe = 0.5\nconfident = 1.2",
+        );
+        let record = user.run(&["ask", QUESTION, "--samples", "5", "--json"]).await.json(0);
+        assert_eq!((&record["confident"], user.sent().await.len()), (&json!(required), calls));
+    }
+}
+
+#[tokio::test]
 async fn with_no_clear_winner_it_abstains_and_shows_the_candidates() {
     let programs = ["6 * 7", "6 + 7", "7 - 6"];
     let user = User::with_programs(&[programs, programs].concat()).await;
