@@ -81,6 +81,7 @@ async fn sql_gives_its_last_result_set_with_its_types() {
         ("SELECT 'é';\n/* ; */\nSELECT 1\nFROM missing", "CatalogError on 4"),
         ("SELECT age(DATE '2024-03-08', DATE '1990-05-17')", "33 years 9 months 22 days"),
         ("SELECT 19.99::REAL -- short", "19.99"),
+        ("SELECT 'az'::BLOB", "617a"),
         ("SELECT 'a", "ParserError on 1"),
         ("FROM connection", "CatalogError on 1"),
         (
