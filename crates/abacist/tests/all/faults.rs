@@ -42,9 +42,8 @@ in_each_tier![
     the_pool_recovers_from_a_kill_at_any_moment
 ];
 
-/// It leaves a file, and a process that would last a minute.
-const UNTIDY: &str =
-    "import os, time\nopen('a', 'w').close()\nos.fork() or os.setsid()\ntime.sleep(60)";
+/// It makes eight processes that would last a minute.
+const FORKS: &str = "import os, time\nfor _ in range(3): os.fork() or os.setsid()\ntime.sleep(60)";
 
 /// A user with a cache of their own, by whose path their launchers can be told from others'.
 async fn user_apart() -> User {
@@ -52,7 +51,7 @@ async fn user_apart() -> User {
     user.pipe("1", &["exec"]).await.prints("1");
     std::os::unix::fs::symlink(cache().join("toolchains"), user.home.path().join("toolchains"))
         .unwrap();
-    user.write("untidy.py", UNTIDY);
+    user.write("untidy.py", format!("open('a', 'w').close()\n{FORKS}"));
     user
 }
 
@@ -78,7 +77,8 @@ async fn until_settled(user: &User) -> Vec<u32> {
     eventually("the program starts", async || {
         sleep(Duration::from_millis(300)).await;
         let before = std::mem::replace(&mut seen, sandbox_processes(user));
-        seen.len() >= 5 && seen == before
+        // Every tier has three of its own. gVisor has seven, before the program has started.
+        seen.len() >= 3 + 8 && seen == before
     })
     .await;
     seen
@@ -185,6 +185,10 @@ async fn the_pool_recovers_from_a_kill_at_any_moment(tier: &str) {
 
 async fn a_deadline_holds_while_abacist_is_suspended(tier: &str) {
     let user = user_apart().await;
+    if tier == "gvisor" {
+        // Init stays to hand over a file, and gVisor keeps all its host processes until init ends.
+        user.write("untidy.py", FORKS);
+    }
     let command = start_untidy(&user, tier, "8s");
     let (id, below) = (command.id().unwrap(), until_settled(&user).await);
     send(Signal::STOP, id);
