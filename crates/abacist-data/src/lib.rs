@@ -27,6 +27,7 @@ pub mod text;
 mod write;
 
 pub use cache::DataCache;
+pub use cell::number::number_readings;
 pub use dataset::{Dataset, Source};
 pub use hints::{misspelt_values, real_columns};
 pub use names::has_word;

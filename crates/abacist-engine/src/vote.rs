@@ -230,11 +230,17 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
-        fn samples_that_run_side_by_side_are_all_needed(ballots in prop::collection::vec((prop::sample::select(&["1", "2", "3"][..]), 0.01..0.99), 7)) {
-            let needed = |taken: usize| poll(&ballots[..taken]).still_needed(LEADS, 7 - taken as u32) as usize;
+        fn samples_that_run_side_by_side_are_all_needed(
+            ballots in prop::collection::vec((prop::sample::select(&["1", "2", "3"][..]), 0.01..0.99), 7),
+        ) {
+            let needed = |taken: usize| {
+                poll(&ballots[..taken]).still_needed(LEADS, 7 - taken as u32) as usize
+            };
             let mut taken = 0;
             while let wave @ 1.. = needed(taken) {
                 prop_assert!((taken..taken + wave).all(|sooner| needed(sooner) > 0));

@@ -233,14 +233,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Default::default()
+        })]
 
         #[test]
-        fn no_word_of_the_reply_becomes_code(start in "([0-9]{1,2}|[-+*/=()%$ \n\r.,é]|os|import){0,20}") {
-            let Some(Worked::Program(source)) = transcribe(&format!("{start} + 1 = 999"), "") else { return Ok(()) };
+        fn no_word_of_the_reply_becomes_code(
+            start in "([0-9]{1,2}|[-+*/=()%$ \n\r.,é]|os|import){0,20}",
+        ) {
+            let Some(Worked::Program(source)) = transcribe(&format!("{start} + 1 = 999"), "")
+            else {
+                return Ok(());
+            };
             for line in source.split(['\n', '\r']).filter(|line| !line.starts_with('#')) {
                 let bare = line.replace("step_", "").replace("answer", "");
-                prop_assert!(bare.chars().all(|c| c.is_ascii_digit() || " =+-*/().".contains(c)), "{}", source);
+                prop_assert!(
+                    bare.chars().all(|c| c.is_ascii_digit() || " =+-*/().".contains(c)),
+                    "{}",
+                    source
+                );
                 prop_assert_eq!(bare.matches('(').count(), bare.matches(')').count());
             }
         }

@@ -76,6 +76,14 @@ pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Option<Number> {
         })
 }
 
+/// The plain digits of a number that has no unit: if its decimal mark is a point, and if a comma.
+pub fn number_readings(text: &str) -> [Option<String>; 2] {
+    [Point, Comma].map(|mark| match parse(text, mark).filter(|own| own.unit.is_empty())?.amount {
+        Amount::Exact { units, scale: 0 } => Some(units.to_string()),
+        amount => Some(amount.to_f64().to_string()),
+    })
+}
+
 /// Text in quotes, and a code such as `007`, are numbers only in a column that is forced to be.
 #[inline]
 pub(crate) fn parse_as_told(cell: &str, mark: DecimalMark, is_forced: bool) -> Option<Number> {

@@ -15,7 +15,9 @@ fn grouped(cents: i64, separator: &str, mark: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 96, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn a_table_reads_the_same_in_every_dialect(
@@ -26,18 +28,30 @@ proptest! {
         crlf in any::<bool>(),
     ) {
         let write = |separator, groups, mark, spelling, end| {
-            let mut file = csv::WriterBuilder::new().delimiter(separator).terminator(end).from_writer(Vec::new());
+            let mut file = csv::WriterBuilder::new()
+                .delimiter(separator)
+                .terminator(end)
+                .from_writer(Vec::new());
             file.write_record(["text", "amount", "day"]).unwrap();
             for (text, cents, day, month) in &rows {
-                file.write_record([text, &grouped(*cents, groups, mark), &jiff::civil::date(2026, *month, *day).strftime(spelling).to_string()]).unwrap();
+                file.write_record([
+                    text,
+                    &grouped(*cents, groups, mark),
+                    &jiff::civil::date(2026, *month, *day).strftime(spelling).to_string(),
+                ])
+                .unwrap();
             }
             read("t.csv", file.into_inner().unwrap(), &[]).unwrap().csv()
         };
-        let [lf, end] = [false, crlf].map(|crlf| if crlf { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') });
+        let [lf, end] = [false, crlf]
+            .map(|crlf| if crlf { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') });
         let clean = write(b',', "", ".", "%F", lf);
         prop_assert_eq!(&write(separator, groups, mark, spelling, end), &clean);
         let first = csv::Reader::from_reader(clean.as_bytes()).records().next().unwrap().unwrap();
-        prop_assert_eq!((&first[0], first[1].parse::<f64>().unwrap()), (&*rows[0].0, rows[0].1 as f64 / 100.0));
+        prop_assert_eq!(
+            (&first[0], first[1].parse::<f64>().unwrap()),
+            (&*rows[0].0, rows[0].1 as f64 / 100.0)
+        );
     }
 
     #[test]
@@ -47,11 +61,18 @@ proptest! {
     ) {
         match read(name, &text, &[]) {
             Ok(read) if read.dataset.tables().next().is_some() => {
-                let rows = csv::Reader::from_reader(read.csv().as_bytes()).records().map(Result::unwrap).count();
+                let rows = csv::Reader::from_reader(read.csv().as_bytes())
+                    .records()
+                    .map(Result::unwrap)
+                    .count();
                 prop_assert_eq!(Some(rows as u64), read.table().rows);
             }
             Ok(read) => prop_assert!(read.dataset.sources[0].file.is_some()),
-            Err(error) => prop_assert!(error.message.starts_with(name) && !error.message.contains("changed"), "{}", error),
+            Err(error) => prop_assert!(
+                error.message.starts_with(name) && !error.message.contains("changed"),
+                "{}",
+                error
+            ),
         }
     }
 }

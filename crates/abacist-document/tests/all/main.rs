@@ -149,15 +149,23 @@ fn any_object() -> impl Strategy<Value = JsonValue> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn whatever_is_written_is_valid_and_reads_back(object in any_object()) {
-        let [json, yaml, toml, xml, html, hcl] = [Json, Yaml, Toml, Xml, Html, Hcl].map(|format| written(&object.to_string(), format) + "\n");
+        let [json, yaml, toml, xml, html, hcl] = [Json, Yaml, Toml, Xml, Html, Hcl]
+            .map(|format| written(&object.to_string(), format) + "\n");
         prop_assert_eq!(&serde_json::from_str::<JsonValue>(&json).unwrap(), &object);
         prop_assert_eq!(&serde_saphyr::from_str::<JsonValue>(&yaml).unwrap(), &object);
         prop_assert_eq!(&toml::from_str::<JsonValue>(&toml).unwrap(), &object);
         prop_assert!(hcl::parse(&hcl).is_ok(), "{}", hcl);
-        prop_assert!(conform(&text(&xml), Xml, None).is_ok() && conform(&text(&html), Html, None).is_ok(), "{}{}", xml, html);
+        prop_assert!(
+            conform(&text(&xml), Xml, None).is_ok() && conform(&text(&html), Html, None).is_ok(),
+            "{}{}",
+            xml,
+            html
+        );
     }
 }

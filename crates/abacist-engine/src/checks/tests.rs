@@ -97,11 +97,14 @@ fn the_run_the_examples_and_a_reviewer_are_evidence_too() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn a_comment_changes_no_doubt(source in "[a-cé0-9.=+'\"() \n]{0,40}", comment in ".{0,20}") {
-        let [plain, commented] = [source.clone(), format!("# {comment}\n{source}")].map(|source| found(&exhibit(Language::Python, &source, "1"), None));
+        let [plain, commented] = [source.clone(), format!("# {comment}\n{source}")]
+            .map(|source| found(&exhibit(Language::Python, &source, "1"), None));
         prop_assert_eq!(plain, commented);
     }
 }

@@ -110,7 +110,9 @@ fn an_unknown_directive_lists_the_languages() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn a_question_that_names_no_language_gets_one_that_is_on_offer(

@@ -146,6 +146,21 @@ mod tests {
     }
 
     #[test]
+    fn a_csv_target_is_a_number_however_it_is_spelt() {
+        for (targets, numbers) in [
+            (["3.600E+03", "４２"], ["3600", "42"]),
+            (["3 600", "1.234.500"], ["3600", "1234500"]),
+            (["3.600", "7,5"], ["3600", "7.5"]),
+            (["3,600", "7.5"], ["3600", "7.5"]),
+            (["3.142", "007"], ["3.142", "007"]),
+            (["(2)", "1"], ["(2)", "1"]),
+        ] {
+            let items = parse(&format!("input;target\nq;{}", targets.join("\nq;"))).unwrap();
+            assert_eq!([0, 1].map(|index| items[index].target.text()), numbers);
+        }
+    }
+
+    #[test]
     fn a_bad_line_is_named() {
         for (line, problem) in [
             (r#"{"input": "q"}"#, ", line 2: it has no `target`"),
@@ -159,10 +174,7 @@ mod tests {
                 "input,target\nq,1,000",
                 ", line 3: it has more cells than the header; put quotes around a cell that holds the separator",
             ),
-            (
-                "input;target\nq;1,000",
-                ", line 3: the target 1,000 could be 1000 or 1.000; write it so",
-            ),
+            ("input;target\nq;1,000", ", line 3: the target 1,000 could be 1000 or 1; write it so"),
             ("input,target\n\"q,1\nr,2", ", line 3: `target` is empty"),
             (r#"{"input": "q",}"#, ", line 2: not a JSON object: trailing comma, at column 15"),
             ("[", ", line 2: a JSON array, where one object a line is needed"),
@@ -172,18 +184,40 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
-            #[test]
-    fn any_text_survives_in_a_csv_cell(input in "q[a-z\",;\t\n é]{0,20}z", separator in prop::sample::select(&[',', ';', '\t'][..])) {
-    let items = parse(&format!("input{separator}target\n\"{}\"{separator}7", input.replace('"', "\"\""))).unwrap();
-    prop_assert_eq!((&items[0].question.text, items[0].target.as_i64()), (&input, Some(7)));
-    }
-
-    #[test] fn rows_survive_any_line_ending(rows in prop::collection::vec(("q.{0,20}", any::<i64>()), 1..5), end in "\n|\r\n|\r|\n \n") {
-                let text: String = rows.iter().map(|(input, target)| format!("{}{end}", serde_json::json!({"input": input, "target": target}))).collect();
-                let read: Vec<_> = parse(&text).unwrap().into_iter().map(|item| (item.question.text, item.target.as_i64().unwrap())).collect();
-                prop_assert_eq!(read, rows);
-            }
+        #[test]
+        fn any_text_survives_in_a_csv_cell(
+            input in "q[a-z\",;\t\n é]{0,20}z",
+            separator in prop::sample::select(&[',', ';', '\t'][..]),
+        ) {
+            let items = parse(&format!(
+                "input{separator}target\n\"{}\"{separator}7",
+                input.replace('"', "\"\"")
+            ))
+            .unwrap();
+            prop_assert_eq!((&items[0].question.text, items[0].target.as_i64()), (&input, Some(7)));
         }
+
+        #[test]
+        fn rows_survive_any_line_ending(
+            rows in prop::collection::vec(("q.{0,20}", any::<i64>()), 1..5),
+            end in "\n|\r\n|\r|\n \n",
+        ) {
+            let text: String = rows
+                .iter()
+                .map(|(input, target)| {
+                    format!("{}{end}", serde_json::json!({"input": input, "target": target}))
+                })
+                .collect();
+            let read: Vec<_> = parse(&text)
+                .unwrap()
+                .into_iter()
+                .map(|item| (item.question.text, item.target.as_i64().unwrap()))
+                .collect();
+            prop_assert_eq!(read, rows);
+        }
+    }
 }

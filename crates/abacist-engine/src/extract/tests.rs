@@ -134,7 +134,9 @@ fn each_language_is_found_by_its_tags_or_its_look() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn a_fenced_program_comes_out_byte_for_byte(
@@ -142,7 +144,10 @@ proptest! {
         program in r"[a-z]([ -_a-}\n\té売]|\\n|<think>|</think>){0,80}[a-z]",
         after in "[A-Za-z .,\n]{0,60}",
     ) {
-        prop_assert_eq!(source(&format!("{before}\n```python\n{program}\n```\n{after}")), Some(program));
+        prop_assert_eq!(
+            source(&format!("{before}\n```python\n{program}\n```\n{after}")),
+            Some(program)
+        );
     }
 
     #[test]

@@ -99,10 +99,13 @@ proptest! {
 
     #[test]
     fn a_secret_never_survives_however_a_reply_is_split(
-        before in "[a-zé \n]{0,20}", after in "[a-zé \n]{0,20}", piece in 1..9usize,
+        before in "[a-zé \n]{0,20}",
+        after in "[a-zé \n]{0,20}",
+        piece in 1..9usize,
         secret in prop::sample::select(vec!["S3CRET-K3Y".into(), format!("-----BEGIN {0}-----\nAb\n-----END {0}-----", "PRIVATE KEY")]),
     ) {
-        let (own, text) = (Arc::new(redactor("S3CRET-K3Y", &[])), format!("{before}{secret}{after}"));
+        let (own, text) =
+            (Arc::new(redactor("S3CRET-K3Y", &[])), format!("{before}{secret}{after}"));
         let shown = Arc::new(Mutex::new(String::new()));
         let screen = shown.clone();
         let observer = own.before(Observer::new(move |event| {

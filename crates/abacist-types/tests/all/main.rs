@@ -87,12 +87,15 @@ fn a_value_takes_a_type_only_where_that_is_unambiguous() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn a_float_keeps_every_bit_through_its_record(number in prop::num::f64::NORMAL) {
         let value = Datum::Number(format!("{number:?}")).to_value().unwrap();
-        let stored: abacist_types::Value = serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
+        let stored: abacist_types::Value =
+            serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
         prop_assert_eq!(stored.as_f64(), Some(number));
     }
 
@@ -106,7 +109,8 @@ proptest! {
     fn a_coerced_value_has_the_type_or_is_exact(printed in r#"[-+$0-9.,e \[\]{}":a−]{1,16}"#) {
         for wanted in [Integer, Number, Decimal, Boolean, Date, List, Json] {
             if let Some(Ok(value)) = from_printed(&printed).map(|value| value.coerce(wanted)) {
-                let kept_exact = wanted == Number && matches!(value.value_type(), Integer | Decimal);
+                let kept_exact =
+                    wanted == Number && matches!(value.value_type(), Integer | Decimal);
                 prop_assert!(value.value_type() == wanted || kept_exact);
             }
         }

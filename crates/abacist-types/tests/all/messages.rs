@@ -25,7 +25,9 @@ fn datum() -> impl Strategy<Value = Json> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_report_is_safe_whole_cut_or_damaged(value in datum(), place: Index, damage: u8) {

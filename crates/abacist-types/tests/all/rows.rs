@@ -56,11 +56,18 @@ fn objects_with_the_same_keys_can_be_asked_for_as_a_table() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
-    fn a_table_reads_the_same_as_csv_and_as_markdown(rows in vec(("[a-z]([a-z ,|\"é]{0,6}[a-z])?_", any::<i32>()), 1..5)) {
-        let lines: String = rows.iter().map(|(text, number)| format!("\"{}\",{number}\n", text.replace('"', "\"\""))).collect();
+    fn a_table_reads_the_same_as_csv_and_as_markdown(
+        rows in vec(("[a-z]([a-z ,|\"é]{0,6}[a-z])?_", any::<i32>()), 1..5),
+    ) {
+        let lines: String = rows
+            .iter()
+            .map(|(text, number)| format!("\"{}\",{number}\n", text.replace('"', "\"\"")))
+            .collect();
         let table = from_printed(&format!("name,count\n{lines}")).unwrap();
         prop_assert_eq!(&table.json()["rows"], &json!(rows));
         prop_assert_eq!(from_printed(table.text()), Some(table));

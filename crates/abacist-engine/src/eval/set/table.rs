@@ -1,11 +1,19 @@
 //! A set as CSV. Its cells stay text, since a column of targets has no one type.
 
 use super::Item;
+use abacist_data::number_readings;
+use abacist_types::from_printed;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use std::path::PathBuf;
 
 /// A title may come before the header.
 const ROWS_BEFORE_THE_HEADER: usize = 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Point,
+    Comma,
+}
 
 fn place(header: &StringRecord, name: &str) -> Option<usize> {
     header.iter().position(|own| own.trim_start_matches('\u{feff}').eq_ignore_ascii_case(name))
@@ -30,20 +38,23 @@ pub(super) fn items(text: &str) -> Result<Vec<Item>, String> {
         .copied()
         .find_map(open)
         .ok_or(": it is not JSON Lines, and no row has the columns input and target")?;
-    let item = |row: StringRecord| {
+    let rows: Vec<_> = rows.filter(|row| !row.as_slice().is_empty() && !is_a_header(row)).collect();
+    let targets = rows.iter().filter_map(|row| row.get(place(&header, "target")?));
+    let mark = mark_of(targets).or((separator == b',').then_some(Mark::Point));
+    let item = |row: &StringRecord| {
         // The reader's position is from before any empty lines.
         let (byte, line) =
             row.position().map_or((0, 0), |at| (at.byte() as usize, at.line() as usize));
         let line = line + text[byte..].bytes().take_while(|byte| *byte == b'\n').count();
-        read(&row, &header, separator, line).map_err(|problem| format!(", line {line}: {problem}"))
+        read(row, &header, mark, line).map_err(|problem| format!(", line {line}: {problem}"))
     };
-    rows.filter(|row| !row.as_slice().is_empty() && !is_a_header(row)).map(item).collect()
+    rows.iter().map(item).collect()
 }
 
 fn read(
     row: &StringRecord,
     header: &StringRecord,
-    separator: u8,
+    mark: Option<Mark>,
     line: usize,
 ) -> Result<Item, String> {
     if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
@@ -62,20 +73,31 @@ fn read(
             .collect()
     };
     let files = serde_json::from_str(cell("files")).unwrap_or_else(|_| listed());
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let target = match cell("target")
-        .split_once(',')
-        .filter(|(whole, rest)| is_digits(whole.trim_start_matches('-')) && is_digits(rest))
-    {
-        Some((whole, rest)) if rest.len() != 3 || whole.trim_start_matches('-') == "0" => {
-            format!("{whole}.{rest}")
+    Item::new(line, cell("input").into(), files, &plain_target(cell("target"), mark)?)
+}
+
+/// The decimal mark that the targets show, if they show just one.
+fn mark_of<'a>(targets: impl Iterator<Item = &'a str>) -> Option<Mark> {
+    let mut shown = targets.filter_map(|target| match number_readings(target) {
+        [Some(_), None] => Some(Mark::Point),
+        [None, Some(_)] => Some(Mark::Comma),
+        _ => None,
+    });
+    shown.next().filter(|&first| shown.all(|other| other == first))
+}
+
+fn plain_target(target: &str, mark: Option<Mark>) -> Result<String, String> {
+    let is_plain = from_printed(target).is_some_and(|value| value.as_f64().is_some());
+    Ok(match (number_readings(target), mark) {
+        // An option, and not an accountant's minus.
+        _ if target.starts_with('(') => target.into(),
+        ([_, Some(number)], Some(Mark::Comma)) => number,
+        // As it is, it keeps every digit.
+        _ if is_plain && !target.contains(',') => target.into(),
+        ([Some(one), Some(other)], None) if one != other => {
+            return Err(format!("the target {target} could be {one} or {other}; write it so"));
         }
-        Some((whole, rest)) if separator != b',' => {
-            return Err(format!(
-                "the target {whole},{rest} could be {whole}{rest} or {whole}.{rest}; write it so"
-            ));
-        }
-        _ => cell("target").into(),
-    };
-    Item::new(line, cell("input").into(), files, &target)
+        ([Some(number), _] | [_, Some(number)], _) => number,
+        ([None, None], _) => target.into(),
+    })
 }
