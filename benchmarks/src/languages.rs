@@ -78,7 +78,9 @@ async fn pool_ready(toolchain: &Toolchain, fresh: Fresh<'_>, home: &Path) -> Res
         }
     }
     let theirs = Times::new(theirs);
-    println!("  bubblewrap: {theirs}");
+    if toolchain.has_a_peer() {
+        println!("  bubblewrap: {theirs}");
+    }
     compare("abacist's pool", pooled, theirs.median());
     compare("abacist's `exec`", recorded, theirs.median());
     Ok(())
@@ -99,9 +101,9 @@ async fn sustained(toolchain: &Toolchain, fresh: Fresh<'_>) -> Result<()> {
         }
     }
     let (ours, theirs) = (pooled.rate(), theirs.rate());
-    println!(
-        "  sustained, {CALLERS} callers: {ours:.1} a second; bubblewrap {theirs:.1}; {:.2}x",
-        ours / theirs
-    );
+    println!("  sustained, {CALLERS} callers: {ours:.1} a second");
+    if toolchain.has_a_peer() {
+        println!("  sustained, bubblewrap: {theirs:.1} a second; {:.2}x", ours / theirs);
+    }
     Ok(())
 }

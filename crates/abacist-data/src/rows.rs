@@ -4,6 +4,7 @@ use crate::{
     grid::{Layout, Row},
     header::Header,
 };
+use std::{array, sync::LazyLock};
 
 const TOTALS: &[&str] = &[
     "total",
@@ -26,6 +27,10 @@ const TOTALS: &[&str] = &[
     "Итого",
 ];
 const MEANS: &[&str] = &["average", "mean"];
+/// For each byte, whether one of those starts with it.
+static INITIALS: LazyLock<[bool; 256]> = LazyLock::new(|| {
+    array::from_fn(|byte| TOTALS.iter().chain(MEANS).any(|own| own.as_bytes()[0] == byte as u8))
+});
 /// A label further right than this is a value.
 const LABEL_COLUMNS: usize = 3;
 
@@ -73,7 +78,9 @@ fn labelled(label: &str) -> Option<Kind> {
     }
     let is_a_gap = |byte: &u8| matches!(byte, b' ' | b':' | b'*');
     let mut words = label.as_bytes().split(is_a_gap).filter(|word| !word.is_empty());
-    [words.next(), words.next_back()].into_iter().flatten().find_map(|word| {
+    let initials = &*INITIALS;
+    let is_likely = |word: &&[u8]| initials[usize::from(word[0].to_ascii_lowercase())];
+    [words.next(), words.next_back()].into_iter().flatten().filter(is_likely).find_map(|word| {
         let is_among =
             |labels: &[&str]| labels.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(word));
         is_among(TOTALS).then_some(Kind::Total).or(is_among(MEANS).then_some(Kind::Mean))
