@@ -207,9 +207,9 @@ fn ungrouped(text: &str, mark: DecimalMark) -> Option<String> {
         }
         [] => false,
     };
-    // `12E3` is as likely a code.
-    let is_an_exponent =
-        exponent.is_empty() || fraction.is_some() || exponent[1..].starts_with(['+', '-']);
+    // `12E3` is as likely a code, and nobody groups a mantissa.
+    let is_an_exponent = exponent.is_empty()
+        || groups.len() == 1 && (fraction.is_some() || exponent[1..].starts_with(['+', '-']));
     (is_grouped_well && is_an_exponent && fraction.is_none_or(is_digits)).then(|| {
         format!(
             "{}{}{}{exponent}",

@@ -200,7 +200,10 @@ async fn the_worked_examples_over_tables_run() {
                 .await;
         user.write(
             "orders.csv",
-            format!("placed,city,item,Unit price,quantity\n{yesterday},Oslo,Desk,9.50,2\n"),
+            format!(
+                "placed,city,item,Unit price,quantity,Amount paid
+{yesterday},Oslo,Desk,9.50,2,19.00\n{yesterday},Porto,Lamp,4.50,1,4.50\n"
+            ),
         );
         user.write(
             "race.csv",
