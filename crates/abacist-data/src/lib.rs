@@ -31,7 +31,7 @@ pub use cell::number::number_readings;
 pub use dataset::{Dataset, Source};
 pub use hints::{misspelt_values, real_columns};
 pub use names::has_word;
-pub use options::{ColumnType, ReadOptions};
+pub use options::{ColumnType, DecimalMark, ReadOptions};
 pub use profile::{by_relevance, profile};
 pub use table::{Column, Table};
 

@@ -27,7 +27,7 @@ pub(crate) enum DateOrder {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub(crate) enum DecimalMark {
+pub enum DecimalMark {
     Point,
     Comma,
 }

@@ -1,19 +1,13 @@
 //! A set as CSV. Its cells stay text, since a column of targets has no one type.
 
 use super::Item;
-use abacist_data::number_readings;
+use abacist_data::{DecimalMark, number_readings};
 use abacist_types::from_printed;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use std::path::PathBuf;
 
 /// A title may come before the header.
 const ROWS_BEFORE_THE_HEADER: usize = 10;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mark {
-    Point,
-    Comma,
-}
 
 fn place(header: &StringRecord, name: &str) -> Option<usize> {
     header.iter().position(|own| own.trim_start_matches('\u{feff}').eq_ignore_ascii_case(name))
@@ -40,7 +34,7 @@ pub(super) fn items(text: &str) -> Result<Vec<Item>, String> {
         .ok_or(": it is not JSON Lines, and no row has the columns input and target")?;
     let rows: Vec<_> = rows.filter(|row| !row.as_slice().is_empty() && !is_a_header(row)).collect();
     let targets = rows.iter().filter_map(|row| row.get(place(&header, "target")?));
-    let mark = mark_of(targets).or((separator == b',').then_some(Mark::Point));
+    let mark = mark_of(targets).or((separator == b',').then_some(DecimalMark::Point));
     let item = |row: &StringRecord| {
         // The reader's position is from before any empty lines.
         let (byte, line) =
@@ -54,7 +48,7 @@ pub(super) fn items(text: &str) -> Result<Vec<Item>, String> {
 fn read(
     row: &StringRecord,
     header: &StringRecord,
-    mark: Option<Mark>,
+    mark: Option<DecimalMark>,
     line: usize,
 ) -> Result<Item, String> {
     if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
@@ -77,21 +71,21 @@ fn read(
 }
 
 /// The decimal mark that the targets show, if they show just one.
-fn mark_of<'a>(targets: impl Iterator<Item = &'a str>) -> Option<Mark> {
+fn mark_of<'a>(targets: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
     let mut shown = targets.filter_map(|target| match number_readings(target) {
-        [Some(_), None] => Some(Mark::Point),
-        [None, Some(_)] => Some(Mark::Comma),
+        [Some(_), None] => Some(DecimalMark::Point),
+        [None, Some(_)] => Some(DecimalMark::Comma),
         _ => None,
     });
     shown.next().filter(|&first| shown.all(|other| other == first))
 }
 
-fn plain_target(target: &str, mark: Option<Mark>) -> Result<String, String> {
+fn plain_target(target: &str, mark: Option<DecimalMark>) -> Result<String, String> {
     let is_plain = from_printed(target).is_some_and(|value| value.as_f64().is_some());
     Ok(match (number_readings(target), mark) {
         // An option, and not an accountant's minus.
         _ if target.starts_with('(') => target.into(),
-        ([_, Some(number)], Some(Mark::Comma)) => number,
+        ([_, Some(number)], Some(DecimalMark::Comma)) => number,
         // As it is, it keeps every digit.
         _ if is_plain && !target.contains(',') => target.into(),
         ([Some(one), Some(other)], None) if one != other => {
