@@ -56,6 +56,20 @@ pub(crate) fn hash_of(path: &Path) -> Result<String> {
     hash().context(Usage, "cannot read it")
 }
 
+/// An entry's files never change, so links do. What describes it comes last.
+fn share(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    let mut names =
+        fs::read_dir(from)?.map(|file| Ok(file?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.sort_by_key(|name| name == ABOUT);
+    for name in names {
+        let (from, to) = (from.join(&name), to.join(&name));
+        let _ = fs::remove_file(&to);
+        fs::hard_link(&from, &to).or_else(|_| fs::copy(from, to).map(drop))?;
+    }
+    Ok(())
+}
+
 impl DataCache {
     pub fn new(cache: &Path) -> Self {
         Self { folder: cache.join(abacist_types::DATA_FOLDER) }
@@ -101,6 +115,25 @@ impl DataCache {
         publish().context(Storage, FAILING)?;
         self.evict();
         Ok(about)
+    }
+
+    /// Puts the entry of this key in `folder` too, where it outlasts the cache.
+    pub fn lend(&self, key: &str, folder: &Path) -> Result<()> {
+        if folder.join(ABOUT).exists() {
+            return Ok(());
+        }
+        share(&self.folder.join(key), folder)
+            .context(Storage, format_args!("cannot write to {}", folder.display()))
+    }
+
+    /// Has the entry back from where it was lent, if the cache has lost it.
+    pub fn reclaim(&self, key: &str, folder: &Path) -> Result<()> {
+        let restore = |entry: &Path| -> io::Result<serde_json::Value> {
+            share(folder, entry)?;
+            let about = serde_json::from_slice(&fs::read(entry.join(ABOUT))?)?;
+            fs::remove_file(entry.join(ABOUT)).map(|()| about)
+        };
+        self.entry(key, |entry| restore(entry).context(Usage, "its copy has gone")).map(drop)
     }
 
     /// A large file is hashed once for as long as it stays as it is.

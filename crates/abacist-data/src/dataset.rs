@@ -1,5 +1,7 @@
 //! The files of one run, with a name for each table.
 
+mod made;
+
 use crate::{
     LARGEST_FILE, MOST_PARTS,
     cache::{DataCache, stamp},
@@ -9,13 +11,13 @@ use crate::{
     table::Table,
 };
 use abacist_types::{Attachment, Error, ErrorKind::Usage, Result, content_hash, size_text};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, fs, path::Path};
 
 /// Raise it whenever a file would be read otherwise, so that the cache is not used.
 const READER: u32 = 1;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     /// The path or the URL, as it is shown.
     pub origin: String,
@@ -28,8 +30,9 @@ pub struct Source {
     pub tables: Vec<Table>,
     #[serde(skip)]
     pub bytes: u64,
+    /// Its entry in the cache.
     #[serde(skip)]
-    key: String,
+    pub key: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -146,6 +149,21 @@ impl Dataset {
         Ok(())
     }
 
+    /// Puts these first, but for any whose name a source here has too, or one of whose tables' or files'.
+    pub fn add_earlier(&mut self, earlier: Vec<Source>) {
+        let is_replaced = |source: &Source| {
+            self.sources
+                .iter()
+                .any(|own| own.name == source.name || own.file.is_some() && own.file == source.file)
+                || source.tables.iter().any(|table| self.names.contains(&table.name.to_lowercase()))
+        };
+        let kept: Vec<_> = earlier.into_iter().filter(|source| !is_replaced(source)).collect();
+        self.names.extend(
+            kept.iter().flat_map(|source| &source.tables).map(|table| table.name.to_lowercase()),
+        );
+        self.sources.splice(..0, kept);
+    }
+
     /// A flag that matches nothing is misspelt.
     pub fn refuse_unused(&self, options: &ReadOptions) -> Result<()> {
         if !options.sheets.is_empty()
@@ -183,7 +201,7 @@ impl Dataset {
         let mut all = Vec::new();
         for source in &self.sources {
             let mut attach = |path: String, part: String| {
-                all.push(Attachment { path, content: source.key.clone(), part })
+                all.push(Attachment { path, content: source.key.clone(), part, is_writable: false })
             };
             source.file.iter().for_each(|file| attach(format!("work/{file}"), WHOLE.into()));
             for (index, Table { name, .. }) in source.tables.iter().enumerate() {

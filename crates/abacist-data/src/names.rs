@@ -11,7 +11,7 @@ const RESERVED: &str = "all and answer any args array as asc assert async await 
     while window with yield";
 
 /// Letters of any script stay, so `売上` and `費用` differ.
-pub(crate) fn identifier(text: &str) -> String {
+pub fn identifier(text: &str) -> String {
     let lower = text.to_lowercase();
     let words: Vec<_> = lower
         .split(|c: char| !c.is_alphabetic() && !c.is_ascii_digit())

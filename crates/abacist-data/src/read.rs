@@ -70,7 +70,7 @@ pub(crate) fn read(
     Ok(contents)
 }
 
-fn table(grid: &Grid, options: &ReadOptions, stem: &Path) -> Result<Option<Table>> {
+pub(crate) fn table(grid: &Grid, options: &ReadOptions, stem: &Path) -> Result<Option<Table>> {
     let Some(header) = header::find(grid, options)? else { return Ok(None) };
     if let Ok(plan) = survey(grid, &header, options, ROWS_SURVEYED_FIRST)
         && let Some(table) = write(grid, &header, &plan, stem)?

@@ -98,6 +98,7 @@ impl Occasion<'_> {
         };
         let is_a_story = usual.template.id.name == "python"
             && self.attached.is_empty()
+            && self.attached.stands_alone()
             && self.question.wanted.schema.is_none()
             && matches!(
                 self.question.answer_type,
@@ -126,12 +127,16 @@ impl Occasion<'_> {
 
     fn template_for(&self, language: Language) -> Result<Template> {
         let Self { question, attached, .. } = self;
-        let given = if attached.database.is_some()
+        let given = if attached.granted.grants.browser {
+            Some(Given::Page)
+        } else if attached.database.is_some()
             && (language == Language::Sql || attached.dataset.sources.is_empty())
         {
             Some(Given::Database)
         } else if !attached.tables().is_empty() {
             Some(Given::Tables)
+        } else if attached.granted.proxy.is_some() {
+            Some(Given::Hosts)
         } else {
             (question.wanted.schema.is_some() || question.wanted.document().is_some())
                 .then_some(Given::Document)

@@ -1,9 +1,10 @@
 //! A question, and all that is settled before the model is called.
 
 use crate::{
-    Engine, Inputs, Wanted, Writes,
+    Engine, Inputs, Session, Wanted, Writes,
     approach::Occasion,
     asking::{Asking, Plan},
+    attached::Attached,
     caller::{Caching, Caller},
     choose::{Basis, Clues, choose},
     recorder::Recorder,
@@ -46,6 +47,16 @@ pub struct Question {
     pub samples: Option<u32>,
     /// In place of the `user` setting.
     pub user: Option<String>,
+    pub session: Option<Session>,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Manner {
+    #[default]
+    OneProgram,
+    Plan,
+    Agent,
 }
 
 impl Question {
@@ -90,8 +101,9 @@ impl Method {
         if self.template.is_some() {
             return Ok((None, self.template.clone()));
         }
-        let key = match question.user.as_ref().or(self.selection.user.as_ref()) {
-            Some(user) => user.clone(),
+        let user = question.user.as_deref().or(self.selection.user.as_deref());
+        let key = match user.or(question.session.as_ref().map(Session::name)) {
+            Some(user) => user.into(),
             None if self.is_eval => question.text.clone(),
             None => getrandom::u64()
                 .context(ErrorKind::Setup, "the system gives no random numbers")?
@@ -119,6 +131,16 @@ impl Engine {
     /// Answers a question. An `Err` means that no run could be recorded.
     pub async fn ask(&self, question: &Question) -> Result<Run> {
         question.validate()?;
+        match question.manner {
+            Manner::Plan if question.session.is_some() => {
+                return Err(
+                    ErrorKind::Usage.error("a plan has a state of its own, so it takes no session")
+                );
+            }
+            Manner::Plan => return Box::pin(self.ask_by_plan(question)).await,
+            Manner::Agent => return Box::pin(self.ask_as_an_agent(question)).await,
+            Manner::OneProgram => {}
+        }
         let caller = Caller::new(self, Caching::Off)?;
         let run = self.ask_by(&self.method()?, caller, question).await?.run;
         if run.steps.contains(&Step::Referred) {
@@ -173,6 +195,32 @@ impl Engine {
         caller: Caller<'_>,
         question: &Question,
     ) -> Result<Asked> {
+        let mut attached = self.attach(&question.inputs).await?;
+        let Some(session) = &question.session else {
+            return self.ask_over(method, caller, question, attached).await;
+        };
+        let is_private = question.is_private || self.settings.is_private;
+        self.join(&mut attached, session, question.context.as_deref(), is_private).await?;
+        let (context, is_private) = attached
+            .turn
+            .as_ref()
+            .map(|turn| (turn.context.clone(), turn.is_private))
+            .unwrap_or_default();
+        self.ask_over(
+            method,
+            caller,
+            &Question { context, is_private, ..question.clone() },
+            attached,
+        )
+        .await
+    }
+
+    pub(crate) async fn start_question(
+        &self,
+        question: &Question,
+        attached: &Attached,
+        method: &Method,
+    ) -> Result<Recorder<'_>> {
         let job = Job::Ask {
             question: question.text.clone(),
             model: self.settings.model.clone(),
@@ -180,7 +228,22 @@ impl Engine {
             schema: question.wanted.schema.as_ref().map(|schema| schema.json().clone()),
             is_eval: method.is_eval,
         };
-        let attached = self.attach(&question.inputs).await?;
+        let context = question.context.as_deref().unwrap_or_default().as_bytes();
+        let mut recorder =
+            Recorder::over(self, attached, job, &[("context", context)], method.seed).await?;
+        if question.is_private || self.settings.is_private {
+            recorder.note(Step::Private);
+        }
+        Ok(recorder)
+    }
+
+    pub(crate) async fn ask_over(
+        &self,
+        method: &Method,
+        caller: Caller<'_>,
+        question: &Question,
+        attached: Attached,
+    ) -> Result<Asked> {
         let mut others: Vec<_> = Language::all()
             .filter(|&language| self.executor.offers(language) && attached.can_use(language))
             .collect();
@@ -193,9 +256,12 @@ impl Engine {
             instructions,
             template: template.as_ref().map(|own| own.language().unwrap_or(Language::Python)),
             context,
-            has_files: !attached.dataset.sources.is_empty(),
+            has_files: !attached.dataset.sources.is_empty()
+                || !attached.granted.grants.mounts.is_empty(),
             has_large_tables: attached.is_large(),
             has_a_database: attached.database.is_some(),
+            has_a_browser: attached.granted.grants.browser,
+            reaches_out: attached.granted.proxy.is_some() || !attached.granted.tools.is_empty(),
         };
         let choice = choose(clues, &others)?;
         // It refuses a language that cannot use the data.
@@ -210,17 +276,21 @@ impl Engine {
             others: &others,
             template: template.as_ref(),
         })?;
-        let context = question.context.as_deref().unwrap_or_default().as_bytes();
-        let mut recorder = Recorder::start(self, job, &[("context", context)], method.seed).await?;
-        recorder.note_data(&attached);
+        let mut recorder = self.start_question(question, &attached, method).await?;
         variant.into_iter().for_each(|variant| recorder.note(Step::Assigned { variant }));
-        for warning in choice.warning.map(String::from).into_iter().chain(attached.warnings()) {
+        for warning in choice.warning.map(String::from).into_iter().chain(
+            attached
+                .warnings()
+                .into_iter()
+                .filter(|_| !attached.has_a_past() || !question.inputs.files.is_empty()),
+        ) {
             recorder.note(Step::Warned { warning });
         }
         let may_reuse = !method.is_eval
             && plan.is_one_sample()
             && !attached.is_empty()
             && attached.writes == Writes::Refused
+            && attached.stands_alone()
             && !question.dry_run;
         let mut asking = Asking {
             engine: self,
@@ -239,6 +309,8 @@ impl Engine {
         };
         let outcome = self.unless_interrupted(Box::pin(asking.until_answered(&plan))).await;
         let value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
-        Ok(Asked { run: asking.recorder.finish(outcome).await?, value, poll: asking.poll })
+        let run = asking.recorder.finish(outcome).await?;
+        asking.attached.end_turn(self, &run).await?;
+        Ok(Asked { run, value, poll: asking.poll })
     }
 }

@@ -1,12 +1,15 @@
 //! One question: samples are taken until a vote settles it, and then the fallbacks are tried.
 
 mod exchange;
+mod history;
 mod prompt;
 mod sample;
 mod weigh;
 
+pub(crate) use history::newest;
+
 use crate::{
-    Engine, Question, Writes,
+    Engine, Question,
     approach::{Approach, Occasion},
     ask::Method,
     attached::Attached,
@@ -70,20 +73,20 @@ impl Plan {
         let Occasion { method, question, attached, .. } = occasion;
         let (usual, selection) = (occasion.usual()?, &method.selection);
         // The first program that is accepted may already have been committed.
-        let is_final = attached.writes != Writes::Refused || question.dry_run;
+        let is_final = attached.may_write() || question.dry_run;
         let wanted = question.samples.unwrap_or(selection.samples);
         if is_final && wanted > 1 {
             occasion
                 .engine
                 .cache
                 .observer
-                .notice("With --allow-write or --dry-run, one sample is taken.");
+                .notice("One sample is taken where a program can write, and with --dry-run.");
         }
         let (samples, mut stages) = (if is_final { 1 } else { wanted }, Vec::new());
         for stage in &selection.fallbacks {
             match stage {
                 Stage::Repair => {}
-                Stage::Person if method.is_eval || is_final => {}
+                Stage::Person if method.is_eval || is_final || !attached.stands_alone() => {}
                 Stage::Approach(Some(name)) => stages.extend(
                     occasion.named(name, &usual)?.map(|approach| (stage.clone(), Some(approach))),
                 ),
@@ -127,7 +130,11 @@ impl Asking<'_> {
         let mut outcome = ending.unwrap_or_else(|| self.verdict(plan));
         for (stage, named) in &plan.stages {
             let needs_nothing = outcome == Outcome::Abstained(Abstention::NoComputation);
-            if needs_nothing || !matches!(outcome, Outcome::Abstained(_) | Outcome::Failed(_)) {
+            let has_written = self.attached.effects().has_begun;
+            if needs_nothing
+                || has_written
+                || !matches!(outcome, Outcome::Abstained(_) | Outcome::Failed(_))
+            {
                 break;
             }
             self.recorder.add(Step::FellBack { stage: stage.to_string() }).await?;
@@ -271,7 +278,7 @@ impl Asking<'_> {
         match ending {
             Ending::Ballot(ballot) => {
                 // Its changes may have been committed, so nothing can outvote it.
-                if self.attached.writes != Writes::Refused {
+                if self.attached.may_write() {
                     self.poll.declines.clear();
                 }
                 self.poll.ballots.push(*ballot);
@@ -279,7 +286,8 @@ impl Asking<'_> {
             Ending::Declined(reason) => self.poll.declines.push(reason),
             Ending::Failed(setback) => self.notes.setback = Some(setback),
             // Where other samples have values, one that only left a file has missed the point.
-            Ending::Whole(_) if self.poll.leader().is_some() => {}
+            Ending::Whole(_)
+                if self.poll.leader().is_some() && !self.attached.effects().is_held => {}
             Ending::Whole(outcome) => return Some(outcome),
         }
         None

@@ -1,12 +1,22 @@
-//! A run's data, once it is open.
+//! A run's data and grants, once they are open.
 
-use crate::{Engine, Writes, database::Connected, recorder::Recorder};
+use crate::{
+    Engine, Writes,
+    access::Granted,
+    asking::newest,
+    carried::{self, Carried},
+    database::Connected,
+    gateway::Effects,
+    recorder::Recorder,
+    session::Turn,
+};
 use abacist_data::{Dataset, Table, has_word, profile};
 use abacist_runtime::Profile;
 use abacist_types::{
-    DataShape, ErrorKind::Usage, ExecRequest, Execution, FileShape, Language, Limits, Program,
-    Result, Step,
+    DataShape, Error, ErrorKind::Usage, ExecRequest, FileShape, Language, Limits, Program, Result,
+    Run, Step,
 };
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Past this, the limits that the user has not set grow with the data.
 const SMALL_DATA: u64 = 16 << 20;
@@ -23,9 +33,71 @@ pub(crate) struct Attached {
     pub database: Option<Connected>,
     pub flags: Vec<(String, String)>,
     pub writes: Writes,
+    pub granted: Granted,
+    /// From the earlier steps of a flow.
+    pub carried: Carried,
+    pub turn: Option<Turn>,
+    /// The id that its run is to have.
+    pub run: Option<String>,
+    pub effects: Mutex<Effects>,
 }
 
 impl Attached {
+    pub fn effects(&self) -> MutexGuard<'_, Effects> {
+        self.effects.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the first program that is accepted may change something for good.
+    pub fn may_write(&self) -> bool {
+        self.writes != Writes::Refused
+            || self.granted.has_writable_mounts()
+            || self.granted.may_send()
+    }
+
+    /// Whether a program with no value may have done its job. A write that matches nothing is
+    /// right, and must not be repaired into one that does.
+    pub fn is_for_writing(&self) -> bool {
+        self.writes != Writes::Refused
+            || self.granted.has_writable_mounts()
+            || self.effects().has_begun
+    }
+
+    /// Whether a program gets anything of earlier ones.
+    pub fn has_a_past(&self) -> bool {
+        !self.carried.is_empty() || self.turn.as_ref().is_some_and(|turn| !turn.is_the_first())
+    }
+
+    /// Whether its programs would run just the same by themselves.
+    pub fn stands_alone(&self) -> bool {
+        self.granted.is_empty() && self.turn.is_none() && self.run.is_none()
+    }
+
+    pub async fn end_turn(&self, engine: &Engine, run: &Run) -> Result<()> {
+        let Some(turn) = &self.turn else { return Ok(()) };
+        turn.end(engine, run).await
+    }
+
+    /// What a model is shown of all that a program has, in about `room` bytes and half as much again.
+    pub fn background(&self, question: &str, is_private: bool, room: usize) -> String {
+        let mut parts =
+            Vec::from_iter((!self.is_empty()).then(|| self.profile(question, is_private, room)));
+        parts.extend(self.granted.listing().into_iter().filter(|_| !is_private));
+        let mut known = self.carried.lines(is_private);
+        if let Some(turn) = &self.turn {
+            known.extend(turn.lines.iter().cloned());
+            known.extend(
+                turn.history
+                    .iter()
+                    .zip(1..)
+                    .map(|(earlier, number)| earlier.line(number, is_private)),
+            );
+        }
+        parts.extend(
+            (!known.is_empty()).then(|| format!("Known already:\n{}", newest(&known, room / 2))),
+        );
+        parts.join("\n").trim().into()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.dataset.sources.is_empty() && self.database.is_none()
     }
@@ -82,7 +154,18 @@ impl Attached {
     }
 
     pub fn can_use(&self, language: Language) -> bool {
-        self.database.is_none() || Profile::of(language).database_is.is_some()
+        self.misfit(language).is_none()
+    }
+
+    fn misfit(&self, language: Language) -> Option<Error> {
+        if self.database.is_some() && Profile::of(language).database_is.is_none() {
+            return Some(
+                Usage
+                    .error(format!("{language} cannot query a database"))
+                    .or_hint("sql, python and javascript can"),
+            );
+        }
+        self.granted.misfit(language).map(|why| Usage.error(why))
     }
 
     /// To explain SQL runs parts of it again, and a function in one could write.
@@ -127,6 +210,12 @@ impl Attached {
                 own.database_is.unwrap_or_default()
             ));
         }
+        // A session's first prompt has this too, so that the next ones start as it does.
+        parts.extend(
+            (self.turn.is_some() || !self.carried.values.is_empty())
+                .then(|| carried::directions(language)),
+        );
+        parts.extend(self.granted.directions(language));
         parts.join(" ")
     }
 
@@ -160,11 +249,7 @@ impl Engine {
         seed: u64,
     ) -> Result<ExecRequest> {
         let language = program.language;
-        if !attached.can_use(language) {
-            return Err(Usage
-                .error(format!("{language} cannot query a database"))
-                .or_hint("sql, python and javascript can"));
-        }
+        attached.misfit(language).map_or(Ok(()), Err)?;
         let mut request = self.request(program, seed);
         request.grants.functions.extend(attached.database.as_ref().map(|_| "query".into()));
         // SQL then runs on the database, and has no use for the files.
@@ -175,6 +260,7 @@ impl Engine {
             );
             request.limits = self.limits_for(attached.dataset.bytes(), language);
         }
+        attached.granted.bestow(&mut request, &self.settings.given);
         Ok(request)
     }
 
@@ -202,19 +288,8 @@ impl Recorder<'_> {
         if !attached.is_empty() {
             self.note(Step::Attached { data: attached.shape() });
         }
-    }
-
-    /// Its database's transaction is still open when this returns.
-    pub async fn execute_over(
-        &mut self,
-        attached: &Attached,
-        request: ExecRequest,
-        review: impl FnOnce(&mut Execution),
-    ) -> Result<Execution> {
-        let Some(database) = &attached.database else {
-            return self.execute(request, &(), review).await;
-        };
-        let execution = self.execute(request, database, review).await?;
-        database.error().map_or(Ok(execution), Err)
+        if let Some(turn) = &attached.turn {
+            self.note(Step::Joined { session: turn.session.clone() });
+        }
     }
 }

@@ -20,7 +20,7 @@ const ORDER: &str = r"^\s*(?:(?:please|always)\ )?(?:add|answer|calculate|comput
 
 const CHART: &str = r"(?i)\b(?:plot|histogram|visuali[sz]e|(?:bar|line|pie|scatter|a) (?:chart|graph))\b|(?:^|[.?!] +|and )(?:chart|graph|draw)\b";
 const NAMES_A_FOLDER: &str = r"(?i)\b(?:current|working|this|my) (?:directory|folder)\b|\b(?:files?|folders?|directories) (?:\w+ ){0,2}(?:in|under) [.~]?/\w";
-const SEES_NO_FOLDER: &str = "the question names a folder, and a program sees none of this machine's: it starts in an empty one";
+const SEES_NO_FOLDER: &str = "the question names a folder, and a program sees none of this machine's: it starts in an empty one, unless --mount gives it yours";
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Choice {
@@ -50,6 +50,9 @@ pub(crate) struct Clues<'a> {
     pub has_files: bool,
     pub has_large_tables: bool,
     pub has_a_database: bool,
+    pub has_a_browser: bool,
+    /// Hosts or tools, which SQL cannot use.
+    pub reaches_out: bool,
 }
 
 /// The language that `name` stands for, or the names to choose from.
@@ -82,6 +85,12 @@ pub(crate) fn choose(clues: Clues, on_offer: &[Language]) -> Result<Choice> {
     let is_a_chart =
         (clues.has_files || clues.has_a_database) && pattern(CHART).is_match(clues.question);
     match clues {
+        Clues { has_a_browser: true, .. } => {
+            return chosen(Language::JavaScript, "it has the browser", Basis::Rule);
+        }
+        Clues { reaches_out: true, .. } => {
+            return chosen(Language::Python, "it can use the grants", Basis::Rule);
+        }
         _ if is_a_chart => return chosen(Language::Python, "a chart is asked for", Basis::Rule),
         Clues { has_a_database: true, has_files: true, .. } => {
             return chosen(Language::Python, "it can join the files and the database", Basis::Rule);

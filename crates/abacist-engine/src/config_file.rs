@@ -5,6 +5,7 @@ use crate::{
     settings::{KEYS, Key, MODEL_KEYS, Settings, apply, unknown_key},
     text::read_text,
 };
+use abacist_tools::ToolConfig;
 use abacist_types::{ErrorKind::Usage, Result};
 use serde::de::DeserializeOwned;
 use std::path::Path;
@@ -33,6 +34,17 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
                     read_model(settings, name, &table, folder, &place)?;
                 }
             }
+            ("tools", Value::Table(tools)) => {
+                for (name, table) in tools {
+                    let refusal =
+                        |why: &str| Usage.error(format!("{place}, [tools.{name}]: {}", why.trim()));
+                    let tool: ToolConfig = table
+                        .try_into()
+                        .map_err(|error: toml::de::Error| refusal(error.message()))?;
+                    tool.check(&name).map_err(|why| refusal(&why))?;
+                    settings.tools.insert(name, tool);
+                }
+            }
             ("variants", Value::Table(weights)) => {
                 let items =
                     weights.iter().map(|(name, weight)| format!("{name}={}", plain(weight)).into());
@@ -42,7 +54,8 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
                 set(KEYS, settings, key, &value, folder, &place)?
             }
             (key, _) => {
-                let known = KEYS.iter().map(|(name, _)| *name).chain(["models", "version"]);
+                let known =
+                    KEYS.iter().map(|(name, _)| *name).chain(["models", "tools", "version"]);
                 return Err(unknown_key(known.filter(|name| *name != key), key, &place));
             }
         }

@@ -94,7 +94,9 @@ fn example_of(run: &Run, question: &str) -> Result<Example, &'static str> {
     } else if request.program.source.contains(REDACTED) || question.contains(REDACTED) {
         return Err("a secret was masked in it");
     } else if run.write().is_some() {
-        return Err("it changes a database");
+        return Err("it writes to the outside");
+    } else if run.leans_on_others() || request.grants.shape_the_sandbox() {
+        return Err("it leans on earlier programs or on grants, which an example would lack");
     }
     Ok(Example {
         id: run.id.clone(),

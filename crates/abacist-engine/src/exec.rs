@@ -1,10 +1,9 @@
 //! Runs a given program, or one from the record, with no model.
 
 use crate::{
-    Engine, Inputs, Wanted, Writes, accept::accept, attached::Attached, recorder::Recorder,
-    repair::empty_filter, text::refuse_over,
+    Engine, Inputs, Session, Wanted, accept::accept, access::Sending, attached::Attached,
+    gateway::Gateway, recorder::Recorder, repair::empty_filter, text::refuse_over,
 };
-use abacist_runtime::Host;
 use abacist_types::{
     ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Policy, Program,
     REDACTED, Result, Run, Setback, Step, Value, ValueType,
@@ -27,6 +26,7 @@ pub struct Script {
     pub answering: bool,
     /// Unless the `policy` setting is given.
     pub policy: Option<Policy>,
+    pub session: Option<Session>,
 }
 
 impl Script {
@@ -40,6 +40,7 @@ impl Script {
             answer_type: None,
             answering: false,
             policy: None,
+            session: None,
         }
     }
 
@@ -93,7 +94,12 @@ impl Engine {
             script.args.iter().map(|arg| arg.len() + 1).sum(),
             LONGEST_PROGRAM,
         )?;
-        let attached = self.attach(&script.inputs).await?;
+        let mut attached = self.attach(&script.inputs).await?;
+        // The program is the user's own.
+        attached.granted.sending = Sending::Sent;
+        if let Some(session) = &script.session {
+            self.join(&mut attached, session, None, false).await?;
+        }
         self.exec_over(script, &attached).await
     }
 
@@ -101,8 +107,8 @@ impl Engine {
         let mut request = self.request_over(attached, script.program.clone(), 0)?;
         let job = Job::Exec { program: script.program.clone() };
         let mut recorder =
-            Recorder::start(self, job, &[(STDIN, &script.stdin)], self.settings.seed).await?;
-        recorder.note_data(attached);
+            Recorder::over(self, attached, job, &[(STDIN, &script.stdin)], self.settings.seed)
+                .await?;
         (request.stdin, request.args, request.seed) = (
             std::mem::take(&mut script.stdin),
             std::mem::take(&mut script.args),
@@ -120,25 +126,24 @@ impl Engine {
             execution.warnings.splice(..0, attached.warnings());
         };
         let run = async {
-            let (execution, id) =
-                (recorder.execute_over(attached, request, review).await?, recorder.id());
-            let has_given_nothing = execution.result.is_none() && execution.artifacts.is_empty();
+            let execution = recorder.execute_over(attached, request, review).await?;
+            let has_given_nothing = execution.result.is_none()
+                && execution.artifacts.is_empty()
+                && !attached.effects().is_held;
             Ok(match execution.error {
                 Some(failure) => Outcome::Failed(Setback::Failed(failure)),
-                None if script.answering
-                    && has_given_nothing
-                    && attached.writes == Writes::Refused =>
-                {
+                None if script.answering && has_given_nothing && !attached.is_for_writing() => {
                     Outcome::Failed(Setback::NoValue("the program ran, but gave no value".into()))
                 }
                 None => self
-                    .settle(attached, &mut recorder, &id)
+                    .settle(attached, &mut recorder)
                     .await
                     .map(|()| Outcome::Ran(execution.result))?,
             })
         };
         let outcome = self.unless_interrupted(run).await;
-        recorder.finish(outcome).await
+        let run = recorder.finish(outcome).await?;
+        attached.end_turn(self, &run).await.map(|()| run)
     }
 
     /// With its standard input, and what came of it.
@@ -160,7 +165,7 @@ impl Engine {
 
     /// Runs the last program of `run` again, with the same input, limits and seed. It commits nothing.
     pub async fn replay(&self, run: &Run, database: Option<&str>) -> Result<Replay> {
-        let (request, recorded) = self.last_request(run).await?;
+        let (mut request, recorded) = self.last_request(run).await?;
         let stdin = String::from_utf8_lossy(&request.stdin).into_owned();
         if [&request.program.source, &stdin]
             .into_iter()
@@ -174,13 +179,13 @@ impl Engine {
         // Even a write that is rolled back takes numbers from sequences, and fires triggers.
         if run.write().is_some() {
             return Err(Usage.error(format!(
-                "the program of {} changes its database, so it is not replayed",
+                "the program of {} writes to the outside, so it is not replayed",
                 run.id
             )));
         }
-        let attached = self.reconnect(run, database, Writes::Refused).await?;
-        let host = attached.database.as_ref().map_or(&() as &dyn Host, |database| database);
-        let mut replayed = self.unless_interrupted(self.executor.execute(&request, host)).await?;
+        let attached = self.reopen(run, &mut request, database, false).await?;
+        let mut replayed =
+            self.unless_interrupted(Gateway::new(self, &attached, None).run(&mut request)).await?;
         if let Some((now, then)) = replayed.result.as_mut().zip(recorded.result.as_ref()) {
             // The run may have been asked for another type.
             *now = now

@@ -1,11 +1,11 @@
 //! The files and the database that a user gives, and how each is opened.
 
-use crate::{Engine, attached::Attached, database::Connected};
+use crate::{Access, Engine, attached::Attached, database::Connected};
 use abacist_data::{
     DataCache, Dataset, LARGEST_FILE, ReadOptions, Source, Table, database::Snapshot,
 };
 use abacist_types::{
-    Context,
+    Context, Error,
     ErrorKind::{Storage, Usage},
     Event, Result,
 };
@@ -67,6 +67,7 @@ pub struct Inputs {
     /// A URL or a path.
     pub database: Option<String>,
     pub writes: Writes,
+    pub access: Access,
 }
 
 /// How files and a database are read.
@@ -141,23 +142,48 @@ impl Engine {
             .try_for_each(|(flag, text)| options.set(flag, text))
             .map_err(|why| Usage.error(why))?;
         let attach = async {
-            let mut dataset = Dataset::default();
+            let (granted, mut dataset) = (self.grant(&inputs.access).await?, Dataset::default());
             for file in &inputs.files {
                 dataset = self.read_file(dataset, file, &options).await?;
             }
             dataset.refuse_unused(&options)?;
-            let database = match &inputs.database {
-                Some(target) => {
-                    Some(Connected::open(self, target, inputs.writes != Writes::Refused).await?)
-                }
-                None => None,
-            };
-            Ok(Attached { dataset, database, flags: inputs.flags.clone(), writes: inputs.writes })
+            Ok(Attached { dataset, granted, ..self.connect(inputs).await? })
         };
-        self.unless_interrupted(attach).await.map_err(|mut error| {
-            self.redactor.mask(&mut error);
-            error
+        self.unless_interrupted(attach).await.map_err(|error| self.masked(error))
+    }
+
+    /// For a run with the id `run` that another starts: the same files and grants, and a connection of its own.
+    pub(crate) async fn attach_again(
+        &self,
+        first: &Attached,
+        inputs: &Inputs,
+        run: String,
+    ) -> Result<Attached> {
+        let connected = self
+            .unless_interrupted(self.connect(inputs))
+            .await
+            .map_err(|error| self.masked(error))?;
+        Ok(Attached {
+            dataset: first.dataset.clone(),
+            granted: first.granted.clone(),
+            run: Some(run),
+            ..connected
         })
+    }
+
+    async fn connect(&self, inputs: &Inputs) -> Result<Attached> {
+        let mut attached = Attached { flags: inputs.flags.clone(), ..Attached::default() };
+        if let Some(target) = &inputs.database {
+            attached.database =
+                Some(Connected::open(self, target, inputs.writes != Writes::Refused).await?);
+            attached.writes = inputs.writes;
+        }
+        Ok(attached)
+    }
+
+    fn masked(&self, mut error: Error) -> Error {
+        self.redactor.mask(&mut error);
+        error
     }
 
     async fn read_file(

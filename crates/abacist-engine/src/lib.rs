@@ -3,11 +3,14 @@
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod accept;
+mod access;
+mod agent;
 mod approach;
 mod ask;
 mod asking;
 mod attached;
 mod caller;
+mod carried;
 mod checks;
 mod choose;
 mod config_file;
@@ -18,8 +21,12 @@ mod examples;
 mod exec;
 mod explain;
 mod extract;
+mod flow;
+mod gateway;
 mod given;
 mod inputs;
+mod interruption;
+mod page;
 mod parameters;
 mod recipe;
 mod recorder;
@@ -29,10 +36,12 @@ mod reuse;
 mod review;
 mod scorer;
 mod selection;
+mod session;
 mod settings;
 pub mod statistics;
 pub mod stats;
 mod template;
+mod tools;
 mod variants;
 mod vote;
 mod wanted;
@@ -41,16 +50,21 @@ mod writes;
 
 pub use abacist_data::{Source, Table, text};
 pub use abacist_document::{Format, Schema};
-pub use abacist_store::{Decision, Example, RunSummary};
-pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Question};
+pub use abacist_store::{Decision, Example, RunSummary, SessionSummary};
+pub use abacist_tools::{Arguments, Tool, is_a_name, schema_of};
+pub use access::Access;
+pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question};
 pub use choose::language_named;
 pub use examples::like;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
 pub use explain::explain;
+pub use flow::{Flow, FlowOptions};
 pub use given::one_of;
 pub use inputs::{FileSpec, Inputs, Inspection, Writes};
-pub use recipe::Recipe;
+pub use interruption::Interruption;
+pub use recipe::{Recipe, RecipeSummary};
 pub use review::{Review, Ruling};
+pub use session::Session;
 pub use settings::Settings;
 pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};
@@ -58,22 +72,24 @@ pub use wanted::{Sentence, Wanted, read_schema, render};
 use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
 use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
-use abacist_types::{Artifact, ErrorKind, Language, Observer, Result, Run};
+use abacist_types::{Artifact, Context, ErrorKind, Language, Observer, Result, Run};
 use redact::Redactor;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
 };
-use tokio_util::sync::CancellationToken;
 
 pub struct Engine {
     settings: Settings,
     cache: Cache,
     redactor: Arc<Redactor>,
     executor: Arc<dyn Executor>,
-    store: Box<dyn Store>,
+    store: Arc<dyn Store>,
     models: Mutex<HashMap<String, Arc<caller::Opened>>>,
-    interruption: CancellationToken,
+    /// By the name of their endpoint or server.
+    tools: tokio::sync::Mutex<HashMap<String, Vec<Tool>>>,
+    authority: tokio::sync::OnceCell<Arc<abacist_egress::Authority>>,
+    interruption: Interruption,
 }
 
 /// What the engine serves.
@@ -85,6 +101,15 @@ pub struct Front {
     pub is_attended: bool,
 }
 
+/// For work on files, which may take long.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .context(ErrorKind::Storage, "cannot finish with the files")?
+}
+
 impl Engine {
     pub async fn open(settings: Settings, front: Front, observer: Observer) -> Result<Self> {
         let cache = settings.cache(observer);
@@ -94,24 +119,30 @@ impl Engine {
             ..settings.runtime.clone()
         };
         Ok(Self {
-            store: Box::new(SqliteStore::open(&settings.store).await?),
+            store: Arc::new(SqliteStore::open(&settings.store).await?),
             executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
             redactor: Arc::new(settings.redactor()),
             models: Mutex::default(),
-            interruption: CancellationToken::new(),
+            tools: Default::default(),
+            authority: Default::default(),
+            interruption: Interruption::new(),
             settings,
             cache,
         })
     }
 
-    /// Once this is cancelled, runs stop, and are recorded as interrupted.
-    pub fn interruption(&self) -> CancellationToken {
+    pub fn interruption(&self) -> Interruption {
         self.interruption.clone()
     }
 
     pub async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let finished = self.interruption.run_until_cancelled(work).await;
+        let token = self.interruption.current().clone();
+        let finished = token.run_until_cancelled(work).await;
         finished.unwrap_or_else(|| Err(ErrorKind::Interrupted.error("interrupted")))
+    }
+
+    pub fn masked_text(&self, text: &str) -> String {
+        self.redactor.text(text)
     }
 
     /// Installs a language, and shows that a program runs in it. Returns the toolchain's versions.

@@ -1,7 +1,7 @@
 //! Turns a question's numbers, and today's date, into a program's `{{parameters}}`, and back.
 
 use abacist_runtime::Profile;
-use abacist_types::{Program, from_printed};
+use abacist_types::{ErrorKind::Usage, Program, from_printed};
 use jiff::civil::Date;
 use regex_lite::Regex;
 use std::{collections::BTreeMap, ops::Range};
@@ -189,6 +189,40 @@ pub(crate) fn is_a_number(text: &str) -> bool {
     !text.contains(['e', 'E'])
         && from_printed(text).is_some_and(|value| value.as_f64().is_some())
         && text.trim() == text
+}
+
+/// The parameters and the day, once `settings` have changed them.
+pub(crate) fn settle(
+    mut values: BTreeMap<String, String>,
+    has_today: bool,
+    settings: &[(String, String)],
+) -> abacist_types::Result<(BTreeMap<String, String>, Date)> {
+    let mut today = jiff::Zoned::now().date();
+    for (name, text) in settings {
+        match values.get_mut(name) {
+            Some(value) => value.clone_from(text),
+            None if name == TODAY && has_today => {
+                today = text.parse().map_err(|_| {
+                    Usage.error(format!("today must be a date such as 2027-03-31, not {text:?}"))
+                })?;
+            }
+            None => {
+                let known: Vec<_> =
+                    values.keys().map(String::as_str).chain(has_today.then_some(TODAY)).collect();
+                let hint = if known.is_empty() {
+                    "it has none".into()
+                } else {
+                    format!("it has {}", known.join(", "))
+                };
+                return Err(Usage.error(format!("there is no parameter {name:?}")).or_hint(hint));
+            }
+        }
+    }
+    match values.iter().find(|(_, text)| !is_a_number(text)) {
+        Some((name, text)) => Err(Usage
+            .error(format!("{name} must be a plain number such as 1500 or 0.07, not {text:?}"))),
+        None => Ok((values, today)),
+    }
 }
 
 pub(crate) fn fill(source: &str, values: &BTreeMap<String, String>, today: Date) -> String {

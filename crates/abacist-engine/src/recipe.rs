@@ -1,10 +1,10 @@
 //! A run's program as a file, which runs on new data with no model. `docs/recipes.md` gives the format.
 
 use crate::{
-    Engine, FileSpec, Inputs, Script, Wanted,
+    Engine, FileSpec, Flow, FlowOptions, Inputs, Script, Wanted,
     attached::Attached,
     config_file::{LONGEST_TOML, parse_toml},
-    parameters::{self, TODAY},
+    parameters,
     repair::short_range,
     text::read_text,
 };
@@ -48,6 +48,21 @@ pub struct Recipe {
     #[serde(default, rename = "input", skip_serializing_if = "Vec::is_empty")]
     inputs: Vec<Input>,
     database: Option<Columns>,
+}
+
+/// Of one program, or of a flow.
+#[derive(Debug, Serialize)]
+pub struct RecipeSummary {
+    /// Or `flow`.
+    pub language: String,
+    pub question: String,
+    pub parameters: BTreeMap<String, String>,
+}
+
+impl From<Flow> for RecipeSummary {
+    fn from(flow: Flow) -> Self {
+        Self { language: "flow".into(), question: flow.question, parameters: flow.parameters }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,6 +120,9 @@ impl Recipe {
                 "a secret was masked in the program of {}, so it would not run as it did",
                 run.id
             )));
+        }
+        if run.leans_on_others() {
+            return Err(Usage.error(format!("the program of {} uses what earlier programs have left, which a recipe cannot give it", run.id)));
         }
         let has_stdin = matches!(run.steps.first(), Some(abacist_types::Step::Started { job: Job::Exec { .. }, inputs, .. }) if !inputs.is_empty());
         if has_stdin || !request.args.is_empty() {
@@ -175,40 +193,16 @@ impl Recipe {
     }
 
     fn program(&self, settings: &[(String, String)]) -> Result<Program> {
-        let (mut values, mut today) = (self.parameters(), jiff::Zoned::now().date());
-        for (name, text) in settings {
-            match values.get_mut(name) {
-                Some(value) => value.clone_from(text),
-                None if name == TODAY && self.program.contains("{{today") => {
-                    today = text.parse().map_err(|_| {
-                        Usage
-                            .error(format!("today must be a date such as 2027-03-31, not {text:?}"))
-                    })?;
-                }
-                None => {
-                    let known: Vec<_> = values
-                        .keys()
-                        .map(String::as_str)
-                        .chain(self.program.contains("{{today").then_some(TODAY))
-                        .collect();
-                    let hint = if known.is_empty() {
-                        "it has none".into()
-                    } else {
-                        format!("it has {}", known.join(", "))
-                    };
-                    return Err(Usage
-                        .error(format!("the recipe has no parameter {name:?}"))
-                        .or_hint(hint));
-                }
-            }
-        }
-        match values.iter().find(|(_, text)| !parameters::is_a_number(text)) {
-            Some((name, text)) => Err(Usage.error(format!(
-                "{name} must be a plain number such as 1500 or 0.07, not {text:?}"
-            ))),
-            None => {
-                Ok(Program::new(self.language, parameters::fill(&self.program, &values, today)))
-            }
+        let (values, today) =
+            parameters::settle(self.parameters(), self.program.contains("{{today"), settings)?;
+        Ok(Program::new(self.language, parameters::fill(&self.program, &values, today)))
+    }
+
+    fn summary(&self) -> RecipeSummary {
+        RecipeSummary {
+            language: self.language.to_string(),
+            question: self.question.clone(),
+            parameters: self.parameters(),
         }
     }
 
@@ -357,41 +351,53 @@ impl Engine {
         }
     }
 
-    pub fn recipe(&self, name: &str) -> Result<Recipe> {
+    fn existing_recipe(&self, name: &str) -> Result<PathBuf> {
         let path = self.recipe_path(name)?;
         if !path.exists() {
             return Err(Usage
                 .error(format!("there is no recipe {name:?}"))
                 .or_hint("`abacist recipe list` shows the names"));
         }
-        Recipe::read(&path)
+        Ok(path)
     }
 
     /// Those in the home folder, by name.
-    pub fn recipes(&self) -> BTreeMap<String, Result<Recipe>> {
+    pub fn recipes(&self) -> BTreeMap<String, Result<RecipeSummary>> {
         let files = fs::read_dir(&self.settings.recipes).into_iter().flatten().flatten();
         files
             .filter_map(|file| {
                 Some((
                     file.file_name().to_str()?.strip_suffix(".toml")?.into(),
-                    Recipe::read(&file.path()),
+                    if Flow::is_at(&file.path()) {
+                        Flow::read(&file.path()).map(Into::into)
+                    } else {
+                        Recipe::read(&file.path()).map(|recipe| recipe.summary())
+                    },
                 ))
             })
             .collect()
     }
 
     /// Returns the recipe, and what the user should know about it.
-    pub fn save_recipe(
+    pub async fn save_recipe(
         &self,
         run: &Run,
         name: &str,
         replaces: bool,
-    ) -> Result<(Recipe, Vec<String>)> {
-        let ((recipe, notes), path) = (Recipe::of(run)?, self.recipe_path(name)?);
-        let (text, failing) = (
-            toml::to_string(&recipe).context(Storage, "cannot encode the recipe")?,
-            format!("cannot write {}", path.display()),
-        );
+    ) -> Result<(RecipeSummary, Vec<String>)> {
+        let (recipe, text, notes) = match self.flow_as_a_recipe(run).await? {
+            Some((flow, text)) => (flow.into(), text, Vec::new()),
+            None => {
+                let (recipe, notes) = Recipe::of(run)?;
+                (
+                    recipe.summary(),
+                    toml::to_string(&recipe).context(Storage, "cannot encode the recipe")?,
+                    notes,
+                )
+            }
+        };
+        let path = self.recipe_path(name)?;
+        let failing = format!("cannot write {}", path.display());
         let folder = std::path::absolute(&path).context(Usage, &failing)?.with_file_name("");
         let mut file = fs::create_dir_all(&folder)
             .and_then(|()| tempfile::NamedTempFile::new_in(&folder))
@@ -408,11 +414,23 @@ impl Engine {
     /// `settings` are parameters, each with its value.
     pub async fn run_recipe(
         &self,
-        recipe: &Recipe,
+        name: &str,
         mut inputs: Inputs,
         settings: &[(String, String)],
         mut wanted: Wanted,
     ) -> Result<Run> {
+        let path = self.existing_recipe(name)?;
+        if Flow::is_at(&path) {
+            let options = FlowOptions {
+                inputs,
+                parameters: settings.into(),
+                wanted,
+                is_a_recipe: true,
+                ..FlowOptions::default()
+            };
+            return Box::pin(self.run_flow(&path, &options)).await;
+        }
+        let recipe = Recipe::read(&path)?;
         let program = recipe.program(settings)?;
         if let (None, Some(schema)) = (&wanted.schema, &recipe.schema) {
             wanted.schema = Some(

@@ -1,19 +1,35 @@
 //! Masks a run's steps as they happen, shows them to the observer, and writes them to the store.
 
-use crate::Engine;
-use abacist_runtime::Host;
+use crate::{
+    Engine,
+    attached::Attached,
+    caller::{Caller, Exchange},
+    gateway::{Gateway, Note},
+    template::Template,
+};
 use abacist_types::{
-    Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome, Result, Run,
-    Step, millis,
+    Artifact, Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome,
+    Prompt, Reply, Result, Run, Step, Usage, Write, millis,
 };
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
+use tokio::{sync::mpsc, time::timeout};
 
 /// A write takes as long as a short program. One that ends this soon is written once, whole.
 const TIME_OFF_THE_RECORD: Duration = Duration::from_millis(10);
 
+/// The store takes a write as one statement, which can be only so long.
+const MOST_UNWRITTEN: usize = 500;
+
+fn random() -> Result<u64> {
+    getrandom::u64().context(ErrorKind::Setup, "the system gives no random numbers")
+}
+
+pub(crate) fn new_id() -> Result<String> {
+    Ok(format!("{:016x}", random()?))
+}
+
 pub(crate) struct Recorder<'a> {
-    engine: &'a Engine,
+    pub engine: &'a Engine,
     run: Run,
     /// How many of the steps the store has.
     written: usize,
@@ -30,13 +46,7 @@ impl<'a> Recorder<'a> {
         seed: Option<u64>,
     ) -> Result<Self> {
         let started = Instant::now();
-        let random =
-            || getrandom::u64().context(ErrorKind::Setup, "the system gives no random numbers");
-        let run = Run {
-            id: format!("{:016x}", random()?),
-            started_at: jiff::Timestamp::now(),
-            steps: Vec::new(),
-        };
+        let run = Run { id: new_id()?, started_at: jiff::Timestamp::now(), steps: Vec::new() };
         // 53 bits, which every reader of JSON keeps whole.
         let seed = seed.unwrap_or(random()? >> 11);
         let mut kept = Vec::new();
@@ -47,6 +57,20 @@ impl<'a> Recorder<'a> {
         let mut recorder = Self { engine, run, written: 0, started, seed };
         let abacist_version = env!("CARGO_PKG_VERSION").into();
         recorder.note(Step::Started { job, inputs: kept, seed, abacist_version });
+        Ok(recorder)
+    }
+
+    /// As [`start`](Self::start), with the id, the data and the session of `attached`.
+    pub async fn over(
+        engine: &'a Engine,
+        attached: &Attached,
+        job: Job,
+        inputs: &[(&str, &[u8])],
+        seed: Option<u64>,
+    ) -> Result<Self> {
+        let mut recorder = Self::start(engine, job, inputs, seed).await?;
+        recorder.run.id = attached.run.clone().unwrap_or(recorder.run.id);
+        recorder.note_data(attached);
         Ok(recorder)
     }
 
@@ -80,25 +104,38 @@ impl<'a> Recorder<'a> {
         self.run.id.clone()
     }
 
-    /// `review` can amend the record. What comes back is not masked: a masked number would read as another.
-    pub async fn execute(
+    /// The run under whose id this one's writes are journalled.
+    pub fn writes_of(&self) -> String {
+        self.run.applies().unwrap_or(&self.run.id).into()
+    }
+
+    /// `review` can amend the record. What comes back is not masked: a masked number would read as
+    /// another. Its database's transaction is still open.
+    pub async fn execute_over(
         &mut self,
+        attached: &Attached,
         mut request: ExecRequest,
-        host: &dyn Host,
         review: impl FnOnce(&mut Execution),
     ) -> Result<Execution> {
-        let (engine, (running, ended)) = (self.engine, oneshot::channel::<()>());
-        let execute = async {
-            let _running = running;
-            engine.executor.execute(&request, host).await
-        };
-        let write_meanwhile = async {
-            match tokio::time::timeout(TIME_OFF_THE_RECORD, ended).await {
-                Ok(_) => Ok(()),
-                Err(_) => self.write().await,
+        let (engine, (notes, mut noted)) = (self.engine, mpsc::unbounded_channel());
+        let execute = Box::pin(Gateway::new(engine, attached, Some(notes)).run(&mut request));
+        let record_meanwhile = async {
+            let mut next = match timeout(TIME_OFF_THE_RECORD, noted.recv()).await {
+                Ok(first) => first,
+                Err(_) => {
+                    self.write().await?;
+                    noted.recv().await
+                }
+            };
+            while let Some(note) = next {
+                self.take(note, attached).await?;
+                next = noted.recv().await;
             }
+            Ok(())
         };
-        let (mut execution, ()) = tokio::try_join!(biased; execute, write_meanwhile)?;
+        let (mut execution, ()) = tokio::try_join!(biased; execute, record_meanwhile)?;
+        attached.database.as_ref().and_then(|database| database.error()).map_or(Ok(()), Err)?;
+        request.provisions = Default::default();
         review(&mut execution);
         request.stdin = Vec::new();
         let recorded = Box::new(execution.clone());
@@ -111,8 +148,95 @@ impl<'a> Recorder<'a> {
         Ok(execution)
     }
 
+    async fn take(&mut self, note: Note, attached: &Attached) -> Result<()> {
+        match note {
+            Note::Step(step) if self.run.steps.len() - self.written < MOST_UNWRITTEN => {
+                self.note(*step)
+            }
+            Note::Step(step) => self.add(*step).await?,
+            Note::Intent(what, recorded) => {
+                self.begin_writes(attached).await?;
+                self.add(Step::Sending { what }).await?;
+                // The program may have ended meanwhile.
+                let _ = recorded.send(());
+            }
+        }
+        Ok(())
+    }
+
+    /// `index` counts the earlier calls with this prompt.
+    pub async fn call(
+        &mut self,
+        caller: &Caller<'_>,
+        template: &Template,
+        (prompt, index): (Prompt, usize),
+        attempt: u32,
+    ) -> Result<Reply> {
+        let call = caller.plan(prompt, index).await?;
+        self.note_prompt(caller, template, call.prompt.clone(), attempt).await?;
+        self.note_reply(caller.complete(call, true).await).await
+    }
+
+    pub async fn note_prompt(
+        &mut self,
+        caller: &Caller<'_>,
+        template: &Template,
+        prompt: Prompt,
+        attempt: u32,
+    ) -> Result<()> {
+        let model = caller.profile().await?.identity.clone();
+        self.add(Step::Prompted { attempt, template: template.id.clone(), model, prompt }).await
+    }
+
+    pub async fn note_reply(
+        &mut self,
+        Exchange { reply, usage, is_cached, elapsed_ms, .. }: Exchange,
+    ) -> Result<Reply> {
+        let step = match reply.clone() {
+            Ok(reply) => Step::Replied { reply, cached: is_cached, elapsed_ms },
+            Err(_) => Step::Unanswered { usage, elapsed_ms },
+        };
+        self.add(step).await?;
+        reply
+    }
+
+    pub fn conclude(&mut self, name: &str, run: &str, status: &str, usage: Usage) {
+        self.note(Step::Concluded {
+            name: name.into(),
+            run: run.into(),
+            status: status.into(),
+            usage,
+        });
+    }
+
+    pub fn conclude_child(&mut self, name: &str, child: &Run) {
+        let status = child.outcome().map_or("unfinished", |(outcome, _)| outcome.status());
+        self.conclude(
+            name,
+            &child.id,
+            if child.is_staged() { "staged" } else { status },
+            child.usage(),
+        );
+    }
+
+    /// Has the last program of `child`, with these files, stand as this run's own.
+    pub fn take_result(&mut self, child: &Run, artifacts: Vec<Artifact>) {
+        if let Some((request, execution)) = child.last_execution() {
+            let mut execution = execution.clone();
+            execution.artifacts = artifacts;
+            self.note(Step::Executed {
+                request: request.clone().into(),
+                execution: execution.into(),
+            });
+        }
+    }
+
     pub async fn finish(mut self, outcome: Result<Outcome>) -> Result<Run> {
         let had_failed = outcome.is_err();
+        let has_sent = self.run.steps.iter().any(|step| matches!(step, Step::Sending { .. }));
+        if has_sent && self.run.write() == Some(Write::Committing) {
+            self.note(Step::Wrote { write: Write::Partial });
+        }
         let timing = self.run.timing(millis(self.started.elapsed()));
         let recorded = self
             .add(Step::Finished { outcome: outcome.unwrap_or_else(Outcome::Error), timing })

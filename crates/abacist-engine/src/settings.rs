@@ -9,6 +9,7 @@ use crate::{
 use abacist_model::{ModelOptions, Price};
 use abacist_runtime::{CgroupChoice, RuntimeOptions};
 use abacist_toolchain::Cache;
+use abacist_tools::{Tool, ToolConfig};
 use abacist_types::{
     Context, Error, ErrorKind::Usage, Language, Limits, Observer, Policy, Result, is_a_secret,
 };
@@ -55,6 +56,13 @@ pub struct Settings {
     model_dir: Option<PathBuf>,
     model_timeout: Duration,
     idle_timeout: Duration,
+    pub(crate) max_transfer: u64,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) max_steps: u32,
+    pub(crate) tool_timeout: Duration,
+    pub(crate) tools: BTreeMap<String, ToolConfig>,
+    /// The library's.
+    pub own_tools: Vec<Tool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -103,9 +111,16 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("memory", |s, given| given.size(32 << 20).map(|v| s.own("memory").memory_bytes = v)),
     ("disk", |s, given| given.size(4 << 10).map(|v| s.own("disk").disk_bytes = v)),
     ("max_output", |s, given| given.size(1).map(|v| s.limits.output_bytes = v)),
-    ("max_processes", |s, given| given.whole(1, 4096).map(|v| s.limits.processes = v)),
-    ("max_files", |s, given| given.whole(16, 1_000_000).map(|v| s.limits.files = v)),
+    ("max_processes", |s, given| {
+        given.whole(1, 4096).map(|v| s.own("max_processes").processes = v)
+    }),
+    ("max_files", |s, given| given.whole(16, 1_000_000).map(|v| s.own("max_files").files = v)),
     ("max_rows", |s, given| given.whole(1, 1_000_000).map(|v| s.max_rows = v)),
+    ("max_transfer", |s, given| given.size(1).map(|v| s.max_transfer = v)),
+    ("ca_file", |s, given| given.path().map(|v| s.ca_file = Some(v))),
+    ("chromium", |s, given| given.command().map(|v| s.runtime.chromium = Some(v))),
+    ("max_steps", |s, given| given.whole(1, 1000).map(|v| s.max_steps = v as u32)),
+    ("tool_timeout", |s, given| given.duration(1).map(|v| s.tool_timeout = v)),
     ("private", |s, given| given.switch().map(|v| s.is_private = v)),
     ("plot_format", |s, given| plot_format(given).map(|v| s.plots_as_svg = v)),
     ("policy", |s, given| one_of(given.text).map(|v| s.policy = Some(v))),
@@ -241,6 +256,12 @@ impl Settings {
             model_dir: None,
             model_timeout: Duration::from_secs(600),
             idle_timeout: Duration::from_secs(600),
+            max_transfer: 256 << 20,
+            ca_file: None,
+            max_steps: 10,
+            tool_timeout: Duration::from_secs(60),
+            tools: BTreeMap::new(),
+            own_tools: Vec::new(),
         };
         config_file::read(
             &folder(home, "ABACIST_HOME", dirs::config_dir())?.join("config.toml"),
@@ -289,12 +310,35 @@ impl Settings {
         Cache { root: self.cache.clone(), conda_mirror: self.conda_mirror.clone(), observer }
     }
 
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.store.with_file_name("sessions")
+    }
+
+    /// For copies of mounts, and changes that wait to be applied.
+    pub(crate) fn staged(&self) -> PathBuf {
+        self.store.with_file_name("staged")
+    }
+
+    /// The lines that have been typed in `chat`.
+    pub fn chat_history(&self) -> PathBuf {
+        self.store.with_file_name("chat-history")
+    }
+
+    /// Those that hold a provider's key.
+    pub(crate) fn key_variables(&self) -> impl Iterator<Item = &str> {
+        let named = self.models.values().filter_map(|model| model.api_key_env.as_deref());
+        abacist_model::key_variables()
+            .chain(["HF_TOKEN"])
+            .collect::<Vec<&str>>()
+            .into_iter()
+            .chain(named)
+    }
+
     /// Masks what the config names, and every key that this process could send anywhere.
     pub(crate) fn redactor(&self) -> Redactor {
         let read = |name: &str| Some(env::var(name).ok()?.trim().to_owned());
-        let mut keys: Vec<&str> = abacist_model::key_variables().chain(["HF_TOKEN"]).collect();
-        keys.extend(self.models.values().filter_map(|model| model.api_key_env.as_deref()));
-        let keys = keys.into_iter().filter_map(read).filter(|key| is_a_secret(key));
+        let keys = self.key_variables().chain(self.tools.values().flat_map(ToolConfig::variables));
+        let keys = keys.filter_map(read).filter(|key| is_a_secret(key));
         let named = self.redact_variables.iter().filter_map(|name| read(name));
         let mut redactor = Redactor::new(keys.chain(named), self.redact_patterns.clone());
         redactor.ignores_key_shapes = !self.redact_key_shapes;

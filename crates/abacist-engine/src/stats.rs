@@ -98,7 +98,7 @@ pub(crate) fn counted<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<S
 
 impl Digest {
     fn of(run: &Run) -> Self {
-        let Answer { model, program, confident, usage, timing, .. } = run.into();
+        let Answer { model, program, confident, timing, .. } = run.into();
         let mut digest = Self {
             model,
             language: program.map(|program| program.language.to_string()),
@@ -109,7 +109,8 @@ impl Digest {
             is_eval: matches!(run.job(), Some(Job::Ask { is_eval: true, .. })),
             is_a_persons: false,
             errors: error_kinds(run),
-            usage,
+            // The steps of a plan are questions too.
+            usage: run.own_usage(),
             total_ms: timing.generation_ms + timing.execution_ms + timing.overhead_ms,
         };
         for step in &run.steps {

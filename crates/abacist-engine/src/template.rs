@@ -71,6 +71,9 @@ pub(crate) enum Given {
     Database,
     /// A schema, or a format such as YAML.
     Document,
+    Hosts,
+    /// The browser.
+    Page,
 }
 
 /// What a template's texts can use. Users' words are values here, and never template text.

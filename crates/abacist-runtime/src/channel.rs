@@ -2,9 +2,12 @@
 //!
 //! The program can write to it too, so what arrives is bounded and may be anything.
 
-use crate::job::{Job, Stage};
+use crate::{
+    grants,
+    job::{Attempt, Job, Stage},
+};
 use abacist_types::{
-    Policy,
+    Policy, Value, ValueType,
     harness::{FromHarness, LONGEST_MESSAGE},
 };
 use futures::{SinkExt, StreamExt};
@@ -35,7 +38,17 @@ pub(crate) enum ToHarness<'a> {
         is_first_try: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         compiled: Option<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        lifted: Vec<&'static str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        values: Vec<(&'a str, ValueType, Json)>,
+        #[serde(flatten)]
+        attempt: Option<Attempt<'a>>,
     },
+    /// Become a session's sandbox. The next two are for that.
+    Hold {},
+    Keep(Option<u32>),
+    Discard(u32),
     /// Touch what a program will need, and say `Ready` again.
     Rehearse {},
     Returned(Json),
@@ -69,7 +82,23 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             plots_as_svg: request.plots_as_svg,
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
+            lifted: grants::lifted(&request.grants),
+            values: request
+                .values
+                .iter()
+                .map(|(name, value)| (&**name, value.value_type(), content(value)))
+                .collect(),
+            attempt: job.attempt(),
         }
+    }
+}
+
+/// All but a table go as JSON text, which keeps every digit.
+fn content(value: &Value) -> Json {
+    if value.value_type() == ValueType::Table {
+        value.json().clone()
+    } else {
+        value.exact_json().into()
     }
 }
 
@@ -110,6 +139,20 @@ impl Channel {
             serde_json::to_vec(message)?
         };
         self.frames.send(tokio_util::bytes::Bytes::from(body)).await
+    }
+
+    /// Whether a send was given up halfway.
+    pub fn is_mid_message(&self) -> bool {
+        !self.frames.write_buffer().is_empty()
+    }
+
+    /// The content that follows [`FromHarness::File`].
+    pub async fn receive_content(&mut self, length: u64) -> Option<Vec<u8>> {
+        let mut content = Vec::new();
+        while (content.len() as u64) < length {
+            content.extend_from_slice(&self.frames.next().await?.ok()?);
+        }
+        (content.len() as u64 == length).then_some(content)
     }
 
     pub async fn close(&mut self) {

@@ -1,6 +1,6 @@
 //! The files that go into a sandbox, and those that come out.
 
-use abacist_sandbox::{Collected, InputFile, ServerSpec};
+use abacist_sandbox::{Collected, InputFile, OWN_FILES, ServerSpec};
 use abacist_types::{
     Artifact, Attachment, DATA_FOLDER, ErrorKind::Usage, Execution, Result, size_text,
 };
@@ -15,10 +15,10 @@ const INSIDE: &str = "/opt/data";
 /// Shows a fork server, and so all its sandboxes, these inputs and no other data.
 pub(crate) fn attach(spec: &mut ServerSpec, inputs: &[Attachment], cache: &Path) -> Result<()> {
     let mut room = MOST_COPIED_BYTES;
-    for Attachment { path, content, part } in inputs {
+    for Attachment { path, content, part, is_writable } in inputs {
         let in_work = path.strip_prefix("work/");
-        if [in_work.unwrap_or(path), content, part]
-            .iter()
+        let names = in_work.map_or(vec![&**path], |within| within.split('/').collect());
+        if (names.into_iter().chain([&**content, part]))
             .any(|name| name.contains('/') || name.trim_matches('.').is_empty())
         {
             return Err(Usage.error(format!("{path:?} is no name for an input")));
@@ -30,9 +30,18 @@ pub(crate) fn attach(spec: &mut ServerSpec, inputs: &[Attachment], cache: &Path)
                 .or_hint("`abacist inspect` on the same file, with the same flags, puts it back")
         };
         let bytes = std::fs::metadata(bind.0.join(part)).map_err(gone)?.len();
-        let is_copied = in_work.is_some() && bytes <= room;
-        room -= if is_copied { bytes } else { 0 };
-        spec.inputs.push(InputFile { source: bind.1.join(part), path: path.into(), is_copied });
+        let is_copied = in_work.is_some() && (bytes <= room || *is_writable);
+        room = room.saturating_sub(if is_copied { bytes } else { 0 });
+        let path = match in_work {
+            Some(name) if !spec.mounts.is_empty() => Path::new(OWN_FILES).join(name),
+            _ => path.into(),
+        };
+        spec.inputs.push(InputFile {
+            source: bind.1.join(part),
+            path,
+            is_copied,
+            is_writable: *is_writable,
+        });
         if !spec.binds.contains(&bind) {
             spec.binds.push(bind);
         }

@@ -122,8 +122,6 @@ pub(crate) fn server<const N: usize>(
         command: command.iter().map(|&word| word.into()).collect(),
         environment: environment.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
         binds: binds.map(|(source, target)| (source, target.into())).into(),
-        inputs: Vec::new(),
-        reserved_bytes: 0,
-        lists_mounts: false,
+        ..ServerSpec::default()
     }
 }

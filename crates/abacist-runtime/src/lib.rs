@@ -5,7 +5,9 @@
 mod binaries;
 mod channel;
 mod files;
+mod grants;
 mod harness;
+mod holder;
 mod job;
 mod languages;
 mod local;
@@ -14,14 +16,16 @@ mod queue;
 mod supervise;
 mod verdict;
 
-pub use abacist_sandbox::{CgroupChoice, Runsc, ServerSpec, Site, apparmor_profile};
-pub use languages::{Cue, Profile};
+pub use abacist_sandbox::{CgroupChoice, OWN_FILES, Runsc, ServerSpec, Site, apparmor_profile};
+pub use holder::{Holder, Saved, Variable};
+pub use languages::{Cue, PAGE_OUTLINE, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;
 
 use abacist_toolchain::Cache;
 use abacist_types::{ExecRequest, Execution, Language, Result, Value};
 use async_trait::async_trait;
+use tokio::net::TcpListener;
 
 /// Something that runs programs in sandboxes.
 #[async_trait]
@@ -34,6 +38,9 @@ pub trait Executor: Send + Sync {
 
     /// Runs one program. Its failure is an `Ok`. Dropping the future kills it.
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution>;
+
+    /// A sandbox that holds Python's state for requests like this one. It starts empty.
+    async fn hold(&self, request: &ExecRequest) -> Result<Holder>;
 }
 
 /// Output, as it arrives.
@@ -52,6 +59,11 @@ pub trait Host: Send + Sync {
     /// queue, and can give back as much as its scratch folder holds.
     fn serves_another(&self) -> bool {
         false
+    }
+
+    /// Serves the connections of a program that was granted hosts, until it is dropped.
+    async fn carry(&self, _listener: &TcpListener) {
+        std::future::pending().await
     }
 
     /// Carries out a function that the request granted. The program's clock stands still

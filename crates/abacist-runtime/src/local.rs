@@ -1,12 +1,12 @@
 //! The executor that runs programs on this machine.
 
 use crate::{
-    ExecEvent, Executor, Host, Profile,
+    ExecEvent, Executor, Holder, Host, Profile,
     binaries::{Binaries, Binary},
-    files,
+    files, grants,
     job::{Job, Stage},
     languages::runtime,
-    pool::{InUse, Pool},
+    pool::{InUse, Pool, Ready},
     queue::{Capacity, Queue},
     supervise::supervise,
     verdict,
@@ -16,7 +16,7 @@ use abacist_toolchain::{Cache, NpmPin, Pin};
 use abacist_types::{
     Attachment, Error,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Execution, Failure, FailureKind, Grants, Isolation, Language, Result,
+    ExecRequest, Execution, Failure, FailureKind, Grants, Isolation, Language, Provisions, Result,
     content_hash,
 };
 use async_trait::async_trait;
@@ -44,6 +44,8 @@ pub struct RuntimeOptions {
     pub python_packages: Vec<Pin>,
     pub node_packages: Vec<NpmPin>,
     pub bash_packages: Vec<Pin>,
+    /// The browser, if it is not on PATH.
+    pub chromium: Option<PathBuf>,
     /// The tier that the user requires.
     pub isolation: Option<Isolation>,
     /// With no tier required, whether `landlock` may stand in where `namespaces` is refused.
@@ -88,6 +90,14 @@ struct PoolKey {
     compiles: bool,
     /// A sandbox that is locked down can be shown no more files.
     inputs: Vec<Attachment>,
+    provisions: Provisions,
+    has_a_browser: bool,
+}
+
+impl PoolKey {
+    fn is_for_any_request(&self) -> bool {
+        self.inputs.is_empty() && self.provisions == Provisions::default() && !self.has_a_browser
+    }
 }
 
 pub struct LocalExecutor {
@@ -98,7 +108,7 @@ pub struct LocalExecutor {
     fallback: OnceLock<Arc<dyn Tier>>,
     servers: HashMap<Language, Servers>,
     binaries: Binaries,
-    queue: Queue,
+    queue: Arc<Queue>,
 }
 
 impl LocalExecutor {
@@ -109,7 +119,7 @@ impl LocalExecutor {
             fallback: OnceLock::new(),
             servers: Language::all().map(|language| (language, Servers::default())).collect(),
             binaries: Binaries::in_cache(&cache.root),
-            queue: Queue::new(options.capacity),
+            queue: Queue::new(options.capacity).into(),
             cache,
             options,
             site,
@@ -142,8 +152,15 @@ impl LocalExecutor {
     async fn pool(&self, job: &Job<'_>, occasion: Occasion) -> Result<Arc<Pool>> {
         let (language, compiles) = (job.request.program.language, job.is_compiling());
         // What a compiler makes is kept by its source, so it must not see the data.
-        let inputs = if compiles { Vec::new() } else { job.request.inputs.clone() };
-        let key = PoolKey { preloads: job.preloads(), compiles, inputs };
+        let (inputs, provisions) = if compiles {
+            Default::default()
+        } else {
+            (job.request.inputs.clone(), job.request.provisions.clone())
+        };
+        // A mount's folder, or a session's, is for one sandbox.
+        let is_shared = provisions.folders.is_empty() && provisions.vault.is_none();
+        let has_a_browser = job.request.grants.browser;
+        let key = PoolKey { preloads: job.preloads(), compiles, inputs, provisions, has_a_browser };
         let mut pools = self.servers[&language].pools.lock().await;
         let tier = self.tier();
         if let Some((_, pool)) = pools.iter().find(|(own, _)| *own == key)
@@ -155,15 +172,24 @@ impl LocalExecutor {
         let mut spec = self.installed(language).await?.clone();
         let rehearses = occasion == Occasion::Ahead || self.options.spares > 0;
         spec.command.extend(runtime(language).arguments(&key.preloads, rehearses));
+        if !compiles {
+            grants::furnish(&mut spec, job.request)?;
+        }
+        if has_a_browser {
+            runtime(language).add_browser(&mut spec, &self.cache, &self.options).await?;
+        }
         files::attach(&mut spec, &key.inputs, &self.cache.root)?;
         let budget = self.queue.for_spares(tier.waiting_bytes() + job.profile.own_bytes);
         let server = tier.start(&spec).await?;
-        let pool =
-            Arc::new(Pool::new(server, job.profile, tier.isolation(), self.options.spares, budget));
+        let spares = if is_shared { self.options.spares } else { 0 };
+        let pool = Arc::new(Pool::new(server, job.profile, tier.isolation(), spares, budget));
+        if !is_shared {
+            return Ok(pool);
+        }
         pools.retain(|(own, _)| *own != key);
         pools.push((key, pool.clone()));
         let with_inputs: Vec<_> =
-            (0..pools.len()).filter(|&index| !pools[index].0.inputs.is_empty()).collect();
+            (0..pools.len()).filter(|&index| !pools[index].0.is_for_any_request()).collect();
         if with_inputs.len() > MOST_POOLS_WITH_INPUTS {
             pools.remove(with_inputs[0]);
         }
@@ -190,6 +216,15 @@ impl LocalExecutor {
         }
     }
 
+    async fn sandbox_for(&self, job: &Job<'_>) -> Result<(Ready, Arc<Pool>)> {
+        let take = async |is_retry| {
+            let pool =
+                self.pool(job, if is_retry { Occasion::Retry } else { Occasion::FirstTry }).await?;
+            Ok((pool.take(&job.limits).await?, pool))
+        };
+        self.persistently(job, take).await
+    }
+
     /// Also returns what a compiler has made.
     async fn carry_out(
         &self,
@@ -203,12 +238,7 @@ impl LocalExecutor {
             false => Some(self.queue.admit(self.tier().ceiling(limits), &job.stated_limits).await?)
                 .unzip(),
         };
-        let take = async |is_retry| {
-            let pool =
-                self.pool(job, if is_retry { Occasion::Retry } else { Occasion::FirstTry }).await?;
-            Ok((pool.take(limits).await?, pool))
-        };
-        let (ready, pool) = self.persistently(job, take).await?;
+        let (ready, pool) = self.sandbox_for(job).await?;
         let isolation = pool.isolation;
         let mut in_use = InUse::new(ready, memory, pool, *limits);
         let sandbox = in_use.sandbox();
@@ -262,9 +292,10 @@ impl LocalExecutor {
         let ExecRequest { program, policy, allow_imports, answering, explains, .. } = request;
         // Its paths hold the hashes of the toolchain and the harness.
         let toolchain = self.installed(program.language).await?;
+        let lifted = grants::lifted(&request.grants);
         let key = content_hash(format!(
             "{:?}",
-            (toolchain, program, policy, allow_imports, answering, explains)
+            (toolchain, program, policy, allow_imports, answering, explains, lifted)
         ));
         let (binary, compile_ms) = match self.binaries.find(&key) {
             Some(binary) => (binary, None),
@@ -292,7 +323,7 @@ impl LocalExecutor {
             self.cache.observer.notice(notice);
         }
         if !self.first_choice.is_refused() || self.fallback.get().is_some() {
-            return Ok(self.servers[&language].installed.initialized());
+            return Ok(error.kind != Usage && self.servers[&language].installed.initialized());
         }
         if self.options.isolation.is_some() {
             return Err(error);
@@ -319,14 +350,16 @@ impl LocalExecutor {
         }
         let can = self.tier().capabilities();
         let missing = [
-            ("network grants", !request.grants.hosts.is_empty() && !can.network),
+            ("network grants", request.grants.has_network() && !can.network),
             ("mounts", !request.grants.mounts.is_empty() && !can.mounts),
-            ("sessions", request.session.is_some()),
+            ("a browser", request.grants.browser && !can.network),
         ];
         match missing.into_iter().find(|&(_, is_missing)| is_missing) {
-            Some((what, _)) => {
-                Err(Usage.error(format!("the {} tier cannot take {what}", self.tier().isolation())))
-            }
+            Some((what, _)) => Err(Usage
+                .error(format!("the {} tier cannot take {what}", self.tier().isolation()))
+                .or_hint(
+                    "the namespaces tier can; `abacist doctor` says whether this host has it",
+                )),
             None => Ok(()),
         }
     }
@@ -335,6 +368,10 @@ impl LocalExecutor {
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn prepare(&self, request: &ExecRequest) -> Result<()> {
+        if !request.grants.mounts.is_empty() || request.provisions.vault.is_some() {
+            self.refuse_unsupported(&self.job(request, Stage::Interpret))?;
+            return self.installed(request.program.language).await.map(drop);
+        }
         let compiles = Profile::of(request.program.language).compiler.is_some();
         for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
             let job = &self.job(request, stage);
@@ -351,6 +388,9 @@ impl Executor for LocalExecutor {
 
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution> {
         let profile = Profile::of(request.program.language);
+        if request.session.is_some() {
+            return Err(Usage.error("a session's program needs the sandbox that holds its state"));
+        }
         if let Some(timeout_ms) =
             profile.first_try_ms.filter(|_| request.grants == Grants::default())
             && let Some(execution) = self.try_first(request, timeout_ms, host).await?
@@ -361,5 +401,14 @@ impl Executor for LocalExecutor {
             Some(_) => self.compile_and_run(request, host).await,
             None => Ok(self.carry_out(&self.job(request, Stage::Interpret), host).await?.0),
         }
+    }
+
+    async fn hold(&self, request: &ExecRequest) -> Result<Holder> {
+        if request.program.language != Language::Python {
+            return Err(Usage.error(format!("{} holds no state", request.program.language)));
+        }
+        let job = self.job(request, Stage::Hold);
+        let (ready, pool) = self.sandbox_for(&job).await?;
+        Holder::new(ready, pool, self.queue.clone(), &job, self.tier().ceiling(&job.limits)).await
     }
 }

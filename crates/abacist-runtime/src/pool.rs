@@ -12,7 +12,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
-use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle, time::timeout};
+use tokio::{
+    io::AsyncReadExt,
+    net::{TcpListener, unix::pipe},
+    runtime::Handle,
+    time::timeout,
+};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 /// Long enough for a fork server to load its libraries from a slow disk.
@@ -33,6 +38,7 @@ pub(crate) struct Streams {
     pub stdin: Option<pipe::Sender>,
     pub stdout: pipe::Receiver,
     pub stderr: pipe::Receiver,
+    pub proxy: Option<TcpListener>,
 }
 
 /// A sandbox whose harness waits for a program.
@@ -177,7 +183,8 @@ async fn warm(
     wanted: Option<CancellationToken>,
 ) -> Result<Ready> {
     let warming = async {
-        let Sandbox { channel, stdin, stdout, stderr, mut process } = server.fork(limits).await?;
+        let Sandbox { channel, stdin, stdout, stderr, mut process, proxy } =
+            server.fork(limits).await?;
         let mut channel = Channel::new(channel, profile.reads_fields);
         let started = Instant::now();
         let mut greeting = channel.receive().await;
@@ -193,7 +200,7 @@ async fn warm(
         }
         if let Ok(Some(FromHarness::Ready { toolchain })) = greeting {
             process.settle().await;
-            let streams = Streams { channel, stdin: Some(stdin), stdout, stderr };
+            let streams = Streams { channel, stdin: Some(stdin), stdout, stderr, proxy };
             return Ok(Ready { streams, process, toolchain });
         }
         process.stop();

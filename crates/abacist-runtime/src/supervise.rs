@@ -1,5 +1,7 @@
 //! Watches one program from the moment that it is sent until its sandbox is empty.
 
+pub(crate) mod attempt;
+
 use crate::{
     ExecEvent, Host,
     channel::{Channel, ToHarness},
@@ -7,7 +9,7 @@ use crate::{
     pool::{Ready, Streams, TIME_TO_DIE},
     verdict::{Breach, Observed},
 };
-use abacist_sandbox::{Ending, Process, Reading};
+use abacist_sandbox::{Collected, Ending, Process, Reading};
 use abacist_types::{
     Datum,
     ErrorKind::Setup,
@@ -29,7 +31,7 @@ use std::{
 };
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::unix::pipe,
+    net::{TcpListener, unix::pipe},
     sync::{oneshot, watch},
     time::{Instant, sleep, timeout},
 };
@@ -66,6 +68,18 @@ struct Watch<'a> {
     /// The most that the watchdog has seen.
     seen: watch::Sender<Reading>,
     output_bytes: AtomicU64,
+    /// What a session's sandbox had used before this attempt.
+    cpu_before: u64,
+}
+
+/// What has come over the channel.
+#[derive(Default)]
+struct Heard {
+    report: Option<Report>,
+    findings: Vec<Finding>,
+    workings: Vec<Working>,
+    files: Collected,
+    ended: Option<i32>,
 }
 
 /// One of a program's two outputs.
@@ -76,27 +90,19 @@ struct Output<'a> {
 }
 
 pub(crate) async fn supervise(
-    Ready { process, streams: Streams { channel, stdin, stdout, stderr }, .. }: &mut Ready,
+    Ready { process, streams: Streams { channel, stdin, stdout, stderr, proxy }, .. }: &mut Ready,
     job: &Job<'_>,
     host: &dyn Host,
 ) -> Result<Observed> {
-    let watch = Watch {
-        job,
-        host,
-        process,
-        clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
-        breach: watch::Sender::new(None),
-        seen: watch::Sender::default(),
-        output_bytes: AtomicU64::new(0),
-    };
+    let watch = Watch::new(job, host, process);
     watch.set_clock_running(true);
     let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
     let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
-    let (mut report, mut findings, mut workings) = (None, Vec::new(), Vec::new());
+    let mut heard = Heard::default();
     let (end_early, ended_early) = oneshot::channel();
     let converse = async {
-        report = watch.converse(channel, &mut findings, &mut workings).await;
-        match report.as_ref().and_then(|report| watch.early_ending(report)) {
+        watch.converse(channel, &mut heard).await;
+        match heard.report.as_ref().and_then(|report| watch.early_ending(report)) {
             Some(ending) => drop(end_early.send(ending)),
             // The harness exits when the channel closes.
             None => channel.close().await,
@@ -125,7 +131,9 @@ pub(crate) async fn supervise(
         biased;
         ended = until_empty => ended?,
         Ok(ending) = ended_early => (ending, watch.clock.borrow().elapsed()),
+        never = watch.carry(proxy.as_ref()).then(|()| pending()) => never,
     };
+    let Heard { report, findings, workings, .. } = heard;
     for output in [&mut stdout, &mut stderr] {
         watch.collect_the_rest(output);
     }
@@ -156,18 +164,39 @@ fn exit_status(report: &Report) -> ExitStatus {
     ExitStatus::from_raw(i32::from(report.exit_code) << 8)
 }
 
-impl Watch<'_> {
+impl<'a> Watch<'a> {
+    fn new(job: &'a Job<'a>, host: &'a dyn Host, process: &'a Process) -> Self {
+        Self {
+            job,
+            host,
+            process,
+            clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
+            breach: watch::Sender::new(None),
+            seen: watch::Sender::default(),
+            output_bytes: AtomicU64::new(0),
+            cpu_before: 0,
+        }
+    }
+
+    fn measure(&self) -> Reading {
+        let now = self.process.measure(&self.job.limits);
+        Reading { cpu_micros: now.cpu_micros.saturating_sub(self.cpu_before), ..now }
+    }
+
     /// The fuse holds the deadline while this process is suspended, or its runtime is not driven.
     fn set_clock_running(&self, running: bool) {
         self.clock.send_modify(|clock| clock.set_running(running));
         let left = self.job.limits.timeout().saturating_sub(self.clock.borrow().spent);
-        self.process.set_fuse(running.then(|| left + WATCHDOG_INTERVAL));
+        let grace = self.job.attempt().map_or(WATCHDOG_INTERVAL, |_| attempt::GRACE);
+        self.process.set_fuse(running.then(|| left + grace));
     }
 
     /// The first breach is the verdict.
     fn stop(&self, breach: Breach) {
         self.breach.send_modify(|first| *first = first.or(Some(breach)));
-        self.process.stop();
+        if self.job.attempt().is_none() {
+            self.process.stop();
+        }
     }
 
     async fn stopped(&self) {
@@ -179,6 +208,8 @@ impl Watch<'_> {
     fn early_ending(&self, report: &Report) -> Option<Ending> {
         let is_plain = self.breach.borrow().is_none()
             && !self.seen.borrow().has_forked
+            // Its mounts are read next, when nothing may be left to write to them.
+            && self.job.request.grants.mounts.is_empty()
             // Only init can tell whether it was the disk that was full, or the count of files.
             && !report.has_failed();
         let used = is_plain.then(|| self.process.glance(&self.job.limits))??;
@@ -211,7 +242,7 @@ impl Watch<'_> {
                 return Breach::Time;
             }
             sleep(left.min(WATCHDOG_INTERVAL)).await;
-            let now = self.process.measure(limits);
+            let now = self.measure();
             self.seen.send_modify(|most| {
                 most.has_forked |= now.has_forked;
                 most.cpu_micros = most.cpu_micros.max(now.cpu_micros);
@@ -273,17 +304,44 @@ impl Watch<'_> {
         length <= room
     }
 
-    async fn converse(
-        &self,
-        channel: &mut Channel,
-        findings: &mut Vec<Finding>,
-        workings: &mut Vec<Working>,
-    ) -> Option<Report> {
+    /// Never returns.
+    async fn carry(&self, proxy: Option<&TcpListener>) {
+        if let Some(listener) = proxy {
+            self.host.carry(listener).await;
+        }
+        pending().await
+    }
+
+    /// Until the report, or in a session until the attempt has ended.
+    async fn converse(&self, channel: &mut Channel, heard: &mut Heard) {
+        self.exchange(channel, heard).await;
+    }
+
+    async fn exchange(&self, channel: &mut Channel, heard: &mut Heard) -> Option<()> {
+        let (attempt, Heard { report, findings, workings, files, ended }) =
+            (self.job.attempt(), heard);
+        let mut room = attempt.map_or(0, |attempt| attempt.most_bytes);
         channel.send(&self.job.into()).await.ok()?;
         for _ in 0..=MOST_HOST_CALLS {
             let reply = match channel.receive().await {
                 Ok(None) => return None,
-                Ok(Some(FromHarness::Done(report))) => return Some(report),
+                Ok(Some(FromHarness::Done(done))) => {
+                    *report = Some(done);
+                    attempt?;
+                    continue;
+                }
+                Ok(Some(FromHarness::Ended(status))) if attempt.is_some() => {
+                    *ended = Some(status);
+                    return None;
+                }
+                Ok(Some(FromHarness::File(name, length)))
+                    if attempt.is_some() && length <= room =>
+                {
+                    room -= length;
+                    let Some(content) = channel.receive_content(length).await else { break };
+                    files.add(name, content);
+                    continue;
+                }
                 Ok(Some(FromHarness::Noted(noted))) => {
                     *findings = noted;
                     continue;
@@ -297,7 +355,7 @@ impl Watch<'_> {
                     returned = self.call_host(&name, &arguments) => returned,
                     () = self.stopped() => return None,
                 },
-                Ok(Some(FromHarness::Ready { .. })) | Err(_) => break,
+                Ok(Some(_)) | Err(_) => break,
             };
             match channel.send(&reply.map_or_else(ToHarness::Raised, ToHarness::Returned)).await {
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {

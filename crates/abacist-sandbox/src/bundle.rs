@@ -46,7 +46,7 @@ pub(crate) fn write(bundle: &Path, tree: &[Entry], limits: &Limits) -> io::Resul
             Entry::Link { path, to } if !is_gvisors(path) && !place(path)?.exists() => {
                 symlink(to, place(path)?)?;
             }
-            Entry::Link { .. } | Entry::Device(_) => {}
+            Entry::Link { .. } | Entry::Writable { .. } | Entry::Device(_) => {}
         }
     }
     for entry in walkdir::WalkDir::new(&root) {

@@ -15,6 +15,19 @@ pub struct Collected {
     pub left_out: u64,
 }
 
+impl Collected {
+    pub fn add(&mut self, name: String, content: Vec<u8>) {
+        let is_plain = |part: &str| {
+            !part.is_empty() && !part.starts_with('.') && !part.contains(char::is_control)
+        };
+        if name.split('/').all(is_plain) {
+            self.files.push((name, content));
+        } else {
+            self.left_out += 1;
+        }
+    }
+}
+
 pub(crate) async fn collect(status: &Link, most_bytes: u64) -> io::Result<Collected> {
     status.send(&Order::Collect(most_bytes), &[]).await?;
     let (mut collected, mut bytes_left, mut chunk) =
@@ -36,14 +49,7 @@ pub(crate) async fn collect(status: &Link, most_bytes: u64) -> io::Result<Collec
             let arrived = status.receive_bytes(&mut chunk).await?;
             content.extend(&chunk[..arrived]);
         }
-        let is_plain = |part: &str| {
-            !part.is_empty() && !part.starts_with('.') && !part.contains(char::is_control)
-        };
-        if name.split('/').all(is_plain) {
-            collected.files.push((name, content));
-        } else {
-            collected.left_out += 1;
-        }
+        collected.add(name, content);
     }
     Err(io::ErrorKind::InvalidData.into())
 }

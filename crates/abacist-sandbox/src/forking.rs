@@ -11,7 +11,7 @@ use crate::{
     process::{self, Process},
     remedy,
 };
-use abacist_lockdown::plan::Walls;
+use abacist_lockdown::{gauge::Staged, plan::Walls};
 use abacist_types::{Context, Error, ErrorKind::Setup, Isolation, Limits, Result};
 use async_trait::async_trait;
 use std::{
@@ -75,7 +75,8 @@ impl Tier for Forking {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { mounts: false, network: false, fork: true }
+        let has_namespaces = self.walls == Walls::Namespaces;
+        Capabilities { mounts: has_namespaces, network: has_namespaces, fork: true }
     }
 
     async fn start(&self, spec: &ServerSpec) -> Result<Box<dyn ForkServer>> {
@@ -124,8 +125,11 @@ impl Server {
         self.launcher.send(&plan, &fds).await?;
         drop(far_status);
         let fds = self.launcher.await_lock_down(&status).await?;
-        let sandbox =
-            Sandbox::forked(status, fds, seat, own_folder).context(Setup, CANNOT_CONNECT)?;
+        let staged = Some(self.policy.writable_mounts())
+            .filter(|folders| !folders.is_empty())
+            .map(Staged::new);
+        let sandbox = Sandbox::forked(status, fds, seat, own_folder, staged)
+            .context(Setup, CANNOT_CONNECT)?;
         (self.confirm(&sandbox.process))
             .context(Setup, "cannot confirm that the sandbox is locked down")?;
         self.tier.is_allowed.get_or_init(|| true);

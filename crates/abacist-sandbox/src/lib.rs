@@ -27,7 +27,7 @@ pub use collect::Collected;
 pub use gvisor::Runsc;
 pub use hierarchy::{CgroupChoice, Cgroups, memory_of_host};
 pub use keeper::{Keeper, Lease};
-pub use policy::{LOCKDOWN_LIBRARY, SCRATCH};
+pub use policy::{LOCKDOWN_LIBRARY, OWN_FILES, PROXY_PORT, SCRATCH, WORK};
 pub use process::{Ending, Process, Sandbox};
 pub use remedy::apparmor_profile;
 
@@ -44,7 +44,7 @@ pub struct Capabilities {
 }
 
 /// A command that calls `abacist_serve`, which it links or loads from [`LOCKDOWN_LIBRARY`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ServerSpec {
     pub command: Vec<String>,
     pub environment: Vec<(String, String)>,
@@ -57,6 +57,23 @@ pub struct ServerSpec {
     pub reserved_bytes: u64,
     /// It does not work unless it can list the mounts, which with no namespaces are the host's.
     pub lists_mounts: bool,
+    /// The first is the working directory.
+    pub mounts: Vec<HostFolder>,
+    /// Each sandbox comes with a listener, which its programs reach at [`PROXY_PORT`].
+    pub has_proxy: bool,
+    /// Paths inside, each with its text. Only a tier that can mount has them.
+    pub texts: Vec<(PathBuf, String)>,
+    /// How many a process may have open, if that is more than usual.
+    pub descriptors: Option<u64>,
+}
+
+/// A folder that a program finds beside its own.
+#[derive(Clone, Debug)]
+pub struct HostFolder {
+    pub source: PathBuf,
+    pub name: String,
+    /// What it gains then counts against the limits on disk and files.
+    pub is_writable: bool,
 }
 
 impl ServerSpec {

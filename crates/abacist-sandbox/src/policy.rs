@@ -14,7 +14,10 @@ use std::{
 pub const LOCKDOWN_LIBRARY: &str = "/opt/abacist/liblockdown.so";
 pub(crate) const GUEST_LAUNCHER: &str = "/opt/abacist/launcher";
 pub const SCRATCH: &str = "/scratch";
-pub(crate) const WORK: &str = "work";
+pub const WORK: &str = "work";
+/// Where a mount is the working directory, this folder beside it has the program's own files.
+pub const OWN_FILES: &str = "out";
+pub const PROXY_PORT: u16 = 3128;
 const WORKING_DIRECTORY: &str = "/scratch/work";
 
 /// The C library that interpreters link to, and the basic commands. All of `/usr` would bring
@@ -80,6 +83,10 @@ impl Policy {
             Walls::Gvisor => Enclosure::Guest,
         };
         let environment = (ENVIRONMENT.iter().map(|&(name, value)| (name.into(), value.into())))
+            .chain(
+                (!self.spec.mounts.is_empty())
+                    .then(|| ("HOME".into(), format!("{SCRATCH}/{OWN_FILES}"))),
+            )
             // A program's "today" must be the prompt's.
             .chain(std::env::var("TZ").map(|zone| ("TZ".into(), zone)))
             .chain(self.preloading().into_iter().flatten())
@@ -95,9 +102,16 @@ impl Policy {
 
     /// `counts_all_memory` is whether anything but the watchdog sees what a program holds.
     pub fn confinement(&self, counts_all_memory: bool) -> Result<Confinement> {
+        let own_files = if self.spec.mounts.is_empty() { WORK } else { OWN_FILES };
         Ok(Confinement {
             walls: self.walls,
-            scratch_folders: [WORK, "tmp", "shm"].map(String::from).into(),
+            scratch_folders: [own_files, "tmp", "shm"].map(String::from).into(),
+            mounts: (self.spec.mounts.iter().enumerate())
+                .map(|(index, folder)| {
+                    (mount_point(index), if index == 0 { WORK } else { &folder.name }.into())
+                })
+                .collect(),
+            proxy_port: self.spec.has_proxy.then_some(PROXY_PORT),
             inputs: (self.spec.inputs.iter())
                 .map(|input| InputFile {
                     source: self.seen(&input.source.to_string_lossy()).into(),
@@ -108,6 +122,11 @@ impl Policy {
             filter: syscalls::program_filter(self.walls, counts_all_memory)?,
             gate_filter: syscalls::gate_filter()?,
         })
+    }
+
+    pub fn writable_mounts(&self) -> Vec<PathBuf> {
+        let writable = self.spec.mounts.iter().filter(|folder| folder.is_writable);
+        writable.map(|folder| folder.source.clone()).collect()
     }
 
     /// The variables that load `abacist_lockdown::preload`. The first could hold no space.
@@ -156,6 +175,15 @@ impl Policy {
             Err(_) => same_place(path),
         }));
         tree.extend(self.spec.binds.iter().cloned().map(bind));
+        for (index, folder) in self.spec.mounts.iter().enumerate() {
+            let (source, target) = (folder.source.clone(), mount_point(index));
+            tree.push(if folder.is_writable {
+                Entry::Writable { source, target }
+            } else {
+                bind((source, target))
+            });
+        }
+        tree.extend(self.spec.texts.iter().cloned().map(|(path, text)| Entry::File { path, text }));
         tree.extend(DEVICES.iter().map(|path| Entry::Device(path.into())));
         tree.extend(
             LINKS.iter().map(|(path, to)| Entry::Link { path: path.into(), to: to.into() }),
@@ -186,7 +214,12 @@ impl Policy {
             files: limits.files,
             data_bytes: limits.memory_bytes.saturating_add(reserved),
             processes: limits.processes,
-            descriptors: MOST_DESCRIPTORS,
+            descriptors: self.spec.descriptors.unwrap_or(MOST_DESCRIPTORS),
         }
     }
+}
+
+/// Where the fork server has it. Each init then puts it into the scratch folder.
+fn mount_point(index: usize) -> PathBuf {
+    format!("/mnt/{index}").into()
 }

@@ -10,7 +10,7 @@ use crate::{
 };
 use abacist_lockdown::{
     cpu_micros_of, field,
-    gauge::{Care, Extent, Gauge},
+    gauge::{Care, Extent, Gauge, Staged},
     plan::{Order, Reading, Report},
     streams::Streams,
 };
@@ -34,7 +34,7 @@ use std::{
     },
     time::Duration,
 };
-use tokio::net::{UnixStream, unix::pipe};
+use tokio::net::{TcpListener, UnixStream, unix::pipe};
 
 /// A locked-down process that waits for its program. All that it sends is untrusted.
 pub struct Sandbox {
@@ -43,6 +43,8 @@ pub struct Sandbox {
     pub stdout: pipe::Receiver,
     pub stderr: pipe::Receiver,
     pub process: Process,
+    /// Each connection to it is the program's.
+    pub proxy: Option<TcpListener>,
 }
 
 impl Sandbox {
@@ -56,6 +58,7 @@ impl Sandbox {
             stdout: pipe::Receiver::from_owned_fd(stdout)?,
             stderr: pipe::Receiver::from_owned_fd(stderr)?,
             process,
+            proxy: None,
         })
     }
 
@@ -63,16 +66,27 @@ impl Sandbox {
     /// a sandbox that has no namespaces.
     pub(crate) fn forked(
         status: Link,
-        fds: Vec<OwnedFd>,
+        mut fds: Vec<OwnedFd>,
         seat: Option<Seat>,
         folder: Option<PathBuf>,
+        staged: Option<Staged>,
     ) -> io::Result<Self> {
+        let proxy = fds.split_off(fds.len().min(8)).pop().map(std::net::TcpListener::from);
+        proxy.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
         let [init, program, proc, fuse, channel, stdin, stdout, stderr] =
             fds.try_into().map_err(|_| io::Error::other("too many files are open"))?;
         let pid = pid_of(&program)?;
         let extent = folder.map_or(Extent::Namespace, |folder| Extent::Group(pid, folder));
-        let place = Place::Host { init, program, fuse, pid, gauge: Gauge::new(proc, extent) };
-        Self::new(Process::new(status, place, seat), [channel, stdin, stdout, stderr])
+        let place = Place::Host {
+            init,
+            program,
+            fuse,
+            pid,
+            gauge: Gauge::new(proc, extent).with_staged(staged).into(),
+        };
+        let sandbox =
+            Self::new(Process::new(status, place, seat), [channel, stdin, stdout, stderr])?;
+        Ok(Self { proxy: proxy.map(TcpListener::from_std).transpose()?, ..sandbox })
     }
 }
 
@@ -84,7 +98,7 @@ pub struct Ending {
 }
 
 enum Place {
-    Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, gauge: Gauge },
+    Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, gauge: Box<Gauge> },
     Guest { latest: Mutex<Reading>, _guest: Box<Guest> },
 }
 

@@ -21,6 +21,7 @@ pub(crate) fn explain(failed: &SetupError) -> Error {
         SetupStep::MapUser => "map the sandbox's user",
         SetupStep::Root => "build the sandbox's file tree",
         SetupStep::Proc => "mount /proc",
+        SetupStep::Network => "connect the sandbox to its proxy",
         SetupStep::Scratch => "make the scratch folder",
         SetupStep::Pipes => "connect the program's streams",
         SetupStep::Limits => "set limits",

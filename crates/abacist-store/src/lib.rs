@@ -3,9 +3,11 @@
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod feedback;
+mod sessions;
 mod sqlite;
 
 pub use feedback::{Decision, Example, Feedback, Rated};
+pub use sessions::{SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
 
 use abacist_types::{Program, Reply, Result, Run, Step};
@@ -18,7 +20,7 @@ use serde::Serialize;
 pub struct RunSummary {
     pub id: String,
     pub started_at: jiff::Timestamp,
-    /// `ask` or `exec`.
+    /// `ask`, `exec` or `flow`.
     pub command: String,
     /// The start of the question or the program.
     pub subject: String,
@@ -29,7 +31,7 @@ pub struct RunSummary {
 }
 
 #[async_trait]
-pub trait Store: Feedback {
+pub trait Store: Feedback + Sessions {
     /// Writes the run's steps after the first `written`, all or none. The first one makes the run.
     async fn append(&self, run: &Run, written: usize) -> Result<()>;
 
@@ -49,8 +51,11 @@ pub trait Store: Feedback {
     /// The newest under `key`, with its run, of those that no run rated wrong has used.
     async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>>;
 
-    /// Notes that a run's changes are about to be committed. Returns whether this is the first time.
-    async fn begin_write(&self, run: &str) -> Result<bool>;
+    /// Notes that the run `by` is about to make the writes of `run`. Returns whether this is the first time.
+    async fn begin_write(&self, run: &str, by: &str) -> Result<bool>;
+
+    /// The run that has begun them.
+    async fn writer_of(&self, run: &str) -> Result<Option<String>>;
 
     /// If they were not committed after all, they can be begun again.
     async fn end_write(&self, run: &str, is_done: bool) -> Result<()>;

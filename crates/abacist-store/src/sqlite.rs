@@ -1,6 +1,7 @@
 //! The embedded store.
 
 mod feedback;
+mod sessions;
 
 use crate::{RunSummary, Store};
 use abacist_types::{
@@ -30,6 +31,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("runs", include_str!("../migrations/0001_runs.sql")),
     ("reuse and writes", include_str!("../migrations/0002_reuse_and_writes.sql")),
     ("feedback", include_str!("../migrations/0003_feedback.sql")),
+    ("sessions and flows", include_str!("../migrations/0004_sessions_and_flows.sql")),
 ];
 const LONGEST_INLINE_STEP: usize = 8192;
 const SUMMARY_CHARACTERS: usize = 200;
@@ -123,6 +125,7 @@ impl Store for SqliteStore {
             let (command, subject) = match step {
                 Step::Started { job: Job::Ask { question, .. }, .. } => Some(("ask", question)),
                 Step::Started { job: Job::Exec { program }, .. } => Some(("exec", &program.source)),
+                Step::Started { job: Job::Flow { name, .. }, .. } => Some(("flow", name)),
                 _ => None,
             }
             .unzip();
@@ -200,15 +203,22 @@ impl Store for SqliteStore {
         found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
     }
 
-    async fn begin_write(&self, run: &str) -> Result<bool> {
+    async fn begin_write(&self, run: &str, by: &str) -> Result<bool> {
         let mut connection = self.connection.lock().await;
-        let insert =
-            query("INSERT INTO writes VALUES ($1, FALSE) ON CONFLICT DO NOTHING").bind(run);
+        let insert = query("INSERT INTO writes VALUES ($1, FALSE, $2) ON CONFLICT DO NOTHING")
+            .bind(run)
+            .bind(by);
         // This one must outlast a power cut.
         self.using(raw_sql("PRAGMA synchronous = FULL").execute(&mut *connection).await)?;
         let inserted = insert.execute(&mut *connection).await;
         self.using(raw_sql("PRAGMA synchronous = NORMAL").execute(&mut *connection).await)?;
         Ok(self.using(inserted)?.rows_affected() == 1)
+    }
+
+    async fn writer_of(&self, run: &str) -> Result<Option<String>> {
+        let writer =
+            query_scalar("SELECT coalesce(by_run, run_id) FROM writes WHERE run_id = $1").bind(run);
+        self.using(writer.fetch_optional(&mut *self.connection.lock().await).await)
     }
 
     async fn end_write(&self, run: &str, is_done: bool) -> Result<()> {

@@ -1,8 +1,8 @@
 //! The summary of a question's run, derived from its steps.
 
 use crate::{
-    Abstention, Artifact, Candidate, Doubt, Error, Isolation, Job, Outcome, Program, Run, Setback,
-    Step, Timing, Usage, Value, Working,
+    Abstention, Artifact, Candidate, Change, Doubt, Error, Isolation, Job, Outcome, Program, Run,
+    Setback, Step, Timing, Usage, Value, Working,
 };
 use serde::Serialize;
 
@@ -105,6 +105,12 @@ pub struct Answer {
     /// The id under which a person's decision is awaited.
     pub review: Option<String>,
     pub artifacts: Vec<Artifact>,
+    /// What the program did to its writable mounts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// Whether it has writes that wait for `runs apply`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub staged: bool,
     /// The value of each step, if the answer was to be explained.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub workings: Vec<Working>,
@@ -140,6 +146,7 @@ impl From<&Run> for Answer {
             result,
             program: deciding.iter().rev().find_map(|step| match step {
                 Step::Extracted { program, .. } => Some(program.clone()),
+                Step::Executed { request, .. } => Some(request.program.clone()),
                 _ => None,
             }),
             language_reason: run.choice().map(|(_, reason)| reason.into()),
@@ -157,10 +164,12 @@ impl From<&Run> for Answer {
                 })
                 .unwrap_or_default(),
             model: model_of(run).unwrap_or_default().into(),
-            session: None,
+            session: run.session().map(String::from),
             isolation: execution.map(|execution| execution.isolation),
             review: run.steps.contains(&Step::Referred).then(|| run.id.clone()),
             artifacts: execution.map(|e| e.artifacts.clone()).unwrap_or_default(),
+            changes: execution.map(|e| e.changes.clone()).unwrap_or_default(),
+            staged: run.is_staged(),
             workings: execution.map(|e| e.workings.clone()).unwrap_or_default(),
             reused: run
                 .steps

@@ -14,6 +14,9 @@ pub struct Attachment {
     pub content: String,
     /// Its name there.
     pub part: String,
+    /// An earlier program left it, and this one may change it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_writable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

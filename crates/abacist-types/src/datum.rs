@@ -4,6 +4,28 @@ use crate::{Datum, Expression, Value, ValueType, printed::container};
 use serde_json::Value as Json;
 
 impl Value {
+    /// JSON, typed as a program's value would be.
+    #[doc(hidden)]
+    pub fn of_json(json: &Json) -> Option<Self> {
+        of_type(json, ValueType::Json).to_value().ok()
+    }
+
+    /// As JSON in which every number keeps its digits. A table is a list of objects.
+    #[doc(hidden)]
+    pub fn exact_json(&self) -> String {
+        match (self.kind, self.to_datum()) {
+            (_, Datum::Table { columns, rows, .. }) => {
+                let record = |row| Datum::Map(columns.iter().cloned().zip(row).collect());
+                let records = Datum::List(rows.into_iter().map(record).collect());
+                records.to_value().map_or(self.value.to_string(), |records| records.text)
+            }
+            (ValueType::Integer | ValueType::Decimal | ValueType::List | ValueType::Json, _) => {
+                self.text.clone()
+            }
+            _ => self.value.to_string(),
+        }
+    }
+
     /// Inside a list or an object, a date or an expression comes back as its text.
     #[doc(hidden)]
     pub fn to_datum(&self) -> Datum {

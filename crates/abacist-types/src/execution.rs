@@ -1,6 +1,6 @@
 //! What came of running one program.
 
-use crate::{Language, Value};
+use crate::{Change, Language, Value};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 use strum::{Display, EnumString, VariantNames};
@@ -161,6 +161,9 @@ pub struct Execution {
     /// Empty unless the run was to be explained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workings: Vec<Working>,
+    /// What it did to its writable mounts. The host's files have these only once they are applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
 }
 
 impl Execution {
@@ -199,6 +202,7 @@ impl Execution {
             toolchain: String::new(),
             warnings: Vec::new(),
             workings: Vec::new(),
+            changes: Vec::new(),
         }
     }
 }

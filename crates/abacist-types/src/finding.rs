@@ -61,9 +61,10 @@ impl Finding {
     /// No policy would help: the sandbox refuses these too.
     fn ungranted(&self, subject: &str) -> Failure {
         let (name, why) = match self.rule {
-            Rule::Network => {
-                ("BlockedNetwork", "is blocked: it needs the network, and no host was granted")
-            }
+            Rule::Network => (
+                "BlockedNetwork",
+                "is blocked: it needs the network, and no host was granted with --allow-host",
+            ),
             _ => (
                 "BlockedWrite",
                 "is blocked: it is outside the scratch folder; use a relative path",

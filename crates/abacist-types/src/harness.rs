@@ -30,7 +30,11 @@ pub enum FromHarness {
     },
     /// A line, a name, and the value that the name has after it.
     Step(u32, String, Datum),
+    /// In a session: a name and a length. Its content follows, in frames that are not JSON.
+    File(String, u64),
     Done(Report),
+    /// In a session: an attempt is over, with this status as `waitpid` gives it.
+    Ended(i32),
 }
 
 impl FromHarness {

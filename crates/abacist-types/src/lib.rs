@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod execution;
 mod finding;
+mod grants;
 pub mod harness;
 mod language;
 mod mask;
@@ -33,10 +34,11 @@ pub use event::{Event, Observer};
 pub use execution::{
     Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources, Working,
 };
+pub use grants::{Change, ChangeKind, Grants, HttpRequest, Mount, Provisions, ToolCall};
 pub use language::Language;
 pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
-pub use request::{ExecRequest, Grants, Input, Limits, Policy, Program};
+pub use request::{ExecRequest, Input, Limits, Policy, Program};
 pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing, Write};
 pub use value::{Datum, Expression, Value, ValueType};
 pub use vote::{Abstention, Candidate, Doubt, Tally};

@@ -33,6 +33,21 @@ impl Mask for Step {
             Self::Started { job: Job::Exec { program }, .. } | Self::Extracted { program, .. } => {
                 program.source.mask(with)
             }
+            Self::Started { job: Job::Flow { text, .. }, .. }
+            | Self::Planned { flow: text }
+            | Self::Sending { what: text }
+            | Self::Held { what: text } => text.mask(with),
+            Self::Requested { request } => mask_all(
+                [&mut request.method, &mut request.url].into_iter().chain(&mut request.problem),
+                with,
+            ),
+            Self::Called { call } => {
+                let outcome = match &mut call.outcome {
+                    Ok(returned) => returned.mask(with),
+                    Err(why) => why.mask(with),
+                };
+                call.arguments.mask(with) | outcome
+            }
             Self::Prompted { prompt, .. } => {
                 mask_all(prompt.messages.iter_mut().map(|message| &mut message.content), with)
             }
@@ -65,8 +80,24 @@ impl Mask for Step {
             | Self::Sampled { .. }
             | Self::FellBack { .. }
             | Self::Referred
+            | Self::Private
+            | Self::Changed { .. }
+            | Self::Joined { .. }
+            | Self::Delegated { .. }
+            | Self::Concluded { .. }
             | Self::Reviewed { .. } => false,
         }
+    }
+}
+
+impl Mask for Json {
+    fn mask(&mut self, with: Masker) -> bool {
+        let mut parts = Parts { with, is_masked: false };
+        let datum = parts.of(self);
+        if parts.is_masked {
+            *self = datum.to_value().map_or(crate::REDACTED.into(), |value| value.value);
+        }
+        parts.is_masked
     }
 }
 
@@ -78,7 +109,9 @@ impl Mask for Abstention {
 
 impl Mask for ExecRequest {
     fn mask(&mut self, with: Masker) -> bool {
-        self.program.source.mask(with) | mask_all(&mut self.args, with)
+        self.program.source.mask(with)
+            | mask_all(&mut self.args, with)
+            | mask_all(self.values.iter_mut().map(|(_, value)| value), with)
     }
 }
 
@@ -91,6 +124,7 @@ impl Mask for Execution {
             mask_all([&mut self.stdout, &mut self.stderr], if is_cut { &as_cut } else { with })
                 | mask_all(&mut self.error, with)
                 | mask_all(&mut self.warnings, with)
+                | mask_all(self.changes.iter_mut().map(|change| &mut change.path), with)
                 | mask_all(
                     self.workings.iter_mut().flat_map(|step| [&mut step.name, &mut step.text]),
                     with,

@@ -1,6 +1,6 @@
 //! What an executor is asked to run. It is serialisable, so that it can be recorded and queued.
 
-use crate::{Attachment, Language, TableShape};
+use crate::{Attachment, Grants, Language, Provisions, TableShape, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use strum::{Display, EnumString, VariantNames};
@@ -58,6 +58,16 @@ impl Limits {
         Duration::from_millis(self.timeout_ms)
     }
 
+    /// With the time, memory and disk of `other`, where those are more.
+    pub fn at_least(self, other: Self) -> Self {
+        Self {
+            timeout_ms: self.timeout_ms.max(other.timeout_ms),
+            memory_bytes: self.memory_bytes.max(other.memory_bytes),
+            disk_bytes: self.disk_bytes.max(other.disk_bytes),
+            ..self
+        }
+    }
+
     pub fn cpu_time(&self) -> Duration {
         self.cpu_ms.map_or(self.timeout() * 2, Duration::from_millis)
     }
@@ -84,16 +94,6 @@ pub struct Input {
     pub sha256: String,
 }
 
-/// What a program may reach beyond its scratch folder. An executor refuses what it cannot honour.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Grants {
-    pub hosts: Vec<String>,
-    pub mounts: Vec<String>,
-    /// Host functions that the program may call by name.
-    pub functions: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExecRequest {
     pub program: Program,
@@ -106,7 +106,13 @@ pub struct ExecRequest {
     pub tables: Vec<TableShape>,
     pub limits: Limits,
     pub grants: Grants,
+    #[serde(skip)]
+    pub provisions: Provisions,
+    /// The state in which it starts, as `SESSION#TURN`.
     pub session: Option<String>,
+    /// Earlier results, which a program finds in variables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<(String, Value)>,
     pub seed: Option<u64>,
     pub policy: Policy,
     /// Modules that the strict policy allows beyond the language's own list.
@@ -133,7 +139,9 @@ impl ExecRequest {
             inputs: Vec::new(),
             limits: Limits::default(),
             grants: Grants::default(),
+            provisions: Provisions::default(),
             session: None,
+            values: Vec::new(),
             seed: None,
             policy: Policy::Open,
             allow_imports: Vec::new(),

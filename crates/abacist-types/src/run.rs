@@ -2,8 +2,8 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    Abstention, DataShape, Doubt, Error, ExecRequest, Execution, Failure, Input, Language, Program,
-    Prompt, Reply, Tally, Usage, Value, ValueType,
+    Abstention, DataShape, Doubt, Error, ExecRequest, Execution, Failure, HttpRequest, Input,
+    Language, Program, Prompt, Reply, Tally, ToolCall, Usage, Value, ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -31,9 +31,49 @@ pub enum Step {
     Reused {
         run: String,
     },
-    /// What became of the last program's changes to its database.
+    /// No value of the data reaches a model.
+    Private,
+    /// What became of the last program's changes to its mounts.
+    Changed {
+        write: Write,
+    },
+    /// What became of its writes to a database, to hosts and to tools.
     Wrote {
         write: Write,
+    },
+    /// This write is about to leave. If no later step tells of it, its fate is not known.
+    Sending {
+        what: String,
+    },
+    /// This write was not sent, for want of `--apply`.
+    Held {
+        what: String,
+    },
+    Requested {
+        request: HttpRequest,
+    },
+    Called {
+        call: ToolCall,
+    },
+    /// The run is a turn of this session.
+    Joined {
+        session: String,
+    },
+    /// The model's plan, as the text of a flow.
+    Planned {
+        flow: String,
+    },
+    /// A step of a flow, or an agent's action, starts as a run of its own. `key` is the hash of all that goes into it.
+    Delegated {
+        name: String,
+        key: String,
+        run: String,
+    },
+    Concluded {
+        name: String,
+        run: String,
+        status: String,
+        usage: Usage,
     },
     /// The template of an A/B test that this run has.
     Assigned {
@@ -126,6 +166,11 @@ pub enum Job {
     Exec {
         program: Program,
     },
+    /// `text` is the flow's file, with its programs written in.
+    Flow {
+        name: String,
+        text: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -136,6 +181,8 @@ pub enum Write {
     /// If no later step says more, it is not known whether they were made.
     Committing,
     Committed,
+    /// The program failed, or was stopped, after it had sent some.
+    Partial,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -282,6 +329,75 @@ impl Run {
             .find_map(|step| if let Step::Wrote { write } = step { Some(*write) } else { None })
     }
 
+    /// Whether it, or a run that it has started, ended with writes that wait to be applied.
+    pub fn is_staged(&self) -> bool {
+        [self.write(), self.files()].contains(&Some(Write::Staged))
+            || self
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::Concluded { status, .. } if status == "staged"))
+    }
+
+    pub fn files(&self) -> Option<Write> {
+        self.steps
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Changed { write } = step { Some(*write) } else { None })
+    }
+
+    /// The run whose staged writes this one makes.
+    pub fn applies(&self) -> Option<&str> {
+        match &self.steps[..] {
+            [Step::Started { job: Job::Exec { .. }, .. }, Step::Reused { run }, ..] => Some(run),
+            _ => None,
+        }
+    }
+
+    pub fn plan(&self) -> Option<&str> {
+        self.steps
+            .iter()
+            .find_map(|step| if let Step::Planned { flow } = step { Some(&**flow) } else { None })
+    }
+
+    /// The write at which its last program was stopped.
+    pub fn held(&self) -> Option<&str> {
+        self.steps.iter().rev().find_map(|step| match step {
+            Step::Held { what } => Some(&**what),
+            _ => None,
+        })
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.steps.iter().find_map(|step| match step {
+            Step::Joined { session } => Some(&**session),
+            _ => None,
+        })
+    }
+
+    /// The name and the id of each run that this one has started.
+    pub fn children(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Delegated { name, run, .. } => Some((&**name, &**run)),
+            _ => None,
+        })
+    }
+
+    /// Whether its last program uses what other programs have left.
+    pub fn leans_on_others(&self) -> bool {
+        let is_a_follow_up = |request: &ExecRequest| {
+            request.session.as_ref().is_some_and(|state| !state.ends_with("#start"))
+                || !request.values.is_empty()
+                || request.inputs.iter().any(|input| input.is_writable)
+        };
+        self.children().next().is_some()
+            || self.last_execution().is_some_and(|(request, _)| is_a_follow_up(request))
+    }
+
+    /// Whether it gave a value, or did what it was to do.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.outcome(), Some((Outcome::Answered(_) | Outcome::Ran(_), _)))
+    }
+
     /// What came of an `exec`.
     pub fn execution(&self) -> Result<&Execution, Error> {
         match (self.error(), self.last_execution()) {
@@ -301,7 +417,18 @@ impl Run {
         })
     }
 
+    /// With that of the runs which it has started.
     pub fn usage(&self) -> Usage {
+        let mut usage = self.own_usage();
+        for step in &self.steps {
+            if let Step::Concluded { usage: theirs, .. } = step {
+                usage += *theirs;
+            }
+        }
+        usage
+    }
+
+    pub fn own_usage(&self) -> Usage {
         let mut usage = Usage::default();
         for step in &self.steps {
             match step {

@@ -1,4 +1,4 @@
-use crate::{Abacist, Error, Policy};
+use crate::{Abacist, Error, Policy, Tool};
 use abacist_engine::{Engine, Front, Settings};
 use abacist_types::{Event, Observer};
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -14,6 +14,7 @@ pub struct Builder {
     cache: Option<PathBuf>,
     overrides: Vec<(String, String)>,
     observer: Option<Observer>,
+    tools: Vec<Tool>,
 }
 
 impl Builder {
@@ -48,6 +49,12 @@ impl Builder {
         self
     }
 
+    /// A tool for an agent, and for programs that are [granted](crate::Grants::tool) it.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
     /// Receives one-line notices, such as which model is in use. By default nothing is printed.
     pub fn on_notice(self, tell: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let observer = Observer::new(move |event| {
@@ -64,6 +71,7 @@ impl Builder {
         for (key, text) in &self.overrides {
             settings.set(key, text, "Builder")?;
         }
+        settings.own_tools = self.tools.into_iter().map(|tool| tool.0).collect::<Result<_, _>>()?;
         let observer = self.observer.unwrap_or_else(Observer::silent);
         Ok(Abacist { engine: Arc::new(Engine::open(settings, LIBRARY, observer).await?) })
     }

@@ -18,19 +18,24 @@
 #![warn(missing_docs)]
 
 mod builder;
+mod grants;
 mod requests;
+mod session;
 
 pub use abacist_engine::{Format, render};
 pub use abacist_types::{
-    Agreement, Answer, AnswerStatus, Artifact, Candidate, Doubt, Error, ErrorKind, ExecStatus,
-    Execution, Failure, FailureKind, Isolation, Language, Policy, Problem, Program, Resources,
-    Timing, Usage, Value, ValueType, Working,
+    Agreement, Answer, AnswerStatus, Artifact, Candidate, Change, ChangeKind, Doubt, Error,
+    ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language, Policy, Problem,
+    Program, Resources, Timing, Usage, Value, ValueType, Working,
 };
 pub use builder::Builder;
+pub use grants::{Grants, Tool};
 pub use requests::{Ask, Data, Exec};
+pub use session::Session;
 
-use abacist_engine::Engine;
-use std::sync::Arc;
+use abacist_engine::{Engine, FlowOptions, Inputs};
+use abacist_types::Run;
+use std::{path::Path, sync::Arc};
 
 /// The model, the warm sandboxes and the store. Clones share them.
 #[derive(Clone)]
@@ -51,8 +56,33 @@ impl Abacist {
 
     /// Has the model write a program, runs it, and repairs it if it fails.
     pub async fn ask(&self, ask: impl Into<Ask>) -> Result<Answer, Error> {
-        let run = self.engine.ask(&ask.into().0).await?;
-        run.error().cloned().map_or_else(|| Ok(Answer::from(&run)), Err)
+        answer_of(&self.engine.ask(&ask.into().0).await?)
+    }
+
+    /// The session of this name, which its first turn makes.
+    pub fn session(&self, name: &str) -> Result<Session, Error> {
+        Ok(Session { abacist: self.clone(), session: self.engine.session(Some(name))? })
+    }
+
+    /// Runs a flow's file, or goes on with it if its last run was stopped. Its value is its last step's.
+    pub async fn run_flow(
+        &self,
+        path: impl AsRef<Path>,
+        data: Data,
+        grants: Grants,
+    ) -> Result<Answer, Error> {
+        let options =
+            FlowOptions { inputs: Inputs { access: grants.0, ..data.0 }, ..FlowOptions::default() };
+        answer_of(&self.engine.run_flow(path.as_ref(), &options).await?)
+    }
+
+    /// Makes the writes of an [`Answer`] that is `staged`, at most once. Returns what came of each program.
+    pub async fn apply(&self, run: &str) -> Result<Vec<Execution>, Error> {
+        let mut executions = Vec::new();
+        for staged in self.engine.to_apply(self.engine.run(run).await?).await? {
+            executions.push(self.engine.apply(&staged, None).await?.execution()?.clone());
+        }
+        Ok(executions)
     }
 
     /// Runs a given program in a fresh sandbox. It needs no model.
@@ -69,7 +99,7 @@ impl Abacist {
     /// Keeps the program of a run, such as an [`Answer::id`], under a name or a path that ends in `.toml`.
     /// Returns what you should know about it.
     pub async fn save_recipe(&self, run: &str, name: &str) -> Result<Vec<String>, Error> {
-        Ok(self.engine.save_recipe(&self.engine.run(run).await?, name, false)?.1)
+        Ok(self.engine.save_recipe(&self.engine.run(run).await?, name, false).await?.1)
     }
 
     /// Runs a recipe on new data, with these parameters changed. It needs no model.
@@ -81,12 +111,13 @@ impl Abacist {
     ) -> Result<Execution, Error> {
         let parameters: Vec<_> =
             parameters.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        self.engine
-            .run_recipe(&self.engine.recipe(name)?, data.0, &parameters, Default::default())
-            .await?
-            .execution()
-            .cloned()
+        let run = self.engine.run_recipe(name, data.0, &parameters, Default::default()).await?;
+        run.execution().cloned()
     }
+}
+
+fn answer_of(run: &Run) -> Result<Answer, Error> {
+    run.error().cloned().map_or_else(|| Ok(Answer::from(run)), Err)
 }
 
 /// A JSON Schema, for [`Ask::schema`].

@@ -1,5 +1,5 @@
-use crate::{Language, Program, Schema, ValueType};
-use abacist_engine::{FileSpec, Inputs, Question, Script, Wanted, Writes};
+use crate::{Grants, Language, Program, Schema, ValueType};
+use abacist_engine::{FileSpec, Inputs, Manner, Question, Script, Wanted, Writes};
 use std::path::PathBuf;
 
 /// A question for [`Abacist::ask`](crate::Abacist::ask). A plain string is one too.
@@ -35,7 +35,23 @@ impl Ask {
 
     /// The files and the database that the question is about.
     pub fn data(self, data: Data) -> Self {
-        Self(Question { inputs: data.0, ..self.0 })
+        Self(Question { inputs: Inputs { access: self.0.inputs.access, ..data.0 }, ..self.0 })
+    }
+
+    /// What its programs may reach.
+    pub fn grants(mut self, grants: Grants) -> Self {
+        self.0.inputs.access = grants.0;
+        self
+    }
+
+    /// Has the model split it into steps, which run as a flow.
+    pub fn plan(self) -> Self {
+        Self(Question { manner: Manner::Plan, ..self.0 })
+    }
+
+    /// Has the model act and observe, step by step. It gets the tools that are granted, or else all.
+    pub fn agent(self) -> Self {
+        Self(Question { manner: Manner::Agent, ..self.0 })
     }
 
     /// Sends the model the names and types of the data, and none of its values.
@@ -104,7 +120,13 @@ impl Exec {
 
     /// The files and the database that the program can use.
     pub fn data(self, data: Data) -> Self {
-        Self(Script { inputs: data.0, ..self.0 })
+        Self(Script { inputs: Inputs { access: self.0.inputs.access, ..data.0 }, ..self.0 })
+    }
+
+    /// What the program may reach. Its requests and calls are sent, and its changes to mounts are staged.
+    pub fn grants(mut self, grants: Grants) -> Self {
+        self.0.inputs.access = grants.0;
+        self
     }
 
     /// The program's arguments.

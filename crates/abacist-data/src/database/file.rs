@@ -84,7 +84,12 @@ impl Snapshot {
     }
 
     pub fn attachment(&self) -> Attachment {
-        Attachment { path: PART.into(), content: self.key.clone(), part: PART.into() }
+        Attachment {
+            path: PART.into(),
+            content: self.key.clone(),
+            part: PART.into(),
+            is_writable: false,
+        }
     }
 
     pub fn differs_from(&self, changed: &[u8]) -> bool {

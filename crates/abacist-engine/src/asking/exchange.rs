@@ -2,10 +2,10 @@
 
 use super::Asking;
 use crate::{
-    caller::{Caller, Exchange, Sampling, Turns},
-    template::{Template, Variables},
+    caller::{Caller, Sampling, Turns},
+    template::Variables,
 };
-use abacist_types::{Finish, Prompt, Reply, Result, Step};
+use abacist_types::{Finish, Prompt, Result};
 
 /// Enough for the same prompt to lead another way.
 pub(super) const FRESH_TEMPERATURE: f64 = 0.6;
@@ -22,43 +22,6 @@ impl Asking<'_> {
                 Some(prompt.seed.unwrap_or(self.recorder.seed).wrapping_add(1000 * index as u64));
         }
         (prompt, index)
-    }
-
-    pub(super) async fn call(
-        &mut self,
-        caller: &Caller<'_>,
-        template: &Template,
-        (prompt, index): (Prompt, usize),
-        attempt: u32,
-    ) -> Result<Reply> {
-        let call = caller.plan(prompt, index).await?;
-        self.note_prompt(caller, template, call.prompt.clone(), attempt).await?;
-        self.note_reply(caller.complete(call, true).await).await
-    }
-
-    pub(super) async fn note_prompt(
-        &mut self,
-        caller: &Caller<'_>,
-        template: &Template,
-        prompt: Prompt,
-        attempt: u32,
-    ) -> Result<()> {
-        let model = caller.profile().await?.identity.clone();
-        self.recorder
-            .add(Step::Prompted { attempt, template: template.id.clone(), model, prompt })
-            .await
-    }
-
-    pub(super) async fn note_reply(
-        &mut self,
-        Exchange { reply, usage, is_cached, elapsed_ms, .. }: Exchange,
-    ) -> Result<Reply> {
-        let step = match reply.clone() {
-            Ok(reply) => Step::Replied { reply, cached: is_cached, elapsed_ms },
-            Err(_) => Step::Unanswered { usage, elapsed_ms },
-        };
-        self.recorder.add(step).await?;
-        reply
     }
 
     /// For a reply in words. `shown` has the variables beyond the question's own.
@@ -83,7 +46,7 @@ impl Asking<'_> {
         let prompt = caller
             .prompt(&template, turns, Sampling { seed: self.method.seed, ..Sampling::default() })
             .await?;
-        let reply = self.call(caller, &template, (prompt, 0), 1).await?;
+        let reply = self.recorder.call(caller, &template, (prompt, 0), 1).await?;
         Ok((reply.finish == Finish::Complete).then(|| self.engine.redactor.text(reply.text.trim())))
     }
 

@@ -1,6 +1,6 @@
 //! What the model is shown at each attempt.
 
-use super::{Asking, exchange::FRESH_TEMPERATURE, sample::Failed};
+use super::{Asking, exchange::FRESH_TEMPERATURE, history, sample::Failed};
 use crate::{
     approach::{Approach, Retrieval},
     ask::spelled,
@@ -17,6 +17,8 @@ use abacist_types::{Message, Prompt, Result, Role, Setback};
 const BYTES_FOR_EACH_TOKEN: f64 = 0.6;
 const LONGEST_PROFILE: usize = 16 << 10;
 const MOST_TABLES_SAMPLED: usize = 16;
+/// A session's earlier turns can take this share of the window.
+const SHARE_FOR_HISTORY: u64 = 4;
 
 impl Asking<'_> {
     async fn room(&self) -> Result<usize> {
@@ -25,7 +27,8 @@ impl Asking<'_> {
     }
 
     pub(super) async fn gather_notes(&mut self) -> Result<()> {
-        if self.method.selection.examples > 0 {
+        // A question that leans on earlier ones is like none that stands alone.
+        if self.method.selection.examples > 0 && !self.attached.has_a_past() {
             let (question, data) =
                 (self.question.text.trim(), examples::names_in(&self.attached.shape()));
             let mut all = self.engine.examples().await?;
@@ -37,15 +40,21 @@ impl Asking<'_> {
             });
             self.notes.examples = examples::like(question, all);
         }
-        if self.attached.is_empty() {
-            return Ok(());
-        }
         if let Some(database) = self.attached.database.as_mut().filter(|_| !self.is_private) {
             database.sample(&self.question.text, MOST_TABLES_SAMPLED).await?;
         }
-        let profile =
-            self.attached.profile(&self.question.text, self.is_private, self.room().await?);
-        self.notes.profile = Some(self.engine.redactor.text(&profile));
+        if self.attached.is_empty() && self.attached.stands_alone() {
+            return Ok(());
+        }
+        let (text, room) = (&self.question.text, self.room().await?);
+        let mut parts = vec![self.attached.background(text, self.is_private, room)];
+        if self.attached.granted.grants.browser {
+            parts.extend(
+                self.engine.outline_pages(&self.attached, text, self.is_private, room).await?,
+            );
+        }
+        self.notes.profile = Some(self.engine.redactor.text(parts.join("\n").trim()))
+            .filter(|text| !text.is_empty());
         Ok(())
     }
 
@@ -64,8 +73,10 @@ impl Asking<'_> {
         };
         // The shipped ones are in this template's manner, and would pull against another's.
         let is_general = template.id.name == "python";
-        let may_lack_facts =
-            asked.context.is_none() && self.attached.is_empty() && !has_quantities(asked.question);
+        let may_lack_facts = asked.context.is_none()
+            && self.notes.profile.is_none()
+            && self.attached.granted.is_empty()
+            && !has_quantities(asked.question);
         let suits = |example: &&Example| {
             example.program.language == *language
                 && match retrieves {
@@ -113,10 +124,22 @@ impl Asking<'_> {
             .as_ref()
             .filter(|_| !template.shows_data())
             .map(|data| format!("{directions}\n{data}"));
-        let parts: Vec<_> = [asked.context, data.as_deref(), self.notes.restatement.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect();
+        let past = self.attached.turn.as_ref().map_or(&[][..], |turn| &turn.history);
+        let past = history::exchanges(
+            past,
+            template,
+            asked,
+            self.is_private,
+            self.caller.profile().await?.window / SHARE_FOR_HISTORY,
+        )?;
+        let parts: Vec<_> = [
+            asked.context.filter(|_| past.is_empty()),
+            data.as_deref(),
+            self.notes.restatement.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         let context = parts.join("\n\n");
         let others: Vec<_> = self
             .others
@@ -141,7 +164,11 @@ impl Asking<'_> {
             template.question(variables)?,
             self.like(approach, copies)?,
         );
-        let turns = |own| Turns { system: system.clone(), like: like.clone(), own };
+        let turns = |own: Vec<_>| Turns {
+            system: system.clone(),
+            like: like.clone(),
+            own: [&past[..], &own].concat(),
+        };
         let cuts = earlier.iter().filter(|failed| failed.setback == Setback::Truncated).count();
         let mut sampling =
             Sampling { temperature: 0.0, seed: self.method.seed, doublings: cuts as u32 };

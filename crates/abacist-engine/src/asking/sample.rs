@@ -2,7 +2,7 @@
 
 use super::Asking;
 use crate::{
-    Question, Writes,
+    Question,
     accept::accept,
     approach::Approach,
     caller::Exchange,
@@ -60,14 +60,15 @@ impl Asking<'_> {
         loop {
             let attempt = earlier.len() as u32 + 1;
             let reply = if let Some(exchange) = first.take().transpose()? {
-                self.note_prompt(&caller, &approach.template, exchange.prompt.clone(), attempt)
+                self.recorder
+                    .note_prompt(&caller, &approach.template, exchange.prompt.clone(), attempt)
                     .await?;
-                self.note_reply(exchange).await?
+                self.recorder.note_reply(exchange).await?
             } else {
                 self.warm(approach.language).await?;
                 let prompt = self.prompt(approach, &earlier).await?;
                 let distinct = self.distinct(prompt);
-                self.call(&caller, &approach.template, distinct, attempt).await?
+                self.recorder.call(&caller, &approach.template, distinct, attempt).await?
             };
             let failed = match self.try_reply(approach, reply, &earlier).await? {
                 Ok(ending) => return Ok(ending),
@@ -82,6 +83,7 @@ impl Asking<'_> {
                 || is_hopeless
                 || failed.setback == Setback::Refused
                 || approach.is_in_words()
+                || self.attached.effects().has_begun
             {
                 return Ok(Ending::Failed(failed.setback));
             }
@@ -94,7 +96,14 @@ impl Asking<'_> {
         if self.question.dry_run {
             return Ok(());
         }
-        self.engine.executor.prepare(&self.request(Program::new(language, ""))?).await
+        let request = self.request(Program::new(language, ""))?;
+        match &self.attached.turn {
+            Some(turn) if language == Language::Python && request.grants.mounts.is_empty() => {
+                turn.warm(request)
+            }
+            _ => self.engine.executor.prepare(&request).await?,
+        }
+        Ok(())
     }
 
     fn request(&self, program: Program) -> Result<ExecRequest> {
@@ -218,19 +227,18 @@ impl Asking<'_> {
             .ok_or(Ending::Failed(Setback::NoProgram).into())
     }
 
-    /// Its changes to the database last only if it is accepted.
+    /// Its changes last only if it is accepted.
     pub(super) async fn try_program(&mut self, program: &Program) -> Result<Tried> {
         let request = self.request(program.clone())?;
         let execution = self.recorder.execute_over(&self.attached, request, |_| {}).await?;
         match self.judge(&execution, &program.source) {
             Ok((outcome, warning)) => {
-                let id = self.recorder.id();
-                self.engine.settle(&self.attached, &mut self.recorder, &id).await?;
+                self.engine.settle(&self.attached, &mut self.recorder).await?;
                 Ok(Tried::Accepted { outcome, warning, stderr: execution.stderr })
             }
             Err(rejection) => {
                 let (mut setback, discreet) = *rejection;
-                self.attached.roll_back().await?;
+                self.attached.roll_back(&program.source).await?;
                 let mut told = discreet.filter(|_| self.is_private).unwrap_or_else(|| {
                     for_the_model(&setback, &program.source, &self.attached, self.is_private)
                 });
@@ -252,9 +260,10 @@ impl Asking<'_> {
             && execution.result.is_none()
             && answer_type.is_none()
             && wanted.schema.is_none();
-        // A write that matches no row is right, and must not be repaired into one that does.
-        if is_for_its_effect
-            && (!execution.artifacts.is_empty() || self.attached.writes != Writes::Refused)
+        let is_held = self.attached.effects().is_held;
+        if is_held
+            || is_for_its_effect
+                && (!execution.artifacts.is_empty() || self.attached.is_for_writing())
         {
             return Ok((Outcome::Ran(None), None));
         }

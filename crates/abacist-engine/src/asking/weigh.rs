@@ -18,6 +18,7 @@ impl Asking<'_> {
     /// The warning for a program that names none of the data, and may hold a value from its profile.
     pub(super) fn unread_data(&self, program: &Program) -> Option<String> {
         let is_unread = !self.attached.is_empty()
+            && !self.attached.has_a_past()
             && !self.attached.is_named_in(&program.source, program.language);
         is_unread.then(|| "the program reads none of the data".into())
     }

@@ -72,6 +72,7 @@ fn each_clue_gives_way_to_the_one_before_it() {
         has_files: true,
         has_large_tables: true,
         has_a_database: true,
+        ..Clues::default()
     };
     let mut next = |language, reason: &str, forget: fn(&mut Clues)| {
         let choice = choose(clues, SMALL).unwrap();

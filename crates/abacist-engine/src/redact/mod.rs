@@ -8,7 +8,7 @@ use abacist_types::{Event, Mask, Observer, REDACTED};
 use regex::{Regex, RegexBuilder};
 use std::{
     ops::Range,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard},
 };
 
 /// The pattern that stands for card numbers, which need a checksum as well as a form.
@@ -39,7 +39,7 @@ impl Pattern {
 
 #[derive(Default)]
 pub(crate) struct Redactor {
-    secrets: Vec<String>,
+    secrets: RwLock<Vec<String>>,
     patterns: Vec<Pattern>,
     /// The user has said that text which looks like a key is not one.
     pub ignores_key_shapes: bool,
@@ -47,10 +47,40 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     pub fn new(secrets: impl IntoIterator<Item = String>, patterns: Vec<Pattern>) -> Self {
-        let mut secrets: Vec<_> = secrets.into_iter().flat_map(spellings).collect();
-        secrets.retain(|secret| !secret.is_empty());
-        secrets.dedup();
-        Self { secrets, patterns, ignores_key_shapes: false }
+        let redactor = Self { patterns, ..Self::default() };
+        secrets.into_iter().for_each(|secret| redactor.learn(&secret));
+        redactor
+    }
+
+    pub fn learn(&self, secret: &str) {
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        for spelled in spellings(secret.into()) {
+            if !spelled.is_empty() && !secrets.contains(&spelled) {
+                secrets.push(spelled);
+            }
+        }
+    }
+
+    fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
+        self.secrets.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether `bytes`, which need not be text, hold a secret that is known by its value.
+    pub fn is_known_in(&self, bytes: &[u8]) -> bool {
+        self.secrets().iter().any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+    }
+
+    /// For a tool's reply, which may quote its own key. What merely looks like a key is its data.
+    pub fn without_known(
+        &self,
+        mut reply: Result<serde_json::Value, String>,
+    ) -> Result<serde_json::Value, String> {
+        let known = |text: &str| self.is_known_in(text.as_bytes()).then(|| self.text(text));
+        match &mut reply {
+            Ok(json) => json.mask(&known),
+            Err(why) => why.mask(&known),
+        };
+        reply
     }
 
     /// Returns whether anything was masked.
@@ -95,7 +125,7 @@ impl Redactor {
             .filter(|_| !self.ignores_key_shapes)
             .flat_map(|shape| shape.find(text))
             .collect();
-        for secret in &self.secrets {
+        for secret in self.secrets().iter() {
             found.extend(places_of(secret, text).chain(stump(secret, text)));
         }
         for pattern in &self.patterns {
@@ -112,8 +142,8 @@ impl Redactor {
     /// An empty text says that the reply has ended.
     pub fn before(self: &Arc<Self>, observer: Observer) -> Observer {
         let (redactor, held) = (self.clone(), Mutex::new(String::new()));
-        let by_lines = !self.patterns.is_empty() || self.secrets.iter().any(|s| s.contains(' '));
-        let spans_lines = self.secrets.iter().any(|secret| secret.contains('\n'));
+        let by_lines = !self.patterns.is_empty() || self.secrets().iter().any(|s| s.contains(' '));
+        let spans_lines = self.secrets().iter().any(|secret| secret.contains('\n'));
         Observer::new(move |event| {
             let Event::ReplyText(more) = event else { return observer.emit(event) };
             let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);

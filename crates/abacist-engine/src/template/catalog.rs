@@ -29,6 +29,8 @@ const COMMON: &[&str] = &[
     include_str!("../../templates/working.toml"),
     include_str!("../../templates/restate.toml"),
     include_str!("../../templates/reviewer.toml"),
+    include_str!("../../templates/plan.toml"),
+    include_str!("../../templates/agent.toml"),
     include_str!("../../templates/plain-pal.toml"),
     include_str!("../../templates/prose.toml"),
 ];

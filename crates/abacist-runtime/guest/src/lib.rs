@@ -26,6 +26,9 @@ pub struct Request {
     policy: String,
     pub allow_imports: Vec<String>,
     pub allow_commands: Vec<String>,
+    /// The check's rules that a grant lifts.
+    #[serde(default)]
+    lifted: Vec<String>,
     /// Each as its name and then its columns' types, between spaces.
     #[serde(default)]
     pub tables: Vec<String>,
@@ -50,19 +53,22 @@ enum Order {
 }
 
 /// The harness's end of the channel: JSON, each message behind a 32-bit length.
-pub struct Channel(UnixStream);
+pub struct Channel {
+    stream: UnixStream,
+    lifted: Vec<String>,
+}
 
 impl Channel {
     fn send(&mut self, message: &Json) -> io::Result<()> {
         let body = message.to_string();
-        self.0.write_all(&[&(body.len() as u32).to_be_bytes(), body.as_bytes()].concat())
+        self.stream.write_all(&[&(body.len() as u32).to_be_bytes(), body.as_bytes()].concat())
     }
 
     fn receive(&mut self) -> io::Result<Order> {
         let mut length = [0; 4];
-        self.0.read_exact(&mut length)?;
+        self.stream.read_exact(&mut length)?;
         let mut body = vec![0; u32::from_be_bytes(length) as usize];
-        self.0.read_exact(&mut body)?;
+        self.stream.read_exact(&mut body)?;
         Ok(serde_json::from_slice(&body)?)
     }
 
@@ -74,8 +80,10 @@ impl Channel {
 
     /// Tells the host what the check found. Returns whether the program may run.
     pub fn note(&mut self, findings: &[Finding]) -> io::Result<bool> {
+        let holds = |found: &&Finding| !self.lifted.iter().any(|rule| rule == found.rule);
+        let findings: Vec<_> = findings.iter().filter(holds).collect();
         self.send(&json!({"noted": findings}))?;
-        Ok(findings.iter().all(Finding::is_a_warning))
+        Ok(findings.into_iter().all(Finding::is_a_warning))
     }
 }
 
@@ -85,7 +93,7 @@ pub fn serve(
     run: fn(&Request, &mut Channel) -> io::Result<Report>,
 ) -> io::Result<()> {
     abacist_lockdown::abacist_serve();
-    let mut channel = Channel(abacist_lockdown::take_link()?.into());
+    let mut channel = Channel { stream: abacist_lockdown::take_link()?.into(), lifted: Vec::new() };
     let mut request = loop {
         channel.send(&json!({"ready": {"toolchain": toolchain}}))?;
         if let Order::Run(request) = channel.receive()? {
@@ -93,9 +101,10 @@ pub fn serve(
         }
     };
     request.source = request.source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    channel.lifted = std::mem::take(&mut request.lifted);
     let report = run(&request, &mut channel).unwrap_or_else(|error| Raised::from(error).into());
     channel.send(&json!({"done": report}))?;
     // Stay until the host has measured this process, which it may then kill.
-    let _ = channel.0.read(&mut [0]);
+    let _ = channel.stream.read(&mut [0]);
     exit(report.exit_code.into())
 }

@@ -4,7 +4,8 @@ use crate::RuntimeOptions;
 use abacist_sandbox::ServerSpec;
 use abacist_toolchain::{Cache, CondaEnvironment};
 use abacist_types::{
-    ExecRequest, Execution, FailureKind, Isolation, Language, Limits, Result, with_languages,
+    ErrorKind::Usage, ExecRequest, Execution, FailureKind, Isolation, Language, Limits, Result,
+    with_languages,
 };
 use async_trait::async_trait;
 
@@ -23,12 +24,19 @@ macro_rules! register {
 
 with_languages!(register);
 
+pub use javascript::PAGE_OUTLINE;
+
 #[async_trait]
 pub(crate) trait Runtime: Send + Sync {
     fn profile(&self) -> &'static Profile;
 
     /// Installs the toolchain if it is missing, and says how to start a fork server.
     async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
+
+    /// Changes a fork server so that its programs can drive Chromium.
+    async fn add_browser(&self, _: &mut ServerSpec, _: &Cache, _: &RuntimeOptions) -> Result<()> {
+        Err(Usage.error("only JavaScript has the browser"))
+    }
 
     /// The slow libraries that a fork server for this request should load.
     fn preloads(&self, _request: &ExecRequest) -> Vec<String> {
@@ -68,6 +76,10 @@ pub struct Profile {
     pub tables_are: &'static str,
     /// Likewise how they query a database, if they can. That takes calling the host.
     pub database_is: Option<&'static str>,
+    /// Likewise how they make a request, if they can.
+    pub network_is: Option<&'static str>,
+    /// The modules or commands that the strict policy allows once files or variables are granted.
+    pub file_tools: &'static [&'static str],
     /// Each pattern matches a way to read today's date, and has what stands for it in a recipe.
     pub todays: &'static [(&'static str, &'static str)],
     pub suits_question: Option<Cue>,
@@ -112,6 +124,8 @@ impl Profile {
         reads_fields: false,
         tables_are: "Each table is a CSV file in the working directory, named after it, with a header.",
         database_is: None,
+        network_is: None,
+        file_tools: &[],
         todays: &[],
         compiler: None,
         first_try_ms: None,

@@ -21,6 +21,7 @@ fn attach(request: &mut ExecRequest, name: &str, content: &[u8]) {
         path: format!("work/{name}"),
         content: key,
         part: "file".into(),
+        is_writable: false,
     });
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{
     launch::map_own_user,
+    loopback,
     plan::{
         ChildPlan, Confinement, During, FileRules, InputFile, SANDBOX_ID, SetupError,
         SetupStep as Step, Walls,
@@ -14,7 +15,7 @@ use landlock::{
     Scope, path_beneath_rules,
 };
 use rustix::{
-    mount::{MountFlags, mount},
+    mount::{MountFlags, mount, mount_bind_recursive},
     process::{self, DumpableBehavior, Gid, Resource, Rlimit, Uid},
     thread::{self, CapabilitySet, CapabilitySets},
 };
@@ -41,22 +42,40 @@ pub(crate) fn volunteer_for_oom() -> Result<(), SetupError> {
     fs::write("/proc/self/oom_score_adj", "1000").during(Step::Limits)
 }
 
-/// For an init in new namespaces. The program inherits all of it.
-pub(crate) fn in_namespaces(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
+/// For an init in new namespaces. The program inherits all of it. Returns any listener for the proxy.
+pub(crate) fn in_namespaces(
+    confinement: &Confinement,
+    plan: &ChildPlan,
+) -> Result<Option<OwnedFd>, SetupError> {
     map_own_user("/proc/self", SANDBOX_ID, SANDBOX_ID).during(Step::MapUser)?;
     volunteer_for_oom()?;
     process::setsid().during(Step::Namespaces)?;
+    let listener =
+        confinement.proxy_port.map(loopback::listen).transpose().during(Step::Network)?;
     let proc_flags = INERT | MountFlags::NOEXEC | MountFlags::RDONLY;
     mount("proc", "/proc", "proc", proc_flags, c"subset=pid").during(Step::Proc)?;
     mount_scratch(plan).during(Step::Scratch)?;
     furnish_scratch(confinement, plan)?;
+    place_mounts(confinement, plan).during(Step::Scratch)?;
     // Counted for each user namespace, so siblings do not share it. Init is one of them.
     set_limits(plan, (Resource::Nproc, plan.processes + 1))?;
     drop_capabilities().during(Step::Capabilities)?;
     // A program shares init's user, and must not get at its descriptors or memory.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Capabilities)?;
     restrict_files(&confinement.files, &plan.scratch)?;
-    sys::apply_filter(&confinement.filter).during(Step::Seccomp)
+    sys::apply_filter(&confinement.filter).during(Step::Seccomp)?;
+    Ok(listener)
+}
+
+/// Beside the scratch folder's own, so that a program's paths to both stay relative.
+fn place_mounts(confinement: &Confinement, plan: &ChildPlan) -> io::Result<()> {
+    for (source, name) in confinement.mounts.iter().rev() {
+        let place = scratch(plan).join(name);
+        fs::create_dir(&place)?;
+        mount_bind_recursive(source, &place)?;
+        std::env::set_current_dir(place)?;
+    }
+    Ok(())
 }
 
 /// For a program among the host's processes. Returns the listener for its init's gate.
@@ -95,13 +114,16 @@ fn mount_scratch(plan: &ChildPlan) -> io::Result<()> {
 fn furnish_scratch(confinement: &Confinement, plan: &ChildPlan) -> Result<(), SetupError> {
     let mut folders = confinement.scratch_folders.iter().map(|name| scratch(plan).join(name));
     folders.clone().try_for_each(fs::create_dir).during(Step::Scratch)?;
-    for InputFile { source, path, is_copied } in &confinement.inputs {
+    for InputFile { source, path, is_copied, is_writable } in &confinement.inputs {
         let path = scratch(plan).join(path);
+        if *is_writable {
+            path.parent().map(fs::create_dir_all).transpose().during(Step::Scratch)?;
+        }
         let copy = || {
             fs::File::options()
                 .write(true)
                 .create_new(true)
-                .mode(0o444)
+                .mode(if *is_writable { 0o644 } else { 0o444 })
                 .open(&path)?
                 .write_all(&fs::read(source)?)
         };

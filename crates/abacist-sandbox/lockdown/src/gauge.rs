@@ -6,7 +6,7 @@ use crate::{
     proc::{FirstProcess, Proc, size},
 };
 use rustix::{
-    fs::{AtFlags, FileType, statat, statvfs},
+    fs::{AtFlags, FileType, major, minor, statat, statvfs},
     process::Pid,
 };
 use std::{
@@ -15,6 +15,7 @@ use std::{
     os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
+    time::Instant,
 };
 
 /// Without a cgroup, nothing shows how much a shared anonymous mapping holds: its pages can leave
@@ -54,11 +55,60 @@ pub struct Gauge {
     extent: Extent,
     only_mapped: Mutex<HashSet<u64>>,
     first: OnceLock<Option<FirstProcess>>,
+    staged: Option<Staged>,
+}
+
+/// Folders on the host's disk that a program can write to, beside its `tmpfs`.
+pub struct Staged {
+    folders: Vec<PathBuf>,
+    /// What they held before the program.
+    before: Reading,
+    /// What they have gained, and when to look again.
+    latest: Mutex<(Reading, Instant)>,
+}
+
+impl Staged {
+    pub fn new(folders: Vec<PathBuf>) -> Self {
+        let mut before = Reading::default();
+        add_files(&mut before, &folders, u64::MAX - 1);
+        Self { folders, before, latest: Mutex::new((Reading::default(), Instant::now())) }
+    }
+
+    /// `device` is as a process's `maps` has it.
+    fn is_on(&self, device: Option<&str>) -> bool {
+        let own = self.folders.iter().flat_map(std::fs::metadata).map(|folder| folder.dev());
+        own.map(|own| format!("{:02x}:{:02x}", major(own), minor(own)))
+            .any(|own| Some(&*own) == device)
+    }
+
+    /// A large tree takes long to walk, so this walks for a fifth of the time at most.
+    fn gain(&self, most_files: u64) -> Reading {
+        let (mut latest, started) =
+            (self.latest.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        if started >= latest.1 {
+            let mut now = Reading::default();
+            add_files(&mut now, &self.folders, self.before.files + most_files);
+            now.files = now.files.saturating_sub(self.before.files);
+            now.disk_bytes = now.disk_bytes.saturating_sub(self.before.disk_bytes);
+            *latest = (now, started + started.elapsed() * 5);
+        }
+        latest.0
+    }
 }
 
 impl Gauge {
     pub fn new(proc: OwnedFd, extent: Extent) -> Self {
-        Self { proc: Proc(proc), extent, only_mapped: Mutex::default(), first: OnceLock::new() }
+        Self {
+            proc: Proc(proc),
+            extent,
+            only_mapped: Mutex::default(),
+            first: OnceLock::new(),
+            staged: None,
+        }
+    }
+
+    pub fn with_staged(self, staged: Option<Staged>) -> Self {
+        Self { staged, ..self }
     }
 
     /// The scratch folder of a program that has no namespaces.
@@ -111,7 +161,13 @@ impl Gauge {
                 add_files(&mut reading, std::slice::from_ref(scratch), care.files);
                 self.add_memory(&mut reading, &processes, care);
             }
-            Extent::Namespace => self.add_memory(&mut reading, &processes, care),
+            Extent::Namespace => {
+                if let Some(gain) = self.staged.as_ref().map(|staged| staged.gain(care.files)) {
+                    (reading.files, reading.disk_bytes) = (gain.files, gain.disk_bytes);
+                }
+                let finds_hidden = care.finds_hidden || self.staged.is_some();
+                self.add_memory(&mut reading, &processes, Care { finds_hidden, ..care })
+            }
         }
         reading
     }
@@ -170,16 +226,20 @@ impl Gauge {
                 if mapping.ends_with(" /dev/zero (deleted)") || mapping.contains(" [anon_shmem:") {
                     shared.extend(inode);
                 }
-                if let Extent::Group(_, scratch) = &self.extent
-                    && mapping.ends_with(" (deleted)")
-                    && mapping.contains(&*scratch.to_string_lossy())
-                {
+                let is_on_disk = match &self.extent {
+                    Extent::Group(_, scratch) => mapping.contains(&*scratch.to_string_lossy()),
+                    _ => self
+                        .staged
+                        .as_ref()
+                        .is_some_and(|staged| staged.is_on(mapping.split(' ').nth(3))),
+                };
+                if is_on_disk && mapping.ends_with(" (deleted)") {
                     unnamed.extend(inode);
                 }
             }
         }
         let sockets = match self.extent {
-            Extent::Namespace => folders.iter().find_map(|folder| {
+            Extent::Namespace if self.staged.is_none() => folders.iter().find_map(|folder| {
                 let counts = self.proc.read(&format!("{folder}/net/sockstat")).ok()?;
                 counts.split_ascii_whitespace().nth(2)?.parse().ok()
             }),

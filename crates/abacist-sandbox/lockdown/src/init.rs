@@ -73,8 +73,9 @@ impl Init<'_> {
         drop(cgroup_files);
         sys::reap_automatically(false);
         sys::block_signals(true);
+        let mut proxy = None;
         match self.confinement.walls {
-            Walls::Namespaces => confine::in_namespaces(self.confinement, self.plan)?,
+            Walls::Namespaces => proxy = confine::in_namespaces(self.confinement, self.plan)?,
             Walls::Landlock => process::set_child_subreaper(Some(Pid::INIT)).during(Step::Fork)?,
             Walls::Gvisor => {}
         }
@@ -100,7 +101,7 @@ impl Init<'_> {
             }
             listener = fds.pop();
         }
-        self.hand_over(program, far_ends, listener).map(Some).during(Step::Pipes)
+        self.hand_over(program, far_ends, proxy, listener).map(Some).during(Step::Pipes)
     }
 
     /// Gives up what init keeps.
@@ -123,6 +124,7 @@ impl Init<'_> {
         &self,
         program: Pid,
         far_ends: Option<Streams>,
+        proxy: Option<OwnedFd>,
         listener: Option<OwnedFd>,
     ) -> io::Result<Forked> {
         streams::release()?;
@@ -134,7 +136,7 @@ impl Init<'_> {
                 fds.push(process::pidfd_open(process, PidfdFlags::empty())?);
             }
             fds.extend([proc.0.try_clone()?, fuse.try_clone()?]);
-            fds.extend(far_ends);
+            fds.extend(far_ends.into_iter().chain(proxy));
         }
         wire::send(
             &self.status,

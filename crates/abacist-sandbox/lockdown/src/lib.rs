@@ -33,6 +33,7 @@ pub mod wire;
 mod confine;
 mod gate;
 mod init;
+mod loopback;
 mod proc;
 mod root;
 #[expect(unsafe_code, reason = "exports a C symbol")]

@@ -18,6 +18,11 @@ pub enum Entry {
         source: PathBuf,
         target: PathBuf,
     },
+    /// A host folder that programs can change.
+    Writable {
+        source: PathBuf,
+        target: PathBuf,
+    },
     Device(PathBuf),
     Folder(PathBuf),
     File {
@@ -77,8 +82,13 @@ pub enum Walls {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Confinement {
     pub walls: Walls,
-    /// Made in the scratch folder. The first is the working directory.
+    /// Made in the scratch folder. The first has the program's own files, and is the working
+    /// directory unless there are mounts.
     pub scratch_folders: Vec<String>,
+    /// Folders of the tree, each with its name in the scratch folder. The first is the working directory.
+    pub mounts: Vec<(PathBuf, String)>,
+    /// The port on the sandbox's own loopback at which the supervisor listens.
+    pub proxy_port: Option<u16>,
     pub inputs: Vec<InputFile>,
     /// Beside these, a program can write to its scratch folder.
     pub files: FileRules,
@@ -95,6 +105,7 @@ pub struct InputFile {
     pub path: PathBuf,
     /// Else it is a link, which `grep -r` and `find -type f` pass over.
     pub is_copied: bool,
+    pub is_writable: bool,
 }
 
 /// For the fork server: make one child.
@@ -129,7 +140,8 @@ pub enum Report {
     /// Comes with the pidfd of what the launcher started.
     Launched,
     /// Comes with the pidfds of init and the program, their `/proc`, the fuse, the channel, and
-    /// standard input, output and error. No descriptor can leave gVisor.
+    /// standard input, output and error, and then any listener for the proxy. No descriptor can
+    /// leave gVisor.
     ///
     /// The fuse is a timer that the supervisor sets, and at whose end init kills the program.
     Locked,
@@ -168,6 +180,7 @@ pub enum SetupStep {
     Root,
     Proc,
     Scratch,
+    Network,
     Pipes,
     Limits,
     Capabilities,

@@ -24,14 +24,17 @@ const BUILDING_SITE: &str = "/tmp";
 
 pub(crate) const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-/// A detached, read-only copy of each mount that `entries` asks for, with its target.
+/// A detached copy of each mount that `entries` asks for, with its target.
 pub(crate) fn take_mounts(entries: &[Entry]) -> io::Result<Vec<(OwnedFd, &Path)>> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     let mut mounts = Vec::new();
     for entry in entries {
-        let (source, target, attribute) = match entry {
-            Entry::Bind { source, target } => (source, target, MOUNT_ATTR_NODEV),
-            Entry::Device(path) => (path, path, MOUNT_ATTR_NOEXEC),
+        let (source, target, attributes) = match entry {
+            Entry::Bind { source, target } => {
+                (source, target, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV)
+            }
+            Entry::Writable { source, target } => (source, target, MOUNT_ATTR_NODEV),
+            Entry::Device(path) => (path, path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOEXEC),
             _ => continue,
         };
         let flags = OpenTreeFlags::OPEN_TREE_CLONE
@@ -39,7 +42,7 @@ pub(crate) fn take_mounts(entries: &[Entry]) -> io::Result<Vec<(OwnedFd, &Path)>
             | OpenTreeFlags::AT_RECURSIVE;
         let tree = mount::open_tree(CWD, source, flags)
             .map_err(|errno| io::Error::other(format!("{}: {errno}", source.display())))?;
-        sys::restrict_mount(tree.as_fd(), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | attribute)?;
+        sys::restrict_mount(tree.as_fd(), MOUNT_ATTR_NOSUID | attributes)?;
         mounts.push((tree, target.as_path()));
     }
     Ok(mounts)
@@ -73,7 +76,7 @@ fn build(entries: &[Entry], mounts: Vec<(OwnedFd, &Path)>) -> io::Result<()> {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 result => result?,
             },
-            Entry::Bind { .. } | Entry::Device(_) => {}
+            Entry::Bind { .. } | Entry::Writable { .. } | Entry::Device(_) => {}
         }
     }
     Ok(())

@@ -116,6 +116,18 @@ pub fn restrict_mount(mount: BorrowedFd, attributes: u64) -> io::Result<()> {
     checked(result).map(drop)
 }
 
+/// Brings up `lo` in the network namespace of `socket`.
+pub fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
+    // SAFETY: the request is plain data, and outlives the call.
+    checked(unsafe {
+        let mut request: libc::ifreq = zeroed();
+        request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+        request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK) as libc::c_short;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request)
+    })
+    .map(drop)
+}
+
 fn install_filter(filter: &[Instruction], flags: libc::c_ulong) -> io::Result<i64> {
     let mut steps: Vec<_> =
         filter.iter().map(|&(code, jt, jf, k)| libc::sock_filter { code, jt, jf, k }).collect();

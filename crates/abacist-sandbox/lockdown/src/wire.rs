@@ -17,7 +17,7 @@ use std::{
 const LONGEST_PLAN: usize = 128 << 10;
 /// Small, because a forked process pays for each page that it touches.
 const LONGEST_MESSAGE: usize = 2 << 10;
-const CONTROL_SPACE: usize = rustix::cmsg_space!(ScmRights(8));
+const CONTROL_SPACE: usize = rustix::cmsg_space!(ScmRights(9));
 
 pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)

@@ -15,7 +15,7 @@ pub fn check(bytes: &[u8]) -> bool {
         Some(FromHarness::Step(line, name, datum)) => {
             assert!(abacist_types::Working::new(line, &name, &datum).text.chars().count() <= 201);
         }
-        Some(FromHarness::Ready { .. }) => {}
+        Some(FromHarness::Ready { .. } | FromHarness::File(..) | FromHarness::Ended(_)) => {}
         Some(FromHarness::Noted(findings)) => {
             let mut report = Report::default();
             report.findings = findings;

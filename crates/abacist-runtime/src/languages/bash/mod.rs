@@ -59,6 +59,7 @@ impl Runtime for Bash {
             aliases: &["sh", "shell"],
             spoken: "bash|(?:a )?shell (?:script|command|one-liner)",
             statement: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",
+            network_is: Some("curl --fail --silent --show-error"),
             todays: &[(r"\$\(date \+", "$$(date -d {{today}} +")],
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(Cue {

@@ -1,5 +1,6 @@
 //! JavaScript, in Node. Each sandbox starts from a snapshot that has the harness loaded.
 
+mod browser;
 mod packages;
 
 use super::{Profile, Runtime};
@@ -23,12 +24,15 @@ const NODE: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/node",
 };
-const HARNESS: Files = files!("harness": "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tables.js", "tree.js");
+const HARNESS: Files = files!("harness": "browser.js", "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tables.js", "tree.js");
 /// A snapshot holds only under the flags that made it.
 const FLAGS: [&str; 2] = ["--no-warnings", "--snapshot-blob"];
 /// V8 maps this much for the code that it will compile.
 const CODE_RANGE_BYTES: u64 = 512 << 20;
 const PACKAGES_INSIDE: &str = "/opt/packages/node_modules";
+
+/// A program that takes a URL, and whether to show its text. Its value is the page's outline.
+pub const PAGE_OUTLINE: &str = include_str!("outline.js");
 
 pub(crate) struct JavaScript;
 
@@ -46,8 +50,9 @@ impl Runtime for JavaScript {
             database_is: Some(
                 "query(sql) runs one SQL statement on it, and returns an array of objects.",
             ),
+            network_is: Some("fetch"),
             todays: &[(r"\bnew Date\(\)", r#"new Date("{{today}}T12:00")"#)],
-            templates: &[include_str!("prompt.toml")],
+            templates: &[include_str!("prompt.toml"), include_str!("data/page.toml")],
             own_bytes: 48 << 20,
             own_tasks: 12,
             limit_signs: &[
@@ -89,5 +94,23 @@ impl Runtime for JavaScript {
             spec.binds.push((packages, PACKAGES_INSIDE.into()));
         }
         START.before(spec, cache).await
+    }
+
+    async fn add_browser(
+        &self,
+        spec: &mut ServerSpec,
+        cache: &Cache,
+        options: &RuntimeOptions,
+    ) -> Result<()> {
+        browser::furnish(spec, options.chromium.as_deref())?;
+        // A version that the user has pinned comes first, and so is the one.
+        let pins: Vec<_> =
+            options.node_packages.iter().cloned().chain(browser::PLAYWRIGHT.parse()).collect();
+        let packages = packages::install(&pins, &NODE.install(cache).await?, cache).await?;
+        spec.binds.retain(|(_, target)| target != PACKAGES_INSIDE);
+        spec.command.retain(|argument| argument != PACKAGES_INSIDE);
+        spec.command.push(PACKAGES_INSIDE.into());
+        spec.binds.extend(packages.map(|packages| (packages, PACKAGES_INSIDE.into())));
+        Ok(())
     }
 }

@@ -32,6 +32,7 @@ impl Runtime for Julia {
             spoken: "julia",
             statement: r"\w+(?:\([\w, ]*\))? *=[^=]|using \w+(?:, \w+)*$|function \w+!?\(|println\(|for \w+ (?:in|=) \S+:",
             tables_are: "Each table is already loaded, as a NamedTuple of column vectors in the variable of its name.",
+            network_is: Some("Downloads"),
             todays: &[(r"\btoday\(\)", r#"Date("{{today}}")"#)],
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(HEAVY_LOOPS),

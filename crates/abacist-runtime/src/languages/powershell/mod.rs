@@ -55,6 +55,8 @@ impl Runtime for PowerShell {
             statement: r"\$\w+ *[-+]?=[^=]|function [\w-]+ *[({]|(?:Get|New|Write)-\w+|\(?\d+\.\.\d+\)? *\||\[\w+\]::",
             without_value: "set no variable named `$answer`",
             tables_are: "Each table is already loaded, as an array of objects in the variable of its name.",
+            network_is: Some("Invoke-RestMethod"),
+            file_tools: &["Compress-Archive", "Expand-Archive"],
             todays: &[(r"(?i)\(Get-Date\)", "(Get-Date '{{today}}')")],
             templates: &[include_str!("prompt.toml")],
             large_toolchain: Some(PWSH),

@@ -11,7 +11,7 @@ use crate::{
 };
 use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
 use abacist_toolchain::{Cache, CondaEnvironment};
-use abacist_types::{ErrorKind::Usage, ExecRequest, Result};
+use abacist_types::{ErrorKind::Usage, ExecRequest, Result, ValueType};
 use async_trait::async_trait;
 use std::path::PathBuf;
 
@@ -20,6 +20,7 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
     name: "python",
     specs: &[
         "python 3.13.* *_cp313",
+        "cloudpickle 3.*",
         "numpy 2.*",
         "scipy 1.*",
         "pandas >=2.2,<4",
@@ -37,7 +38,8 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
 const HARNESS: Files = files!("_abacist":
     "__init__.py", "channel.py", "check.py", "conduct.py", "encode.py", "errors.py", "names.py",
     "native.py", "patching.py", "plots.py", "policy.py", "program.py", "rehearsal.py", "seeding.py",
-    "semaphores.py", "server.py", "symbolic.py", "tables.py", "tree.py", "workings.py",
+    "semaphores.py", "server.py", "session.py", "state.py", "symbolic.py", "tables.py", "tree.py",
+    "values.py", "workings.py",
 );
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 
@@ -79,6 +81,10 @@ impl Runtime for Python {
             database_is: Some(
                 "query(sql) runs one SQL statement on it, and returns a pandas DataFrame.",
             ),
+            network_is: Some("requests"),
+            file_tools: &[
+                "fnmatch", "glob", "gzip", "os", "pathlib", "shutil", "tarfile", "zipfile",
+            ],
             todays: &[(
                 r"\b(date|datetime|Timestamp)\.today\(\)",
                 r#"$1.fromisoformat("{{today}}")"#,
@@ -89,6 +95,7 @@ impl Runtime for Python {
                 include_str!("data/document.toml"),
                 include_str!("data/tables.toml"),
                 include_str!("data/database.toml"),
+                include_str!("data/web.toml"),
                 include_str!("topics/differential-equation.toml"),
                 include_str!("topics/calculus.toml"),
                 include_str!("topics/algebra.toml"),
@@ -124,7 +131,8 @@ impl Runtime for Python {
             request.grants.functions.iter().map(String::as_str).filter(|&name| name == "query"),
         );
         // With no source, the model is still writing.
-        let uses_a_table = names.any(|name| source.is_empty() || source.contains(name));
+        let uses_a_table = names.any(|name| source.is_empty() || source.contains(name))
+            || request.values.iter().any(|(_, value)| value.value_type() == ValueType::Table);
         let mut words = Vec::from_iter(uses_a_table.then_some("pandas"));
         for line in source.lines().flat_map(|line| line.split('#').next()) {
             let paths = line.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));

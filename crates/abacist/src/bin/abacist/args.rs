@@ -1,8 +1,15 @@
 //! The command line's grammar.
 
 use crate::{
-    data::DataFlags, deliver::OutputFlags, eval::Eval, example::Example, review::Review,
-    stats::Stats, template::Template,
+    data::DataFlags,
+    deliver::OutputFlags,
+    eval::Eval,
+    example::Example,
+    flow::Flow,
+    review::Review,
+    sessions::{SessionFlags, Sessions},
+    stats::Stats,
+    template::Template,
 };
 use abacist_engine::{language_named, one_of};
 use abacist_types::Language;
@@ -26,6 +33,16 @@ pub enum Command {
     Ask(Ask),
     /// Run a given program in the sandbox
     Exec(Exec),
+    /// Ask turn after turn, with variables, tables and results carried over
+    Chat(Asking),
+    /// The sessions that `chat` and `--session` have made
+    Sessions {
+        #[command(subcommand)]
+        command: Option<Sessions>,
+    },
+    /// A pipeline of steps in several languages
+    #[command(subcommand)]
+    Flow(Flow),
     /// Show how files or a database are read: tables, columns, types, and what was skipped
     Inspect(Inspect),
     /// Keep a run's program, and run it on new data with no model
@@ -76,18 +93,33 @@ pub struct Doctor {
 pub struct Ask {
     /// In single quotes, so that the shell leaves `$` alone. `-` reads standard input
     pub question: String,
+    /// Show the program or the plan, and do not run it
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Have the model split the task into steps, which run as a flow
+    #[arg(long, conflicts_with_all = ["agent", "session", "continues"])]
+    pub plan: bool,
+    #[command(flatten)]
+    pub asking: Asking,
+}
+
+/// What `ask` and `chat` share.
+#[derive(Args)]
+pub struct Asking {
     /// A file of background text
     #[arg(long, value_name = "FILE")]
     pub context: Option<PathBuf>,
-    /// Show the program, and do not run it
+    /// Have the model act and observe step by step, with the config's tools
     #[arg(long)]
-    pub dry_run: bool,
+    pub agent: bool,
     /// Send the model names and types alone, and no value of the data
     #[arg(long)]
     pub private: bool,
-    /// Have the model write a program, even where an earlier one could be reused
+    /// Reuse no earlier program, and resume no plan that was stopped
     #[arg(long)]
     pub fresh: bool,
+    #[command(flatten)]
+    pub session: SessionFlags,
     #[command(flatten)]
     pub data: DataFlags,
     #[command(flatten)]
@@ -112,6 +144,8 @@ pub struct Exec {
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<String>,
+    #[command(flatten)]
+    pub session: SessionFlags,
     #[command(flatten)]
     pub data: DataFlags,
     #[command(flatten)]
@@ -162,7 +196,7 @@ pub struct RecipeRun {
     pub sandbox: SandboxFlags,
 }
 
-fn assignment(text: &str) -> Result<(String, String), String> {
+pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
     Ok((name.trim().into(), value.trim().into()))
 }
@@ -193,7 +227,7 @@ pub enum Runs {
         #[arg(long, value_name = "URL")]
         db: Option<String>,
     },
-    /// Make the changes to a database that its program staged
+    /// Make the writes that its program staged
     Apply {
         /// An id, the start of one, or `last`
         run: String,
@@ -273,6 +307,8 @@ parallel: "N",
 user: "KEY",
 /// The most tries for one sample, the first included [default: 3]
     attempts: "N",
+    /// The most actions of an agent [default: 10]
+    max_steps: "N",
     /// A budget of tokens for the whole command
     max_tokens: "N",
     /// A budget of US dollars for the whole command; prices come from the config
@@ -299,6 +335,8 @@ setting_flags! {
     max_files: "N",
     /// The most rows that one query of a database may give [default: 100000]
     max_rows: "N",
+    /// The most that a program may send to hosts and receive from them [default: 256M]
+    max_transfer: "SIZE",
     /// `png` or `svg`, for a plot that the program only shows [default: png]
     plot_format: "FORMAT",
     /// `strict` or `open` [default: strict for a model's programs, open for exec]
@@ -312,9 +350,10 @@ setting_flags! {
 impl Command {
     pub fn overrides(&self) -> Vec<(&'static str, &str)> {
         match self {
-            Self::Ask(Ask { model, sandbox, .. }) | Self::Eval(Eval { model, sandbox, .. }) => {
-                [model.given(), sandbox.given()].concat()
-            }
+            Self::Flow(Flow::Run(run)) => [run.model.given(), run.sandbox.given()].concat(),
+            Self::Ask(Ask { asking: Asking { model, sandbox, .. }, .. })
+            | Self::Chat(Asking { model, sandbox, .. })
+            | Self::Eval(Eval { model, sandbox, .. }) => [model.given(), sandbox.given()].concat(),
             Self::Exec(Exec { sandbox, .. }) | Self::Doctor(Doctor { sandbox, .. }) => {
                 sandbox.given()
             }

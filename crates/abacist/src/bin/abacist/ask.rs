@@ -2,18 +2,56 @@
 
 use crate::{
     NO_ANSWER, args,
+    deliver::OutputFlags,
+    flow,
     output::{indented, print_json, print_line, report, say},
     read,
     review::candidates,
-    writes,
+    sessions, writes,
 };
-use abacist_engine::{Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question, text::read_text};
-use abacist_types::{Agreement, Answer, ErrorKind, Outcome, Result, Setback};
+use abacist_engine::{
+    Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question, text::read_text,
+};
+use abacist_types::{Agreement, Answer, ErrorKind, Outcome, Result, Run, Setback};
 
 pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
-    let run = engine.ask(&question(engine, args).await?).await?;
-    writes::report_commit(&run);
-    let answer = Answer::from(&run);
+    refuse_two_readers(&args.asking, args.question == "-", "the question")?;
+    let text = match args.question.as_str() {
+        "-" => read(engine, "-", |path| read_text(path, LONGEST_QUESTION)).await?,
+        text => text.into(),
+    };
+    let mut question =
+        Question { text, dry_run: args.dry_run, ..blank_question(engine, &args.asking).await? };
+    question.manner = if args.plan { Manner::Plan } else { question.manner };
+    let ask = async |is_first: bool| {
+        engine.ask(&Question { is_fresh: question.is_fresh && is_first, ..question.clone() }).await
+    };
+    let (output, database) = (&args.asking.output, args.asking.data.database());
+    let code = async {
+        conclude(
+            engine,
+            &flow::past_its_writes(engine, database, ask).await?,
+            output,
+            database,
+            json,
+        )
+        .await
+    }
+    .await;
+    sessions::flush(question.session.as_ref()).await;
+    code
+}
+
+/// Says what came of a question or a flow. Returns the exit code.
+pub async fn conclude(
+    engine: &Engine,
+    run: &Run,
+    output: &OutputFlags,
+    database: Option<&str>,
+    json: bool,
+) -> Result<u8> {
+    writes::report_commit(run);
+    let answer = Answer::from(run);
     if json {
         print_json(&answer)?;
     }
@@ -26,25 +64,33 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
         Some(Outcome::Error(error)) => return Ok(report(error)),
         Some(Outcome::Failed(setback)) => {
             let tries = answer.usage.model_calls;
+            let after =
+                format!("no answer after {tries} attempt{}: ", if tries == 1 { "" } else { "s" });
             say(&format!(
-                "error: no answer after {tries} attempt{}: {setback}",
-                if tries == 1 { "" } else { "s" }
+                "error: {}{setback}",
+                if run.children().next().is_some() { "" } else { &after }
             ));
             if let Setback::Failed(failure) = setback {
                 say(&indented(&failure.trace));
             }
             say(&format!("hint: `abacist runs show {}` has every step\n{waits}", run.id));
+            writes::remind(engine, run).await?;
             return Ok(NO_ANSWER);
         }
         Some(Outcome::Abstained(reason)) => {
             say(&format!("No answer: {reason}.\n{}{waits}", candidates(&answer.candidates)));
             return Ok(NO_ANSWER);
         }
-        Some(Outcome::Drafted) => answer.program.map(|program| program.source),
+        Some(Outcome::Drafted) => run
+            .plan()
+            .map(|plan| plan.trim_end().into())
+            .or(answer.program.map(|program| program.source)),
         _ => {
-            say(&standing(&answer));
-            args.output.deliver(&run, json)?;
-            return writes::follow_up(engine, &run, args.data.database()).await;
+            if answer.usage.model_calls > 0 && run.held().is_none() || answer.reused.is_some() {
+                say(&standing(&answer));
+            }
+            output.deliver(run, json)?;
+            return writes::follow_up(engine, run, database).await;
         }
     };
     shown.filter(|_| !json).map_or(Ok(()), |text| print_line(&text))?;
@@ -66,37 +112,35 @@ fn standing(answer: &Answer) -> String {
     format!("{doubts}Not confident: {support}.")
 }
 
-async fn question(engine: &Engine, args: &args::Ask) -> Result<Question> {
+pub fn refuse_two_readers(args: &args::Asking, reads: bool, what: &str) -> Result<()> {
     let readers = [
-        ("the question", args.question == "-"),
+        (what, reads),
         ("--context", args.context.as_ref().is_some_and(|path| path == "-")),
         ("--file", args.data.reads_standard_input()),
     ];
-    if let [one, other, ..] =
-        readers.iter().filter(|(_, reads)| *reads).map(|(what, _)| what).collect::<Vec<_>>()[..]
-    {
-        return Err(
-            ErrorKind::Usage.error(format!("{one} and {other} cannot both be standard input"))
-        );
+    match readers.iter().filter(|(_, reads)| *reads).map(|(what, _)| what).collect::<Vec<_>>()[..] {
+        [one, other, ..] => {
+            Err(ErrorKind::Usage.error(format!("{one} and {other} cannot both be standard input")))
+        }
+        _ => Ok(()),
     }
-    let text = match args.question.as_str() {
-        "-" => read(engine, "-", |path| read_text(path, LONGEST_QUESTION)).await?,
-        text => text.into(),
-    };
+}
+
+/// All of a question but its words.
+pub async fn blank_question(engine: &Engine, args: &args::Asking) -> Result<Question> {
     let context = match &args.context {
         Some(path) => Some(read(engine, path, |path| read_text(path, LONGEST_CONTEXT)).await?),
         None => None,
     };
     Ok(Question {
-        text,
         context,
-
         answer_type: args.output.answer_type,
         inputs: args.data.inputs(false),
         wanted: args.output.wanted(engine).await?,
         is_private: args.private,
         is_fresh: args.fresh,
-        dry_run: args.dry_run,
+        session: args.session.open(engine).await?,
+        manner: if args.agent { Manner::Agent } else { Manner::OneProgram },
         ..Question::default()
     })
 }

@@ -1,6 +1,6 @@
-//! The flags that give data.
+//! The flags that give data and grants.
 
-use abacist_engine::{FileSpec, Inputs, Writes};
+use abacist_engine::{Access, FileSpec, Inputs, Writes};
 use clap::Args;
 use std::path::PathBuf;
 
@@ -16,9 +16,6 @@ pub struct DataFlags {
     /// Let the program change the database
     #[arg(long, requires = "db")]
     allow_write: bool,
-    /// Commit the changes that a model's program makes, without asking
-    #[arg(long, requires = "allow_write")]
-    apply: bool,
     /// Read only this sheet of a workbook, by name or number. Repeatable
     #[arg(long, value_name = "NAME")]
     sheet: Vec<String>,
@@ -37,6 +34,34 @@ pub struct DataFlags {
     /// Keep totals, repeated headers and remarks as rows of the table
     #[arg(long)]
     keep_rows: bool,
+    #[command(flatten)]
+    grants: GrantFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Grants")]
+struct GrantFlags {
+    /// Let the program reach this host, through abacist's proxy. Repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<String>,
+    /// The program holds a placeholder in the variable NAME, and HOST alone gets its real value
+    #[arg(long, value_name = "NAME@HOST")]
+    secret: Vec<String>,
+    /// Give the program this variable as it is. Records have it masked
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// A folder to read, or with :rw to stage changes to. The first is the working directory
+    #[arg(long, value_name = "DIR[:rw]")]
+    mount: Vec<PathBuf>,
+    /// Give JavaScript a Chromium, which reaches the granted hosts
+    #[arg(long)]
+    browser: bool,
+    /// Let the program call this tool of the config, or all those of this MCP server
+    #[arg(long, value_name = "NAME")]
+    tool: Vec<String>,
+    /// Make the writes to files, databases, hosts and tools, without asking
+    #[arg(long)]
+    apply: bool,
 }
 
 impl DataFlags {
@@ -53,7 +78,7 @@ impl DataFlags {
         .map(|(flag, texts)| {
             texts.iter().map(|text| (flag.to_owned(), text.clone())).collect::<Vec<_>>()
         });
-        let writes = match (self.allow_write, self.apply || is_the_users_own) {
+        let writes = match (self.allow_write, self.grants.apply || is_the_users_own) {
             (false, _) => Writes::Refused,
             (true, false) => Writes::Staged,
             (true, true) => Writes::Applied,
@@ -63,6 +88,15 @@ impl DataFlags {
             flags: flags.concat(),
             database: self.db.clone(),
             writes,
+            access: Access {
+                hosts: self.grants.allow_host.clone(),
+                secrets: self.grants.secret.clone(),
+                variables: self.grants.pass_env.clone(),
+                mounts: self.grants.mount.clone(),
+                browser: self.grants.browser,
+                tools: self.grants.tool.clone(),
+                applies: self.grants.apply,
+            },
         }
     }
 

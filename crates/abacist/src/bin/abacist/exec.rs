@@ -5,7 +5,7 @@ use crate::{
     data::DataFlags,
     deliver::OutputFlags,
     output::{indented, print_json, say},
-    read, writes,
+    read, sessions, writes,
 };
 use abacist_engine::{
     Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script, language_named,
@@ -18,8 +18,11 @@ use std::{
 };
 
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
-    let run = engine.exec(script(engine, args).await?).await?;
-    conclude(engine, &run, &args.data, &args.output, json).await
+    let script = script(engine, args).await?;
+    let (session, run) = (script.session.clone(), engine.exec(script).await?);
+    let code = conclude(engine, &run, &args.data, &args.output, json).await;
+    sessions::flush(session.as_ref()).await;
+    code
 }
 
 /// Returns the exit code.
@@ -72,6 +75,7 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
         inputs: args.data.inputs(true),
         wanted: args.output.wanted(engine).await?,
         answer_type: args.output.answer_type,
+        session: args.session.open(engine).await?,
         ..Script::new(program)
     })
 }

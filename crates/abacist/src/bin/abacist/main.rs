@@ -2,18 +2,21 @@
 
 mod args;
 mod ask;
+mod chat;
 mod data;
 mod deliver;
 mod doctor;
 mod eval;
 mod example;
 mod exec;
+mod flow;
 mod inspect;
 mod output;
 mod progress;
 mod recipe;
 mod review;
 mod runs;
+mod sessions;
 mod stats;
 mod template;
 mod writes;
@@ -26,7 +29,7 @@ use output::{print_json, print_line, report};
 use progress::Detail;
 use serde_json::json;
 use std::{path::PathBuf, process::ExitCode};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 const NO_ANSWER: u8 = 1;
 
@@ -77,21 +80,44 @@ async fn run(cli: &Cli) -> Result<u8> {
         let front = Front { spares, is_attended: true };
         let engine = Engine::open(settings.clone(), front, progress::observer(detail)).await?;
         let interruption = engine.interruption();
-        let signalled = signalled()?;
+        let [mut interrupt, mut terminate] = signals()?;
         tokio::spawn(async move {
-            signalled.await;
-            interruption.cancel();
+            loop {
+                tokio::select! {
+                    Some(()) = interrupt.recv() => interruption.cancel(),
+                    _ = terminate.recv() => return interruption.cancel_for_good(),
+                }
+            }
         });
         Ok::<_, Error>(engine)
     };
     let (json, quiet) = (cli.json, Detail::Notices);
+    let unless_json = |detail| if json { quiet } else { detail };
     match &cli.command {
         Command::Ask(args) => {
-            ask::run(&open(if json { quiet } else { Detail::Workings }, 0).await?, args, json).await
+            let detail = if args.plan { Detail::Steps } else { Detail::Workings };
+            ask::run(&open(unless_json(detail), 0).await?, args, json).await
+        }
+        Command::Chat(args) => {
+            chat::run(
+                &open(unless_json(Detail::Chat), 0).await?,
+                args,
+                &settings.chat_history(),
+                json,
+            )
+            .await
+        }
+        Command::Sessions { command } => {
+            sessions::run(&open(quiet, 0).await?, command.as_ref(), json).await
+        }
+        Command::Flow(args) => {
+            flow::run(&open(unless_json(Detail::Steps), 0).await?, args, json).await
         }
         Command::Exec(args) => exec::run(&open(quiet, 0).await?, args, json).await,
         Command::Inspect(args) => inspect::run(&open(quiet, 0).await?, args, json).await,
-        Command::Recipe(args) => recipe::run(&open(quiet, 0).await?, args, json).await,
+        Command::Recipe(args) => {
+            recipe::run(&open(unless_json(Detail::Steps), 0).await?, args, json).await
+        }
         Command::Eval(args) => eval::run(&open(quiet, 1).await?, args, json).await,
         Command::Runs(args) => runs::run(&open(quiet, 0).await?, args, json).await,
         Command::Stats(args) => stats::run(&open(quiet, 0).await?, args, json).await,
@@ -113,11 +139,14 @@ async fn run(cli: &Cli) -> Result<u8> {
     }
 }
 
+fn signals() -> Result<[Signal; 2]> {
+    let listen = |kind| signal(kind).context(ErrorKind::Setup, "cannot handle signals");
+    Ok([listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?])
+}
+
 /// Ends at the first Ctrl-C or `SIGTERM` from now on.
 fn signalled() -> Result<impl Future<Output = ()>> {
-    let listen = |kind| signal(kind).context(ErrorKind::Setup, "cannot handle signals");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let [mut interrupt, mut terminate] = signals()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -1,6 +1,6 @@
 //! Shows work under way on standard error: notices, progress bars, and the model's writing.
 
-use crate::output::{say, say_part};
+use crate::output::{indented, say, say_part};
 use abacist_types::{Event, Job, Observer, Step};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use std::{
@@ -12,6 +12,10 @@ use std::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     Notices,
+    /// A flow's plan, and how each step ends. Its steps run side by side, so their workings would mingle.
+    Steps,
+    /// As `Workings`, for a question that has just been typed.
+    Chat,
     /// The question, each program, and why an attempt failed.
     Workings,
 }
@@ -42,7 +46,7 @@ struct Screen {
 
 impl Screen {
     fn show(&mut self, event: Event) {
-        let shows_workings = self.detail == Detail::Workings;
+        let shows_workings = matches!(self.detail, Detail::Workings | Detail::Chat);
         match event {
             Event::Notice(text) => self.line(text),
             Event::Progress { task, bytes } => self.progress(task, bytes),
@@ -53,6 +57,15 @@ impl Screen {
                 self.was_streamed = true;
                 self.is_mid_line = !text.ends_with('\n');
             }
+            Event::Step(Step::Planned { flow }) if self.detail != Detail::Notices => {
+                self.line(&format!("Plan:\n{}", indented(flow)))
+            }
+            Event::Step(Step::Concluded { name, status, run, .. })
+                if self.detail != Detail::Notices =>
+            {
+                self.line(&format!("Step {name}: {status} (run {run})"))
+            }
+            Event::Step(Step::Started { .. }) if self.detail == Detail::Chat => self.setback = None,
             Event::Step(step) if shows_workings => self.step(step),
             Event::ReplyText(_) | Event::Step(_) => {}
         }

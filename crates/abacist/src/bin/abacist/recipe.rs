@@ -2,7 +2,7 @@
 
 use crate::{
     args::{Recipe, RecipeRun},
-    exec,
+    ask, exec, flow,
     output::{columns, inert, print_json, print_line, say},
 };
 use abacist_engine::Engine;
@@ -12,12 +12,12 @@ use serde_json::json;
 pub async fn run(engine: &Engine, command: &Recipe, json: bool) -> Result<u8> {
     match command {
         Recipe::Save { run, name, force } => {
-            let (recipe, notes) = engine.save_recipe(&engine.run(run).await?, name, *force)?;
+            let (recipe, notes) = engine.save_recipe(&engine.run(run).await?, name, *force).await?;
             let path = engine.recipe_path(name)?.display().to_string();
             notes.iter().for_each(|note| say(&format!("warning: {note}")));
             if json {
                 print_json(
-                    &json!({"status": "ok", "path": path, "parameters": recipe.parameters(), "warnings": notes}),
+                    &json!({"status": "ok", "path": path, "parameters": recipe.parameters, "warnings": notes}),
                 )?;
             } else {
                 say(&Some(parameters(&recipe))
@@ -40,20 +40,19 @@ async fn run_one(
     if output.answer_type.is_some() {
         return Err(Usage.error("a recipe has its own type, in its file"));
     }
-    let run = engine
-        .run_recipe(
-            &engine.recipe(name)?,
-            data.inputs(false),
-            parameters,
-            output.wanted(engine).await?,
-        )
-        .await?;
+    let wanted = output.wanted(engine).await?;
+    let start =
+        async |_| engine.run_recipe(name, data.inputs(false), parameters, wanted.clone()).await;
+    let run = flow::past_its_writes(engine, data.database(), start).await?;
+    if let Some(abacist_types::Job::Flow { .. }) = run.job() {
+        return ask::conclude(engine, &run, output, data.database(), json).await;
+    }
     exec::conclude(engine, &run, data, output, json).await
 }
 
-fn parameters(recipe: &abacist_engine::Recipe) -> String {
+fn parameters(recipe: &abacist_engine::RecipeSummary) -> String {
     recipe
-        .parameters()
+        .parameters
         .iter()
         .map(|(name, value)| format!("{name}={value}"))
         .collect::<Vec<_>>()
@@ -69,7 +68,7 @@ fn list(engine: &Engine, json: bool) -> Result<()> {
         }
     }
     if json {
-        let described = recipes.iter().map(|(name, recipe)| json!({"name": name, "language": recipe.language, "question": recipe.question, "parameters": recipe.parameters()}));
+        let described = recipes.iter().map(|(name, recipe)| json!({"name": name, "language": recipe.language, "question": recipe.question, "parameters": recipe.parameters}));
         return print_json(&json!({"recipes": described.collect::<Vec<_>>()}));
     } else if recipes.is_empty() {
         say("There are no recipes yet.");
@@ -78,7 +77,7 @@ fn list(engine: &Engine, json: bool) -> Result<()> {
     let rows = recipes.iter().map(|(name, recipe)| {
         [
             inert(name),
-            recipe.language.to_string(),
+            recipe.language.clone(),
             parameters(recipe),
             shorten(&inert(&recipe.question).replace('\n', " "), 60),
         ]

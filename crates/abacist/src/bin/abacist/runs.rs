@@ -10,7 +10,9 @@ use crate::{
     writes::report_applied,
 };
 use abacist_engine::{Engine, Replay, RunSummary};
-use abacist_types::{Execution, Job, Outcome, Result, Run, Step, Timing, Write, shorten};
+use abacist_types::{
+    Execution, HttpRequest, Job, Outcome, Result, Run, Step, Timing, Write, shorten,
+};
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::json;
 
@@ -29,14 +31,18 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
             if json { print_json(&record(&run)) } else { print_line(account(&run).trim_end()) }?;
         }
         Runs::Apply { run, db } => {
-            let applied = engine.apply(&engine.run(run).await?, db.as_deref()).await?;
-            let execution = applied.execution()?;
-            if json {
-                print_json(execution)
-            } else {
-                execution.result.as_ref().map_or(Ok(()), |value| print_line(value.text()))
-            }?;
-            return report_applied(&applied);
+            let mut code = 0;
+            for staged in engine.to_apply(engine.run(run).await?).await? {
+                let applied = engine.apply(&staged, db.as_deref()).await?;
+                code = code.max(report_applied(engine, &applied).await?);
+                let execution = applied.execution()?;
+                if json {
+                    print_json(execution)
+                } else {
+                    execution.result.as_ref().map_or(Ok(()), |value| print_line(value.text()))
+                }?;
+            }
+            return Ok(code);
         }
         Runs::Rate { run, rating } => {
             let run = engine.run(run).await?;
@@ -113,6 +119,7 @@ fn describe(step: &Step) -> String {
             let job = match job {
                 Job::Ask { question, .. } => format!("Question:\n{}", indented(question)),
                 Job::Exec { program } => format!("Program:\n{}", indented(&program.source)),
+                Job::Flow { name, text } => format!("Flow {name}:\n{}", indented(text)),
             };
             format!("abacist {abacist_version}, seed {seed}\n{inputs}{job}")
         }
@@ -150,13 +157,33 @@ fn describe(step: &Step) -> String {
         Step::Referred => "It is referred to a person\n".into(),
         Step::Reviewed { run } => format!("This is a person's decision on run {run}\n"),
         Step::Reused { run } => format!("The program is that of run {run}\n"),
-        Step::Wrote { write: Write::Staged } => {
-            "Its changes to the database were rolled back\n".into()
+        Step::Wrote { write } => format!("Its writes {}\n", fate(*write)),
+        Step::Changed { write } => format!("Its changes to files {}\n", fate(*write)),
+        Step::Sending { what } => format!("Sending {what}\n"),
+        Step::Held { what } => format!("Held back: {what}\n"),
+        Step::Requested { request } => {
+            let HttpRequest { method, url, status, bytes_sent, bytes_received, problem } = request;
+            let ending = [status.map(|status| status.to_string()), problem.clone()]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(", ");
+            format!(
+                "{method} {url}: {ending} ({bytes_sent} bytes sent, {bytes_received} received)\n"
+            )
         }
-        Step::Wrote { write: Write::Committing } => {
-            "Committing its changes to the database\n".into()
+        Step::Called { call } => {
+            let outcome = call
+                .outcome
+                .as_ref()
+                .map_or_else(|why| format!("failed: {why}"), ToString::to_string);
+            format!("Tool {}({}): {outcome}\n", call.tool, call.arguments)
         }
-        Step::Wrote { write: Write::Committed } => "They are committed\n".into(),
+        Step::Private => "No value of the data reaches the model\n".into(),
+        Step::Joined { session } => format!("Session: {session}\n"),
+        Step::Planned { flow } => format!("Plan:\n{}", indented(flow)),
+        Step::Delegated { name, run, .. } => format!("Step {name} is run {run}\n"),
+        Step::Concluded { name, status, .. } => format!("Step {name}: {status}\n"),
         Step::Warned { warning } => format!("Warning: {warning}\n"),
         Step::Prompted { attempt, template, model, prompt } => {
             let own = prompt.messages.iter().skip(prompt.stable_prefix);
@@ -192,13 +219,21 @@ fn describe(step: &Step) -> String {
                 if text.is_empty() { String::new() } else { format!("{name}:\n{}", indented(text)) }
             };
             format!(
-                "Ran in {:.1} ms ({}; {}): {}\n{}{}{}",
+                "Ran in {:.1} ms ({}; {}): {}\n{}{}{}{}",
                 execution.usage.wall_ms,
                 execution.toolchain,
                 execution.isolation,
                 ending(execution),
                 stream("Standard output", &execution.stdout),
                 stream("Standard error", &execution.stderr),
+                stream(
+                    "Changes",
+                    &execution
+                        .changes
+                        .iter()
+                        .map(|change| format!("{change}\n"))
+                        .collect::<String>()
+                ),
                 stream(
                     "Files",
                     &execution
@@ -225,6 +260,15 @@ fn describe(step: &Step) -> String {
                 outcome.status()
             )
         }
+    }
+}
+
+fn fate(write: Write) -> &'static str {
+    match write {
+        Write::Staged => "are staged, and not made",
+        Write::Committing => "are about to be made",
+        Write::Committed => "are made",
+        Write::Partial => "are made in part",
     }
 }
 

@@ -1,60 +1,128 @@
-//! Says what became of a program's changes to a database, and asks a person who is there.
+//! Says what became of a program's writes to the outside, and asks a person who is there.
 
 use crate::{
     NO_ANSWER,
     output::{indented, say, say_part},
 };
 use abacist_engine::Engine;
-use abacist_types::{Context, ErrorKind::Usage, Result, Run, Write};
+use abacist_types::{Context, ErrorKind::Usage, Result, Run, Step, Write};
 use std::io::{self, IsTerminal};
 
-const COMMITTED: &str = "The changes to the database are committed.";
+const MOST_LISTED: usize = 200;
 
 /// This comes before all that could fail, so that nobody runs the program again for want of it.
 pub fn report_commit(run: &Run) {
-    if run.write() == Some(Write::Committed) {
-        say(COMMITTED);
+    let sent = run.steps.iter().filter_map(|step| {
+        if let Step::Sending { what } = step { Some(what.clone()) } else { None }
+    });
+    let (sent, may_write) = (
+        listed(sent.collect()),
+        run.data()
+            .and_then(|data| data.database.as_ref())
+            .is_some_and(|database| database.may_write),
+    );
+    match run.write() {
+        Some(Write::Partial) => say(&format!(
+            "The program did not end well, and had sent these by then, so it is not tried again:\n{sent}"
+        )),
+        Some(Write::Committed) if !sent.is_empty() => say(&format!("Sent:\n{sent}")),
+        _ => {}
     }
+    if run.write() == Some(Write::Committed) && may_write {
+        say("The changes to the database are committed.");
+    }
+    if run.files() == Some(Write::Committed) {
+        say(&format!("These changes are applied:\n{}", changes(run)));
+    }
+}
+
+fn listed(mut lines: Vec<String>) -> String {
+    if lines.len() > MOST_LISTED {
+        let more = lines.drain(MOST_LISTED..).count();
+        lines.push(format!("and {more} more, which `abacist runs show` has"));
+    }
+    indented(&lines.join("\n"))
+}
+
+fn changes(run: &Run) -> String {
+    listed(
+        run.last_execution()
+            .iter()
+            .flat_map(|(_, execution)| &execution.changes)
+            .map(ToString::to_string)
+            .collect(),
+    )
+}
+
+/// What a run would do.
+fn pending(run: &Run) -> String {
+    let database = (run.write() == Some(Write::Staged)).then(|| match run.held() {
+        Some(what) => format!(
+            "The program was stopped before this write, which is not sent yet:\n{}",
+            indented(what)
+        ),
+        None => "The database is not changed yet.\n".into(),
+    });
+    let files = (run.files() == Some(Write::Staged))
+        .then(|| format!("These changes are staged, and not made yet:\n{}", changes(run)));
+    database.into_iter().chain(files).collect()
 }
 
 /// Returns the exit code.
 pub async fn follow_up(engine: &Engine, run: &Run, database: Option<&str>) -> Result<u8> {
-    if let (Some(Write::Staged), Some((request, _))) = (run.write(), run.last_execution()) {
-        if io::stdin().is_terminal() && io::stderr().is_terminal() {
-            say_part(&format!(
-                "This program changes the database:\n{}Apply it? [y/N] ",
-                indented(&request.program.source)
-            ));
-            let reply = tokio::task::spawn_blocking(|| {
-                io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
-            });
-            let reply = engine
-                .unless_interrupted(async { reply.await.context(Usage, "cannot read the reply") })
-                .await?;
-            if ["y", "yes"].contains(&&*reply.trim().to_lowercase()) {
-                let applied = engine.apply(run, database).await?;
-                // A sequence, for one, gives other numbers this time.
-                if let Some(value) = applied.execution()?.result.as_ref().filter(|&now| {
-                    run.execution().is_ok_and(|then| then.result.as_ref() != Some(now))
-                }) {
-                    say(&format!("As it was applied, its value is: {value}"));
-                }
-                return report_applied(&applied);
-            }
-        }
-        say(&format!(
-            "The database is not changed yet. `abacist runs apply {}` makes the program's changes.",
-            run.id
-        ));
-    }
-    Ok(0)
+    let code = offer(engine, run, database).await?;
+    remind(engine, run).await.map(|()| code.unwrap_or(0))
 }
 
-pub fn report_applied(applied: &Run) -> Result<u8> {
+pub async fn remind(engine: &Engine, run: &Run) -> Result<()> {
+    for staged in engine.awaiting_apply(run).await? {
+        say(&format!(
+            "{}`abacist runs apply {}` makes the program's changes.",
+            pending(&staged),
+            staged.id
+        ));
+    }
+    Ok(())
+}
+
+/// Asks at a terminal. Returns the exit code, if anything was tried.
+pub async fn offer(engine: &Engine, run: &Run, database: Option<&str>) -> Result<Option<u8>> {
+    let mut code = None;
+    if !run.is_staged() || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(code);
+    }
+    for staged in engine.awaiting_apply(run).await? {
+        let program = staged
+            .last_execution()
+            .map(|(request, _)| indented(&request.program.source))
+            .unwrap_or_default();
+        say_part(&format!("This program writes:\n{program}{}Apply it? [y/N] ", pending(&staged)));
+        let reply = tokio::task::spawn_blocking(|| {
+            io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
+        });
+        let reply = engine
+            .unless_interrupted(async { reply.await.context(Usage, "cannot read the reply") })
+            .await?;
+        if ["y", "yes"].contains(&&*reply.trim().to_lowercase()) {
+            let applied = engine.apply(&staged, database).await?;
+            // A sequence, for one, gives other numbers this time.
+            if let Some(value) = applied.execution()?.result.as_ref().filter(|&now| {
+                staged.execution().is_ok_and(|then| then.result.as_ref() != Some(now))
+            }) {
+                say(&format!("As it was applied, its value is: {value}"));
+            }
+            code = code.max(Some(report_applied(engine, &applied).await?));
+        }
+    }
+    Ok(code)
+}
+
+pub async fn report_applied(engine: &Engine, applied: &Run) -> Result<u8> {
+    report_commit(applied);
     if let Some(failure) = &applied.execution()?.error {
-        say(&format!("error: nothing is changed, since the program now fails: {failure}"));
+        let unchanged = if applied.write().is_none() { "nothing is changed, since " } else { "" };
+        say(&format!("error: {unchanged}the program now fails: {failure}"));
         return Ok(NO_ANSWER);
     }
-    report_commit(applied);
-    Ok(0)
+    remind(engine, applied).await.map(|()| 0)
 }

@@ -4,6 +4,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const v8 = require("node:v8");
 const vm = require("node:vm");
+const { furnishBrowser } = require("./browser.js");
 const channel = require("./channel.js");
 const { check } = require("./check.js");
 const { NotAValue, encode } = require("./encode.js");
@@ -194,7 +195,11 @@ function run(request, packages) {
   if (packages) fs.symlinkSync(packages, path.join(scratch, "node_modules"));
   furnish(file, request);
   furnishData(request, scratch);
-  if (request.policy === "strict") channel.note(check(tree, request.allow_imports, isInstalled));
+  if (request.policy === "strict") {
+    const findings = check(tree, request.allow_imports, isInstalled);
+    channel.note(findings.filter(({ rule }) => !request.lifted?.includes(rule)));
+  }
+  const closeBrowser = process.env.ABACIST_CHROMIUM && furnishBrowser(process.env.ABACIST_CHROMIUM);
   const reporter = new Reporter();
   reporter.watchConsole();
   Object.defineProperty(globalThis, HOOK, { value: reporter });
@@ -219,6 +224,8 @@ function run(request, packages) {
   evaluate(withReporting(source, tree, request.answering, request.explains), file).then(
     () => {
       isAwaiting = false;
+      // An open browser would keep Node from ever being idle.
+      if (closeBrowser) reporter.settle().then(closeBrowser);
     },
     (error) => fail(describe(error)),
   );

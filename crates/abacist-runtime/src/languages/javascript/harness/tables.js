@@ -1,7 +1,8 @@
-// A user's tables, and the results of queries, as arrays of objects.
+// What the host gives a program: tables as arrays of objects, earlier results, and functions.
 
 const fs = require("node:fs");
 const channel = require("./channel.js");
+const { encode } = require("./encode.js");
 
 /** Long integers and decimals come as text. */
 function typed(cell, type) {
@@ -39,13 +40,36 @@ function query(sql) {
     const kind = { Timeout: "timeout", RowLimit: "output", MemoryLimit: "memory" }[name];
     throw Object.assign(new Error(message), { name, limitKind: kind });
   }
-  const [names, types] = ["name", "type"].map((key) => returned?.columns.map((own) => own[key]));
-  return returned?.rows.map((cells) => record(names, types, cells));
+  return returned === null ? undefined : records(returned);
+}
+
+function records({ columns, rows }) {
+  const [names, types] = ["name", "type"].map((key) => columns.map((own) => own[key]));
+  return rows.map((cells) => record(names, types, cells));
+}
+
+function tool(name) {
+  return (...given) => {
+    channel.send("call", { name, arguments: given.map((argument) => encode(argument)) });
+    const { raised, returned } = channel.receive();
+    if (raised !== undefined) throw Object.assign(new Error(raised), { name: "ToolError" });
+    return returned;
+  };
+}
+
+/** An earlier result. All but a table come as JSON text. */
+function decoded(type, content) {
+  if (type === "table") return records(content);
+  return type === "integer" ? typed(content, type) : JSON.parse(content);
 }
 
 /** A table is read when the program first uses it. */
 function furnishData(request, scratch) {
-  if (request.functions.includes("query")) globalThis.query = query;
+  for (const name of request.functions) globalThis[name] = name === "query" ? query : tool(name);
+  for (const [name, type, content] of request.values ?? []) {
+    // One of Node's own may have the name, and no way to be set.
+    Reflect.defineProperty(globalThis, name, { value: decoded(type, content), writable: true });
+  }
   for (const [name, ...types] of (request.tables ?? []).map((table) => table.split(" "))) {
     const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true })[name];
     const get = () => set(load(`${scratch}/${name}.csv`, types));

@@ -34,6 +34,7 @@ function run_to_the_end(request::Request)
     tree = parsed(run, request["source"][1])
     if run.error === nothing && request["policy"] == ["strict"]
         findings = check(tree, get(request, "allow_imports", String[]))
+        haskey(request, "lifted") && filter!(found -> !(found.rule in request["lifted"]), findings)
         isempty(findings) || send("noted", json(map(spell, findings)))
         all(found -> found.rule in WARNINGS, findings) || finish(1, "")
     end

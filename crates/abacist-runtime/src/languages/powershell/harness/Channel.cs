@@ -20,6 +20,7 @@ internal sealed class Request
     public readonly List<string[]> Tables = new();
     public readonly List<string> Arguments = new();
     public readonly List<string> Allowed = new();
+    public readonly List<string> Lifted = new();
 }
 
 /// <summary>The exit status, and the report's other fields.</summary>
@@ -48,6 +49,7 @@ internal static class Channel
                 case "answering": request.IsAnswering = text == "true"; break;
                 case "explains": request.Explains = text == "true"; break;
                 case "tables": request.Tables.Add(text.Split(' ')); break;
+                case "lifted": request.Lifted.Add(text); break;
                 case "args": request.Arguments.Add(text); break;
                 case "allow_imports" or "allow_commands": request.Allowed.Add(text); break;
             }

@@ -12,7 +12,7 @@ using static Abacist.Policy;
 
 namespace Abacist;
 
-internal sealed class Check(ScriptBlockAst tree, List<string> allowed, Runspace runspace)
+internal sealed class Check(ScriptBlockAst tree, List<string> allowed, List<string> lifted, Runspace runspace)
 {
     private const double AbsurdCount = 1e9;
 
@@ -48,7 +48,7 @@ internal sealed class Check(ScriptBlockAst tree, List<string> allowed, Runspace 
 
     private void Note(string rule, string subject, Ast node)
     {
-        if (rule != null)
+        if (rule != null && !lifted.Contains(rule))
         {
             isBlocked |= rule is not ("endless_loop" or "allocation");
             findings.Add($"{{\"rule\":\"{rule}\",\"subject\":{Json(subject)},\"line\":{node.Extent.StartLineNumber}}}");

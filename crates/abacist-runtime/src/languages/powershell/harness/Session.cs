@@ -34,7 +34,7 @@ internal sealed class Session
         {
             return Failure(Raised("syntax", "ParserError", faults[0].Message, Frame(faults[0].Extent.StartLineNumber)));
         }
-        if (request.IsStrict && !new Check(tree, request.Allowed, runspace).Passes())
+        if (request.IsStrict && !new Check(tree, request.Allowed, request.Lifted, runspace).Passes())
         {
             return new Report(1);
         }

@@ -15,6 +15,7 @@ DESCRIPTOR = 3
 # Held from a call to its reply, so that threads do not get each other's.
 CALLING = allocate_lock()
 LONGEST_STEP = 1 << 16
+LONGEST_CHUNK = 1 << 20
 WARNINGS = ("endless_loop", "allocation")
 
 # A rule of the strict policy, what breaks it, and the line.
@@ -36,6 +37,11 @@ class Request:
         explains: bool = False,
         plots_as_svg: bool = False,
         memory_bytes: int = 1 << 30,
+        lifted: Sequence[str] = (),
+        values: Sequence[tuple[str, str, object]] = (),
+        attempt: int = 0,
+        files: Sequence[tuple[str, str]] = (),
+        most_file_bytes: int = 0,
         **_for_other_languages: object,
     ) -> None:
         self.source = source
@@ -50,6 +56,12 @@ class Request:
         self.explains = explains
         self.plots_as_svg = plots_as_svg
         self.memory_bytes = memory_bytes
+        self.lifted = lifted
+        self.values = values
+        # These three are for a session.
+        self.attempt = attempt
+        self.files = dict(files)
+        self.most_file_bytes = most_file_bytes
 
 
 class Dialect:
@@ -81,6 +93,12 @@ def send(body: bytes) -> None:
         frame = frame[os.write(DESCRIPTOR, frame) :]
 
 
+def send_file(name: str, content: bytes) -> None:
+    send(encode("file", [name, len(content)]))
+    for start in range(0, len(content), LONGEST_CHUNK):
+        send(content[start : start + LONGEST_CHUNK])
+
+
 def receive() -> dict[str, Any]:
     return decode(read(int.from_bytes(read(4), "big")))
 
@@ -90,6 +108,10 @@ def await_request(ready: bytes, rehearse: Callable[[], None]) -> Request:
     while "rehearse" in (message := receive()):
         rehearse()
         send(ready)
+    if "hold" in message:
+        from .session import hold
+
+        hold()
     return Request(**message["run"])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _ast as ast
 
-from .channel import Finding, note
+from .channel import Finding, Request, note
 from .conduct import findings_in
 from .errors import RejectedError, not_installed
 from .policy import ALLOWED_IMPORTS, BLOCKED_BUILTINS, NETWORK_MODULES
@@ -12,14 +12,14 @@ from .tree import walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Collection
 
     from .names import Names
 
 
-def check(tree: ast.Module, names: Names, given: Collection[str], extra: Iterable[str]) -> None:
-    """`given` are names that the harness supplies, and `extra` are modules the user allows."""
-    allowed = ALLOWED_IMPORTS.union(extra)
+def check(tree: ast.Module, names: Names, given: Collection[str], request: Request) -> None:
+    """`given` are names that the harness supplies."""
+    allowed = ALLOWED_IMPORTS.union(request.allow_imports)
     undefined = names.undefined().difference(given)
     blocked = names.free() & BLOCKED_BUILTINS
     uses: list[ast.Name] = []
@@ -41,6 +41,7 @@ def check(tree: ast.Module, names: Names, given: Collection[str], extra: Iterabl
                 if alias.name == "*":
                     undefined -= undefined if findings else star_names(module, undefined)
     uses.sort(key=lambda use: (use.lineno, use.col_offset))
+    findings = [found for found in findings if found[0] not in request.lifted]
     note(findings + [("eval", use.id, use.lineno) for use in uses if use.id in blocked])
     if missing := [use for use in uses if use.id in undefined]:
         raise undefined_name(missing[0], names)

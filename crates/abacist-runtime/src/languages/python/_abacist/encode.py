@@ -165,21 +165,23 @@ def is_missing(value: object) -> bool:
     return pandas is not None and (value is pandas.NA or value is pandas.NaT)
 
 
+def is_row_number(index: Any) -> bool:
+    """Any other index may be the point, as the years or the values counted are."""
+    is_a_range = isinstance(index, sys.modules["pandas"].RangeIndex)
+    return index.name is None and is_a_range and (index.start, index.step) == (0, 1)
+
+
+def with_its_index(frame: Any) -> Any:
+    return frame if is_row_number(frame.index) else frame.reset_index(allow_duplicates=True)
+
+
 def from_pandas(value: Any, depth: int) -> object:
     pandas = sys.modules["pandas"]
-    index = value.index
-    # Any other index may be the point, as the years or the values counted are.
-    is_row_number = (
-        index.name is None
-        and isinstance(index, pandas.RangeIndex)
-        and (index.start, index.step) == (0, 1)
-    )
     if isinstance(value, pandas.Series):
-        if is_row_number:
+        if is_row_number(value.index):
             return encode(value.array, depth)
         value = value.to_frame("value" if value.name is None else value.name)
-    if not is_row_number:
-        value = value.reset_index(allow_duplicates=True)
+    value = with_its_index(value)
     rows = [
         ["null" if pandas.isna(cell) is True else encode(cell, depth + 2) for cell in row]
         for row in zip(*(column.array for _, column in value.items()), strict=True)

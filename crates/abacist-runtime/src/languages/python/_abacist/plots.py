@@ -16,9 +16,9 @@ SAVED = "_abacist_saved"
 
 
 class Plots:
-    def __init__(self, *, as_svg: bool) -> None:
+    def __init__(self, folder: str, *, as_svg: bool) -> None:
         self.extension = "svg" if as_svg else "png"
-        self.folder = os.getcwd()
+        self.folder = folder
         PATCHER.add("matplotlib.pyplot", self.watch)
 
     def watch(self, pyplot: Any) -> None:

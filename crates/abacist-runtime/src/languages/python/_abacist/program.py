@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _ast as ast
 import builtins
+import os
 import sys
 
 from . import channel, errors, tables
@@ -18,16 +19,19 @@ from .tree import HOOK, add_reporting, call_hook, is_call_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import CodeType
+    from types import CodeType, ModuleType
     from typing import Any
 
 MOST_CAUGHT = 20
 UNCERTAIN = frozenset("'\"#;\r")
 
 
-def run(request: channel.Request, wind_down: Callable[[], None]) -> dict[str, Any]:
+def run(
+    request: channel.Request, wind_down: Callable[[], None], session: ModuleType | None = None
+) -> dict[str, Any]:
     """The report for the host. `wind_down` comes before the value is taken."""
-    program = Program(request)
+    # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
+    program = Program(request, session or type(sys)("__main__"))
     report = {"exit_code": 0, "warnings": program.warnings, "caught": program.caught}
     try:
         report["value"] = program.evaluate(wind_down)
@@ -38,27 +42,35 @@ def run(request: channel.Request, wind_down: Callable[[], None]) -> dict[str, An
     return report
 
 
+def own_folder() -> str:
+    """That of the files which come back. It is the working directory, unless a mount is."""
+    return os.environ["HOME"]
+
+
 class Program:
-    def __init__(self, request: channel.Request) -> None:
+    def __init__(self, request: channel.Request, module: ModuleType) -> None:
         self.request = request
         self.warnings: list[str] = []
         self.caught: list[dict[str, object]] = []
         self.solution: object = None
         self.has_called_solution = False
         self.last_expression: object = None
-        # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
-        module = type(sys)("__main__")
         self.globals = vars(module)
+        # Only what this program sets counts.
+        self.globals.pop("answer", None)
+        self.earlier_solution = self.globals.get("solution")
+        self.lone_table: object = object()
         self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
         self.globals.update({"query": tables.query} if "query" in request.functions else {})
-        self.plots = Plots(as_svg=request.plots_as_svg)
+        self.plots = Plots(own_folder(), as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
         setattr(builtins, HOOK, self)
 
     def evaluate(self, wind_down: Callable[[], None]) -> object:
         """The encoded value. With `None`, the host reads what was printed."""
+        self.take_values()
         code = self.compile()
         try:
             exec(code, self.globals)
@@ -69,6 +81,8 @@ class Program:
                 raise
         finally:
             wind_down()
+            if self.globals.get("df") is self.lone_table:
+                del self.globals["df"]
         for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
             if value is not None and not is_drawn(value):
                 return self.encoded(what, value)
@@ -76,6 +90,13 @@ class Program:
             return None if self.last_expression is None else encode(self.last_expression)
         except NotAValueError:
             return None
+
+    def take_values(self) -> None:
+        for name, kind, content in self.request.values:
+            from .values import decoded
+
+            # There, the last turn's can be read, and is not taken for this turn's.
+            (vars(builtins) if name == "answer" else self.globals)[name] = decoded(kind, content)
 
     def compile(self) -> CodeType:
         source = self.request.source.removeprefix("\ufeff")
@@ -95,15 +116,17 @@ class Program:
         names = Names(source, errors.FILENAME)
         given = {name: name for name in self.request.tables}
         # Models call a lone table so.
-        if len(given) == 1 and "df" in names.undefined():
+        if len(given) == 1 and "df" in names.undefined().difference(self.globals):
             given["df"] = next(iter(given))
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
         if self.request.strict:
-            check(
-                tree, names, [*implied, *given, *self.request.functions], self.request.allow_imports
-            )
-        for name in names.used.intersection(given):
-            self.globals[name] = tables.load(given[name], self.request.tables[given[name]])
+            check(tree, names, [*implied, *given, *self.globals], self.request)
+        for name in names.used.intersection(given).difference(self.globals):
+            table = given[name]
+            if table not in self.globals:
+                self.globals[table] = tables.load(table, self.request.tables[table])
+            if name != table:
+                self.globals[name] = self.lone_table = self.globals[table]
         for name in implied:
             exec(IMPLIED_IMPORTS[name], self.globals)
             self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
@@ -125,7 +148,8 @@ class Program:
     def call_solution(self) -> None:
         """Call it only if the program has not: nothing that it does should happen twice."""
         solution = self.globals.get("solution")
-        if self.answer() is None and not self.has_called_solution and takes_nothing(solution):
+        is_due = not self.has_called_solution and solution is not self.earlier_solution
+        if self.answer() is None and is_due and takes_nothing(solution):
             self.solution = self.globals["solution"]()
 
     def encoded(self, what: str, value: object) -> object:
@@ -214,8 +238,9 @@ def takes_nothing(function: Any) -> bool:
 
 
 def host_function(name: str) -> Callable[..., object]:
-    def call(*arguments: object) -> object:
-        reply = channel.call(name, [encode(item) for item in arguments])
+    def call(*arguments: object, **named: object) -> object:
+        given = [*arguments, named] if named else arguments
+        reply = channel.call(name, [encode(item) for item in given])
         if "raised" in reply:
             raise RuntimeError(reply["raised"])
         return reply["returned"]

@@ -48,7 +48,7 @@ def fork_for_each_program(lockdown: str) -> None:
     procedure("PyOS_BeforeFork")()
     serve()
     after_fork()
-    if os.getcwd() != home:
+    if os.path.dirname(os.getcwd()) != os.path.dirname(home):
         move_to(os.getcwd())
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from . import channel
+import os
+
+from . import channel, errors
 from .errors import from_a_query
 
 TYPE_CHECKING = False
@@ -30,7 +32,7 @@ READERS: dict[str, Any] = {
 def load(name: str, types: list[str]) -> Any:
     pandas = __import__("pandas")
     frame = pandas.read_csv(
-        f"../{name}.csv",
+        f"{os.path.dirname(errors.FILENAME)}/{name}.csv",
         dtype={index: DTYPES.get(kind, "str") for index, kind in enumerate(types)},
         keep_default_na=False,
         na_values=[""],
@@ -55,8 +57,10 @@ def query(sql: str) -> Any:
     reply = channel.call("query", [{"text": str(sql)}])
     if "raised" in reply:
         raise from_a_query(reply["raised"])
-    if (table := reply["returned"]) is None:
-        return None
+    return None if reply["returned"] is None else frame_of(reply["returned"])
+
+
+def frame_of(table: dict[str, Any]) -> Any:
     pandas, columns = __import__("pandas"), {}
     types = [column["type"] for column in table["columns"]]
     for index, kind in enumerate(types):

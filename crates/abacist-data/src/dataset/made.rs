@@ -1,0 +1,126 @@
+//! Tables and files that earlier programs made. Their types are known, so nothing is guessed.
+
+use super::{Dataset, READER, Source};
+use crate::{
+    ColumnType, DataCache, DecimalMark, ReadOptions,
+    grid::{Grid, Layout},
+    read::table,
+};
+use abacist_types::{
+    Artifact, Attachment, Context,
+    ErrorKind::{Storage, Usage},
+    Result, Value, content_hash,
+};
+use serde_json::Value as Json;
+use std::fs;
+
+impl Dataset {
+    /// `csv` has a header. A column whose type is not among ours is text.
+    pub fn add_made(
+        &mut self,
+        cache: &DataCache,
+        name: &str,
+        types: &[String],
+        csv: &[u8],
+    ) -> Result<()> {
+        let sha256 = content_hash(csv);
+        let key = content_hash(format!("{:?}", (READER, &sha256, types)));
+        let mut own = cache.entry(&key, |folder| {
+            let work =
+                tempfile::tempdir_in(folder).context(Storage, "cannot write to the cache")?;
+            let grid = Grid::write(work.path(), Layout::Records, |add| {
+                let mut rows = csv::ReaderBuilder::new().has_headers(false).from_reader(csv);
+                rows.deserialize().try_for_each(|row| {
+                    add(&row.context(Usage, "it is not CSV").map(|row: Vec<String>| row)?)
+                })
+            })?;
+            let options = ReadOptions {
+                header_row: Some(1),
+                decimal: Some(DecimalMark::Point),
+                keeps_rows: true,
+                ..ReadOptions::default()
+            };
+            let declared =
+                types.iter().map(|kind| Some(kind.parse().unwrap_or(ColumnType::Text))).collect();
+            table(&Grid { declared, ..grid }, &options, &folder.join("0"))?
+                .ok_or(Usage.error("it has no columns"))
+        })?;
+        self.give_way_to(name);
+        own.name = name.into();
+        let (origin, format) = (format!("the result {name}"), "a program's table".into());
+        let bytes = csv.len() as u64;
+        self.sources.push(Source {
+            origin,
+            name: name.into(),
+            sha256,
+            format,
+            file: None,
+            tables: vec![own],
+            bytes,
+            key,
+        });
+        Ok(())
+    }
+
+    pub fn add_value(&mut self, cache: &DataCache, name: &str, table: &Value) -> Result<()> {
+        let items = |list| Json::as_array(list).into_iter().flatten();
+        let plain = |cell: &Json| match cell {
+            Json::Null => String::new(),
+            Json::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let (columns, rows) = (|| items(&table.json()["columns"]), || items(&table.json()["rows"]));
+        let kind = |(index, column): (usize, &Json)| match plain(&column["type"]) {
+            kind if kind == "date" && rows().any(|row| plain(&row[index]).contains('T')) => {
+                "datetime".into()
+            }
+            kind => kind,
+        };
+        let (mut csv, failing) = (csv::Writer::from_writer(Vec::new()), "cannot write a table");
+        csv.write_record(columns().map(|column| plain(&column["name"])))
+            .context(Storage, failing)?;
+        rows()
+            .try_for_each(|row| csv.write_record(items(row).map(plain)))
+            .context(Storage, failing)?;
+        csv.flush().context(Storage, failing)?;
+        self.add_made(
+            cache,
+            name,
+            &columns().enumerate().map(kind).collect::<Vec<_>>(),
+            csv.get_ref(),
+        )
+    }
+
+    /// A file's table that has this name gets another.
+    fn give_way_to(&mut self, name: &str) {
+        for table in self.sources.iter_mut().flat_map(|source| &mut source.tables) {
+            if table.name.eq_ignore_ascii_case(name) {
+                table.name = crate::names::distinct(&format!("{name}_original"), &mut self.names);
+            }
+        }
+    }
+}
+
+impl DataCache {
+    /// These files, for a program to find in its working directory and change.
+    pub fn lay_out(&self, files: &[Artifact]) -> Result<Vec<Attachment>> {
+        let key = content_hash(files.iter().map(|file| &*file.sha256).collect::<String>());
+        self.entry(&key, |folder| {
+            let write = |(index, file): (usize, &Artifact)| {
+                fs::write(folder.join(index.to_string()), file.content())
+            };
+            files
+                .iter()
+                .enumerate()
+                .try_for_each(write)
+                .context(Storage, "cannot write to the cache")
+        })?;
+        let attachment = |(index, file): (usize, &Artifact)| Attachment {
+            path: format!("work/{}", file.name),
+            content: key.clone(),
+            part: index.to_string(),
+            is_writable: true,
+        };
+        Ok(files.iter().enumerate().map(attachment).collect())
+    }
+}

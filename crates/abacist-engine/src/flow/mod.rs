@@ -1,0 +1,9 @@
+//! Flows: steps in any languages, each a run of its own. `docs/flows.md` gives the format.
+
+mod file;
+mod plan;
+mod run;
+mod save;
+
+pub use file::Flow;
+pub use run::FlowOptions;

@@ -1,0 +1,421 @@
+//! Runs a flow's steps as their needs are met, and takes over those that a stopped run has done.
+
+use super::file::{Flow, FlowStep};
+use crate::{
+    Engine, Inputs, Question, Script, Wanted, Writes,
+    access::Sending,
+    attached::Attached,
+    caller::{Caching, Caller},
+    recorder::{Recorder, new_id},
+};
+use abacist_data::DataCache;
+use abacist_runtime::Profile;
+use abacist_types::{
+    Artifact, Context, ErrorKind::Usage, Job, Outcome, Program, Result, Run, Setback, Step, Value,
+    ValueType, Write, content_hash,
+};
+use futures::{StreamExt, stream::FuturesUnordered};
+use std::path::Path;
+
+#[derive(Clone, Debug, Default)]
+pub struct FlowOptions {
+    pub inputs: Inputs,
+    pub parameters: Vec<(String, String)>,
+    /// Of the last step's value.
+    pub wanted: Wanted,
+    pub answer_type: Option<ValueType>,
+    /// Start again, even if its last run was stopped.
+    pub is_fresh: bool,
+    /// The model may repair any program that fails, and not only one whose step has a question.
+    pub repairs: bool,
+    pub is_private: bool,
+    /// Its programs are a model's, and no model is called.
+    pub is_a_recipe: bool,
+    pub context: Option<String>,
+    pub system: Option<String>,
+}
+
+enum Standing {
+    Waiting,
+    /// Its program failed so, and the model is to write another.
+    Broken(String),
+    Running,
+    Done(Done),
+    /// It has writes that wait to be applied, so what needs it waits too.
+    Staged(Done),
+    Failed(Outcome, Option<Run>),
+}
+
+struct Done {
+    run: Run,
+    files: Vec<Artifact>,
+}
+
+impl Done {
+    fn value(&self) -> Option<&Value> {
+        self.run.outcome()?.0.value()
+    }
+}
+
+pub(super) struct Runner<'a> {
+    pub engine: &'a Engine,
+    pub flow: &'a Flow,
+    pub options: &'a FlowOptions,
+    pub attached: &'a Attached,
+    pub caller: Option<Caller<'a>>,
+    /// The run that this one goes on from.
+    pub stopped: Option<&'a Run>,
+}
+
+impl Engine {
+    /// An `Err` means that no run could be recorded.
+    pub async fn run_flow(&self, path: &Path, options: &FlowOptions) -> Result<Run> {
+        let (written, place) =
+            (Flow::read(path)?, std::path::absolute(path).context(Usage, "cannot read the flow")?);
+        let flow = &written.with(&options.parameters)?;
+        if let Some(step) =
+            flow.steps.iter().find(|step| options.is_a_recipe && step.program.is_none())
+        {
+            return Err(Usage
+                .error(format!(
+                    "the step {} has no program, and a recipe calls no model",
+                    step.name
+                ))
+                .or_hint("`abacist flow run` does"));
+        }
+        let may_ask = !options.is_a_recipe
+            && (options.repairs || flow.steps.iter().any(|step| step.question.is_some()));
+        let caller = may_ask.then(|| Caller::new(self, Caching::Off)).transpose()?;
+        let (attached, identity) = (
+            &self.attach(&options.inputs).await?,
+            content_hash(place.as_os_str().as_encoded_bytes()),
+        );
+        let (_lock, stopped) = self.take_flow(&identity, options.is_fresh).await?;
+        let job = Job::Flow { name: path.display().to_string(), text: written.text()? };
+        let mut recorder = Recorder::start(self, job, &[], self.settings.seed).await?;
+        recorder.note_data(attached);
+        let runner =
+            Runner { engine: self, flow, options, attached, caller, stopped: stopped.as_ref() };
+        let outcome = runner.run(&identity, &mut recorder).await;
+        recorder.finish(outcome).await
+    }
+
+    /// The flow's lock, and its last run if that was stopped.
+    pub(super) async fn take_flow(
+        &self,
+        identity: &str,
+        is_fresh: bool,
+    ) -> Result<(std::fs::File, Option<Run>)> {
+        let (folder, failing) =
+            (self.settings.store.with_file_name("flows"), "cannot lock the flow");
+        let lock = std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::File::create(folder.join(identity)))
+            .context(Usage, failing)?;
+        // Else it would take a run that is under way for one that was stopped.
+        lock.try_lock().map_err(|_| Usage.error("another command is running this flow"))?;
+        let Some(id) = self.store.flow_run(identity).await?.filter(|_| !is_fresh) else {
+            return Ok((lock, None));
+        };
+        Ok((lock, Some(self.run(&id).await?).filter(|run| !run.has_succeeded())))
+    }
+}
+
+impl Runner<'_> {
+    pub async fn run(&self, identity: &str, recorder: &mut Recorder<'_>) -> Result<Outcome> {
+        let mut standings: Vec<_> = self.flow.steps.iter().map(|_| Standing::Waiting).collect();
+        self.take_over(&mut standings, recorder).await?;
+        recorder.write().await?;
+        self.engine.store.set_flow_run(identity, &recorder.id()).await?;
+        let mut running = FuturesUnordered::new();
+        loop {
+            let has_failed =
+                standings.iter().any(|standing| matches!(standing, Standing::Failed(..)));
+            for index in (0..standings.len()).filter(|_| !has_failed) {
+                let (Standing::Waiting | Standing::Broken(_), Some(key)) =
+                    (&standings[index], self.key(index, &standings))
+                else {
+                    continue;
+                };
+                let (id, carried) =
+                    (new_id()?, self.results(self.flow.ancestors(index), &standings));
+                recorder
+                    .add(Step::Delegated {
+                        name: self.flow.steps[index].name.clone(),
+                        key,
+                        run: id.clone(),
+                    })
+                    .await?;
+                let problem = match std::mem::replace(&mut standings[index], Standing::Running) {
+                    Standing::Broken(problem) => Some(problem),
+                    _ => None,
+                };
+                running.push(async move {
+                    (
+                        index,
+                        problem.is_some(),
+                        Box::pin(self.step(index, id, carried, problem)).await,
+                    )
+                });
+            }
+            let Some((index, was_a_repair, ended)) = running.next().await else { break };
+            standings[index] = match ended {
+                Ok(run) => self.conclude(index, run, !was_a_repair, recorder).await?,
+                Err(error) => Standing::Failed(Outcome::Error(error), None),
+            };
+        }
+        self.outcome(standings, recorder).await
+    }
+
+    /// The hash of all that goes into a step, once all that it needs is done.
+    fn key(&self, index: usize, standings: &[Standing]) -> Option<String> {
+        let run = |need: usize| {
+            if let Standing::Done(done) = &standings[need] { Some(&done.run.id) } else { None }
+        };
+        let (needs, data) = (
+            self.flow.needs_of(index).map(run).collect::<Option<Vec<_>>>()?,
+            self.attached.shape(),
+        );
+        let files: Vec<_> = data.files.iter().map(|file| (&file.name, &file.sha256)).collect();
+        let places =
+            (data.database.map(|database| database.target), &self.attached.granted.grants.mounts);
+        Some(content_hash(format!(
+            "{:?}",
+            (&self.flow.steps[index], needs, files, data.flags, places)
+        )))
+    }
+
+    async fn take_over(
+        &self,
+        standings: &mut [Standing],
+        recorder: &mut Recorder<'_>,
+    ) -> Result<()> {
+        let Some(stopped) = self.stopped else { return Ok(()) };
+        self.engine.cache.observer.notice(format!(
+            "Resuming run {}, which was stopped. --fresh starts again.",
+            stopped.id
+        ));
+        let mut unseen: Vec<_> = (0..standings.len()).collect();
+        while let Some((place, key)) = unseen
+            .iter()
+            .enumerate()
+            .find_map(|(place, &index)| Some((place, self.key(index, standings)?)))
+        {
+            let index = unseen.remove(place);
+            let earlier = stopped.steps.iter().rev().find_map(|step| match step {
+                Step::Delegated { key: own, run, .. } if *own == key => Some(run),
+                _ => None,
+            });
+            let name = &self.flow.steps[index].name;
+            if let Some(run) = self.reusable(name, earlier).await? {
+                recorder.note(Step::Delegated { name: name.clone(), key, run: run.id.clone() });
+                let status =
+                    if self.engine.awaits_apply(&run).await? { "staged" } else { "reused" };
+                recorder.conclude(name, &run.id, status, Default::default());
+                let done = Done { files: self.engine.artifacts(&run).await?, run };
+                standings[index] =
+                    if status == "staged" { Standing::Staged(done) } else { Standing::Done(done) };
+            }
+        }
+        Ok(())
+    }
+
+    /// The run that stands for a step, if it is not to run again.
+    async fn reusable(&self, name: &str, id: Option<&String>) -> Result<Option<Run>> {
+        let (engine, store) = (self.engine, &self.engine.store);
+        let Some(id) = id else { return Ok(None) };
+        if store.list(id, 1).await?.is_empty() {
+            return Ok(None);
+        }
+        let mut run = engine.run(id).await?;
+        if self.options.inputs.access.applies && engine.awaits_apply(&run).await? {
+            engine.apply(&run, self.options.inputs.database.as_deref()).await?.execution()?;
+        }
+        if let Some(writer) = store.writer_of(id).await?.filter(|writer| writer != id) {
+            run = engine.run(&writer).await?;
+        }
+        let has_written =
+            |write| matches!(write, Some(Write::Committing | Write::Committed | Write::Partial));
+        if !run.has_succeeded() && (has_written(run.write()) || has_written(run.files())) {
+            return Err(Usage
+                .error(format!("the step {name} was stopped after it had begun to write, so it is not run again"))
+                .or_hint(format!("`abacist runs show {}` has what it sent; change the step, or pass --fresh to run them all", run.id)));
+        }
+        Ok(Some(run).filter(Run::has_succeeded))
+    }
+
+    /// The values and the files of these steps. Of two files with one name, the later step's stays.
+    fn results(
+        &self,
+        steps: Vec<usize>,
+        standings: &[Standing],
+    ) -> (Vec<(String, Value)>, Vec<Artifact>) {
+        let (mut values, mut files) = (Vec::new(), Vec::<Artifact>::new());
+        for index in steps {
+            let (Standing::Done(done) | Standing::Staged(done)) = &standings[index] else {
+                continue;
+            };
+            values.extend(
+                done.value().map(|value| (self.flow.steps[index].name.clone(), value.clone())),
+            );
+            files.retain(|file| done.files.iter().all(|newer| newer.name != file.name));
+            files.extend(done.files.iter().cloned());
+        }
+        (values, files)
+    }
+
+    async fn step(
+        &self,
+        index: usize,
+        id: String,
+        (values, files): (Vec<(String, Value)>, Vec<Artifact>),
+        problem: Option<String>,
+    ) -> Result<Run> {
+        let (engine, options, step) = (self.engine, self.options, &self.flow.steps[index]);
+        let can_query =
+            step.language.is_none_or(|language| Profile::of(language).database_is.is_some());
+        let is_the_users = step.program.is_some() && problem.is_none() && !options.is_a_recipe;
+        let mut inputs = options.inputs.clone();
+        inputs.database.take_if(|_| !step.database.unwrap_or(can_query));
+        if is_the_users && inputs.writes == Writes::Staged {
+            inputs.writes = Writes::Applied;
+        }
+        let mut attached = engine.attach_again(self.attached, &inputs, id).await?;
+        if is_the_users {
+            attached.granted.sending = Sending::Sent;
+        }
+        if let Some(language) = step.language {
+            attached.granted = attached.granted.for_a_step_in(language);
+        }
+        for (name, value) in values {
+            if value.value_type() == ValueType::Table {
+                attached.dataset.add_value(&DataCache::new(&engine.cache.root), &name, &value)?;
+            } else {
+                attached.carried.values.push((name, value));
+            }
+        }
+        attached.carried.files = files;
+        let is_the_last = index + 1 == self.flow.steps.len();
+        let wanted = if is_the_last { options.wanted.clone() } else { Wanted::default() };
+        let answer_type = options.answer_type.filter(|_| is_the_last).or(step.answer_type);
+        match (step.language.zip(step.program.as_ref()), &self.caller) {
+            (Some((language, source)), _) if problem.is_none() => {
+                let script = Script {
+                    wanted,
+                    answer_type,
+                    policy: step.policy,
+                    ..Script::new(Program::new(language, source))
+                };
+                engine.exec_over(script, &attached).await
+            }
+            (_, Some(caller)) => {
+                let question = Question { wanted, answer_type, ..self.question(step, problem) };
+                Ok(engine
+                    .ask_over(&engine.method()?, caller.clone(), &question, attached)
+                    .await?
+                    .run)
+            }
+            (_, None) => Err(Usage.error(format!("the step {} needs a model", step.name))),
+        }
+    }
+
+    fn question(&self, step: &FlowStep, problem: Option<String>) -> Question {
+        let whole = Some(&self.flow.question)
+            .filter(|whole| !whole.is_empty())
+            .map(|whole| format!("This is one step, {}, of a larger task: {whole}", step.name));
+        let background: Vec<_> =
+            [self.options.context.clone(), whole, problem].into_iter().flatten().collect();
+        Question {
+            text: step.question.clone().unwrap_or(
+                "Write that program again, corrected, to do what it was meant to.".into(),
+            ),
+            context: (!background.is_empty()).then(|| background.join("\n\n")),
+            system: self.options.system.clone(),
+            language: step.language,
+            is_private: self.options.is_private,
+            ..Question::default()
+        }
+    }
+
+    async fn conclude(
+        &self,
+        index: usize,
+        run: Run,
+        may_repair: bool,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Standing> {
+        let (step, outcome) = (
+            &self.flow.steps[index],
+            run.outcome().map_or(Outcome::Drafted, |(outcome, _)| outcome.clone()),
+        );
+        recorder.conclude_child(&step.name, &run);
+        if run.has_succeeded() {
+            let done = Done { files: self.engine.artifacts(&run).await?, run };
+            return Ok(if done.run.is_staged() {
+                Standing::Staged(done)
+            } else {
+                Standing::Done(done)
+            });
+        }
+        let is_repairable = may_repair
+            && self.caller.is_some()
+            && (self.options.repairs || step.question.is_some())
+            && run.write().is_none();
+        Ok(match (outcome, step.language.zip(step.program.as_ref())) {
+            (Outcome::Failed(setback), Some((language, source))) if is_repairable => {
+                let is_private = self.options.is_private || self.engine.settings.is_private;
+                let told =
+                    crate::repair::for_the_model(&setback, source, self.attached, is_private);
+                let source = self.engine.redactor.text(source.trim());
+                Standing::Broken(format!(
+                    "This program failed:\n```{language}\n{source}\n```\n{told}"
+                ))
+            }
+            (outcome, _) => Standing::Failed(outcome, Some(run)),
+        })
+    }
+
+    async fn outcome(
+        &self,
+        standings: Vec<Standing>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Outcome> {
+        let named = || self.flow.steps.iter().map(|step| &step.name).zip(&standings);
+        if let Some((name, Standing::Failed(outcome, run))) =
+            named().find(|(_, standing)| matches!(standing, Standing::Failed(..)))
+        {
+            run.iter().for_each(|run| recorder.take_result(run, Vec::new()));
+            let in_its_step = |text: &mut String| *text = format!("{text} (in the step {name})");
+            let mut outcome = outcome.clone();
+            match &mut outcome {
+                Outcome::Error(error) => in_its_step(&mut error.message),
+                Outcome::Failed(Setback::Failed(failure)) => in_its_step(&mut failure.message),
+                Outcome::Failed(setback) => {
+                    *setback = Setback::NoValue(format!("{setback} (in the step {name})"))
+                }
+                _ => {}
+            }
+            return Ok(outcome);
+        }
+        if standings.iter().any(|standing| matches!(standing, Standing::Waiting)) {
+            let staged: Vec<_> = named()
+                .filter(|(_, standing)| matches!(standing, Standing::Staged(_)))
+                .map(|(name, _)| &**name)
+                .collect();
+            return Ok(Outcome::Failed(Setback::NoValue(format!(
+                "the flow waits until the writes of {} are applied",
+                staged.join(" and ")
+            ))));
+        }
+        let Some(Standing::Done(last) | Standing::Staged(last)) = standings.last() else {
+            return Ok(Outcome::Ran(None));
+        };
+        let mut order = self.flow.ancestors(standings.len() - 1);
+        order.splice(
+            ..0,
+            (0..standings.len() - 1).filter(|index| !order.contains(index)).collect::<Vec<_>>(),
+        );
+        order.push(standings.len() - 1);
+        recorder.take_result(&last.run, self.results(order, &standings).1);
+        Ok(Outcome::Ran(last.value().cloned()))
+    }
+}

@@ -1,0 +1,57 @@
+//! A finished flow as a recipe: the same steps, each with the program that ran.
+
+use super::Flow;
+use crate::{Engine, parameters};
+use abacist_types::{ErrorKind::Usage, Job, Program, REDACTED, Result, Run};
+use std::path::Path;
+
+impl Engine {
+    /// With its file's text. `None` if the run was no flow's.
+    pub(crate) async fn flow_as_a_recipe(&self, run: &Run) -> Result<Option<(Flow, String)>> {
+        let text =
+            if let Some(Job::Flow { text, .. }) = run.job() { Some(&**text) } else { run.plan() };
+        let Some(mut flow) =
+            text.map(|text| Flow::parse(text, "the flow", Path::new(""))).transpose()?
+        else {
+            return Ok(None);
+        };
+        if !run.has_succeeded() {
+            return Err(
+                Usage.error(format!("{} did not finish, so it has no programs to keep", run.id))
+            );
+        }
+        for step in &mut flow.steps {
+            let id = run.children().filter(|(name, _)| *name == step.name).last().map(|(_, id)| id);
+            let child = self
+                .run(id.ok_or_else(|| Usage.error(format!("the step {} never ran", step.name)))?)
+                .await?;
+            let (request, _) = self.last_request(&child).await?;
+            // A program of the user's that went well keeps its parameters.
+            if step.program.is_none() || matches!(child.job(), Some(Job::Ask { .. })) {
+                let (question, language) =
+                    (step.question.clone().unwrap_or_default(), request.program.language);
+                let day = child.started_at.to_zoned(jiff::tz::TimeZone::system()).date();
+                let mut found = parameters::with_numbers(
+                    &Program::new(
+                        language,
+                        parameters::with_today(&request.program, &question, day),
+                    ),
+                    &question,
+                );
+                for (name, value) in found.values {
+                    let own = format!("{}_{name}", step.name);
+                    found.source =
+                        found.source.replace(&format!("{{{{{name}}}}}"), &format!("{{{{{own}}}}}"));
+                    flow.parameters.insert(own, value);
+                }
+                (step.language, step.policy) = (Some(language), Some(request.policy));
+                step.program = Some(format!("{}\n", found.source.trim_end()));
+            }
+            if step.program.as_ref().is_some_and(|source| source.contains(REDACTED)) {
+                return Err(Usage.error(format!("a secret was masked in the program of the step {}, so it would not run as it did", step.name)));
+            }
+        }
+        let text = flow.text()?;
+        Ok(Some((flow, text)))
+    }
+}

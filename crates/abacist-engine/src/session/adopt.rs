@@ -1,0 +1,80 @@
+//! `-c`: the last session, or a new one that starts from the last question, if that had none.
+
+use super::Session;
+use crate::{Engine, FileSpec, Inputs, gateway::Gateway};
+use abacist_types::{ErrorKind::Usage, Grants, Job, Language, REDACTED, Result, Run, Step};
+use std::path::Path;
+
+const MOST_RUNS_SEARCHED: u32 = 100;
+
+impl Engine {
+    pub async fn last_session(&self) -> Result<Session> {
+        let last = self.sessions().await?.into_iter().next();
+        let runs = self.store.list("", MOST_RUNS_SEARCHED).await?.into_iter();
+        let newer =
+            runs.take_while(|run| last.as_ref().is_none_or(|last| run.started_at > last.used_at));
+        for summary in
+            newer.filter(|run| run.command == "ask" && ["answered", "ok"].contains(&&*run.status))
+        {
+            let run = self.run(&summary.id).await?;
+            if run.session().is_none() && matches!(run.job(), Some(Job::Ask { is_eval: false, .. }))
+            {
+                return self.adopt(&run).await;
+            }
+        }
+        let none = || {
+            Usage
+                .error("there is no session to continue")
+                .or_hint("ask a question first, or name a new one with --session")
+        };
+        self.session(Some(&last.ok_or_else(none)?.name))
+    }
+
+    async fn adopt(&self, run: &Run) -> Result<Session> {
+        let (session, data) = (self.session(None)?, run.data().cloned().unwrap_or_default());
+        let is_there = |origin: &str| Path::new(origin).is_file();
+        let spec = |file: &abacist_types::FileShape| FileSpec {
+            name: file.file.is_none().then(|| file.name.clone()),
+            place: file.origin.clone().into(),
+        };
+        let files: Vec<_> =
+            data.files.iter().filter(|file| is_there(&file.origin)).map(spec).collect();
+        let flags = if files.len() == data.files.len() { data.flags } else { Vec::new() };
+        let mut attached = self.attach(&Inputs { files, flags, ..Inputs::default() }).await?;
+        attached
+            .dataset
+            .sources
+            .retain(|source| data.files.iter().any(|file| file.sha256 == source.sha256));
+        for file in data.files.iter().filter(|file| {
+            attached.dataset.sources.iter().all(|source| source.sha256 != file.sha256)
+        }) {
+            self.cache.observer.notice(format!(
+                "{} is not carried over, since it is not here as it was: give it again with -f",
+                file.origin
+            ));
+        }
+        let mut context = None;
+        if let Some(Step::Started { inputs, .. }) = run.steps.first()
+            && let Some(input) = inputs.first()
+        {
+            context =
+                Some(String::from_utf8_lossy(&self.store.blob(&input.sha256).await?).into_owned());
+        }
+        let is_whole = attached.dataset.sources.len() == data.files.len();
+        self.join(&mut attached, &session, context.as_deref(), run.steps.contains(&Step::Private))
+            .await?;
+        // Its variables come from running it again, which with no grant has no effect.
+        if let Some((earlier, _)) =
+            run.last_execution().filter(|(request, _)| request.program.language == Language::Python)
+            && is_whole
+            && earlier.grants == Grants::default()
+            && earlier.values.is_empty()
+            && !earlier.program.source.contains(REDACTED)
+        {
+            let mut request =
+                self.request_over(&attached, earlier.program.clone(), earlier.seed.unwrap_or(0))?;
+            self.unless_interrupted(Gateway::new(self, &attached, None).run(&mut request)).await?;
+        }
+        attached.end_turn(self, run).await.map(|()| session)
+    }
+}

@@ -1,0 +1,166 @@
+//! Sessions: turns whose history, variables, tables and files carry over. `docs/sessions.md` has the rules.
+//!
+//! The store has a row for each turn, and the session's folder has the contents that the rows name.
+
+mod adopt;
+mod memory;
+mod python;
+mod turn;
+mod vault;
+
+pub(crate) use memory::Remembered;
+pub(crate) use turn::Turn;
+
+use crate::Engine;
+use abacist_runtime::{Executor, Holder};
+use abacist_store::{SessionSummary, Store};
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Observer, Result, shorten,
+};
+use memory::Memory;
+use std::{collections::BTreeSet, fmt, fs, sync::Arc};
+use tokio::sync::Mutex;
+use vault::Vault;
+
+/// Clones are the same session, and their turns go one at a time.
+#[derive(Clone)]
+pub struct Session {
+    name: String,
+    open: Arc<Mutex<Open>>,
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(&self.name).finish()
+    }
+}
+
+/// It has what it needs of the engine, since a save outlasts its turn.
+struct Open {
+    name: String,
+    vault: Vault,
+    memory: Memory,
+    /// It has the state after the last turn, if there is one.
+    holder: Option<Holder>,
+    /// Saved variables that the holder lacks. They stay saved.
+    unrestored: BTreeSet<String>,
+    store: Arc<dyn Store>,
+    executor: Arc<dyn Executor>,
+    redactor: Arc<crate::redact::Redactor>,
+    observer: Observer,
+}
+
+impl Open {
+    /// Takes the session from other commands, and catches up with what they have done.
+    async fn take(&mut self) -> Result<fs::File> {
+        let lock = self
+            .vault
+            .lock(|| {
+                self.observer.notice(format!(
+                    "Waiting for another command's turn in the session {}",
+                    self.name
+                ))
+            })
+            .await?;
+        let last = self.store.last_turn(&self.name).await?;
+        if last != self.memory.last {
+            (self.holder, self.memory) = (None, Memory::at(&*self.store, last).await?);
+            if !self.memory.state.is_saved {
+                self.observer.notice("The variables and files of the session's last turn could not be restored: its command was stopped before they were saved. Its result is kept.");
+            }
+        }
+        Ok(lock)
+    }
+}
+
+impl Session {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Waits until the last turn's state has been saved.
+    pub async fn flush(&self) {
+        drop(self.open.lock().await);
+    }
+
+    /// Takes the last turn back, and returns its question or its program. Its writes to the outside stay.
+    pub async fn undo(&self) -> Result<Option<String>> {
+        let mut open = self.open.lock().await;
+        let _lock = open.take().await?;
+        let Some(last) = open.memory.last else { return Ok(None) };
+        open.store.undo_turn(last).await?;
+        Ok(open.memory.turns.last().map(Remembered::subject))
+    }
+
+    /// Its turns, and then what it holds, a line each.
+    pub async fn describe(&self) -> Result<(Vec<String>, Vec<String>)> {
+        let mut open = self.open.lock().await;
+        let _lock = open.take().await?;
+        let Memory { turns, state, .. } = &open.memory;
+        let tables = state
+            .sources
+            .iter()
+            .flat_map(|kept| &kept.source.tables)
+            .map(|table| format!("{}: a table from a file", table.name));
+        let held = tables.chain(state.lines(false, true)).collect();
+        Ok((turns.iter().zip(1..).map(|(turn, number)| turn.line(number, false)).collect(), held))
+    }
+}
+
+impl Engine {
+    /// It is made by its first turn. With no name, it gets one.
+    pub fn session(&self, name: Option<&str>) -> Result<Session> {
+        let name = name.map_or_else(
+            || crate::recorder::new_id().map(|id| format!("s{}", &id[..7])),
+            |name| Ok(name.to_owned()),
+        )?;
+        let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        if name.is_empty()
+            || name.len() > 64
+            || name.starts_with('.')
+            || !name.chars().all(is_plain)
+        {
+            return Err(Usage
+                .error(format!("{:?} is no name for a session", shorten(&name, 80)))
+                .or_hint("it takes up to 64 letters, digits and ._-"));
+        }
+        let open = Open {
+            vault: Vault::new(self.settings.sessions().join(&name)),
+            name: name.clone(),
+            memory: Memory::default(),
+            holder: None,
+            unrestored: BTreeSet::new(),
+            store: self.store.clone(),
+            executor: self.executor.clone(),
+            redactor: self.redactor.clone(),
+            observer: self.cache.observer.clone(),
+        };
+        Ok(Session { name, open: Arc::new(open.into()) })
+    }
+
+    pub async fn sessions(&self) -> Result<Vec<SessionSummary>> {
+        self.store.sessions().await
+    }
+
+    /// One that has had a turn.
+    pub async fn known_session(&self, name: &str) -> Result<Session> {
+        if self.sessions().await?.iter().all(|session| session.name != name) {
+            return Err(Usage
+                .error(format!("there is no session {name:?}"))
+                .or_hint("`abacist sessions list` shows the names"));
+        }
+        self.session(Some(name))
+    }
+
+    /// Its runs stay on the record.
+    pub async fn delete_session(&self, session: &Session) -> Result<()> {
+        let open = session.open.lock().await;
+        let _lock = open.vault.lock(|| {}).await?;
+        self.store.delete_session(&open.name).await?;
+        open.vault
+            .empty()
+            .context(Storage, format_args!("cannot delete the files of {}", open.name))
+    }
+}

@@ -1,0 +1,401 @@
+//! One turn, as a transaction: nothing of it reaches the session unless it ends well.
+
+use super::{
+    Open, Session,
+    memory::{Kept, KeptSource, Memory, Remembered, State, encode, is_a_result},
+};
+use crate::{
+    Engine,
+    attached::Attached,
+    blocking,
+    carried::{Carried, has_variables},
+};
+use abacist_data::{DataCache, Dataset, Source, Table, has_word, identifier};
+use abacist_runtime::Host;
+use abacist_types::{
+    Artifact, Context, Datum,
+    ErrorKind::{Setup, Storage, Usage},
+    ExecRequest, Execution, Job, Language, Program, Result, Run, Value, ValueType,
+};
+use std::{fs::File, sync::Arc};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+pub(crate) struct Turn {
+    pub session: String,
+    pub history: Arc<Vec<Remembered>>,
+    pub context: Option<String>,
+    pub is_private: bool,
+    /// The session's variables and files, as a model is shown them.
+    pub lines: Vec<String>,
+    /// Taken when the turn ends.
+    held: Arc<Mutex<Option<Held>>>,
+}
+
+struct Held {
+    /// First, so that it is free by the time that the next turn gets `open`.
+    _lock: File,
+    open: OwnedMutexGuard<Open>,
+    /// That in which it starts, with what it has attached.
+    state: State,
+    /// Each Python program that went well, as the record has it, with its attempt's number.
+    attempts: Vec<(String, u32)>,
+}
+
+impl Engine {
+    /// Makes a run over `attached` the session's next turn. A context and privacy last from the turn that gives them.
+    pub(crate) async fn join(
+        &self,
+        attached: &mut Attached,
+        session: &Session,
+        context: Option<&str>,
+        is_private: bool,
+    ) -> Result<()> {
+        let mut open =
+            self.unless_interrupted(async { Ok(session.open.clone().lock_owned().await) }).await?;
+        let lock = self.unless_interrupted(open.take()).await?;
+        let mut state = open.memory.state.clone();
+        state.is_private |= is_private;
+        if let Some(context) = context {
+            state.context = Some(open.vault.put(self.redactor.text(context).as_bytes())?);
+        }
+        let kept = || {
+            state
+                .context
+                .as_ref()
+                .map(|name| {
+                    open.vault.get(name).map(|text| String::from_utf8_lossy(&text).into_owned())
+                })
+                .transpose()
+        };
+        let context = context.map_or_else(kept, |given| Ok(Some(given.into())))?;
+        self.merge_sources(&open, &mut state, &mut attached.dataset);
+        let lines = state
+            .lines(state.is_private, open.holder.as_ref().is_some_and(|holder| holder.is_alive()));
+        let (history, is_private) = (open.memory.turns.clone(), state.is_private);
+        let held = Arc::new(Some(Held { _lock: lock, open, state, attempts: Vec::new() }).into());
+        attached.turn =
+            Some(Turn { session: session.name.clone(), history, context, is_private, lines, held });
+        Ok(())
+    }
+
+    fn merge_sources(&self, open: &Open, state: &mut State, dataset: &mut Dataset) {
+        let is_known = |source: &Source| {
+            state
+                .sources
+                .iter()
+                .any(|kept| kept.key == source.key && kept.source.name == source.name)
+        };
+        let new: Vec<_> = dataset
+            .sources
+            .iter()
+            .filter(|source| !is_known(source))
+            .flat_map(|source| &source.tables)
+            .map(|table| table.name.clone())
+            .collect();
+        state.variables.retain(|kept| !new.contains(&kept.variable.name));
+        let (cache, mut earlier) = (DataCache::new(&self.cache.root), Vec::new());
+        for KeptSource { source, key, bytes } in state.sources.drain(..) {
+            match cache.reclaim(&key, &open.vault.data(&key)) {
+                Ok(()) => earlier.push(Source { key, bytes, ..source }),
+                Err(error) => open
+                    .observer
+                    .notice(format!("The file {} could not be restored: {error}", source.origin)),
+            }
+        }
+        dataset.add_earlier(earlier);
+        dataset.sources.sort_by(|one, other| one.name.cmp(&other.name));
+        let keep = |source: &Source| {
+            let mut source = source.clone();
+            for column in source.tables.iter_mut().flat_map(|table| &mut table.columns) {
+                column.values.truncate(MOST_VALUES_KEPT);
+                column.has_more_values |= column.values.len() == MOST_VALUES_KEPT;
+                column.values.iter_mut().for_each(|value| _ = self.redactor.mask(value));
+            }
+            KeptSource { key: source.key.clone(), bytes: source.bytes, source }
+        };
+        state.sources = dataset.sources.iter().map(keep).collect();
+    }
+
+    /// The state that a recorded request names, to run it in again. It is no turn, and never ends.
+    pub(crate) async fn revisit(&self, state: &str) -> Result<Turn> {
+        let (name, id) = state.rsplit_once('#').unwrap_or((state, ""));
+        let mut open = self.session(Some(name))?.open.lock_owned().await;
+        let lock = self.unless_interrupted(open.vault.lock(|| {})).await?;
+        open.memory = Memory::at(&*self.store, id.parse().ok()).await?;
+        let held =
+            Held { _lock: lock, state: open.memory.state.clone(), open, attempts: Vec::new() };
+        Ok(Turn {
+            session: name.into(),
+            history: Arc::default(),
+            context: None,
+            is_private: false,
+            lines: Vec::new(),
+            held: Arc::new(Some(held).into()),
+        })
+    }
+}
+
+/// Of each column, for the profile. They stand in every turn's row.
+const MOST_VALUES_KEPT: usize = 50;
+
+impl Turn {
+    pub fn is_the_first(&self) -> bool {
+        self.history.is_empty()
+    }
+
+    /// Starts the sandbox, and restores its state, while the model writes.
+    pub fn warm(&self, request: ExecRequest) {
+        let Ok(mut held) = self.held.clone().try_lock_owned() else { return };
+        tokio::spawn(async move {
+            if let Some(Held { open, state, .. }) = &mut *held {
+                // The attempt meets any error again.
+                let _ = open.holder_for(&request, state).await;
+            }
+        });
+    }
+
+    pub async fn run(
+        &self,
+        engine: &Engine,
+        dataset: &Dataset,
+        request: &mut ExecRequest,
+        host: &dyn Host,
+    ) -> Result<Execution> {
+        let mut held = self.held.lock().await;
+        let held = held.as_mut().ok_or_else(|| Setup.error("the turn has ended"))?;
+        if request.program.language != Language::Python {
+            let warnings = held.furnish(engine, dataset, request).await?;
+            let mut execution = engine.executor.execute(request, host).await?;
+            execution.warnings.extend(warnings);
+            return Ok(execution);
+        } else if !request.stdin.is_empty() {
+            return Err(Usage
+                .error("a Python program in a session has no standard input")
+                .or_hint("give it the file with -f"));
+        }
+        let Held { open, state, attempts, .. } = held;
+        if request.session.is_none() {
+            request.session = Some(format!(
+                "{}#{}",
+                open.name,
+                open.memory.last.map_or("start".into(), |id| id.to_string())
+            ));
+            let last = open.memory.results().next_back().map(|(_, value)| ("answer".into(), value));
+            let source = &request.program.source;
+            // Nearly every program names `answer`, to set it.
+            let is_named = |name: &str| has_word(&source.replace("answer =", ""), name);
+            request.values = open
+                .memory
+                .results()
+                .chain(last)
+                .filter(|(name, _)| is_named(name))
+                .map(|(name, value)| (name, value.clone()))
+                .collect();
+        }
+        let files: Vec<_> = state.files.clone().into_iter().collect();
+        for _ in 0..2 {
+            if let Some((number, execution)) =
+                open.holder_for(request, state).await?.attempt(request, &files, host).await?
+            {
+                attempts.extend(
+                    execution
+                        .error
+                        .is_none()
+                        .then(|| (open.redactor.text(&request.program.source), number)),
+                );
+                return Ok(execution);
+            }
+        }
+        Err(Setup.error("the session's sandbox was killed from outside"))
+    }
+
+    /// For a program that went well, and was not accepted.
+    pub async fn discard_last(&self, source: &str) {
+        if let Some(Held { open, attempts, .. }) = &mut *self.held.lock().await {
+            let source = open.redactor.text(source);
+            if let Some(((_, number), holder)) =
+                attempts.pop_if(|(own, _)| *own == source).zip(open.holder.as_mut())
+            {
+                holder.discard(number).await;
+            }
+        }
+    }
+
+    /// The turn is on the record when this returns. Its state is saved meanwhile, and the next turn waits for that.
+    pub async fn end(&self, engine: &Engine, run: &Run) -> Result<()> {
+        let is_kept = run.has_succeeded() && run.held().is_none();
+        let Some((request, execution)) = run.last_execution().filter(|_| is_kept) else {
+            let held = self.held.clone();
+            tokio::spawn(async move {
+                if let Some(holder) =
+                    held.lock().await.take().as_mut().and_then(|held| held.open.holder.as_mut())
+                {
+                    holder.keep(None).await;
+                }
+            });
+            return Ok(());
+        };
+        let Some(mut held) = self.held.lock().await.take() else { return Ok(()) };
+        let question = if let Some(Job::Ask { question, .. }) = run.job() {
+            Some(question.trim().into())
+        } else {
+            None
+        };
+        let result = run.outcome().and_then(|(outcome, _)| outcome.value()).cloned();
+        let turn = Remembered {
+            run: run.id.clone(),
+            question,
+            program: request.program.clone(),
+            result,
+            was_private: self.is_private,
+        };
+        held.state.is_saved = false;
+        let open = &mut *held.open;
+        let id = open
+            .store
+            .add_turn(&open.name, open.memory.last, &encode(&turn)?, &encode(&held.state)?)
+            .await?;
+        let turns = open.memory.turns.iter().cloned().chain([turn]).collect::<Vec<_>>().into();
+        open.memory = Memory { last: Some(id), turns, state: held.state.clone() };
+        let (program, functions) = (request.program.clone(), request.grants.functions.clone());
+        let (files, cache) = (execution.artifacts.clone(), DataCache::new(&engine.cache.root));
+        tokio::spawn(async move {
+            if let Err(error) = held.save(id, &program, &functions, files, cache).await {
+                held.open.observer.notice(format!(
+                    "The variables and files of this turn could not be saved: {error}"
+                ));
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Held {
+    async fn save(
+        &mut self,
+        id: i64,
+        program: &Program,
+        functions: &[String],
+        files: Vec<Artifact>,
+        cache: DataCache,
+    ) -> Result<()> {
+        let (mut state, vault) = (self.state.clone(), self.open.vault.clone());
+        let mut state = blocking(move || {
+            state
+                .sources
+                .iter()
+                .try_for_each(|kept| cache.lend(&kept.key, &vault.data(&kept.key)))?;
+            for file in files {
+                state.files.insert(file.name.clone(), vault.put(file.content())?);
+            }
+            Ok(state)
+        })
+        .await?;
+        if program.language == Language::Python {
+            let attempt = self
+                .attempts
+                .iter()
+                .rfind(|(source, _)| *source == program.source)
+                .map(|&(_, number)| number);
+            state.variables = self.open.keep_and_save(attempt, state.variables, functions).await?;
+        } else if let Some(holder) = &mut self.open.holder {
+            holder.keep(None).await;
+        }
+        state.is_saved = true;
+        self.open.store.set_state(id, &encode(&state)?).await?;
+        self.open.memory.state = state;
+        Ok(())
+    }
+
+    /// Gives a program that is not Python what it names of the state. Returns what it cannot have.
+    async fn furnish(
+        &mut self,
+        engine: &Engine,
+        dataset: &Dataset,
+        request: &mut ExecRequest,
+    ) -> Result<Vec<String>> {
+        let (source, cache) = (request.program.source.clone(), DataCache::new(&engine.cache.root));
+        let (mut all, mut carried, mut warnings) =
+            (dataset.clone(), Carried::default(), Vec::new());
+        let mut values: Vec<_> =
+            self.open.memory.results().map(|(name, value)| (name, value.clone())).collect();
+        for Kept { variable, datum, .. } in self
+            .state
+            .variables
+            .clone()
+            .into_iter()
+            .filter(|kept| !is_a_result(&kept.variable.name))
+        {
+            let is_named = has_word(&source, &variable.name);
+            match datum {
+                Some(name) => {
+                    values.extend(self.value_in(&name)?.map(|value| (variable.name, value)))
+                }
+                None if variable.is_table && is_named => {
+                    let exported = self.export(engine, dataset, &variable.name).await;
+                    let added = exported.and_then(|(types, csv)| {
+                        all.add_made(&cache, &variable.name, &types, csv.content())
+                    });
+                    warnings.extend(added.err().map(|error| {
+                        format!("the table {} is for Python alone: {error}", variable.name)
+                    }));
+                }
+                None => {}
+            }
+        }
+        for (name, value) in values {
+            if value.value_type() != ValueType::Table {
+                carried.values.push((name, value));
+            } else if !has_word(&source, &name) {
+            } else if identifier(&name) == name.to_lowercase() {
+                all.add_value(&cache, &name, &value)?;
+            } else if has_variables(request.program.language) {
+                carried.values.push((name, value));
+            }
+        }
+        for (name, blob) in &self.state.files {
+            carried.files.push(Artifact::new(
+                name.clone(),
+                String::new(),
+                self.open.vault.get(blob)?,
+            ));
+        }
+        // SQL that runs on a database has no use for any of it.
+        if request.program.language != Language::Sql || request.grants.functions.is_empty() {
+            (request.inputs, request.tables) =
+                (all.attachments(), all.tables().map(Table::shape).collect());
+            request.limits =
+                request.limits.at_least(engine.limits_for(all.bytes(), request.program.language));
+            carried.furnish(engine, request)?;
+        }
+        Ok(warnings)
+    }
+
+    /// A sandbox wrote it, so it may be anything.
+    fn value_in(&self, blob: &str) -> Result<Option<Value>> {
+        Ok(serde_json::from_slice::<Datum>(&self.open.vault.get(blob)?)
+            .ok()
+            .and_then(|datum| datum.to_value().ok()))
+    }
+
+    async fn export(
+        &mut self,
+        engine: &Engine,
+        dataset: &Dataset,
+        name: &str,
+    ) -> Result<(Vec<String>, Artifact)> {
+        if !self.open.holder.as_ref().is_some_and(|holder| holder.is_alive()) {
+            let attached = Attached { dataset: dataset.clone(), ..Attached::default() };
+            self.open
+                .holder_for(
+                    &engine.request_over(&attached, Program::new(Language::Python, ""), 0)?,
+                    &self.state,
+                )
+                .await?;
+        }
+        let holder =
+            self.open.holder.as_mut().ok_or_else(|| Setup.error("its sandbox has gone"))?;
+        let (types, mut files) = holder.export(name).await.context(Storage, "cannot export it")?;
+        Ok((types, files.pop().ok_or_else(|| Storage.error("it is too large"))?))
+    }
+}

@@ -1,0 +1,82 @@
+//! A session's folder: contents by their hashes, its files' tables, and its lock.
+
+use abacist_types::{Context, ErrorKind::Storage, Result, content_hash};
+use std::{
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::PathBuf,
+    time::Duration,
+};
+
+#[derive(Clone)]
+pub(super) struct Vault {
+    folder: PathBuf,
+}
+
+impl Vault {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// Its sandbox is shown this.
+    pub fn blobs(&self) -> PathBuf {
+        self.folder.join("blobs")
+    }
+
+    /// For a copy of this entry of the data cache.
+    pub fn data(&self, key: &str) -> PathBuf {
+        self.folder.join("data").join(key)
+    }
+
+    /// The kernel lets it go when its process dies.
+    pub async fn lock(&self, on_waiting: impl FnOnce()) -> Result<File> {
+        let open = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(self.blobs())?;
+            // Root's sandboxes run as nobody. The folders above keep other users out.
+            fs::set_permissions(self.blobs(), Permissions::from_mode(0o755))?;
+            File::create(self.folder.join("lock"))
+        };
+        let (lock, mut on_waiting) = (self.using(open())?, Some(on_waiting));
+        loop {
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    on_waiting.take().into_iter().for_each(|tell| tell())
+                }
+                locked => return self.using(locked.map_err(io::Error::from)).map(|()| lock),
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// It is on the disk, whole, when this returns its name.
+    pub fn put(&self, content: &[u8]) -> Result<String> {
+        let name = content_hash(content);
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(self.blobs())?;
+            file.write_all(content)?;
+            file.as_file().set_permissions(Permissions::from_mode(0o444))?;
+            file.as_file().sync_all()?;
+            file.persist(self.blobs().join(&name))?;
+            File::open(self.blobs())?.sync_all()
+        };
+        if !self.blobs().join(&name).exists() {
+            self.using(write())?;
+        }
+        Ok(name)
+    }
+
+    pub fn get(&self, name: &str) -> Result<Vec<u8>> {
+        self.using(fs::read(self.blobs().join(name)))
+    }
+
+    /// Its lock stays, since another command may be waiting for it.
+    pub fn empty(&self) -> io::Result<()> {
+        let parts = [self.blobs(), self.folder.join("data")];
+        parts.into_iter().filter(|part| part.exists()).try_for_each(fs::remove_dir_all)
+    }
+
+    fn using<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.context(Storage, format_args!("cannot use {}", self.folder.display()))
+    }
+}

@@ -1,0 +1,198 @@
+"""Holds a session's state, and runs each attempt in a fork of it.
+
+The holder reads the host's orders. An attempt has the channel while it runs. One that goes well
+then waits: if it is kept it becomes the holder, and the old one exits.
+"""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import re
+import select
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from . import channel, program, seeding, state, tables
+from .server import flush_open_files, save
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+MOST_FILES = 100
+
+
+def hold() -> NoReturn:
+    if os.fork():
+        # The sandbox ends with its first process, so that one is never the holder.
+        os.close(channel.DESCRIPTOR)
+        while True:
+            time.sleep(1e6)
+    holder = Holder()
+    while True:
+        holder.obey(channel.receive())
+
+
+class Holder:
+    def __init__(self) -> None:
+        sys.modules["__main__"] = type(sys)("__main__")
+        self.work = os.getcwd()
+        self.folder = program.own_folder()
+        self.given = f"{os.path.dirname(self.folder)}/given"
+        os.rename(self.folder, self.given)
+        # The host writes the number of an attempt here to have it killed.
+        self.control = os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self.group = os.getpgrp()
+        # By number: the process, and the pipe on which it waits for its verdict.
+        self.candidates: dict[int, tuple[int, int]] = {}
+
+    def obey(self, order: dict[str, Any]) -> None:
+        """Anything else is a reply to a call of an attempt that was killed."""
+        if "run" in order:
+            self.start(channel.Request(**order["run"]))
+        elif "discard" in order:
+            self.discard(order["discard"])
+        elif "keep" in order:
+            self.keep(order["keep"])
+
+    def discard(self, number: int) -> None:
+        if number in self.candidates:
+            process, verdict = self.candidates.pop(number)
+            os.close(verdict)
+            os.kill(process, signal.SIGKILL)
+            os.waitpid(process, 0)
+
+    def keep(self, number: int | None) -> None:
+        for other in self.candidates.keys() - {number}:
+            self.discard(other)
+        if number in self.candidates:
+            with suppress(BrokenPipeError):
+                os.write(self.candidates[number][1], b"k")
+                os._exit(0)
+            self.discard(number)
+        channel.send(channel.encode("ended", 0 if number is None else 1))
+
+    def start(self, request: channel.Request) -> None:
+        load_tables(request)
+        (finished, finish), (awaited, verdict) = os.pipe(), os.pipe()
+        if process := os.fork():
+            os.close(finish)
+            os.close(awaited)
+            self.candidates[request.attempt] = process, verdict
+            self.watch(request.attempt, process, finished)
+            return
+        for descriptor in (finished, verdict, *(own for _, own in self.candidates.values())):
+            os.close(descriptor)
+        self.candidates.clear()
+        self.attempt(request)
+        # What it has started stays behind in its group, and is killed.
+        os.setpgid(0, self.group)
+        os.write(finish, b"f")
+        os.close(finish)
+        if not os.read(awaited, 1):
+            os._exit(0)
+        os.close(awaited)
+        state.mark_all()
+        channel.send(channel.encode("ended", 0))
+
+    def watch(self, number: int, process: int, finished: int) -> None:
+        has_finished = self.has_finished(number, process, finished)
+        os.close(finished)
+        with suppress(OSError):
+            os.killpg(process, signal.SIGKILL)
+        status = 0
+        if not has_finished:
+            os.close(self.candidates.pop(number)[1])
+            os.kill(process, signal.SIGKILL)
+            status = os.waitpid(process, 0)[1]
+            # It may have left half of a reply unread.
+            while is_readable(channel.DESCRIPTOR) and os.read(channel.DESCRIPTOR, 1 << 20):
+                continue
+        channel.send(channel.encode("ended", status))
+
+    def has_finished(self, number: int, process: int, finished: int) -> bool:
+        # A process that it has started may hold the pipe open after its death.
+        while not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            ready = select.select([finished, self.control], [], [], 0.1)[0]
+            if finished in ready:
+                return bool(os.read(finished, 1))
+            if ready and int.from_bytes(os.read(self.control, 4), "big") == number:
+                break
+        return False
+
+    def attempt(self, request: channel.Request) -> None:
+        """Returns only if the program went well."""
+        own_pid = os.getpid()
+        os.setpgid(0, 0)
+        self.furnish(request)
+        seeding.seed_generators(request.seed)
+        if "import" in request.source or "__file__" in request.source:
+            save(request.source)
+        report = program.run(request, flush_open_files, sys.modules["__main__"])
+        if os.getpid() != own_pid:
+            os._exit(report["exit_code"])
+        if "error" not in report:
+            report["warnings"] += self.send_files(request)
+        channel.send(channel.encode("done", report))
+        if "error" in report:
+            os._exit(report["exit_code"])
+
+    def furnish(self, request: channel.Request) -> None:
+        """Each attempt has a new folder, with the files of the turns that were kept."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        os.makedirs(self.folder, exist_ok=True)
+        for name, blob in request.files.items():
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(f"{self.folder}/{name}"), exist_ok=True)
+                shutil.copyfile(state.path_of(blob), f"{self.folder}/{name}")
+        for name in os.listdir(self.given):
+            with suppress(FileExistsError):
+                os.symlink(f"{self.given}/{name}", f"{self.folder}/{name}")
+        os.chdir(self.work)
+
+    def send_files(self, request: channel.Request) -> list[str]:
+        """Returns the warnings."""
+        room, sent, left_out = request.most_file_bytes, 0, 0
+        for name in files_in(self.folder):
+            path, earlier = f"{self.folder}/{name}", request.files.get(name)
+            if earlier and filecmp.cmp(path, state.path_of(earlier), shallow=False):
+                continue
+            if sent == MOST_FILES or os.path.getsize(path) > room:
+                left_out += 1
+                continue
+            with open(path, "rb") as file:
+                content = file.read()
+            channel.send_file(name, content)
+            room, sent = room - len(content), sent + 1
+        return [f"{left_out} of the program's files are too many or too large to keep"] * bool(
+            left_out
+        )
+
+
+def is_readable(descriptor: int) -> bool:
+    return bool(select.select([descriptor], [], [], 0)[0])
+
+
+def files_in(folder: str) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        for path in (f"{parent}/{name}" for name in sorted(names) if not name.startswith(".")):
+            if os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK):
+                yield os.path.relpath(path, folder)
+
+
+def load_tables(request: channel.Request) -> None:
+    """The holder loads those that a program names, so that its failure does not lose them."""
+    scope, words = state.scope(), set(re.findall(r"\w+", request.source))
+    for name, types in request.tables.items():
+        is_named = name in words or ("df" in words and len(request.tables) == 1)
+        if is_named and name not in scope:
+            # The attempt meets any error again, and reports it.
+            with suppress(Exception):
+                scope[name] = tables.load(name, types)
+                state.mark(name, state.GIVEN)

@@ -1,0 +1,224 @@
+//! Sizes a folder up, copies it, and finds what a program did to the copy.
+
+use crate::{
+    Stamp,
+    changes::{Edit, Node},
+    is_root, private_folder,
+};
+use abacist_types::{Context, ErrorKind::Usage, Failure, FailureKind, Mount, Result, size_text};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File, Metadata, Permissions},
+    io::{self, BufRead, BufReader},
+    os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink},
+    path::{Component, Path, PathBuf},
+};
+use walkdir::WalkDir;
+
+const MOST_ENTRIES: u64 = 200_000;
+const MOST_COPIED_BYTES: u64 = 16 << 30;
+/// Root's sandboxes run as this user.
+const NOBODY: u32 = 65534;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Survey {
+    pub bytes: u64,
+    pub entries: u64,
+    pub needs_a_copy: bool,
+}
+
+impl Survey {
+    pub fn of(mount: &Mount) -> Result<Self> {
+        let mut survey = Self { needs_a_copy: mount.is_writable, ..Self::default() };
+        let too_large = |limit: String| {
+            Usage
+                .error(format!(
+                    "{} is too large to mount: the limit is {limit}",
+                    mount.path.display()
+                ))
+                .or_hint("mount a folder inside it")
+        };
+        // What this user cannot read, the program cannot either.
+        for file in
+            WalkDir::new(&mount.path).into_iter().flatten().flat_map(|entry| entry.metadata())
+        {
+            let needed = if file.is_dir() { 0o005 } else { 0o004 };
+            // A socket or a pipe would lead out of the sandbox, even from a read-only folder.
+            survey.needs_a_copy |= !is_plain(&file) || is_root() && file.mode() & needed != needed;
+            survey.bytes = survey.bytes.saturating_add(if file.is_file() { file.len() } else { 0 });
+            survey.entries += 1;
+            if survey.entries > MOST_ENTRIES {
+                return Err(too_large(format!("{MOST_ENTRIES} files and folders")));
+            }
+        }
+        if survey.needs_a_copy && survey.bytes > MOST_COPIED_BYTES {
+            return Err(too_large(format!(
+                "{} where it must be copied",
+                size_text(MOST_COPIED_BYTES)
+            )));
+        }
+        Ok(survey)
+    }
+}
+
+fn is_plain(file: &Metadata) -> bool {
+    file.is_file() || file.is_dir() || file.is_symlink()
+}
+
+/// It is removed when it is dropped.
+pub struct Replica {
+    pub(crate) mount: Mount,
+    folder: tempfile::TempDir,
+    /// By relative path: the stamp of the original, and that of its copy.
+    stamps: BTreeMap<PathBuf, (Stamp, Stamp)>,
+}
+
+impl Replica {
+    /// Makes it under `parent`.
+    pub fn of(mount: &Mount, parent: &Path) -> Result<Self> {
+        let failing = |path: &Path| format!("cannot copy {}", path.display());
+        let folder = private_folder(parent).context(Usage, failing(&mount.path))?;
+        let mut replica = Self { mount: mount.clone(), folder, stamps: BTreeMap::new() };
+        let parent = parent.canonicalize().context(Usage, failing(&mount.path))?;
+        for entry in
+            WalkDir::new(&mount.path).into_iter().filter_entry(|entry| entry.path() != parent)
+        {
+            let entry = entry.context(Usage, failing(&mount.path))?;
+            replica.add(entry.path()).context(Usage, failing(entry.path()))?;
+        }
+        Ok(replica)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join("copy")
+    }
+
+    fn add(&mut self, source: &Path) -> io::Result<()> {
+        let (original, relative) = (
+            fs::symlink_metadata(source)?,
+            source.strip_prefix(&self.mount.path).map_err(io::Error::other)?,
+        );
+        let copy = self.path().join(relative);
+        if original.is_dir() {
+            fs::create_dir(&copy)?;
+        } else if original.is_symlink() {
+            symlink(fs::read_link(source)?, &copy)?;
+        } else if original.is_file() {
+            let mut file = File::create_new(&copy)?;
+            io::copy(&mut File::open(source)?, &mut file)?;
+            file.set_modified(original.modified()?)?;
+            file.set_permissions(Permissions::from_mode(original.mode() & 0o777))?;
+        } else {
+            return Ok(());
+        }
+        if is_root() {
+            // It fails where there is no such user, and sandboxes then run as this one.
+            let _ = lchown(&copy, Some(NOBODY), Some(NOBODY));
+        }
+        self.stamps.insert(
+            relative.into(),
+            (Stamp::of(&original), Stamp::of(&fs::symlink_metadata(copy)?)),
+        );
+        Ok(())
+    }
+
+    /// No process of the program may be left. Parents come before what they hold.
+    pub(crate) fn edits(&self) -> Result<Vec<Edit>, Failure> {
+        let unreadable = |error: io::Error| {
+            Failure::new(
+                FailureKind::Disk,
+                "UnreadableChange",
+                format!("what the program wrote cannot be read: {error}"),
+            )
+        };
+        let (now, mut edits) = (list(&self.path()).map_err(unreadable)?, Vec::new());
+        let edit = |path: &Path, after| Edit {
+            root: self.mount.path.clone().into(),
+            path: path.into(),
+            before: self.stamps.get(path).map(|&(original, _)| original),
+            after,
+        };
+        for (path, file) in &now {
+            let (copy, original) = (self.path().join(path), self.mount.path.join(path));
+            let is_as_it_was = self.stamps.get(path).is_some_and(|&(_, copied)| {
+                copied == Stamp::of(file)
+                    || file.is_file() && are_alike(&copy, &original).unwrap_or(false)
+            });
+            if is_as_it_was {
+                continue;
+            }
+            let node = if file.is_dir() {
+                Node::Folder
+            } else if file.is_file() {
+                Node::File {
+                    bytes: file.len(),
+                    mode: file.mode() & 0o777,
+                    modified: file.modified().map_err(unreadable)?,
+                }
+            } else {
+                let target = fs::read_link(&copy).ok().filter(|target| {
+                    target
+                        .components()
+                        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+                });
+                let why = format!(
+                    "{path:?} is not a file, a folder, or a link to something beside or below it"
+                );
+                Node::Link(
+                    target.ok_or(Failure::new(FailureKind::Blocked, "BlockedChange", why))?.into(),
+                )
+            };
+            edits.push(edit(path, Some(node)));
+        }
+        edits.extend(
+            self.stamps.keys().filter(|path| !now.contains_key(*path)).map(|path| edit(path, None)),
+        );
+        Ok(edits)
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(self.path()).is_err() {
+            let _ = list(&self.path());
+        }
+    }
+}
+
+/// By relative path. It follows no link, and opens up each folder that a program has closed.
+fn list(root: &Path) -> io::Result<BTreeMap<PathBuf, Metadata>> {
+    let (mut all, mut unseen) =
+        (BTreeMap::new(), vec![(PathBuf::new(), fs::symlink_metadata(root)?)]);
+    while let Some((path, file)) = unseen.pop() {
+        if file.is_dir() {
+            fs::set_permissions(root.join(&path), Permissions::from_mode(0o700))?;
+            for entry in fs::read_dir(root.join(&path))? {
+                let entry = entry?;
+                unseen.push((path.join(entry.file_name()), entry.metadata()?));
+            }
+        }
+        all.insert(path, file);
+    }
+    Ok(all)
+}
+
+/// A file that was moved away and back has another stamp, and is no change.
+fn are_alike(one: &Path, other: &Path) -> io::Result<bool> {
+    let outline = |path| {
+        fs::symlink_metadata(path)
+            .map(|file| (file.is_file(), file.len(), file.mode() & 0o777, file.modified().ok()))
+    };
+    if outline(one)? != outline(other)? {
+        return Ok(false);
+    }
+    let (mut one, mut other) =
+        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    loop {
+        let length = one.fill_buf()?.len().min(other.fill_buf()?.len());
+        if length == 0 || one.buffer()[..length] != other.buffer()[..length] {
+            return Ok(one.buffer().is_empty() && other.buffer().is_empty());
+        }
+        one.consume(length);
+        other.consume(length);
+    }
+}

@@ -1,0 +1,46 @@
+//! The turns of sessions, and where each flow stands.
+
+use abacist_types::Result;
+use async_trait::async_trait;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SessionSummary {
+    pub name: String,
+    pub turns: u32,
+    pub used_at: jiff::Timestamp,
+}
+
+/// A turn's body and its state are JSON, which the engine reads.
+#[async_trait]
+pub trait Sessions: Send + Sync {
+    /// Returns its id.
+    async fn add_turn(
+        &self,
+        session: &str,
+        parent: Option<i64>,
+        body: &str,
+        state: &str,
+    ) -> Result<i64>;
+
+    async fn set_state(&self, turn: i64, state: &str) -> Result<()>;
+
+    async fn state(&self, turn: i64) -> Result<Option<String>>;
+
+    /// The newest that has not been undone.
+    async fn last_turn(&self, session: &str) -> Result<Option<i64>>;
+
+    /// The bodies of the turns that lead to this one, and then its own.
+    async fn history(&self, turn: i64) -> Result<Vec<String>>;
+
+    async fn undo_turn(&self, turn: i64) -> Result<()>;
+
+    /// The one that was used last comes first.
+    async fn sessions(&self) -> Result<Vec<SessionSummary>>;
+
+    async fn delete_session(&self, session: &str) -> Result<()>;
+
+    async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()>;
+
+    async fn flow_run(&self, identity: &str) -> Result<Option<String>>;
+}

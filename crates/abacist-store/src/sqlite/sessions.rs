@@ -1,0 +1,84 @@
+use super::SqliteStore;
+use crate::{SessionSummary, Sessions};
+use abacist_types::Result;
+use async_trait::async_trait;
+use sqlx::{query, query_as, query_scalar};
+
+#[async_trait]
+impl Sessions for SqliteStore {
+    async fn add_turn(
+        &self,
+        session: &str,
+        parent: Option<i64>,
+        body: &str,
+        state: &str,
+    ) -> Result<i64> {
+        let insert = query(
+            "INSERT INTO turns (session, ended_at, parent, body, state) VALUES ($1, $2, $3, $4, $5)",
+        );
+        let insert = insert
+            .bind(session)
+            .bind(jiff::Timestamp::now().to_string())
+            .bind(parent)
+            .bind(body)
+            .bind(state);
+        Ok(self
+            .using(insert.execute(&mut *self.connection.lock().await).await)?
+            .last_insert_rowid())
+    }
+
+    async fn set_state(&self, turn: i64, state: &str) -> Result<()> {
+        self.change(query("UPDATE turns SET state = $2 WHERE id = $1").bind(turn).bind(state)).await
+    }
+
+    async fn state(&self, turn: i64) -> Result<Option<String>> {
+        let state = query_scalar("SELECT state FROM turns WHERE id = $1").bind(turn);
+        self.using(state.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
+    async fn last_turn(&self, session: &str) -> Result<Option<i64>> {
+        let last = query_scalar(
+            "SELECT id FROM turns WHERE session = $1 AND NOT is_undone ORDER BY id DESC LIMIT 1",
+        );
+        self.using(last.bind(session).fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
+    async fn history(&self, turn: i64) -> Result<Vec<String>> {
+        let bodies = query_scalar(
+            "WITH RECURSIVE line (id) AS (SELECT $1 UNION ALL SELECT parent FROM turns JOIN line USING (id)) \
+             SELECT body FROM turns JOIN line USING (id) ORDER BY id",
+        );
+        self.using(bodies.bind(turn).fetch_all(&mut *self.connection.lock().await).await)
+    }
+
+    async fn undo_turn(&self, turn: i64) -> Result<()> {
+        self.change(query("UPDATE turns SET is_undone = TRUE WHERE id = $1").bind(turn)).await
+    }
+
+    async fn sessions(&self) -> Result<Vec<SessionSummary>> {
+        // SQLite takes `ended_at` from the row that has the `max`.
+        let rows = query_as::<_, (String, u32, String, i64)>(
+            "SELECT session, sum(NOT is_undone), ended_at, max(id) AS last FROM turns GROUP BY session ORDER BY last DESC",
+        );
+        let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
+        rows.into_iter()
+            .map(|(name, turns, used_at, _)| {
+                Ok(SessionSummary { name, turns, used_at: self.using(used_at.parse())? })
+            })
+            .collect()
+    }
+
+    async fn delete_session(&self, session: &str) -> Result<()> {
+        self.change(query("DELETE FROM turns WHERE session = $1").bind(session)).await
+    }
+
+    async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()> {
+        self.change(query("INSERT OR REPLACE INTO flows VALUES ($1, $2)").bind(identity).bind(run))
+            .await
+    }
+
+    async fn flow_run(&self, identity: &str) -> Result<Option<String>> {
+        let run = query_scalar("SELECT run_id FROM flows WHERE identity = $1").bind(identity);
+        self.using(run.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+}

@@ -1,0 +1,100 @@
+//! The tools of an MCP server, on standard streams or over HTTP. The server is the user's, and runs
+//! outside any sandbox.
+
+use crate::{MOST_BYTES, Tool, ToolConfig, read_reply};
+use abacist_types::shorten;
+use rmcp::{
+    RoleClient, ServiceExt,
+    model::{CallToolRequestParams, CallToolResult},
+    service::RunningService,
+    transport::{
+        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use serde_json::Value as Json;
+use std::{env, process::Stdio, sync::Arc, time::Duration};
+use tokio::{
+    process::{Child, Command},
+    time::timeout,
+};
+
+/// What any command needs. A provider's key is not among them.
+const USUAL_VARIABLES: &[&str] = &["HOME", "LANG", "PATH", "TMPDIR", "TZ", "USER"];
+
+struct Server {
+    service: RunningService<RoleClient, ()>,
+    _process: Option<Child>,
+}
+
+pub(crate) async fn tools(
+    config: &ToolConfig,
+    client: reqwest::Client,
+    deadline: Duration,
+) -> Result<Vec<Tool>, String> {
+    let late = move |_| format!("the server gave no reply within {deadline:?}");
+    let server = Arc::new(timeout(deadline, connect(config, client)).await.map_err(late)??);
+    let listed = timeout(deadline, server.service.list_all_tools()).await.map_err(late)?;
+    let tool = |own: rmcp::model::Tool| {
+        let (server, name) = (server.clone(), own.name.to_string());
+        let as_a_function = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let only_reads = own.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false);
+        let call = move |arguments| {
+            let (server, request) = (
+                server.clone(),
+                CallToolRequestParams::new(name.clone()).with_arguments(arguments),
+            );
+            async move {
+                let reply =
+                    timeout(deadline, server.service.call_tool(request)).await.map_err(late)?;
+                value_of(reply.map_err(|error| shorten(&error.to_string(), 500))?)
+            }
+        };
+        let (description, schema) =
+            (own.description.unwrap_or_default(), (*own.input_schema).clone().into());
+        Tool::new(&as_a_function, &description, schema, config.writes.unwrap_or(!only_reads), call)
+    };
+    Ok(listed.map_err(|error| error.to_string())?.into_iter().map(tool).collect())
+}
+
+async fn connect(config: &ToolConfig, client: reqwest::Client) -> Result<Server, String> {
+    let failing = |error| format!("it does not answer as an MCP server does: {error}");
+    let Some((program, arguments)) = config.command.split_first() else {
+        // To start a session anew would send a call a second time.
+        let options =
+            StreamableHttpClientTransportConfig::with_uri(config.mcp.clone().unwrap_or_default())
+                .reinit_on_expired_session(false)
+                .max_json_response_size(MOST_BYTES)
+                .max_sse_event_size(MOST_BYTES);
+        let service = ().serve(StreamableHttpClientTransport::with_client(client, options)).await;
+        return Ok(Server { service: service.map_err(failing)?, _process: None });
+    };
+    let names = USUAL_VARIABLES.iter().copied().chain(config.env.iter().map(String::as_str));
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(names.filter_map(|name| Some((name, env::var_os(name)?))));
+    // In a group of its own, so that the Ctrl-C that cancels a turn leaves it running.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+    let mut process = command
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(|error| format!("cannot start {program}: {error}"))?;
+    let streams = process.stdout.take().zip(process.stdin.take()).ok_or("it has no streams")?;
+    Ok(Server { service: ().serve(streams).await.map_err(failing)?, _process: Some(process) })
+}
+
+fn value_of(reply: CallToolResult) -> Result<Json, String> {
+    let mut texts: Vec<_> =
+        reply.content.iter().filter_map(|block| Some(block.as_text()?.text.clone())).collect();
+    match reply.structured_content {
+        _ if reply.is_error == Some(true) => Err(shorten(&texts.join("\n"), 500)),
+        // Python's SDK wraps whatever is not an object so.
+        Some(Json::Object(mut fields)) if fields.keys().eq(["result"]) => {
+            Ok(fields["result"].take())
+        }
+        Some(structured) => Ok(structured),
+        None if texts.len() > 1 => Ok(texts.into_iter().map(read_reply).collect()),
+        None => Ok(texts.pop().map_or(Json::Null, read_reply)),
+    }
+}

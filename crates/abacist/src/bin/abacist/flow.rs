@@ -1,0 +1,84 @@
+//! `abacist flow`
+
+use crate::{
+    args::{ModelFlags, SandboxFlags, assignment},
+    ask,
+    data::DataFlags,
+    deliver::OutputFlags,
+    writes,
+};
+use abacist_engine::{Engine, FlowOptions};
+use abacist_types::{Result, Run};
+use clap::{Args, Subcommand};
+use std::path::PathBuf;
+
+#[derive(Subcommand)]
+pub enum Flow {
+    /// Run a flow's file, or go on with it if its last run was stopped
+    Run(Box<FlowRun>),
+}
+
+#[derive(Args)]
+pub struct FlowRun {
+    #[arg(value_name = "FILE")]
+    flow: PathBuf,
+    /// A parameter's value, such as `rate=0.07`
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    parameters: Vec<(String, String)>,
+    /// Run every step, even if the last run was stopped
+    #[arg(long)]
+    fresh: bool,
+    /// Let the model repair any program that fails, and not only one whose step has a question
+    #[arg(long)]
+    repair: bool,
+    /// Send the model names and types alone, and no value of the data
+    #[arg(long)]
+    private: bool,
+    #[command(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+pub async fn run(engine: &Engine, Flow::Run(args): &Flow, json: bool) -> Result<u8> {
+    let options = FlowOptions {
+        inputs: args.data.inputs(false),
+        parameters: args.parameters.clone(),
+        wanted: args.output.wanted(engine).await?,
+        answer_type: args.output.answer_type,
+        repairs: args.repair,
+        is_private: args.private,
+        ..FlowOptions::default()
+    };
+    let start = async |is_first: bool| {
+        engine
+            .run_flow(
+                &args.flow,
+                &FlowOptions { is_fresh: args.fresh && is_first, ..options.clone() },
+            )
+            .await
+    };
+    let run = past_its_writes(engine, args.data.database(), start).await?;
+    ask::conclude(engine, &run, &args.output, args.data.database(), json).await
+}
+
+/// Starts a flow again each time that a person applies the writes for which it has stopped.
+pub async fn past_its_writes(
+    engine: &Engine,
+    database: Option<&str>,
+    start: impl AsyncFn(bool) -> Result<Run>,
+) -> Result<Run> {
+    let mut run = start(true).await?;
+    while !run.has_succeeded()
+        && run.error().is_none()
+        && run.children().next().is_some()
+        && writes::offer(engine, &run, database).await? == Some(0)
+    {
+        run = start(false).await?;
+    }
+    Ok(run)
+}

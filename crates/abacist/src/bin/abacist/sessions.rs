@@ -1,0 +1,89 @@
+//! `abacist sessions`, and the flags that name one.
+
+use crate::{
+    output::{columns, indented, print_json, print_line, say},
+    runs::local_time,
+};
+use abacist_engine::{Engine, Session};
+use abacist_types::Result;
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+#[derive(Args)]
+pub struct SessionFlags {
+    /// Continue the last session, or the last question
+    #[arg(short = 'c', long = "continue", conflicts_with = "session")]
+    continues: bool,
+    /// Continue this session, or start it
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+}
+
+impl SessionFlags {
+    pub async fn open(&self, engine: &Engine) -> Result<Option<Session>> {
+        match &self.session {
+            _ if self.continues => engine.last_session().await.map(Some),
+            name => name.as_deref().map(|name| engine.session(Some(name))).transpose(),
+        }
+    }
+}
+
+/// A turn's state is saved after its answer has been given.
+pub async fn flush(session: Option<&Session>) {
+    if let Some(session) = session {
+        session.flush().await;
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Sessions {
+    /// The one that was used last comes first
+    List,
+    /// Its turns, and what it holds
+    Show { name: String },
+    /// Take its last turn back
+    Undo { name: String },
+    /// Remove its turns and all that it holds. Its runs stay on the record
+    Delete { name: String },
+}
+
+pub async fn run(engine: &Engine, command: Option<&Sessions>, json: bool) -> Result<u8> {
+    match command.unwrap_or(&Sessions::List) {
+        Sessions::List => match engine.sessions().await? {
+            all if json => print_json(&json!({"sessions": all}))?,
+            all if all.is_empty() => say("There are no sessions yet."),
+            all => {
+                let rows = all
+                    .into_iter()
+                    .map(|one| [one.name, one.turns.to_string(), local_time(one.used_at)]);
+                print_line(&columns(["NAME", "TURNS", "USED"], rows))?;
+            }
+        },
+        Sessions::Show { name } => show(&engine.known_session(name).await?, json).await?,
+        Sessions::Undo { name } => undo(&engine.known_session(name).await?, json).await?,
+        Sessions::Delete { name } => {
+            engine.delete_session(&engine.known_session(name).await?).await?;
+            json.then(|| print_json(&json!({"status": "ok"}))).transpose()?;
+        }
+    }
+    Ok(0)
+}
+
+pub async fn show(session: &Session, json: bool) -> Result<()> {
+    let (turns, held) = session.describe().await?;
+    if json {
+        return print_json(&json!({"name": session.name(), "turns": turns, "holds": held}));
+    }
+    print_line(
+        format!("Turns:\n{}Holds:\n{}", indented(&turns.join("\n")), indented(&held.join("\n")))
+            .trim_end(),
+    )
+}
+
+pub async fn undo(session: &Session, json: bool) -> Result<()> {
+    let undone = session.undo().await?;
+    say(&undone
+        .as_ref()
+        .map_or("There is no turn to undo.".into(), |subject| format!("Undone: {subject}")));
+    json.then(|| print_json(&json!({"status": "ok", "undone": undone}))).unwrap_or(Ok(()))
+}

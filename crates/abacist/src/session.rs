@@ -1,0 +1,38 @@
+use crate::{Abacist, Answer, Ask, Error, Exec, Execution};
+
+/// Turns whose variables, tables, files and results carry over. Clones are the same session.
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) abacist: Abacist,
+    pub(crate) session: abacist_engine::Session,
+}
+
+impl Session {
+    /// That under which [`Abacist::session`] finds it again, in any process.
+    pub fn name(&self) -> &str {
+        self.session.name()
+    }
+
+    /// As [`Abacist::ask`]. A turn with no answer leaves the session as it was.
+    pub async fn ask(&self, ask: impl Into<Ask>) -> Result<Answer, Error> {
+        let mut ask = ask.into();
+        ask.0.session = Some(self.session.clone());
+        self.abacist.ask(ask).await
+    }
+
+    /// As [`Abacist::exec`], and likewise.
+    pub async fn exec(&self, mut exec: Exec) -> Result<Execution, Error> {
+        exec.0.session = Some(self.session.clone());
+        self.abacist.exec(exec).await
+    }
+
+    /// Takes the last turn back. Returns whether there was one.
+    pub async fn undo(&self) -> Result<bool, Error> {
+        Ok(self.session.undo().await?.is_some())
+    }
+
+    /// Waits until the last turn's variables are saved. Call it before the process exits.
+    pub async fn flush(&self) {
+        self.session.flush().await;
+    }
+}
