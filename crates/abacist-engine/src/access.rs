@@ -76,7 +76,7 @@ pub(crate) struct Granted {
     pub surveys: Vec<Survey>,
     pub sending: Sending,
     pub applies_files: bool,
-    /// Calls that an agent's earlier actions have made, and that must not be made again.
+    /// Writes that an agent's earlier actions have made, and that must not be made again.
     pub made_before: Vec<String>,
     environment: Vec<(String, String)>,
 }

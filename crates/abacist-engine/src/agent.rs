@@ -4,7 +4,7 @@
 //! the same record, the same rule for writes, and its result in a variable.
 
 use crate::{
-    Engine, Question, Script, Session,
+    Engine, Inputs, Question, Script, Session, Writes,
     attached::Attached,
     caller::{Caching, Caller, Sampling, Turns},
     carried::outline,
@@ -63,6 +63,7 @@ fn action_in(reply: &str, attached: &Attached) -> Result<String, String> {
 struct Agent<'a> {
     engine: &'a Engine,
     question: &'a Question,
+    inputs: Inputs,
     session: Session,
     attached: Attached,
     /// Each reply, with what came of it.
@@ -80,7 +81,8 @@ impl Engine {
         let session = question.session.clone().map_or_else(|| self.session(None), Ok)?;
         let mut recorder = self.start_question(question, &attached, &self.method()?).await?;
         recorder.note(Step::Joined { session: session.name().into() });
-        let mut agent = Agent { engine: self, question, session, attached, transcript: Vec::new() };
+        let mut agent =
+            Agent { engine: self, question, inputs, session, attached, transcript: Vec::new() };
         let outcome = Box::pin(agent.until_answered(&caller, &mut recorder)).await;
         agent.session.flush().await;
         recorder.finish(outcome).await
@@ -90,8 +92,7 @@ impl Engine {
 impl Agent<'_> {
     /// The data and the state for one action.
     async fn join(&self, id: String) -> Result<Attached> {
-        let mut attached =
-            self.engine.attach_again(&self.attached, &self.question.inputs, id).await?;
+        let mut attached = self.engine.attach_again(&self.attached, &self.inputs, id).await?;
         self.engine
             .join(&mut attached, &self.session, self.question.context.as_deref(), false)
             .await?;
@@ -207,6 +208,10 @@ impl Agent<'_> {
             if let Step::Sending { what } = step { Some(what.clone()) } else { None }
         });
         self.attached.granted.made_before.extend(sent);
+        // Nothing tells a statement that is repeated from one that is new, so the user must.
+        if attached.effects().has_changed_the_database {
+            self.inputs.writes = Writes::Staged;
+        }
         let printed = shorten(execution.stdout.trim(), LONGEST_OBSERVATION);
         Ok(match outcome {
             // To let the model try again could repeat what has left.
@@ -218,7 +223,7 @@ impl Agent<'_> {
             .trim()
             .into()),
             _ if is_final || run.is_staged() => {
-                recorder.take_result(&run, execution.artifacts.clone());
+                recorder.take_result(&run, execution.artifacts.clone(), Vec::new());
                 Ok(execution
                     .result
                     .clone()

@@ -74,7 +74,7 @@ impl Attached {
 
     pub async fn end_turn(&self, engine: &Engine, run: &Run) -> Result<()> {
         let Some(turn) = &self.turn else { return Ok(()) };
-        turn.end(engine, run).await
+        turn.end(engine, run, run).await.map(drop)
     }
 
     /// What a model is shown of all that a program has, in about `room` bytes and half as much again.
@@ -91,6 +91,10 @@ impl Attached {
                     .zip(1..)
                     .map(|(earlier, number)| earlier.line(number, is_private)),
             );
+        }
+        if is_private && !known.is_empty() {
+            let written = self.written_names();
+            known.iter_mut().for_each(|line| *line = carried::without_made_names(line, &written));
         }
         parts.extend(
             (!known.is_empty()).then(|| format!("Known already:\n{}", newest(&known, room / 2))),
@@ -111,6 +115,28 @@ impl Attached {
             .tables()
             .chain(self.database.iter().flat_map(|database| &database.tables))
             .collect()
+    }
+
+    pub fn tables_to_show(&self) -> Vec<Table> {
+        let mut tables: Vec<_> = self.tables().into_iter().cloned().collect();
+        for table in tables.iter_mut().take(self.dataset.tables().count()) {
+            table.columns.retain(|column| !self.carried.hidden_columns.contains(&column.name));
+        }
+        tables
+    }
+
+    /// The earlier programs, and the names of the columns.
+    pub fn written_names(&self) -> String {
+        let turns = self
+            .turn
+            .iter()
+            .flat_map(|turn| turn.history.iter().map(|turn| turn.program.source.clone()));
+        let columns = self
+            .tables_to_show()
+            .into_iter()
+            .flat_map(|table| table.columns)
+            .map(|column| column.name);
+        turns.chain(self.carried.programs.clone()).chain(columns).collect::<Vec<_>>().join("\n")
     }
 
     pub fn shape(&self) -> DataShape {
@@ -221,7 +247,8 @@ impl Attached {
 
     /// In about `room` bytes.
     pub fn profile(&self, question: &str, is_private: bool, room: usize) -> String {
-        let own: Vec<_> = self.dataset.tables().collect();
+        let shown = self.tables_to_show();
+        let own: Vec<_> = shown.iter().take(self.dataset.tables().count()).collect();
         let remote: Vec<_> = self.database.iter().flat_map(|database| &database.tables).collect();
         let files: Vec<_> =
             self.dataset.sources.iter().filter_map(|source| source.file.as_deref()).collect();

@@ -12,6 +12,24 @@ const LONGEST_PREVIEW: usize = 160;
 pub(crate) struct Carried {
     pub values: Vec<(String, Value)>,
     pub files: Vec<Artifact>,
+    /// Those that made them.
+    pub programs: Vec<String>,
+    /// Under `--private`, those whose names may be values.
+    pub hidden_columns: Vec<String>,
+}
+
+/// A program can make names of values, as a pivot does. So a private prompt has the name of a file or
+/// a column that a program made only if that stands in `written`.
+pub(crate) fn without_made_names(line: &str, written: &str) -> String {
+    if line.strip_prefix("the file ").is_some_and(|name| !has_word(written, name)) {
+        return "a file whose name is private".into();
+    }
+    let Some((start, rest)) = line.split_once(", with the columns ") else { return line.into() };
+    let (columns, end) = rest.split_at(rest.rfind("), for: ").map_or(rest.len(), |at| at + 1));
+    let is_written =
+        |column: &&str| column.rsplit_once(" (").is_some_and(|(name, _)| has_word(written, name));
+    let shown: Vec<_> = columns.split(", ").filter(is_written).collect();
+    format!("{start}, whose columns include: {}{end}", shown.join(", "))
 }
 
 pub(crate) fn has_variables(language: Language) -> bool {

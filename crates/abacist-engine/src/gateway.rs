@@ -33,6 +33,7 @@ pub(crate) struct Effects {
     pub changes: Option<Changes>,
     /// This is for the whole run. Once it is true, no other program may follow.
     pub has_begun: bool,
+    pub has_changed_the_database: bool,
 }
 
 #[derive(Default)]
@@ -161,24 +162,30 @@ impl<'a> Gateway<'a> {
         let _ = self.notes.as_ref().map(|notes| notes.send(note));
     }
 
+    fn refuse(&self, why: String) {
+        let refused = &mut self.complaints().refused;
+        if refused.len() < MOST_REFUSALS_SHOWN && !refused.contains(&why) {
+            refused.push(why);
+        }
+    }
+
     async fn heed(&self, notice: Notice) {
         match notice {
             Notice::Write { what, verdict } => drop(verdict.send(self.permit(what).await)),
-            Notice::Refused(why) => {
-                let refused = &mut self.complaints().refused;
-                refused.extend(
-                    Some(why).filter(|why| {
-                        refused.len() < MOST_REFUSALS_SHOWN && !refused.contains(why)
-                    }),
-                );
-            }
+            Notice::Refused(why) => self.refuse(why),
             Notice::Exceeded(why) => self.complaints().exceeded = Some(why),
             Notice::Ended(request) => self.note(Note::Step(Step::Requested { request }.into())),
         }
     }
 
     async fn permit(&self, what: String) -> Result<(), String> {
-        match self.attached.granted.sending {
+        let granted = &self.attached.granted;
+        match granted.sending {
+            _ if granted.made_before.contains(&self.engine.redactor.text(&what)) => {
+                let why = "an earlier action has made this write, and it is not made twice";
+                self.refuse(why.into());
+                Err(why.into())
+            }
             Sending::Sent => {
                 let (recorded, is_recorded) = oneshot::channel();
                 self.note(Note::Intent(what, recorded));
@@ -235,11 +242,7 @@ impl Host for Gateway<'_> {
         let arguments = tool.bind(arguments.iter().map(exact).collect())?;
         let recorded = abridged(&arguments.clone().into());
         if tool.writes {
-            let what = self.engine.redactor.text(&format!("{name}({recorded})"));
-            if granted.made_before.contains(&what) {
-                return Err("this very call has been made already, and is not made twice".into());
-            }
-            self.permit(what).await?;
+            self.permit(format!("{name}({recorded})")).await?;
         }
         let outcome = self.engine.redactor.without_known(tool.call(arguments).await);
         let call = ToolCall {

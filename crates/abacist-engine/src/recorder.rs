@@ -219,11 +219,12 @@ impl<'a> Recorder<'a> {
         );
     }
 
-    /// Has the last program of `child`, with these files, stand as this run's own.
-    pub fn take_result(&mut self, child: &Run, artifacts: Vec<Artifact>) {
+    /// Has the last program of `child`, with these files and more warnings, stand as this run's own.
+    pub fn take_result(&mut self, child: &Run, artifacts: Vec<Artifact>, warnings: Vec<String>) {
         if let Some((request, execution)) = child.last_execution() {
             let mut execution = execution.clone();
             execution.artifacts = artifacts;
+            execution.warnings.extend(warnings);
             self.note(Step::Executed {
                 request: request.clone().into(),
                 execution: execution.into(),

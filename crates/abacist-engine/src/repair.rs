@@ -52,7 +52,7 @@ pub(crate) fn for_the_model(
     };
     let hints = empty_filter(attached, source, is_private)
         .into_iter()
-        .chain(names.then(|| real_columns(&attached.tables(), source)));
+        .chain(names.then(|| real_columns(&Vec::from_iter(&attached.tables_to_show()), source)));
     for hint in hints.filter(|hint| !text.contains(hint)).collect::<Vec<_>>() {
         *text += &format!("{}{hint}", if text.is_empty() { "" } else { "; " });
     }
@@ -62,6 +62,10 @@ pub(crate) fn for_the_model(
 fn discreet(setback: &Setback, source: &str) -> Setback {
     let pattern = |text| Regex::new(text).expect("the pattern is valid");
     match setback {
+        Setback::Failed(failure) if ["BlockedHost", "BlockedChange"].contains(&&*failure.name) => {
+            let why = "it reached for a host, or left a kind of file, that is not allowed";
+            Setback::Failed(Failure::new(failure.kind, &failure.name, why))
+        }
         // The static check finds these before any data is read.
         Setback::Failed(failure)
             if matches!(failure.kind, FailureKind::Syntax | FailureKind::Blocked) =>

@@ -102,6 +102,7 @@ impl Engine {
         };
         let has_sent = attached.effects().has_begun;
         recorder.begin_writes(attached).await?;
+        attached.effects().has_changed_the_database = true;
         match connected.database.lock().await.commit().await {
             Err(error) if error.kind == Usage && !has_sent => {
                 recorder.note(Step::Wrote { write: Write::Staged });

@@ -1,6 +1,6 @@
 //! What a program did to its mounts, with the new files' content, in a folder of its own.
 
-use crate::{Replica, Stamp, private_folder};
+use crate::{Replica, Stamp, private_folder, replica::unreadable};
 use abacist_types::{
     Change, ChangeKind, Context,
     ErrorKind::{Storage, Usage},
@@ -9,9 +9,8 @@ use abacist_types::{
 use serde::{Deserialize, Serialize};
 use std::{
     ffi::OsString,
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::PermissionsExt,
+    fs,
+    io::{self, Read},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -62,7 +61,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Takes them out of the replicas, into a folder under `parent`. The new files may hold `most_bytes`.
+    /// Copies them out of the replicas, into a folder under `parent`. The new files may hold `most_bytes`.
     pub fn gather(
         replicas: &[Replica],
         parent: &Path,
@@ -79,22 +78,26 @@ impl Changes {
             };
             for edit in own {
                 if let Some(Node::File { bytes: more, .. }) = edit.after {
-                    let content = folder.path().join(edits.len().to_string());
-                    fs::rename(replica.path().join(&edit.path), &content)
-                        .context(Storage, failing)?;
-                    fs::set_permissions(content, Permissions::from_mode(0o600))
-                        .context(Storage, failing)?;
                     bytes = bytes.saturating_add(more);
+                    if bytes > most_bytes {
+                        let why = format!(
+                            "the files that the program wrote hold more than {}",
+                            size_text(most_bytes)
+                        );
+                        return Ok(Err(Failure::new(FailureKind::Disk, "DiskLimit", why)));
+                    }
+                    // A copy, since the program may still hold the file open.
+                    let mut content =
+                        match replica.pin(edit.path.as_ref()).and_then(|file| file.content()) {
+                            Ok(file) => file.take(more),
+                            Err(error) => return Ok(Err(unreadable(error))),
+                        };
+                    fs::File::create_new(folder.path().join(edits.len().to_string()))
+                        .and_then(|mut file| io::copy(&mut content, &mut file))
+                        .context(Storage, failing)?;
                 }
                 edits.push(edit);
             }
-        }
-        if bytes > most_bytes {
-            let why = format!(
-                "the files that the program wrote hold more than {}",
-                size_text(most_bytes)
-            );
-            return Ok(Err(Failure::new(FailureKind::Disk, "DiskLimit", why)));
         }
         Ok(Ok(Self { edits, folder: folder.path().into(), _temporary: Some(folder) }))
     }

@@ -6,11 +6,19 @@ use crate::{
     is_root, private_folder,
 };
 use abacist_types::{Context, ErrorKind::Usage, Failure, FailureKind, Mount, Result, size_text};
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2, readlinkat};
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     fs::{self, File, Metadata, Permissions},
     io::{self, BufRead, BufReader},
-    os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink},
+    os::{
+        fd::AsRawFd,
+        unix::{
+            ffi::OsStringExt,
+            fs::{MetadataExt, PermissionsExt, lchown, symlink},
+        },
+    },
     path::{Component, Path, PathBuf},
 };
 use walkdir::WalkDir;
@@ -122,16 +130,9 @@ impl Replica {
         Ok(())
     }
 
-    /// No process of the program may be left. Parents come before what they hold.
+    /// Parents come before what they hold.
     pub(crate) fn edits(&self) -> Result<Vec<Edit>, Failure> {
-        let unreadable = |error: io::Error| {
-            Failure::new(
-                FailureKind::Disk,
-                "UnreadableChange",
-                format!("what the program wrote cannot be read: {error}"),
-            )
-        };
-        let (now, mut edits) = (list(&self.path()).map_err(unreadable)?, Vec::new());
+        let (now, mut edits) = (self.list().map_err(unreadable)?, Vec::new());
         let edit = |path: &Path, after| Edit {
             root: self.mount.path.clone().into(),
             path: path.into(),
@@ -139,10 +140,14 @@ impl Replica {
             after,
         };
         for (path, file) in &now {
-            let (copy, original) = (self.path().join(path), self.mount.path.join(path));
+            let original = self.mount.path.join(path);
             let is_as_it_was = self.stamps.get(path).is_some_and(|&(_, copied)| {
                 copied == Stamp::of(file)
-                    || file.is_file() && are_alike(&copy, &original).unwrap_or(false)
+                    || file.is_file()
+                        && self
+                            .pin(path)
+                            .and_then(|copy| are_alike(&copy, &original))
+                            .unwrap_or(false)
             });
             if is_as_it_was {
                 continue;
@@ -156,7 +161,7 @@ impl Replica {
                     modified: file.modified().map_err(unreadable)?,
                 }
             } else {
-                let target = fs::read_link(&copy).ok().filter(|target| {
+                let target = self.pin(path).and_then(|link| link.target()).ok().filter(|target| {
                     target
                         .components()
                         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
@@ -175,44 +180,83 @@ impl Replica {
         );
         Ok(edits)
     }
+
+    /// A session's processes live on, and could put a link in the place of anything that was listed.
+    pub(crate) fn pin(&self, path: &Path) -> io::Result<Pinned> {
+        let (flags, path) =
+            (OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Path::new(".").join(path));
+        Ok(Pinned(
+            openat2(
+                File::open(self.path())?,
+                path,
+                flags,
+                Mode::empty(),
+                ResolveFlags::NO_SYMLINKS,
+            )?
+            .into(),
+        ))
+    }
+
+    /// By relative path. It opens up each folder that a program has closed.
+    fn list(&self) -> io::Result<BTreeMap<PathBuf, Metadata>> {
+        fs::set_permissions(self.path(), Permissions::from_mode(0o700))?;
+        let (mut all, mut unseen) =
+            (BTreeMap::new(), vec![(PathBuf::new(), fs::symlink_metadata(self.path())?)]);
+        while let Some((path, file)) = unseen.pop() {
+            if file.is_dir() {
+                for entry in fs::read_dir(self.pin(&path)?.opened_up(Metadata::is_dir)?)? {
+                    let entry = entry?;
+                    unseen.push((path.join(entry.file_name()), entry.metadata()?));
+                }
+            }
+            all.insert(path, file);
+        }
+        Ok(all)
+    }
+}
+
+/// An entry of a replica, reached through no link.
+pub(crate) struct Pinned(File);
+
+impl Pinned {
+    /// A path to it, for as long as it is held, if it still is of the `kind` that was listed.
+    fn opened_up(&self, kind: fn(&Metadata) -> bool) -> io::Result<PathBuf> {
+        let (path, now) =
+            (PathBuf::from(format!("/proc/self/fd/{}", self.0.as_raw_fd())), self.0.metadata()?);
+        let needed = if now.is_dir() { 0o700 } else { 0o400 };
+        if !kind(&now) {
+            return Err(io::Error::other("it changed while it was read"));
+        } else if now.mode() & needed != needed {
+            fs::set_permissions(&path, Permissions::from_mode(now.mode() & 0o777 | needed))?;
+        }
+        Ok(path)
+    }
+
+    pub fn content(&self) -> io::Result<File> {
+        File::open(self.opened_up(Metadata::is_file)?)
+    }
+
+    fn target(&self) -> io::Result<PathBuf> {
+        Ok(OsString::from_vec(readlinkat(&self.0, "", Vec::new())?.into_bytes()).into())
+    }
 }
 
 impl Drop for Replica {
     fn drop(&mut self) {
         if fs::remove_dir_all(self.path()).is_err() {
-            let _ = list(&self.path());
+            let _ = self.list();
         }
     }
-}
-
-/// By relative path. It follows no link, and opens up each folder that a program has closed.
-fn list(root: &Path) -> io::Result<BTreeMap<PathBuf, Metadata>> {
-    let (mut all, mut unseen) =
-        (BTreeMap::new(), vec![(PathBuf::new(), fs::symlink_metadata(root)?)]);
-    while let Some((path, file)) = unseen.pop() {
-        if file.is_dir() {
-            fs::set_permissions(root.join(&path), Permissions::from_mode(0o700))?;
-            for entry in fs::read_dir(root.join(&path))? {
-                let entry = entry?;
-                unseen.push((path.join(entry.file_name()), entry.metadata()?));
-            }
-        }
-        all.insert(path, file);
-    }
-    Ok(all)
 }
 
 /// A file that was moved away and back has another stamp, and is no change.
-fn are_alike(one: &Path, other: &Path) -> io::Result<bool> {
-    let outline = |path| {
-        fs::symlink_metadata(path)
-            .map(|file| (file.is_file(), file.len(), file.mode() & 0o777, file.modified().ok()))
-    };
-    if outline(one)? != outline(other)? {
+fn are_alike(one: &Pinned, other: &Path) -> io::Result<bool> {
+    let outline =
+        |file: Metadata| (file.is_file(), file.len(), file.mode() & 0o777, file.modified().ok());
+    if outline(one.0.metadata()?) != outline(fs::symlink_metadata(other)?) {
         return Ok(false);
     }
-    let (mut one, mut other) =
-        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    let (mut one, mut other) = (BufReader::new(one.content()?), BufReader::new(File::open(other)?));
     loop {
         let length = one.fill_buf()?.len().min(other.fill_buf()?.len());
         if length == 0 || one.buffer()[..length] != other.buffer()[..length] {
@@ -221,4 +265,12 @@ fn are_alike(one: &Path, other: &Path) -> io::Result<bool> {
         one.consume(length);
         other.consume(length);
     }
+}
+
+pub(crate) fn unreadable(error: io::Error) -> Failure {
+    Failure::new(
+        FailureKind::Disk,
+        "UnreadableChange",
+        format!("what the program wrote cannot be read: {error}"),
+    )
 }

@@ -115,6 +115,16 @@ impl Mask for ExecRequest {
     }
 }
 
+const WAS_MASKED: &str = "held a secret, which is masked";
+
+impl Execution {
+    /// Whether its value or a file is not as the program gave it.
+    #[doc(hidden)]
+    pub fn lacks_a_secret(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.ends_with(WAS_MASKED))
+    }
+}
+
 impl Mask for Execution {
     fn mask(&mut self, with: Masker) -> bool {
         // Marked as cut, so that the start of a secret is masked too.
@@ -130,10 +140,9 @@ impl Mask for Execution {
                     with,
                 );
         let in_a_file = mask_all(&mut self.artifacts, with);
-        self.warnings.extend(in_a_file.then(|| "a file held a secret, which is masked".into()));
+        self.warnings.extend(in_a_file.then(|| format!("a file {WAS_MASKED}")));
         let in_the_value = mask_all(&mut self.result, with);
-        self.warnings
-            .extend(in_the_value.then(|| "the value held a secret, which is masked".into()));
+        self.warnings.extend(in_the_value.then(|| format!("the value {WAS_MASKED}")));
         in_the_rest || in_a_file || in_the_value
     }
 }

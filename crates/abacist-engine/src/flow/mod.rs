@@ -2,6 +2,7 @@
 
 mod file;
 mod plan;
+mod resume;
 mod run;
 mod save;
 

@@ -1,4 +1,4 @@
-//! Runs a flow's steps as their needs are met, and takes over those that a stopped run has done.
+//! Runs a flow's steps as their needs are met.
 
 use super::file::{Flow, FlowStep};
 use crate::{
@@ -6,13 +6,14 @@ use crate::{
     access::Sending,
     attached::Attached,
     caller::{Caching, Caller},
+    carried::Carried,
     recorder::{Recorder, new_id},
 };
-use abacist_data::DataCache;
+use abacist_data::{DataCache, has_word};
 use abacist_runtime::Profile;
 use abacist_types::{
-    Artifact, Context, ErrorKind::Usage, Job, Outcome, Program, Result, Run, Setback, Step, Value,
-    ValueType, Write, content_hash,
+    Artifact, Context, ErrorKind::Usage, Execution, Job, Outcome, Program, Result, Run, Setback,
+    Step, Value, ValueType, content_hash,
 };
 use futures::{StreamExt, stream::FuturesUnordered};
 use std::path::Path;
@@ -35,7 +36,7 @@ pub struct FlowOptions {
     pub system: Option<String>,
 }
 
-enum Standing {
+pub(super) enum Standing {
     Waiting,
     /// Its program failed so, and the model is to write another.
     Broken(String),
@@ -46,9 +47,9 @@ enum Standing {
     Failed(Outcome, Option<Run>),
 }
 
-struct Done {
-    run: Run,
-    files: Vec<Artifact>,
+pub(super) struct Done {
+    pub run: Run,
+    pub files: Vec<Artifact>,
 }
 
 impl Done {
@@ -138,6 +139,20 @@ impl Runner<'_> {
                 };
                 let (id, carried) =
                     (new_id()?, self.results(self.flow.ancestors(index), &standings));
+                let masked = self.flow.ancestors(index).into_iter().find(|&need| {
+                    matches!(&standings[need], Standing::Done(done) if done.run.execution().is_ok_and(Execution::lacks_a_secret))
+                });
+                if let Some(need) = masked {
+                    let why = format!(
+                        "what the step {} gave held a secret, which is masked, so it is not passed on",
+                        self.flow.steps[need].name
+                    );
+                    let error = Usage.error(why).or_hint(
+                        "if that is no secret, change the redact settings, and pass --fresh",
+                    );
+                    standings[index] = Standing::Failed(Outcome::Error(error), None);
+                    break;
+                }
                 recorder
                     .add(Step::Delegated {
                         name: self.flow.steps[index].name.clone(),
@@ -166,90 +181,10 @@ impl Runner<'_> {
         self.outcome(standings, recorder).await
     }
 
-    /// The hash of all that goes into a step, once all that it needs is done.
-    fn key(&self, index: usize, standings: &[Standing]) -> Option<String> {
-        let run = |need: usize| {
-            if let Standing::Done(done) = &standings[need] { Some(&done.run.id) } else { None }
-        };
-        let (needs, data) = (
-            self.flow.needs_of(index).map(run).collect::<Option<Vec<_>>>()?,
-            self.attached.shape(),
-        );
-        let files: Vec<_> = data.files.iter().map(|file| (&file.name, &file.sha256)).collect();
-        let places =
-            (data.database.map(|database| database.target), &self.attached.granted.grants.mounts);
-        Some(content_hash(format!(
-            "{:?}",
-            (&self.flow.steps[index], needs, files, data.flags, places)
-        )))
-    }
-
-    async fn take_over(
-        &self,
-        standings: &mut [Standing],
-        recorder: &mut Recorder<'_>,
-    ) -> Result<()> {
-        let Some(stopped) = self.stopped else { return Ok(()) };
-        self.engine.cache.observer.notice(format!(
-            "Resuming run {}, which was stopped. --fresh starts again.",
-            stopped.id
-        ));
-        let mut unseen: Vec<_> = (0..standings.len()).collect();
-        while let Some((place, key)) = unseen
-            .iter()
-            .enumerate()
-            .find_map(|(place, &index)| Some((place, self.key(index, standings)?)))
-        {
-            let index = unseen.remove(place);
-            let earlier = stopped.steps.iter().rev().find_map(|step| match step {
-                Step::Delegated { key: own, run, .. } if *own == key => Some(run),
-                _ => None,
-            });
-            let name = &self.flow.steps[index].name;
-            if let Some(run) = self.reusable(name, earlier).await? {
-                recorder.note(Step::Delegated { name: name.clone(), key, run: run.id.clone() });
-                let status =
-                    if self.engine.awaits_apply(&run).await? { "staged" } else { "reused" };
-                recorder.conclude(name, &run.id, status, Default::default());
-                let done = Done { files: self.engine.artifacts(&run).await?, run };
-                standings[index] =
-                    if status == "staged" { Standing::Staged(done) } else { Standing::Done(done) };
-            }
-        }
-        Ok(())
-    }
-
-    /// The run that stands for a step, if it is not to run again.
-    async fn reusable(&self, name: &str, id: Option<&String>) -> Result<Option<Run>> {
-        let (engine, store) = (self.engine, &self.engine.store);
-        let Some(id) = id else { return Ok(None) };
-        if store.list(id, 1).await?.is_empty() {
-            return Ok(None);
-        }
-        let mut run = engine.run(id).await?;
-        if self.options.inputs.access.applies && engine.awaits_apply(&run).await? {
-            engine.apply(&run, self.options.inputs.database.as_deref()).await?.execution()?;
-        }
-        if let Some(writer) = store.writer_of(id).await?.filter(|writer| writer != id) {
-            run = engine.run(&writer).await?;
-        }
-        let has_written =
-            |write| matches!(write, Some(Write::Committing | Write::Committed | Write::Partial));
-        if !run.has_succeeded() && (has_written(run.write()) || has_written(run.files())) {
-            return Err(Usage
-                .error(format!("the step {name} was stopped after it had begun to write, so it is not run again"))
-                .or_hint(format!("`abacist runs show {}` has what it sent; change the step, or pass --fresh to run them all", run.id)));
-        }
-        Ok(Some(run).filter(Run::has_succeeded))
-    }
-
     /// The values and the files of these steps. Of two files with one name, the later step's stays.
-    fn results(
-        &self,
-        steps: Vec<usize>,
-        standings: &[Standing],
-    ) -> (Vec<(String, Value)>, Vec<Artifact>) {
-        let (mut values, mut files) = (Vec::new(), Vec::<Artifact>::new());
+    fn results(&self, steps: Vec<usize>, standings: &[Standing]) -> Carried {
+        let mut carried = Carried::default();
+        let Carried { values, files, programs, .. } = &mut carried;
         for index in steps {
             let (Standing::Done(done) | Standing::Staged(done)) = &standings[index] else {
                 continue;
@@ -259,15 +194,18 @@ impl Runner<'_> {
             );
             files.retain(|file| done.files.iter().all(|newer| newer.name != file.name));
             files.extend(done.files.iter().cloned());
+            programs.extend(
+                done.run.last_execution().map(|(request, _)| request.program.source.clone()),
+            );
         }
-        (values, files)
+        carried
     }
 
     async fn step(
         &self,
         index: usize,
         id: String,
-        (values, files): (Vec<(String, Value)>, Vec<Artifact>),
+        mut carried: Carried,
         problem: Option<String>,
     ) -> Result<Run> {
         let (engine, options, step) = (self.engine, self.options, &self.flow.steps[index]);
@@ -286,14 +224,24 @@ impl Runner<'_> {
         if let Some(language) = step.language {
             attached.granted = attached.granted.for_a_step_in(language);
         }
-        for (name, value) in values {
-            if value.value_type() == ValueType::Table {
-                attached.dataset.add_value(&DataCache::new(&engine.cache.root), &name, &value)?;
-            } else {
-                attached.carried.values.push((name, value));
-            }
+        let tables: Vec<_> = carried
+            .values
+            .extract_if(.., |(_, value)| value.value_type() == ValueType::Table)
+            .collect();
+        attached.carried = carried;
+        let written = attached.written_names();
+        for (name, table) in tables {
+            attached.dataset.add_value(&DataCache::new(&engine.cache.root), &name, &table)?;
         }
-        attached.carried.files = files;
+        if options.is_private || engine.settings.is_private {
+            let names = attached
+                .dataset
+                .tables()
+                .flat_map(|table| &table.columns)
+                .map(|column| column.name.clone());
+            attached.carried.hidden_columns =
+                names.filter(|name| !has_word(&written, name)).collect();
+        }
         let is_the_last = index + 1 == self.flow.steps.len();
         let wanted = if is_the_last { options.wanted.clone() } else { Wanted::default() };
         let answer_type = options.answer_type.filter(|_| is_the_last).or(step.answer_type);
@@ -383,7 +331,7 @@ impl Runner<'_> {
         if let Some((name, Standing::Failed(outcome, run))) =
             named().find(|(_, standing)| matches!(standing, Standing::Failed(..)))
         {
-            run.iter().for_each(|run| recorder.take_result(run, Vec::new()));
+            run.iter().for_each(|run| recorder.take_result(run, Vec::new(), Vec::new()));
             let in_its_step = |text: &mut String| *text = format!("{text} (in the step {name})");
             let mut outcome = outcome.clone();
             match &mut outcome {
@@ -415,7 +363,15 @@ impl Runner<'_> {
             (0..standings.len() - 1).filter(|index| !order.contains(index)).collect::<Vec<_>>(),
         );
         order.push(standings.len() - 1);
-        recorder.take_result(&last.run, self.results(order, &standings).1);
+        let mut warnings = Vec::new();
+        for (name, standing) in named().take(standings.len() - 1) {
+            if let Standing::Done(done) | Standing::Staged(done) = standing {
+                let own =
+                    done.run.execution().into_iter().flat_map(|execution| &execution.warnings);
+                warnings.extend(own.map(|warning| format!("{warning} (in the step {name})")));
+            }
+        }
+        recorder.take_result(&last.run, self.results(order, &standings).files, warnings);
         Ok(Outcome::Ran(last.value().cloned()))
     }
 }

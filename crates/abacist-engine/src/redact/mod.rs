@@ -164,15 +164,27 @@ impl Redactor {
     }
 }
 
-/// A secret as it is, and as JSON spells it, with and without escapes for all that is not ASCII.
-fn spellings(secret: String) -> [String; 3] {
+/// A secret as it is, and in each way that JSON and a URL commonly spell it.
+fn spellings(secret: String) -> [String; 7] {
+    let in_a_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let in_a_query = in_a_form.replace("%7E", "~").replace('*', "%2A");
+    let in_a_part = in_a_query.replace('+', "%20");
+    let in_a_path = in_a_part.replace("%2F", "/");
     let quoted = serde_json::Value::from(&*secret).to_string();
     let quoted = &quoted[1..quoted.len() - 1];
     let in_ascii = |unit: u16| match char::from_u32(unit.into()).filter(char::is_ascii) {
         Some(plain) => plain.to_string(),
         None => format!("\\u{unit:04x}"),
     };
-    [quoted.encode_utf16().map(in_ascii).collect(), quoted.into(), secret]
+    [
+        quoted.encode_utf16().map(in_ascii).collect(),
+        quoted.into(),
+        in_a_form,
+        in_a_query,
+        in_a_part,
+        in_a_path,
+        secret,
+    ]
 }
 
 fn places_of<'a>(part: &'a str, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {

@@ -1,13 +1,14 @@
-//! `-c`: the last session, or a new one that starts from the last question, if that had none.
+//! Makes a turn of a run that was none: for `-c`, and once a held write has been applied.
 
 use super::Session;
-use crate::{Engine, FileSpec, Inputs, gateway::Gateway};
+use crate::{Engine, FileSpec, Inputs, attached::Attached, gateway::Gateway};
 use abacist_types::{ErrorKind::Usage, Grants, Job, Language, REDACTED, Result, Run, Step};
 use std::path::Path;
 
 const MOST_RUNS_SEARCHED: u32 = 100;
 
 impl Engine {
+    /// The last session, or a new one that starts from the last question, if that had none.
     pub async fn last_session(&self) -> Result<Session> {
         let last = self.sessions().await?.into_iter().next();
         let runs = self.store.list("", MOST_RUNS_SEARCHED).await?.into_iter();
@@ -28,6 +29,32 @@ impl Engine {
                 .or_hint("ask a question first, or name a new one with --session")
         };
         self.session(Some(&last.ok_or_else(none)?.name))
+    }
+
+    /// Else a follow-up would not know of the write, and could make it again.
+    pub(crate) async fn keep_applied(
+        &self,
+        mut attached: Attached,
+        held: &Run,
+        applied: &Run,
+    ) -> Result<()> {
+        let Some(name) = held.session().filter(|_| applied.has_succeeded()) else { return Ok(()) };
+        let is_private = held.steps.contains(&Step::Private);
+        let is_next = match &mut attached.turn {
+            Some(turn) => turn.resume(is_private).await?,
+            None => false,
+        };
+        if !is_next {
+            attached = Attached::default();
+            self.join(&mut attached, &self.session(Some(name))?, None, is_private).await?;
+        }
+        if let Some(turn) = &attached.turn
+            && let Some(saving) = turn.end(self, applied, held).await?
+        {
+            // It reports its own failure.
+            let _ = saving.await;
+        }
+        Ok(())
     }
 
     async fn adopt(&self, run: &Run) -> Result<Session> {

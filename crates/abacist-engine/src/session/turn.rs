@@ -18,7 +18,10 @@ use abacist_types::{
     ExecRequest, Execution, Job, Language, Program, Result, Run, Value, ValueType,
 };
 use std::{fs::File, sync::Arc};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard},
+    task::JoinHandle,
+};
 
 pub(crate) struct Turn {
     pub session: String,
@@ -116,7 +119,7 @@ impl Engine {
         state.sources = dataset.sources.iter().map(keep).collect();
     }
 
-    /// The state that a recorded request names, to run it in again. It is no turn, and never ends.
+    /// The state that a recorded request names, to run it in again. It is no turn, unless it is resumed.
     pub(crate) async fn revisit(&self, state: &str) -> Result<Turn> {
         let (name, id) = state.rsplit_once('#').unwrap_or((state, ""));
         let mut open = self.session(Some(name))?.open.lock_owned().await;
@@ -221,8 +224,23 @@ impl Turn {
         }
     }
 
-    /// The turn is on the record when this returns. Its state is saved meanwhile, and the next turn waits for that.
-    pub async fn end(&self, engine: &Engine, run: &Run) -> Result<()> {
+    /// Makes one that was revisited the session's next, if the session has not moved on.
+    pub(super) async fn resume(&mut self, is_private: bool) -> Result<bool> {
+        let mut held = self.held.lock().await;
+        let Some(Held { open, state, .. }) = &mut *held else { return Ok(false) };
+        state.is_private |= is_private;
+        self.is_private = state.is_private;
+        Ok(open.store.last_turn(&open.name).await? == open.memory.last)
+    }
+
+    /// The turn is on the record when this returns. Its state is saved meanwhile, and the next turn
+    /// waits for that. `asked` is the run that has its question.
+    pub async fn end(
+        &self,
+        engine: &Engine,
+        run: &Run,
+        asked: &Run,
+    ) -> Result<Option<JoinHandle<()>>> {
         let is_kept = run.has_succeeded() && run.held().is_none();
         let Some((request, execution)) = run.last_execution().filter(|_| is_kept) else {
             let held = self.held.clone();
@@ -233,10 +251,10 @@ impl Turn {
                     holder.keep(None).await;
                 }
             });
-            return Ok(());
+            return Ok(None);
         };
-        let Some(mut held) = self.held.lock().await.take() else { return Ok(()) };
-        let question = if let Some(Job::Ask { question, .. }) = run.job() {
+        let Some(mut held) = self.held.lock().await.take() else { return Ok(None) };
+        let question = if let Some(Job::Ask { question, .. }) = asked.job() {
             Some(question.trim().into())
         } else {
             None
@@ -244,10 +262,10 @@ impl Turn {
         let result = run.outcome().and_then(|(outcome, _)| outcome.value()).cloned();
         let turn = Remembered {
             run: run.id.clone(),
+            was_private: self.is_private && question.is_some(),
             question,
             program: request.program.clone(),
             result,
-            was_private: self.is_private,
         };
         held.state.is_saved = false;
         let open = &mut *held.open;
@@ -259,14 +277,13 @@ impl Turn {
         open.memory = Memory { last: Some(id), turns, state: held.state.clone() };
         let (program, functions) = (request.program.clone(), request.grants.functions.clone());
         let (files, cache) = (execution.artifacts.clone(), DataCache::new(&engine.cache.root));
-        tokio::spawn(async move {
+        Ok(Some(tokio::spawn(async move {
             if let Err(error) = held.save(id, &program, &functions, files, cache).await {
                 held.open.observer.notice(format!(
                     "The variables and files of this turn could not be saved: {error}"
                 ));
             }
-        });
-        Ok(())
+        })))
     }
 }
 

@@ -74,6 +74,19 @@ impl Engine {
         Ok(run.files() == Some(Write::Staged) && self.staged_files(run).exists())
     }
 
+    /// Whether any write of its own has been made, or may have been.
+    pub(crate) async fn has_written(&self, run: &Run) -> Result<bool> {
+        let has_changed_files = match run.files() {
+            Some(Write::Staged) => !self.staged_files(run).exists(),
+            other => other.is_some(),
+        };
+        Ok(has_changed_files || self.store.is_write_done(&run.id).await?.is_some())
+    }
+
+    pub(crate) fn is_half_applied(&self, run: &Run) -> bool {
+        self.staged_files(run).with_extension("applying").exists()
+    }
+
     /// Those among the run and the runs that it has started.
     pub async fn awaiting_apply(&self, run: &Run) -> Result<Vec<Run>> {
         let mut all = Vec::from_iter(self.awaits_apply(run).await?.then(|| run.clone()));
@@ -103,7 +116,7 @@ impl Engine {
             staged.write() != Some(Write::Staged) && staged.files() == Some(Write::Staged);
         let is_done = match has_only_files {
             true if files.exists() => return self.apply_staged_files(staged).await,
-            true => Some(!files.with_extension("applying").exists()),
+            true => Some(!self.is_half_applied(staged)),
             false => self
                 .store
                 .is_write_done(id)
@@ -197,6 +210,10 @@ impl Engine {
             Ok(Outcome::Ran(execution.result))
         };
         let outcome = self.unless_interrupted(apply).await;
-        recorder.finish(outcome).await
+        let applied = recorder.finish(outcome).await?;
+        if staged.held().is_some() {
+            self.keep_applied(attached, staged, &applied).await?;
+        }
+        Ok(applied)
     }
 }

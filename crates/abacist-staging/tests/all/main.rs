@@ -90,3 +90,30 @@ fn a_folder_with_a_socket_is_shown_as_a_copy_without_it() {
         "a\n"
     );
 }
+
+#[test]
+fn a_program_that_lives_on_cannot_swap_a_link_in() {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    let home = tempfile::tempdir().unwrap();
+    shell(home.path(), &format!("{START}; chmod 555 ../elsewhere"));
+    let (mount, parent) =
+        (Mount { path: home.path().join("mount"), is_writable: true }, home.path().join("staged"));
+    let replicas = [Replica::of(&mount, &parent).unwrap()];
+    let (own, link) = (replicas[0].path().join("own"), home.path().join("link"));
+    shell(home.path(), &format!("mkdir {own:?}; echo mine >{own:?}/x; ln -s $PWD/elsewhere link"));
+    let mut staged = 0;
+    std::thread::scope(|scope| {
+        let swap = || renameat_with(CWD, &own, CWD, &link, RenameFlags::EXCHANGE).unwrap();
+        let swapping = scope.spawn(move || (0..100_000).for_each(|_| swap()));
+        while !swapping.is_finished() || staged == 0 {
+            if let Ok(_changes) = Changes::gather(&replicas, &parent, 1 << 20).unwrap() {
+                assert_eq!(shell(&parent, "cat .tmp*/[0-9]"), "mine\n");
+                staged += 1;
+            }
+        }
+    });
+    assert_eq!(
+        shell(home.path(), "cat elsewhere/x; stat -c %a elsewhere; chmod 755 elsewhere"),
+        "kept\n555\n"
+    );
+}

@@ -17,6 +17,8 @@ CALLING = allocate_lock()
 LONGEST_STEP = 1 << 16
 LONGEST_CHUNK = 1 << 20
 WARNINGS = ("endless_loop", "allocation")
+# In a session, the host waits for such a process to end.
+is_an_attempt = False
 
 # A rule of the strict policy, what breaks it, and the line.
 Finding = tuple[str, object, int]
@@ -140,7 +142,8 @@ def call(name: str, arguments: list[object]) -> dict[str, Any]:
 def finish(report: dict[str, Any]) -> NoReturn:
     """Stay until the host has measured this process, which it may then kill."""
     send(encode("done", report))
-    os.read(DESCRIPTOR, 1)
+    if not is_an_attempt:
+        os.read(DESCRIPTOR, 1)
     os._exit(report["exit_code"])
 
 

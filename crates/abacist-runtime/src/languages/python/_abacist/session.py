@@ -129,6 +129,7 @@ class Holder:
         """Returns only if the program went well."""
         own_pid = os.getpid()
         os.setpgid(0, 0)
+        channel.is_an_attempt = True
         self.furnish(request)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:
