@@ -10,13 +10,15 @@ mod overhead;
 mod peer;
 mod recorded;
 mod scripted;
+mod sessions;
 mod speed;
 mod tables;
 mod times;
 
 const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | languages [NAME...] | \
     load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE | \
-    group-by MEGABYTES | tables FOLDER | gold FILE SERVER | text-to-sql FILE SERVER COUNT";
+    group-by MEGABYTES | tables FOLDER | gold FILE SERVER | text-to-sql FILE SERVER COUNT | \
+    follow-up ROWS | conversations FILE COUNT";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -40,6 +42,10 @@ async fn main() -> Result<()> {
         ["gold", file, server] => defog::check_gold(file, server, home.path()).await,
         ["text-to-sql", file, server, count] => {
             defog::score(file, server, count.parse()?, home.path()).await
+        }
+        ["follow-up", rows] => sessions::follow_up(rows.parse()?, home.path()).await,
+        ["conversations", file, count] => {
+            sessions::conversations(file, count.parse()?, home.path()).await
         }
         ["overhead"] => overhead::measure(home.path()).await,
         ["speed", file, ref parts @ ..] => speed::measure(file, parts, home.path()).await,

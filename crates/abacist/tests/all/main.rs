@@ -3,6 +3,7 @@
 
 #![cfg(test)]
 
+mod agent;
 mod ask;
 mod bad_input;
 mod data;
@@ -12,9 +13,13 @@ mod examples;
 mod exec;
 mod fallbacks;
 mod faults;
+mod flows;
 mod languages;
 mod library;
 mod local_model;
+mod mounts;
+mod network;
+mod outside;
 mod postgres;
 mod processes;
 mod providers;
@@ -22,6 +27,8 @@ mod recipes;
 mod redaction;
 mod results;
 mod runs;
+mod servers;
+mod sessions;
 mod support;
 mod templates;
 mod tiers;

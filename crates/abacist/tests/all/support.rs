@@ -106,6 +106,15 @@ impl User {
             .collect()
     }
 
+    /// Neither a prompt, nor any file that abacist has written in the home folder.
+    pub async fn assert_nothing_holds(&self, secret: &str) {
+        assert!(!json!(self.sent().await).to_string().contains(secret));
+        for file in walkdir::WalkDir::new(&self.home).into_iter().flatten() {
+            let content = fs::read(file.path()).unwrap_or_default();
+            assert!(!String::from_utf8_lossy(&content).contains(secret), "{file:?}");
+        }
+    }
+
     /// The last message of each chat request so far.
     pub async fn asked(&self) -> Vec<String> {
         let last = |body: &Json| {
