@@ -1,4 +1,4 @@
-//! One table of cases, in `tests/conformance/`, that every language must pass in every tier.
+//! One table of cases, in `tests/conformance/`, that every language must pass.
 
 use crate::{Sandboxes, cache, containment::plant};
 use abacist_runtime::CgroupChoice;
@@ -11,6 +11,8 @@ use serde::Deserialize;
 use std::{collections::HashMap, fs, net::TcpListener, path::Path};
 
 const TABLES: [&str; 5] = ["values", "errors", "limits", "containment", "policy"];
+/// Under gVisor each case starts its runtime anew, so only what the tier enforces is run there.
+const ENFORCED_BY_THE_TIER: [&str; 2] = ["limits", "containment"];
 
 macro_rules! in_each_language {
     ($($variant:ident $folder:ident,)*) => {
@@ -84,15 +86,15 @@ struct Case {
     programs: HashMap<String, String>,
 }
 
-fn cases() -> Vec<Case> {
+fn cases(tables: &[&str]) -> Vec<Case> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance");
     let read = |name| fs::read_to_string(folder.join(format!("{name}.toml"))).unwrap();
-    TABLES.iter().flat_map(|name| toml::from_str::<Table>(&read(name)).unwrap().case).collect()
+    tables.iter().flat_map(|name| toml::from_str::<Table>(&read(name)).unwrap().case).collect()
 }
 
 #[test]
 fn each_case_has_each_language_or_says_why_not() {
-    for case in cases() {
+    for case in cases(&TABLES) {
         let mut named: Vec<_> =
             case.programs.into_keys().chain(case.not.keys().map(Language::to_string)).collect();
         let mut all: Vec<_> = Language::all().map(|language| language.to_string()).collect();
@@ -109,7 +111,7 @@ async fn conforms(language: Language, tier: Isolation) {
     listener.set_nonblocking(true).unwrap();
     let (file, port) = (plant(&folder), listener.local_addr().unwrap().port());
     let mut faults = Vec::new();
-    for case in cases() {
+    for case in cases(if tier == Isolation::Gvisor { &ENFORCED_BY_THE_TIER } else { &TABLES }) {
         let Some(source) = case.programs.get(&language.to_string()) else { continue };
         let source = source
             .replace("{PORT}", &port.to_string())
