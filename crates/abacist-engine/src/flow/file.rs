@@ -279,7 +279,7 @@ impl Reader<'_> {
                 .or(program.as_ref().map(|_| Language::Python)),
             needs: match needs {
                 Some(_) => listed.map(|need| need.get_ref().clone()).collect(),
-                None => names().take(index).last().map(String::from).into_iter().collect(),
+                None => names().take(index).next_back().map(String::from).into_iter().collect(),
             },
             question: question.clone(),
             answer_type: *answer_type,

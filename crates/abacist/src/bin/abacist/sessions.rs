@@ -85,5 +85,5 @@ pub async fn undo(session: &Session, json: bool) -> Result<()> {
     say(&undone
         .as_ref()
         .map_or("There is no turn to undo.".into(), |subject| format!("Undone: {subject}")));
-    json.then(|| print_json(&json!({"status": "ok", "undone": undone}))).unwrap_or(Ok(()))
+    if json { print_json(&json!({"status": "ok", "undone": undone})) } else { Ok(()) }
 }
