@@ -185,14 +185,14 @@ mod tests {
     #[test]
     fn a_plan_is_read_as_models_write_it() {
         let reply = "Here it is:\n1. **Get Orders** (Bash): Fetch (all) orders.\n2) rates (py; after nothing): Get rates.\n\
-            3. `total` (python, after get_orders and rates): Sum: all.\n4. check (python): Check it.";
+            3. `total` (python, after get_orders and rates): Sum: all.\n4. verify (python): Check it.";
         let flow = read_plan(reply, "q", &[Language::Python, Language::Bash]).unwrap();
         let steps: Vec<_> = flow
             .steps
             .iter()
             .map(|step| format!("{}<{}", step.name, step.needs.join("+")))
             .collect();
-        assert_eq!(steps, ["get_orders<", "rates<", "total<get_orders+rates", "check<total"]);
+        assert_eq!(steps, ["get_orders<", "rates<", "total<get_orders+rates", "verify<total"]);
         assert_eq!(flow.steps[2].question.as_deref(), Some("Sum: all."));
         assert!(
             read_plan("1. a (python; after b): x", "q", &[Language::Python])

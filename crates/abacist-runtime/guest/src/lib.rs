@@ -48,7 +48,7 @@ impl Request {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Order {
-    Run(Request),
+    Run(Box<Request>),
     Rehearse {},
 }
 

@@ -76,7 +76,7 @@ async fn a_write_that_is_committed_is_the_answer_whatever_was_declined() {
     user.run(&[&ask[..], &["--fallbacks", "approach,approach"]].concat())
         .await
         .prints("1")
-        .says("one sample is taken");
+        .says("One sample is taken");
     user.pipe("SELECT count(*) FROM t", &["exec", "-l", "sql", "--db", "t.db"]).await.prints("1");
 }
 

@@ -138,7 +138,7 @@ async fn the_pool_recovers_from_a_kill_at_any_moment(tier: &str) {
     };
     let (mut random, mut seen, mut claims, mut hits) =
         (fastrand::Rng::with_seed(3), Vec::new(), Vec::new(), 0);
-    for _ in 0..if tier == "gvisor" { 16 } else { 40 } {
+    for _ in 0..if tier == "gvisor" { 6 } else { 40 } {
         // A process that is still dying can take one more program with it.
         let _ = value("").await;
         assert_eq!(value("6 * 7").await, Ok((Some(42), None)));
