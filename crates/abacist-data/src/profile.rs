@@ -64,7 +64,9 @@ pub fn by_relevance(tables: &[&Table], question: &str) -> Vec<usize> {
 pub fn profile(tables: &[&Table], question: &str, is_private: bool, room: usize) -> String {
     let bare: Vec<_> = tables.iter().map(|table| without_values(table)).collect();
     let tables = if is_private { &bare.iter().collect::<Vec<_>>() } else { tables };
-    let (mut text, mut left_out) = (String::new(), Vec::new());
+    // They keep their own order, so that a model's server can reuse what it read for another question.
+    let (mut shown, mut left_out) = (vec![String::new(); tables.len()], Vec::new());
+    let mut length = 0;
     let order = by_relevance(tables, question);
     let mut reserved: usize =
         order.iter().take(4).map(|&index| briefly(&bare[index], question, room).len()).sum();
@@ -72,14 +74,16 @@ pub fn profile(tables: &[&Table], question: &str, is_private: bool, room: usize)
         let brief = briefly(&bare[index], question, room);
         reserved = if rank < 4 { reserved - brief.len() } else { 0 };
         let full = in_full(tables[index], &question.to_lowercase());
-        if text.len() + full.len() + reserved <= room {
-            text += &full;
-        } else if text.len() + brief.len() <= room || rank == 0 {
-            text += &brief;
+        if length + full.len() + reserved <= room {
+            shown[index] = full;
+        } else if length + brief.len() <= room || rank == 0 {
+            shown[index] = brief;
         } else {
             left_out.push(&*tables[index].name);
         }
+        length += shown[index].len();
     }
+    let mut text = shown.concat();
     if !left_out.is_empty() {
         text += &format!("Other tables: {}\n", shorten(&left_out.join(", "), room / 8));
     }

@@ -31,11 +31,18 @@ fn of_many_tables_the_relevant_ones_are_shown_within_the_room() {
         800,
     );
     assert!(
-        text.starts_with("Table SupplierInvoices (30 rows):")
+        text.contains("Table SupplierInvoices (30 rows):")
             && text.contains("Other tables: ")
             && text.len() < 950,
         "{text}"
     );
+}
+
+#[test]
+fn tables_that_all_fit_read_the_same_for_any_question() {
+    let tables = ["orders", "suppliers"].map(|name| Table { name: name.into(), ..sales() });
+    let for_question = |question| profile(&[&tables[0], &tables[1]], question, false, 1000);
+    assert_eq!(for_question("How many orders?"), for_question("How many suppliers?"));
 }
 
 #[test]
