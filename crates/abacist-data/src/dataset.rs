@@ -13,11 +13,12 @@ use crate::{
 use abacist_types::{Attachment, Error, ErrorKind::Usage, Result, content_hash, size_text};
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, fs, path::Path};
+use utoipa::ToSchema;
 
 /// Raise it whenever a file would be read otherwise, so that the cache is not used.
 const READER: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Source {
     /// The path or the URL, as it is shown.
     pub origin: String,

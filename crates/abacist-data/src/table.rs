@@ -2,8 +2,9 @@
 
 use abacist_types::{ColumnShape, TableShape};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Table {
     pub name: String,
     /// Its sheet in a workbook, or its key in a JSON object.
@@ -15,7 +16,7 @@ pub struct Table {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Column {
     pub name: String,
     /// A [`ColumnType`](crate::ColumnType), or a database's own name for its type.

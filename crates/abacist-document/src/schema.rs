@@ -59,6 +59,10 @@ impl Schema {
             .unwrap_or_else(|| shorten(&prune(&self.json, 1, false).to_string(), room))
     }
 
+    pub fn fits(&self, document: &Json) -> bool {
+        self.validator.is_valid(document)
+    }
+
     pub(crate) fn check(&self, document: &Json) -> Result<(), Fault> {
         let (mut full, mut discreet) = (Vec::new(), Vec::new());
         for violation in self.validator.iter_errors(document).take(MOST_VIOLATIONS) {

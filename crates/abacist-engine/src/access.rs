@@ -34,6 +34,10 @@ pub struct Access {
     pub tools: Vec<String>,
     /// Writes take effect with no further word.
     pub applies: bool,
+    /// With no tool named, an agent gets none, and not all.
+    pub names_all_tools: bool,
+    /// A given program is not the user's own, so its writes wait for `applies`, as a model's do.
+    pub is_a_guests: bool,
 }
 
 impl From<&Grants> for Access {
@@ -52,6 +56,8 @@ impl From<&Grants> for Access {
             tools,
             mounts: grants.mounts.iter().map(flag).collect(),
             applies: false,
+            names_all_tools: false,
+            is_a_guests: false,
         }
     }
 }
@@ -109,7 +115,8 @@ impl Engine {
             );
             granted.proxy = Some((
                 permit,
-                self.authority
+                self.shared
+                    .authority
                     .get_or_try_init(async || Authority::new().map(Arc::new))
                     .await?
                     .clone(),

@@ -76,7 +76,8 @@ impl Engine {
             return Err(Usage.error("an agent observes what its programs give, so it takes neither --private nor --dry-run"));
         }
         let mut inputs = question.inputs.clone();
-        inputs.access.tools.extend(inputs.access.tools.is_empty().then(|| "*".into()));
+        let gets_all = inputs.access.tools.is_empty() && !inputs.access.names_all_tools;
+        inputs.access.tools.extend(gets_all.then(|| "*".into()));
         let (caller, attached) = (Caller::new(self, Caching::Off)?, self.attach(&inputs).await?);
         let session = question.session.clone().map_or_else(|| self.session(None), Ok)?;
         let mut recorder = self.start_question(question, &attached, &self.method()?).await?;

@@ -3,7 +3,7 @@
 use crate::{
     Engine, Inputs, Session, Wanted, Writes,
     approach::Occasion,
-    asking::{Asking, Plan},
+    asking::{Asking, Chat, Plan},
     attached::Attached,
     caller::{Caching, Caller},
     choose::{Basis, Clues, choose},
@@ -21,7 +21,7 @@ use abacist_types::{
     ValueType,
 };
 use jiff::civil::Date;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 pub const LONGEST_QUESTION: usize = 32 << 10;
 pub const LONGEST_CONTEXT: usize = 1 << 20;
@@ -49,6 +49,7 @@ pub struct Question {
     pub user: Option<String>,
     pub session: Option<Session>,
     pub manner: Manner,
+    pub chat: Option<Chat>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,7 +61,7 @@ pub enum Manner {
 }
 
 impl Question {
-    pub(crate) fn validate(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         if self.text.trim().is_empty() {
             return Err(ErrorKind::Usage.error("the question is empty"));
         }
@@ -142,7 +143,11 @@ impl Engine {
             Manner::OneProgram => {}
         }
         let caller = Caller::new(self, Caching::Off)?;
-        let run = self.ask_by(&self.method()?, caller, question).await?.run;
+        let mut question = Cow::Borrowed(question);
+        if let Some(chat) = &question.chat {
+            question.to_mut().context = self.unless_interrupted(chat.background(&caller)).await?;
+        }
+        let run = self.ask_by(&self.method()?, caller, &question).await?.run;
         if run.steps.contains(&Step::Referred) {
             self.refer(&run).await?;
         }
@@ -307,7 +312,13 @@ impl Engine {
             notes: Default::default(),
             poll: Poll::default(),
         };
-        let outcome = self.unless_interrupted(Box::pin(asking.until_answered(&plan))).await;
+        let answer = async {
+            match (asking.until_answered(&plan).await?, &question.chat) {
+                (outcome, Some(chat)) => asking.end_chat(chat, outcome).await,
+                (outcome, None) => Ok(outcome),
+            }
+        };
+        let outcome = self.unless_interrupted(Box::pin(answer)).await;
         let value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
         let run = asking.recorder.finish(outcome).await?;
         asking.attached.end_turn(self, &run).await?;

@@ -1,11 +1,13 @@
 //! One question: samples are taken until a vote settles it, and then the fallbacks are tried.
 
+mod chat;
 mod exchange;
 mod history;
 mod prompt;
 mod sample;
 mod weigh;
 
+pub use chat::Chat;
 pub(crate) use history::newest;
 
 use crate::{

@@ -1,6 +1,6 @@
 //! Calls a model within its window and the budget, through the reply cache where there is one.
 
-use crate::{Engine, template::Template};
+use crate::{Engine, allowance::Charge, template::Template};
 use abacist_model::{Budget, Model, Profile, estimate_prompt};
 use abacist_types::{
     Context, ErrorKind, Event, Finish, Message, Observer, Prompt, Reply, Result, Usage,
@@ -75,6 +75,7 @@ pub(crate) struct Call {
     cached: Option<Reply>,
     is_narrowed: bool,
     key: String,
+    charge: Option<Charge>,
     _lanes: [Option<OwnedSemaphorePermit>; 2],
 }
 
@@ -90,9 +91,10 @@ pub(crate) struct Exchange {
 
 impl Engine {
     fn opened(&self, name: &str) -> Result<Arc<Opened>> {
-        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut models = self.shared.models.lock().unwrap_or_else(PoisonError::into_inner);
         if !models.contains_key(name) {
-            let model = abacist_model::open(name, self.settings.model_options(name), &self.cache)?;
+            let model =
+                abacist_model::open(name, self.settings.model_options(name), &self.shared.cache)?;
             models.insert(name.into(), Arc::new(Opened { model, profile: OnceCell::new() }));
         }
         Ok(models[name].clone())
@@ -129,7 +131,7 @@ impl<'a> Caller<'a> {
     pub async fn profile(&self) -> Result<&Profile> {
         let announce = || async {
             let profile = self.opened.model.profile().await?;
-            self.engine.cache.observer.notice(format!("Model: {}", profile.identity));
+            self.engine.shared.cache.observer.notice(format!("Model: {}", profile.identity));
             Ok(profile)
         };
         self.opened.profile.get_or_try_init(announce).await
@@ -220,17 +222,19 @@ impl<'a> Caller<'a> {
             Caching::On => self.engine.store.cached_reply(&key).await?,
             Caching::Off | Caching::Refresh => None,
         };
-        let (wanted, mut lanes) = (prompt.max_output_tokens, [None, None]);
+        let (wanted, mut lanes, mut charge) = (prompt.max_output_tokens, [None, None], None);
         if cached.is_none() {
             let input = estimate_prompt(&prompt.messages);
             lanes = self.take_lanes(input, wanted).await?;
             prompt.max_output_tokens = self.budget.room_for_reply(input, wanted)?;
+            charge = self.engine.charge(&self.name, input, prompt.max_output_tokens).await?;
         }
         Ok(Call {
             is_narrowed: prompt.max_output_tokens < wanted,
             prompt,
             cached,
             key,
+            charge,
             _lanes: lanes,
         })
     }
@@ -238,12 +242,15 @@ impl<'a> Caller<'a> {
     /// The text of calls that run side by side is not streamed.
     pub async fn complete(&self, call: Call, is_streamed: bool) -> Exchange {
         let (started, is_cached) = (Instant::now(), call.cached.is_some());
-        let (reply, usage) = match &call.cached {
+        let (mut reply, usage) = match &call.cached {
             Some(reply) => {
                 (Ok(Reply { usage: Usage::default(), ..reply.clone() }), Usage::default())
             }
             None => self.send(&call, is_streamed).await,
         };
+        if let Some(charge) = &call.charge {
+            reply = self.engine.settle_charge(charge, &usage, reply.is_ok()).await.and(reply);
+        }
         Exchange {
             prompt: call.prompt,
             reply,

@@ -2,6 +2,7 @@
 
 use crate::{
     given::Given,
+    server_settings::{SERVER_KEYS, ServerSettings},
     settings::{KEYS, Key, MODEL_KEYS, Settings, apply, unknown_key},
     text::read_text,
 };
@@ -45,6 +46,7 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
                     settings.tools.insert(name, tool);
                 }
             }
+            ("server", Value::Table(server)) => read_server(settings, &server, folder, &place)?,
             ("variants", Value::Table(weights)) => {
                 let items =
                     weights.iter().map(|(name, weight)| format!("{name}={}", plain(weight)).into());
@@ -54,8 +56,10 @@ pub(crate) fn read(path: &Path, settings: &mut Settings) -> Result<()> {
                 set(KEYS, settings, key, &value, folder, &place)?
             }
             (key, _) => {
-                let known =
-                    KEYS.iter().map(|(name, _)| *name).chain(["models", "tools", "version"]);
+                let known = KEYS
+                    .iter()
+                    .map(|(name, _)| *name)
+                    .chain(["models", "server", "tools", "version"]);
                 return Err(unknown_key(known.filter(|name| *name != key), key, &place));
             }
         }
@@ -82,6 +86,28 @@ fn read_model(
     }
     if model.input_price.is_some() != model.output_price.is_some() {
         return Err(Usage.error(format!("{place}: input_price and output_price go together")));
+    }
+    Ok(())
+}
+
+fn read_server(settings: &mut Settings, table: &Table, folder: &Path, file: &str) -> Result<()> {
+    let server = settings.server_mut();
+    for (key, value) in table {
+        if !["databases", "mounts"].contains(&&**key) {
+            set(SERVER_KEYS, server, key, value, folder, &format!("{file}, [server]"))?;
+            continue;
+        }
+        let refusal =
+            || Usage.error(format!("{file}, [server.{key}]: each line must be NAME = \"PLACE\""));
+        for (name, place) in value.as_table().ok_or_else(refusal)? {
+            let place = place.as_str().ok_or_else(refusal)?;
+            let add = if key == "mounts" {
+                ServerSettings::add_mount
+            } else {
+                ServerSettings::add_database
+            };
+            add(server, name, place, folder).map_err(|_| refusal())?;
+        }
     }
     Ok(())
 }

@@ -5,10 +5,11 @@ use crate::{
     gateway::Gateway, recorder::Recorder, repair::empty_filter, text::refuse_over,
 };
 use abacist_types::{
-    ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Policy, Program,
-    REDACTED, Result, Run, Setback, Step, Value, ValueType,
+    Artifact, ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Policy,
+    Program, REDACTED, Result, Run, Setback, Step, Style, Value, ValueType,
 };
 use serde::Serialize;
+use utoipa::ToSchema;
 
 pub const LONGEST_PROGRAM: usize = 1 << 20;
 pub const LONGEST_STDIN: usize = 64 << 20;
@@ -27,6 +28,9 @@ pub struct Script {
     /// Unless the `policy` setting is given.
     pub policy: Option<Policy>,
     pub session: Option<Session>,
+    /// For its working directory, as they are.
+    pub files: Vec<Artifact>,
+    pub style: Style,
 }
 
 impl Script {
@@ -41,7 +45,19 @@ impl Script {
             answering: false,
             policy: None,
             session: None,
+            files: Vec::new(),
+            style: Style::Usual,
         }
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        refuse_over("the program", self.program.source.len(), LONGEST_PROGRAM)?;
+        refuse_over("the program's input", self.stdin.len(), LONGEST_STDIN)?;
+        refuse_over(
+            "the list of arguments",
+            self.args.iter().map(|arg| arg.len() + 1).sum(),
+            LONGEST_PROGRAM,
+        )
     }
 
     /// Fails a program whose value is not what was wanted.
@@ -63,7 +79,7 @@ impl Script {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Replay {
     pub id: String,
     /// Whether it gave the same value, or failed in the same way.
@@ -87,16 +103,12 @@ impl Engine {
 
     /// Runs a program. An `Err` means that no run could be recorded.
     pub async fn exec(&self, script: Script) -> Result<Run> {
-        refuse_over("the program", script.program.source.len(), LONGEST_PROGRAM)?;
-        refuse_over("the program's input", script.stdin.len(), LONGEST_STDIN)?;
-        refuse_over(
-            "the list of arguments",
-            script.args.iter().map(|arg| arg.len() + 1).sum(),
-            LONGEST_PROGRAM,
-        )?;
+        script.validate()?;
         let mut attached = self.attach(&script.inputs).await?;
-        // The program is the user's own.
-        attached.granted.sending = Sending::Sent;
+        if !script.inputs.access.is_a_guests {
+            attached.granted.sending = Sending::Sent;
+        }
+        attached.carried.files.clone_from(&script.files);
         if let Some(session) = &script.session {
             self.join(&mut attached, session, None, false).await?;
         }
@@ -118,6 +130,7 @@ impl Engine {
             script.answering,
             script.wanted.explains && attached.can_explain(script.program.language),
         );
+        request.style = script.style;
         request.policy = self.settings.policy.or(script.policy).unwrap_or(request.policy);
         let review = |execution: &mut Execution| {
             if script.answering || script.answer_type.is_some() || !script.wanted.is_any() {

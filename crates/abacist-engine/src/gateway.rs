@@ -214,6 +214,10 @@ fn abridged(json: &Json) -> Json {
 
 #[async_trait]
 impl Host for Gateway<'_> {
+    fn tenant(&self) -> &str {
+        &self.engine.owner
+    }
+
     async fn carry(&self, listener: &TcpListener) {
         let Some((proxy, notices)) = &self.proxy else { return };
         let heed_all = async {

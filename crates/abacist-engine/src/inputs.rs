@@ -16,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use url::Url;
+use utoipa::ToSchema;
 
 /// A file that takes less than a moment to read needs no word of progress.
 const LARGE_FILE: u64 = 32 << 20;
@@ -26,17 +27,23 @@ pub struct FileSpec {
     pub name: Option<String>,
     /// A path, a URL, or `-` for standard input.
     pub place: PathBuf,
+    /// Records and errors have its name alone, since the folder is a server's.
+    pub is_uploaded: bool,
 }
 
 impl FileSpec {
+    pub fn new(name: Option<String>, place: PathBuf) -> Self {
+        Self { name, place, is_uploaded: false }
+    }
+
     /// From `[NAME=]PATH`. A file whose own name has `=` is taken whole.
     pub fn parse(given: PathBuf) -> Self {
         let is_named = |(name, _): &(&str, &str)| {
             !name.is_empty() && !name.contains(['/', ':']) && !given.exists()
         };
         match given.to_str().and_then(|text| text.split_once('=')).filter(is_named) {
-            Some((name, place)) => Self { name: Some(name.into()), place: place.into() },
-            None => Self { name: None, place: given },
+            Some((name, place)) => Self::new(Some(name.into()), place.into()),
+            None => Self::new(None, given),
         }
     }
 
@@ -71,13 +78,13 @@ pub struct Inputs {
 }
 
 /// How files and a database are read.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Inspection {
     pub files: Vec<Source>,
     pub database: Option<InspectedDatabase>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct InspectedDatabase {
     pub target: String,
     pub engine: String,
@@ -86,12 +93,16 @@ pub struct InspectedDatabase {
 }
 
 impl Inputs {
+    pub fn is_a_database(path: &Path) -> bool {
+        Snapshot::dialect_of(path).is_some()
+    }
+
     /// Takes a file or a database, whichever `place` is.
     pub fn add(&mut self, place: PathBuf) {
         let is_postgres = place.to_str().is_some_and(|text| {
             text.starts_with("postgres://") || text.starts_with("postgresql://")
         });
-        if self.database.is_none() && (is_postgres || Snapshot::dialect_of(&place).is_some()) {
+        if self.database.is_none() && (is_postgres || Self::is_a_database(&place)) {
             self.database = Some(place.display().to_string());
         } else {
             self.files.push(FileSpec::parse(place));
@@ -199,6 +210,9 @@ impl Engine {
             // Its query or its user may be a secret.
             Some(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
             None if file.place == Path::new("-") => "standard input".into(),
+            None if file.is_uploaded => {
+                file.place.file_name().unwrap_or_default().display().to_string()
+            }
             None => file.place.display().to_string(),
         };
         let is_slow =
@@ -209,7 +223,7 @@ impl Engine {
         if let Some(url) = &url {
             abacist_toolchain::fetch(url, &copy, LARGEST_FILE).await?;
         }
-        let (FileSpec { name, place }, options) = (file.clone(), options.clone());
+        let (FileSpec { name, place, .. }, options) = (file.clone(), options.clone());
         let read = move || {
             let path = if url.is_some() { copy } else { spooled(place, copy, &origin)? };
             dataset.add(&cache, &path, &origin, name.as_deref(), &options)?;

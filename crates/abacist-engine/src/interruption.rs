@@ -11,7 +11,15 @@ pub struct Interruption {
 
 impl Interruption {
     pub(crate) fn new() -> Self {
-        let for_good = CancellationToken::new();
+        Self::under(CancellationToken::new())
+    }
+
+    /// One that can be cancelled alone, and is whenever `outer` is.
+    pub(crate) fn within(outer: &Self) -> Self {
+        Self::under(outer.current().child_token())
+    }
+
+    fn under(for_good: CancellationToken) -> Self {
         Self { current: Arc::new(for_good.child_token().into()), for_good }
     }
 

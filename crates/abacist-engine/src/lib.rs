@@ -5,6 +5,7 @@
 mod accept;
 mod access;
 mod agent;
+mod allowance;
 mod approach;
 mod ask;
 mod asking;
@@ -36,13 +37,16 @@ mod reuse;
 mod review;
 mod scorer;
 mod selection;
+mod server_settings;
 mod session;
 mod settings;
 pub mod statistics;
 pub mod stats;
 mod template;
 mod tools;
+mod trail;
 mod variants;
+mod view;
 mod vote;
 mod wanted;
 mod working;
@@ -50,11 +54,15 @@ mod writes;
 
 pub use abacist_data::{Source, Table, text};
 pub use abacist_document::{Format, Schema};
+pub use abacist_runtime::{Load, Profile};
 pub use abacist_store::{Decision, Example, RunSummary, SessionSummary};
 pub use abacist_tools::{Arguments, Tool, is_a_name, schema_of};
 pub use access::Access;
+pub use allowance::{Allowance, Period};
 pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question};
+pub use asking::Chat;
 pub use choose::language_named;
+pub use database::recorded_target;
 pub use examples::like;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
 pub use explain::explain;
@@ -63,16 +71,18 @@ pub use given::one_of;
 pub use inputs::{FileSpec, Inputs, Inspection, Writes};
 pub use interruption::Interruption;
 pub use recipe::{Recipe, RecipeSummary};
+pub use recorder::new_id;
 pub use review::{Review, Ruling};
+pub use server_settings::{Offer, ServerSettings, parse_age};
 pub use session::Session;
 pub use settings::Settings;
 pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};
 
-use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
+use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
 use abacist_store::{SqliteStore, Store};
 use abacist_toolchain::Cache;
-use abacist_types::{Artifact, Context, ErrorKind, Language, Observer, Result, Run};
+use abacist_types::{Context, ErrorKind, Language, Observer, Result};
 use redact::Redactor;
 use std::{
     collections::HashMap,
@@ -85,11 +95,22 @@ pub struct Engine {
     redactor: Arc<Redactor>,
     executor: Arc<dyn Executor>,
     store: Arc<dyn Store>,
+    shared: Arc<Shared>,
+    interruption: Interruption,
+    /// A token's name, or empty.
+    owner: String,
+    next_run: Mutex<Option<String>>,
+    allowance: Option<Allowance>,
+}
+
+/// What an engine and its views open once.
+struct Shared {
+    /// Its observer outlasts any one request.
+    cache: Cache,
     models: Mutex<HashMap<String, Arc<caller::Opened>>>,
     /// By the name of their endpoint or server.
     tools: tokio::sync::Mutex<HashMap<String, Vec<Tool>>>,
     authority: tokio::sync::OnceCell<Arc<abacist_egress::Authority>>,
-    interruption: Interruption,
 }
 
 /// What the engine serves.
@@ -122,9 +143,15 @@ impl Engine {
             store: Arc::new(SqliteStore::open(&settings.store).await?),
             executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
             redactor: Arc::new(settings.redactor()),
-            models: Mutex::default(),
-            tools: Default::default(),
-            authority: Default::default(),
+            shared: Arc::new(Shared {
+                cache: cache.clone(),
+                models: Mutex::default(),
+                tools: Default::default(),
+                authority: Default::default(),
+            }),
+            owner: String::new(),
+            next_run: Mutex::default(),
+            allowance: None,
             interruption: Interruption::new(),
             settings,
             cache,
@@ -163,40 +190,5 @@ impl Engine {
         let model =
             abacist_model::open("local", self.settings.model_options("local"), &self.cache)?;
         Ok(self.unless_interrupted(model.profile()).await?.identity)
-    }
-
-    pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>> {
-        self.store.list("", limit).await
-    }
-
-    /// The files that a run's last program made, with their content.
-    pub async fn artifacts(&self, run: &Run) -> Result<Vec<Artifact>> {
-        let mut whole = Vec::new();
-        for kept in run.last_execution().iter().flat_map(|(_, execution)| &execution.artifacts) {
-            whole.push(Artifact::new(
-                kept.name.clone(),
-                kept.media_type.clone(),
-                self.store.blob(&kept.sha256).await?,
-            ));
-        }
-        Ok(whole)
-    }
-
-    /// The run whose id is, or starts with, `name`. `last` is the newest.
-    pub async fn run(&self, name: &str) -> Result<Run> {
-        let (prefix, limit) = if name == "last" { ("", 1) } else { (name, 2) };
-        let problem = match &self.store.list(prefix, limit).await?[..] {
-            [RunSummary { id, started_at, .. }] => {
-                return Ok(Run {
-                    id: id.clone(),
-                    started_at: *started_at,
-                    steps: self.store.steps(id).await?,
-                });
-            }
-            [] if name == "last" => "there are no runs yet".into(),
-            [] => format!("there is no run {name:?}"),
-            _ => format!("more than one run starts with {name:?}"),
-        };
-        Err(ErrorKind::Usage.error(problem).or_hint("`abacist runs list` shows the ids"))
     }
 }

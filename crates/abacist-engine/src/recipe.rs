@@ -22,6 +22,7 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
 };
+use utoipa::ToSchema;
 
 const FORMAT: u32 = 1;
 
@@ -51,17 +52,26 @@ pub struct Recipe {
 }
 
 /// Of one program, or of a flow.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct RecipeSummary {
     /// Or `flow`.
     pub language: String,
     pub question: String,
     pub parameters: BTreeMap<String, String>,
+    /// The names of the files that it takes. A flow takes any.
+    pub inputs: Vec<String>,
+    pub needs_a_database: bool,
 }
 
 impl From<Flow> for RecipeSummary {
     fn from(flow: Flow) -> Self {
-        Self { language: "flow".into(), question: flow.question, parameters: flow.parameters }
+        Self {
+            language: "flow".into(),
+            question: flow.question,
+            parameters: flow.parameters,
+            inputs: Vec::new(),
+            needs_a_database: false,
+        }
     }
 }
 
@@ -203,6 +213,8 @@ impl Recipe {
             language: self.language.to_string(),
             question: self.question.clone(),
             parameters: self.parameters(),
+            inputs: self.inputs.iter().map(|input| input.name.clone()).collect(),
+            needs_a_database: self.database.is_some(),
         }
     }
 
@@ -211,7 +223,9 @@ impl Recipe {
         if let ([file], [only]) = (&mut inputs.files[..], &self.inputs[..]) {
             file.name = Some(only.name.clone());
         }
-        for FileSpec { name, place } in inputs.files.iter_mut().filter(|file| file.name.is_none()) {
+        for FileSpec { name, place, .. } in
+            inputs.files.iter_mut().filter(|file| file.name.is_none())
+        {
             let stem = place.file_prefix().unwrap_or_default().to_string_lossy().to_lowercase();
             let starts_it = |input: &&Input| {
                 stem.replace(|c: char| !c.is_alphanumeric(), "_").starts_with(&input.name)

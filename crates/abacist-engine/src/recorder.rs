@@ -24,7 +24,7 @@ fn random() -> Result<u64> {
     getrandom::u64().context(ErrorKind::Setup, "the system gives no random numbers")
 }
 
-pub(crate) fn new_id() -> Result<String> {
+pub fn new_id() -> Result<String> {
     Ok(format!("{:016x}", random()?))
 }
 
@@ -45,13 +45,23 @@ impl<'a> Recorder<'a> {
         inputs: &[(&str, &[u8])],
         seed: Option<u64>,
     ) -> Result<Self> {
+        Self::start_as(engine.take_run_id()?, engine, job, inputs, seed).await
+    }
+
+    async fn start_as(
+        id: String,
+        engine: &'a Engine,
+        job: Job,
+        inputs: &[(&str, &[u8])],
+        seed: Option<u64>,
+    ) -> Result<Self> {
         let started = Instant::now();
-        let run = Run { id: new_id()?, started_at: jiff::Timestamp::now(), steps: Vec::new() };
+        let run = Run { id, started_at: jiff::Timestamp::now(), steps: Vec::new() };
         // 53 bits, which every reader of JSON keeps whole.
         let seed = seed.unwrap_or(random()? >> 11);
         let mut kept = Vec::new();
         for &(name, content) in inputs.iter().filter(|(_, content)| !content.is_empty()) {
-            let sha256 = engine.store.put_blob(&engine.redactor.bytes(content)).await?;
+            let sha256 = engine.store.put_blob(&run.id, &engine.redactor.bytes(content)).await?;
             kept.push(Input { name: name.into(), sha256 });
         }
         let mut recorder = Self { engine, run, written: 0, started, seed };
@@ -68,8 +78,8 @@ impl<'a> Recorder<'a> {
         inputs: &[(&str, &[u8])],
         seed: Option<u64>,
     ) -> Result<Self> {
-        let mut recorder = Self::start(engine, job, inputs, seed).await?;
-        recorder.run.id = attached.run.clone().unwrap_or(recorder.run.id);
+        let id = attached.run.clone().map_or_else(|| engine.take_run_id(), Ok)?;
+        let mut recorder = Self::start_as(id, engine, job, inputs, seed).await?;
         recorder.note_data(attached);
         Ok(recorder)
     }
@@ -98,6 +108,10 @@ impl<'a> Recorder<'a> {
         self.engine.store.append(&self.run, self.written).await?;
         self.written = self.run.steps.len();
         Ok(())
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
     }
 
     pub fn id(&self) -> String {
@@ -142,7 +156,7 @@ impl<'a> Recorder<'a> {
         self.note(Step::Executed { request: Box::new(request), execution: recorded });
         if let Some(Step::Executed { execution: masked, .. }) = self.run.steps.last() {
             for artifact in &masked.artifacts {
-                engine.store.put_blob(artifact.content()).await?;
+                engine.store.put_blob(&self.run.id, artifact.content()).await?;
             }
         }
         Ok(execution)
@@ -242,6 +256,7 @@ impl<'a> Recorder<'a> {
         let recorded = self
             .add(Step::Finished { outcome: outcome.unwrap_or_else(Outcome::Error), timing })
             .await;
+        self.engine.cache.observer.emit(Event::Ended(&self.run));
         // On a full disk, the first error is the one to report.
         if !had_failed {
             recorded?;

@@ -11,10 +11,11 @@ use serde::Serialize;
 use serde_json::json;
 use std::time::Duration;
 use url::Url;
+use utoipa::ToSchema;
 
 const WEBHOOK_TIME: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Review {
     /// That of its run.
     pub id: String,
@@ -24,7 +25,18 @@ pub struct Review {
     pub candidates: Vec<abacist_types::Candidate>,
     /// `None` while it waits.
     #[serde(flatten)]
+    #[schema(value_type = Decided)]
     pub decision: Option<Decision>,
+}
+
+/// The fields of a decision, which a review that waits lacks.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it is only a schema")]
+struct Decided {
+    /// `accepted`, `edited` or `rejected`.
+    decision: Option<String>,
+    /// The run that holds the answer.
+    answer: Option<String>,
 }
 
 pub enum Ruling {

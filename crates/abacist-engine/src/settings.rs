@@ -5,6 +5,7 @@ use crate::{
     given::{Given, Parsed, one_of},
     redact::{Pattern, Redactor},
     selection::Selection,
+    server_settings::{SERVER_KEYS, ServerSettings},
 };
 use abacist_model::{ModelOptions, Price};
 use abacist_runtime::{CgroupChoice, RuntimeOptions};
@@ -17,6 +18,7 @@ use std::{
     collections::BTreeMap,
     env,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 use url::Url;
@@ -25,6 +27,8 @@ use url::Url;
 pub struct Settings {
     pub(crate) store: PathBuf,
     cache: PathBuf,
+    /// The folder of one owner's sessions, uploads and flows.
+    pub(crate) own: PathBuf,
     pub(crate) recipes: PathBuf,
     pub(crate) templates: PathBuf,
     pub(crate) model: String,
@@ -63,6 +67,7 @@ pub struct Settings {
     pub(crate) tools: BTreeMap<String, ToolConfig>,
     /// The library's.
     pub own_tools: Vec<Tool>,
+    pub server: Arc<ServerSettings>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -224,8 +229,10 @@ impl Settings {
             })?;
             std::path::absolute(path).context(Usage, variable)
         };
+        let own = folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?;
         let mut settings = Self {
-            store: folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?.join("store.sqlite"),
+            store: own.join("store.sqlite"),
+            own,
             cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
             recipes: folder(home.clone(), "ABACIST_HOME", dirs::config_dir())?.join("recipes"),
             templates: folder(home.clone(), "ABACIST_HOME", dirs::config_dir())?.join("templates"),
@@ -262,6 +269,7 @@ impl Settings {
             tool_timeout: Duration::from_secs(60),
             tools: BTreeMap::new(),
             own_tools: Vec::new(),
+            server: Arc::default(),
         };
         config_file::read(
             &folder(home, "ABACIST_HOME", dirs::config_dir())?.join("config.toml"),
@@ -273,7 +281,17 @@ impl Settings {
                 settings.set(key, &text.to_string_lossy(), &variable)?;
             }
         }
+        for (key, _) in SERVER_KEYS {
+            let variable = format!("ABACIST_SERVER_{}", key.to_uppercase());
+            if let Some(text) = env::var_os(&variable).filter(|text| !text.is_empty()) {
+                settings.server_mut().set(key, &text.to_string_lossy(), &variable)?;
+            }
+        }
         Ok(settings)
+    }
+
+    pub fn server_mut(&mut self) -> &mut ServerSettings {
+        Arc::make_mut(&mut self.server)
     }
 
     fn own(&mut self, key: &'static str) -> &mut Limits {
@@ -311,7 +329,7 @@ impl Settings {
     }
 
     pub(crate) fn sessions(&self) -> PathBuf {
-        self.store.with_file_name("sessions")
+        self.own.join("sessions")
     }
 
     /// For copies of mounts, and changes that wait to be applied.
@@ -328,7 +346,7 @@ impl Settings {
     pub(crate) fn key_variables(&self) -> impl Iterator<Item = &str> {
         let named = self.models.values().filter_map(|model| model.api_key_env.as_deref());
         abacist_model::key_variables()
-            .chain(["HF_TOKEN"])
+            .chain(["HF_TOKEN", "ABACIST_TOKEN"])
             .collect::<Vec<&str>>()
             .into_iter()
             .chain(named)

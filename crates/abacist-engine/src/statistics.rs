@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 use std::fmt;
+use utoipa::ToSchema;
 
 const Z: f64 = 1.959_964;
 
 /// A share, with Wilson's interval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Rate {
     pub count: usize,
     pub of: usize,
@@ -55,7 +56,7 @@ impl fmt::Display for Rate {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Difference {
     pub share: f64,
     pub interval: [f64; 2],
@@ -99,7 +100,7 @@ pub fn chance_of_flips(gained: usize, lost: usize) -> f64 {
 }
 
 /// By nearest rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Percentiles {
     pub p50: f64,
     pub p95: f64,

@@ -11,6 +11,7 @@ use abacist_types::{
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use utoipa::ToSchema;
 
 #[derive(
     Clone,
@@ -18,10 +19,12 @@ use std::collections::BTreeMap;
     Debug,
     PartialEq,
     Serialize,
+    Deserialize,
     strum::Display,
     strum::EnumString,
     strum::VariantNames,
     strum::VariantArray,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -49,7 +52,7 @@ struct Digest {
     total_ms: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Group {
     pub name: String,
     pub runs: usize,
@@ -68,20 +71,20 @@ pub struct Group {
     pub latency_ms: Percentiles,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Stats {
     pub all: Group,
     pub by: Vec<Breakdown>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Breakdown {
     pub dimension: Dimension,
     pub groups: Vec<Group>,
 }
 
 /// The kind of each attempt that failed.
-pub(crate) fn error_kinds(run: &Run) -> Vec<String> {
+pub fn error_kinds(run: &Run) -> Vec<String> {
     let kind = |step: &Step| match step {
         Step::Rejected { setback } => Some(Problem::from(setback).kind),
         Step::Finished { outcome: Outcome::Error(error), .. } => Some(error.kind.to_string()),

@@ -8,6 +8,11 @@ use abacist_types::{ErrorKind::Usage, Result};
 const TAKEN_NAMES: &[&str] = &["answer", "browse", "print", "query", "require"];
 
 impl Engine {
+    /// With each server's tools in place of its name.
+    pub async fn tool_names(&self, names: &[String]) -> Result<Vec<String>> {
+        Ok(self.tools_named(names).await?.into_iter().map(|tool| tool.name).collect())
+    }
+
     /// A server starts when one of its tools may be wanted, and serves until the engine is dropped.
     pub(crate) async fn tools_named(&self, names: &[String]) -> Result<Vec<Tool>> {
         if names.is_empty() {
@@ -24,8 +29,10 @@ impl Engine {
             };
             names.iter().find(is_missing).cloned()
         };
-        let (mut opened, mut known) =
-            (self.tools.lock().await, Vec::from_iter(own.iter().map(|tool| tool.name.clone())));
+        let (mut opened, mut known) = (
+            self.shared.tools.lock().await,
+            Vec::from_iter(own.iter().map(|tool| tool.name.clone())),
+        );
         for (source, config) in configured {
             if !is_wanted(source) && (!config.is_a_server() || missing(&tools).is_none()) {
                 known.push(source.clone());

@@ -7,7 +7,7 @@ use crate::{
     job::{Attempt, Job, Stage},
 };
 use abacist_types::{
-    Policy, Value, ValueType,
+    Language, Policy, Style, Value, ValueType,
     harness::{FromHarness, LONGEST_MESSAGE},
 };
 use futures::{SinkExt, StreamExt};
@@ -34,6 +34,8 @@ pub(crate) enum ToHarness<'a> {
         answering: bool,
         explains: bool,
         plots_as_svg: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        style: Option<Style>,
         memory_bytes: u64,
         is_first_try: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,6 +82,8 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             is_first_try: matches!(job.stage, Stage::FirstTry(_)),
             explains: request.explains,
             plots_as_svg: request.plots_as_svg,
+            style: Some(request.style)
+                .filter(|style| !style.is_usual() && request.program.language == Language::Python),
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
             lifted: grants::lifted(&request.grants),

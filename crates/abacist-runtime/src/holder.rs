@@ -213,7 +213,7 @@ impl Holder {
         let attempt =
             Attempt { number, files, most_bytes, others: 2 + self.candidates.len() as u64 };
         let job = Job::new(request, Stage::Attempt(attempt), isolation);
-        let _admitted = self.queue.admit(self.ceiling, &job.stated_limits).await?;
+        let _admitted = self.queue.admit(host.tenant(), self.ceiling, &job.stated_limits).await?;
         let mut lent = Self::borrow(&mut self.idle, limits).await;
         let Some(ready) = &mut lent.ready else { return Ok(None) };
         lent.unfinished = Some(number);

@@ -14,6 +14,7 @@ mod local;
 mod pool;
 mod queue;
 mod supervise;
+mod turns;
 mod verdict;
 
 pub use abacist_sandbox::{CgroupChoice, OWN_FILES, Runsc, ServerSpec, Site, apparmor_profile};
@@ -21,6 +22,7 @@ pub use holder::{Holder, Saved, Variable};
 pub use languages::{Cue, PAGE_OUTLINE, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;
+pub use turns::Load;
 
 use abacist_toolchain::Cache;
 use abacist_types::{ExecRequest, Execution, Language, Result, Value};
@@ -41,6 +43,8 @@ pub trait Executor: Send + Sync {
 
     /// A sandbox that holds Python's state for requests like this one. It starts empty.
     async fn hold(&self, request: &ExecRequest) -> Result<Holder>;
+
+    fn load(&self) -> Load;
 }
 
 /// Output, as it arrives.
@@ -54,6 +58,11 @@ pub enum ExecEvent<'a> {
 #[async_trait]
 pub trait Host: Send + Sync {
     fn on_event(&self, _event: ExecEvent<'_>) {}
+
+    /// Whose program it is. Tenants share the pool fairly, and no compiled binary.
+    fn tenant(&self) -> &str {
+        ""
+    }
 
     /// Whether the program holds a database for another one, which waits for it. It then waits in no
     /// queue, and can give back as much as its scratch folder holds.

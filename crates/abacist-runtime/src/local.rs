@@ -1,7 +1,7 @@
 //! The executor that runs programs on this machine.
 
 use crate::{
-    ExecEvent, Executor, Holder, Host, Profile,
+    ExecEvent, Executor, Holder, Host, Load, Profile,
     binaries::{Binaries, Binary},
     files, grants,
     job::{Job, Stage},
@@ -97,6 +97,15 @@ struct PoolKey {
 impl PoolKey {
     fn is_for_any_request(&self) -> bool {
         self.inputs.is_empty() && self.provisions == Provisions::default() && !self.has_a_browser
+    }
+}
+
+/// The host of a tenant's job whose output is not passed on.
+struct Unheard<'a>(&'a str);
+
+impl Host for Unheard<'_> {
+    fn tenant(&self) -> &str {
+        self.0
     }
 }
 
@@ -235,8 +244,12 @@ impl LocalExecutor {
         self.refuse_unsupported(job)?;
         let (_turn, memory) = match host.serves_another() {
             true => (None, None),
-            false => Some(self.queue.admit(self.tier().ceiling(limits), &job.stated_limits).await?)
-                .unzip(),
+            false => Some(
+                self.queue
+                    .admit(host.tenant(), self.tier().ceiling(limits), &job.stated_limits)
+                    .await?,
+            )
+            .unzip(),
         };
         let (ready, pool) = self.sandbox_for(job).await?;
         let isolation = pool.isolation;
@@ -272,8 +285,9 @@ impl LocalExecutor {
         timeout_ms: u64,
         host: &dyn Host,
     ) -> Result<Option<Execution>> {
-        let (execution, _) =
-            self.carry_out(&self.job(request, Stage::FirstTry(timeout_ms)), &()).await?;
+        let (execution, _) = self
+            .carry_out(&self.job(request, Stage::FirstTry(timeout_ms)), &Unheard(host.tenant()))
+            .await?;
         // Interpreted code also takes more memory and more stack.
         let is_the_programs_own = |failure: &Failure| {
             matches!(failure.kind, FailureKind::Syntax | FailureKind::Blocked)
@@ -295,11 +309,14 @@ impl LocalExecutor {
         let lifted = grants::lifted(&request.grants);
         let key = content_hash(format!(
             "{:?}",
-            (toolchain, program, policy, allow_imports, answering, explains, lifted)
+            (toolchain, program, policy, allow_imports, answering, explains, lifted, host.tenant())
         ));
         let (binary, compile_ms) = match self.binaries.find(&key) {
             Some(binary) => (binary, None),
-            None => match self.carry_out(&self.job(request, Stage::Compile), &()).await? {
+            None => match self
+                .carry_out(&self.job(request, Stage::Compile), &Unheard(host.tenant()))
+                .await?
+            {
                 (execution, Some(binary)) if execution.error.is_none() => {
                     // If it cannot be kept, the next run only compiles again.
                     let _ = self.binaries.keep(&key, &binary);
@@ -372,7 +389,7 @@ impl Executor for LocalExecutor {
             self.refuse_unsupported(&self.job(request, Stage::Interpret))?;
             return self.installed(request.program.language).await.map(drop);
         }
-        let compiles = Profile::of(request.program.language).compiler.is_some();
+        let compiles = Profile::of(request.program.language).compiles();
         for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
             let job = &self.job(request, stage);
             self.persistently(job, |_| self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
@@ -410,5 +427,11 @@ impl Executor for LocalExecutor {
         let job = self.job(request, Stage::Hold);
         let (ready, pool) = self.sandbox_for(&job).await?;
         Holder::new(ready, pool, self.queue.clone(), &job, self.tier().ceiling(&job.limits)).await
+    }
+
+    fn load(&self) -> Load {
+        let pools = self.servers.values().filter_map(|servers| servers.pools.try_lock().ok());
+        let warm = pools.map(|pools| pools.iter().map(|(_, pool)| pool.warm()).sum::<usize>());
+        Load { warm: warm.sum(), ..self.queue.load() }
     }
 }

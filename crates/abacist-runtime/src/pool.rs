@@ -87,6 +87,10 @@ impl Pool {
         self.server.is_alive()
     }
 
+    pub fn warm(&self) -> usize {
+        self.waiting().iter().filter(|spare| spare.warming.is_finished()).count()
+    }
+
     fn waiting(&self) -> MutexGuard<'_, VecDeque<Spare>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,11 +1,12 @@
-//! Admits programs in the order that they came, under one budget of memory for all sandboxes.
+//! Admits programs in their turns, under one budget of memory for all sandboxes.
 
+use crate::turns::{Load, Turn, Turns};
 use abacist_types::{
     ErrorKind::{Busy, Usage},
     Limits, Result, size_text,
 };
 use std::sync::Arc;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const DEFAULT_QUEUE: usize = 256;
 /// This share of the budget is for sandboxes that wait for a program.
@@ -23,9 +24,7 @@ pub struct Capacity {
 pub(crate) type Reservation = OwnedSemaphorePermit;
 
 pub(crate) struct Queue {
-    most_callers: usize,
-    callers: Semaphore,
-    turns: Semaphore,
+    turns: Turns,
     for_programs: Arc<Semaphore>,
     for_spares: Arc<Semaphore>,
     largest: u32,
@@ -33,24 +32,16 @@ pub(crate) struct Queue {
     firm_budget: Option<u64>,
 }
 
-/// A caller's place and turn.
-pub(crate) struct Turn<'a>(
-    #[expect(dead_code, reason = "held to be dropped")] [SemaphorePermit<'a>; 2],
-);
-
 impl Queue {
     pub fn new(capacity: Capacity) -> Self {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let concurrency = capacity.concurrency.unwrap_or_else(|| cores() * 2);
-        let most_callers = concurrency + capacity.queue.unwrap_or(DEFAULT_QUEUE);
         let budget =
             capacity.memory_bytes.unwrap_or_else(|| abacist_sandbox::memory_of_host() / 4 * 3);
         let for_spares = mebibytes(budget / SHARE_FOR_SPARES);
         let largest = mebibytes(budget).saturating_sub(for_spares);
         Self {
-            most_callers,
-            callers: Semaphore::new(most_callers),
-            turns: Semaphore::new(concurrency),
+            turns: Turns::new(concurrency, capacity.queue.unwrap_or(DEFAULT_QUEUE)),
             for_programs: Arc::new(Semaphore::new(largest as usize)),
             for_spares: Arc::new(Semaphore::new(for_spares as usize)),
             largest,
@@ -59,7 +50,12 @@ impl Queue {
     }
 
     /// Waits until a sandbox that can hold `ceiling` bytes may run.
-    pub async fn admit(&self, ceiling: u64, limits: &Limits) -> Result<(Turn<'_>, Reservation)> {
+    pub async fn admit<'a>(
+        &'a self,
+        tenant: &'a str,
+        ceiling: u64,
+        limits: &Limits,
+    ) -> Result<(Turn<'a>, Reservation)> {
         let wanted = mebibytes(ceiling);
         if let Some(budget) = self.firm_budget.filter(|_| wanted > self.largest) {
             return Err(Usage
@@ -73,14 +69,20 @@ impl Queue {
                 .or_hint("lower memory or disk, or raise memory_budget"));
         }
         let full = || {
-            Busy.error(format!("{} programs are running or waiting already", self.most_callers))
-                .or_hint("try again later, or raise max_queue")
+            Busy.error(format!(
+                "{} programs are running or waiting already",
+                self.turns.most_callers
+            ))
+            .or_hint("try again later, or raise max_queue")
         };
-        let place = self.callers.try_acquire().map_err(|_| full())?;
-        let turn = self.turns.acquire().await.map_err(|_| full())?;
+        let turn = self.turns.take(tenant).await.ok_or_else(full)?;
         // On a small host, a program whose limits are over the default budget runs alone.
         let memory = self.for_programs.clone().acquire_many_owned(wanted.min(self.largest)).await;
-        Ok((Turn([place, turn]), memory.map_err(|_| full())?))
+        Ok((turn, memory.map_err(|_| full())?))
+    }
+
+    pub fn load(&self) -> Load {
+        self.turns.load()
     }
 
     pub fn for_spares(&self, bytes_each: u64) -> SpareBudget {

@@ -51,6 +51,7 @@ pub(crate) fn judge(
         (Some(breach), _) => Err(breached(breach, &job.stated_limits)),
         (None, Some(failure)) => Err(failure),
         (None, None) if !ending.status.success() => Err(crashed(ending.status)),
+        (None, None) if !job.request.style.is_usual() => report.value("", source),
         (None, None) => report.value(&stdout, source),
     };
     let mut execution = Execution::new(*language, isolation, outcome);

@@ -3,9 +3,10 @@
 use abacist_types::{Program, Result};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// A question with a program that is known to answer it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Example {
     /// That of its run.
     pub id: String,
@@ -16,7 +17,7 @@ pub struct Example {
     pub data: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "decision", rename_all = "snake_case")]
 pub enum Decision {
     /// `answer` is the run that holds the answer.
@@ -40,6 +41,8 @@ pub struct Rated {
 #[async_trait]
 pub trait Feedback: Send + Sync {
     async fn rate(&self, run: &str, is_right: bool) -> Result<()>;
+
+    async fn rating(&self, run: &str) -> Result<Option<bool>>;
 
     async fn add_example(&self, example: &Example) -> Result<()>;
 

@@ -2,24 +2,35 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod chain;
 mod feedback;
+mod jobs;
 mod sessions;
 mod sqlite;
+mod tokens;
 
+pub use chain::{Link, Trail, Verdict};
 pub use feedback::{Decision, Example, Feedback, Rated};
+pub use jobs::{Delivery, JobRecord, JobStatus, Jobs, NewJob};
 pub use sessions::{SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
+pub use tokens::{Spending, TokenRecord, Tokens};
 
 use abacist_types::{Program, Reply, Result, Run, Step};
 use async_trait::async_trait;
 use jiff::civil::Date;
 use serde::Serialize;
+use std::sync::Arc;
+use utoipa::ToSchema;
 
 /// One line of `runs list`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct RunSummary {
     pub id: String,
     pub started_at: jiff::Timestamp,
+    /// The name of the token that made it, if one did.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub owner: String,
     /// `ask`, `exec` or `flow`.
     pub command: String,
     /// The start of the question or the program.
@@ -30,18 +41,41 @@ pub struct RunSummary {
     pub result: Option<String>,
 }
 
+/// Which runs to list. They come newest first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunFilter<'a> {
+    /// Of the id.
+    pub prefix: &'a str,
+    /// Only those older than the run with this id.
+    pub before: Option<&'a str>,
+    /// In the subject, the result or the id, whatever the case of its ASCII letters.
+    pub text: Option<&'a str>,
+    pub command: Option<&'a str>,
+    pub status: Option<&'a str>,
+    pub limit: u32,
+}
+
+/// As it is opened, it is the operator's: that reads everyone's runs, reviews and stats, and in all
+/// else is the owner `""`.
 #[async_trait]
-pub trait Store: Feedback + Sessions {
+pub trait Store: Feedback + Sessions + Trail + Tokens + Jobs {
+    /// The same store, as this owner alone sees it.
+    fn of(&self, owner: &str) -> Arc<dyn Store>;
+
     /// Writes the run's steps after the first `written`, all or none. The first one makes the run.
     async fn append(&self, run: &Run, written: usize) -> Result<()>;
 
     /// The newest runs, newest first, whose ids start with `prefix`.
-    async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>>;
+    async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>> {
+        self.search(RunFilter { prefix, limit, ..RunFilter::default() }).await
+    }
+
+    async fn search(&self, filter: RunFilter<'_>) -> Result<Vec<RunSummary>>;
 
     async fn steps(&self, id: &str) -> Result<Vec<Step>>;
 
-    /// Keeps `content`, and returns the hash by which to get it.
-    async fn put_blob(&self, content: &[u8]) -> Result<String>;
+    /// Keeps `content` for as long as the run, and returns the hash by which to get it.
+    async fn put_blob(&self, run: &str, content: &[u8]) -> Result<String>;
 
     async fn blob(&self, sha256: &str) -> Result<Vec<u8>>;
 

@@ -3,8 +3,9 @@
 use abacist_types::Result;
 use async_trait::async_trait;
 use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct SessionSummary {
     pub name: String,
     pub turns: u32,

@@ -1,13 +1,15 @@
 //! The embedded store.
 
+mod append;
+mod audit;
 mod feedback;
+mod jobs;
+mod prune;
 mod sessions;
+mod tokens;
 
-use crate::{RunSummary, Store};
-use abacist_types::{
-    Context, ErrorKind::Storage, Job, Outcome, Program, Reply, Result, Run, Step, content_hash,
-    shorten,
-};
+use crate::{RunFilter, RunSummary, Store};
+use abacist_types::{Context, ErrorKind::Storage, Program, Reply, Result, Run, Step, content_hash};
 use async_trait::async_trait;
 use jiff::civil::Date;
 use sqlx::{
@@ -20,11 +22,13 @@ use sqlx::{
 };
 use std::{
     fs::{DirBuilder, File},
+    ops::Deref,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 /// The store's format version is the number of these.
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -32,13 +36,36 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("reuse and writes", include_str!("../migrations/0002_reuse_and_writes.sql")),
     ("feedback", include_str!("../migrations/0003_feedback.sql")),
     ("sessions and flows", include_str!("../migrations/0004_sessions_and_flows.sql")),
+    ("server", include_str!("../migrations/0005_server.sql")),
 ];
-const LONGEST_INLINE_STEP: usize = 8192;
-const SUMMARY_CHARACTERS: usize = 200;
 
 pub struct SqliteStore {
+    shared: Arc<Shared>,
+    /// `None` for the operator.
+    scope: Option<String>,
+}
+
+pub struct Shared {
     connection: Mutex<SqliteConnection>,
+    /// For reads that may take long, so that they hold up no write.
+    reader: OnceCell<Mutex<SqliteConnection>>,
+    group: append::Group,
     path: PathBuf,
+}
+
+impl Deref for SqliteStore {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(path)
+        .pragma("temp_store", "memory")
+        .busy_timeout(Duration::from_secs(30))
 }
 
 impl SqliteStore {
@@ -49,12 +76,11 @@ impl SqliteStore {
         let owned_path = path.to_owned();
         let turn = tokio::task::spawn_blocking(move || create_and_lock(&owned_path)).await;
         let _turn = turn.context(Storage, &failing)?.context(Storage, &failing)?;
-        let mut connection = SqliteConnectOptions::new()
-            .filename(path)
+        let mut connection = options(path)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Normal)
-            .pragma("temp_store", "memory")
-            .busy_timeout(Duration::from_secs(30))
+            // What is pruned must not stay behind in free pages.
+            .pragma("secure_delete", "on")
             .connect()
             .await
             .context(Storage, &failing)?;
@@ -72,20 +98,43 @@ impl SqliteStore {
         }?;
         (raw_sql(include_str!("incoming.sql")).execute(&mut connection).await)
             .context(Storage, &failing)?;
-        Ok(Self { connection: Mutex::new(connection), path: path.into() })
+        let (connection, path) = (Mutex::new(connection), path.into());
+        let shared =
+            Shared { connection, reader: OnceCell::new(), group: Default::default(), path };
+        let store = Self { shared: Arc::new(shared), scope: None };
+        store.chain_earlier_runs().await.map(|()| store)
+    }
+
+    fn owner(&self) -> &str {
+        self.scope.as_deref().unwrap_or_default()
+    }
+
+    async fn reader(&self) -> Result<&Mutex<SqliteConnection>> {
+        let connect = async || self.using(options(&self.path).connect().await).map(Mutex::new);
+        self.reader.get_or_try_init(connect).await
+    }
+
+    /// A run's steps, as they were written.
+    async fn bodies(&self, connection: &mut SqliteConnection, run: &str) -> Result<Vec<Vec<u8>>> {
+        let bodies = query_scalar(
+            "SELECT coalesce(CAST(body AS BLOB), content, x'') FROM steps LEFT JOIN blobs ON blob = sha256 \
+             WHERE run_id = $1 ORDER BY position",
+        );
+        self.using(bodies.bind(run).fetch_all(connection).await)
     }
 
     async fn change(&self, statement: Query<'_, Sqlite, SqliteArguments>) -> Result<()> {
-        self.using(statement.execute(&mut *self.connection.lock().await).await).map(drop)
+        self.changes_a_row(statement).await.map(drop)
+    }
+
+    async fn changes_a_row(&self, statement: Query<'_, Sqlite, SqliteArguments>) -> Result<bool> {
+        Ok(self.using(statement.execute(&mut *self.connection.lock().await).await)?.rows_affected()
+            > 0)
     }
 
     fn using<T, E: std::error::Error + 'static>(&self, result: Result<T, E>) -> Result<T> {
         result.context(Storage, format_args!("cannot use the store {}", self.path.display()))
     }
-}
-
-fn summary(text: &str) -> String {
-    shorten(text.trim(), SUMMARY_CHARACTERS)
 }
 
 /// Makes the store's file, for its owner alone: it holds questions and their data.
@@ -105,78 +154,67 @@ fn create_and_lock(path: &Path) -> std::io::Result<File> {
 
 #[async_trait]
 impl Store for SqliteStore {
-    async fn append(&self, run: &Run, written: usize) -> Result<()> {
-        let steps = run.steps.iter().zip(1i64..).skip(written);
-        let steps =
-            steps.map(|(step, position)| Ok((step, position, serde_json::to_string(step)?)));
-        let steps: Vec<_> = self.using(steps.collect::<serde_json::Result<_>>())?;
-        if steps.is_empty() {
-            return Ok(());
-        }
-        let mut insert = QueryBuilder::new("INSERT INTO incoming ");
-        insert.push_values(steps, |mut row, (step, position, body)| {
-            let (body, content) = if body.len() > LONGEST_INLINE_STEP {
-                (None, Some(body.into_bytes()))
-            } else {
-                (Some(body), None)
-            };
-            row.push_bind(&run.id).push_bind(position).push_bind(body);
-            row.push_bind(content.as_ref().map(content_hash)).push_bind(content);
-            let (command, subject) = match step {
-                Step::Started { job: Job::Ask { question, .. }, .. } => Some(("ask", question)),
-                Step::Started { job: Job::Exec { program }, .. } => Some(("exec", &program.source)),
-                Step::Started { job: Job::Flow { name, .. }, .. } => Some(("flow", name)),
-                _ => None,
-            }
-            .unzip();
-            row.push_bind(command.map(|_| run.started_at.to_string())).push_bind(command);
-            row.push_bind(subject.map(|subject| summary(subject)));
-            let outcome =
-                if let Step::Finished { outcome, .. } = step { Some(outcome) } else { None };
-            row.push_bind(outcome.map(Outcome::status));
-            row.push_bind(outcome.and_then(Outcome::value).map(|value| summary(value.text())));
-        });
-        self.using(insert.build().execute(&mut *self.connection.lock().await).await).map(drop)
+    fn of(&self, owner: &str) -> Arc<dyn Store> {
+        Arc::new(Self { shared: self.shared.clone(), scope: Some(owner.into()) })
     }
 
-    async fn list(&self, prefix: &str, limit: u32) -> Result<Vec<RunSummary>> {
-        let rows = query_as::<_, (String, String, String, String, String, Option<String>)>(
-            "SELECT id, started_at, command, subject, status, result FROM runs \
-             WHERE substr(id, 1, length($1)) = $1 ORDER BY position DESC LIMIT $2",
+    async fn append(&self, run: &Run, written: usize) -> Result<()> {
+        self.append_in_a_group(run, written).await
+    }
+
+    async fn search(&self, filter: RunFilter<'_>) -> Result<Vec<RunSummary>> {
+        let mut select = QueryBuilder::new(
+            "SELECT id, started_at, owner, command, subject, status, result FROM runs WHERE TRUE",
         );
-        let rows =
-            rows.bind(prefix).bind(limit).fetch_all(&mut *self.connection.lock().await).await;
-        (self.using(rows)?.into_iter())
-            .map(|(id, started_at, command, subject, status, result)| {
-                Ok(RunSummary {
-                    id,
-                    started_at: self.using(started_at.parse())?,
-                    command,
-                    subject,
-                    status,
-                    result,
-                })
-            })
-            .collect()
+        if !filter.prefix.is_empty() {
+            select.push(" AND id BETWEEN ").push_bind(filter.prefix);
+            select.push(" AND ").push_bind(format!("{}{}", filter.prefix, char::MAX));
+        }
+        // The `+` keeps SQLite from walking all of an owner's runs to find one by its id.
+        let owner = if filter.prefix.is_empty() { " AND owner = " } else { " AND +owner = " };
+        for (clause, value, end) in [
+            (owner, self.scope.as_deref(), ""),
+            (" AND command = ", filter.command, ""),
+            (" AND status = ", filter.status, ""),
+            (" AND position < (SELECT position FROM runs WHERE id = ", filter.before, ")"),
+            (" AND instr(lower(concat_ws(' ', id, subject, result)), lower(", filter.text, "))"),
+        ] {
+            if let Some(value) = value {
+                select.push(clause).push_bind(value).push(end);
+            }
+        }
+        select.push(" ORDER BY position DESC LIMIT ").push_bind(filter.limit);
+        let may_take_long = filter.text.or(filter.command).or(filter.status).is_some();
+        let connection = if may_take_long { self.reader().await? } else { &self.connection };
+        let rows = select.build_query_as().fetch_all(&mut *connection.lock().await).await;
+        let read = |(id, started_at, owner, command, subject, status, result): (
+            _,
+            String,
+            _,
+            _,
+            _,
+            _,
+            _,
+        )| {
+            let started_at = self.using(started_at.parse())?;
+            Ok(RunSummary { id, started_at, owner, command, subject, status, result })
+        };
+        self.using(rows)?.into_iter().map(read).collect()
     }
 
     async fn steps(&self, id: &str) -> Result<Vec<Step>> {
-        let bodies = query_scalar::<_, Vec<u8>>(
-            "SELECT coalesce(CAST(body AS BLOB), content) FROM steps LEFT JOIN blobs ON blob = sha256 \
-             WHERE run_id = $1 ORDER BY position",
-        );
-        let bodies = bodies.bind(id).fetch_all(&mut *self.connection.lock().await).await;
-        self.using(bodies)?.iter().map(|body| self.using(serde_json::from_slice(body))).collect()
+        let bodies = self.bodies(&mut *self.connection.lock().await, id).await?;
+        bodies.iter().map(|body| self.using(serde_json::from_slice(body))).collect()
     }
 
-    async fn put_blob(&self, content: &[u8]) -> Result<String> {
+    async fn put_blob(&self, run: &str, content: &[u8]) -> Result<String> {
         let sha256 = content_hash(content);
-        let insert =
-            query("INSERT INTO blobs (sha256, content) VALUES ($1, $2) ON CONFLICT DO NOTHING");
-        self.using(
-            insert.bind(&sha256).bind(content).execute(&mut *self.connection.lock().await).await,
-        )?;
-        Ok(sha256)
+        // The use comes first, so that no pruning meanwhile takes a blob that was there already.
+        let insert = query(
+            "INSERT INTO uses VALUES ($1, $2) ON CONFLICT DO NOTHING; \
+             INSERT INTO blobs (sha256, content) VALUES ($2, $3) ON CONFLICT DO NOTHING",
+        );
+        self.change(insert.bind(run).bind(&sha256).bind(content)).await.map(|()| sha256)
     }
 
     async fn blob(&self, sha256: &str) -> Result<Vec<u8>> {
@@ -194,12 +232,18 @@ impl Store for SqliteStore {
 
     async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>> {
         let newest = query_as::<_, (String, String)>(
-            "SELECT run_id, body FROM programs WHERE key = $1 AND body NOT IN \
-             (SELECT body FROM programs JOIN ratings USING (run_id) WHERE key = $1 AND NOT is_right) \
+            "WITH own AS (SELECT programs.* FROM programs CROSS JOIN runs ON id = run_id WHERE key = $1 AND owner = $2) \
+             SELECT run_id, body FROM own WHERE body NOT IN \
+             (SELECT body FROM own JOIN ratings USING (run_id) WHERE NOT is_right) \
              ORDER BY position DESC LIMIT 1",
         );
-        let found =
-            self.using(newest.bind(key).fetch_optional(&mut *self.connection.lock().await).await)?;
+        let found = self.using(
+            newest
+                .bind(key)
+                .bind(self.owner())
+                .fetch_optional(&mut *self.connection.lock().await)
+                .await,
+        )?;
         found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
     }
 

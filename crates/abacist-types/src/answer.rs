@@ -5,8 +5,9 @@ use crate::{
     Setback, Step, Timing, Usage, Value, Working,
 };
 use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AnswerStatus {
@@ -16,7 +17,7 @@ pub enum AnswerStatus {
 }
 
 /// How many of the sampled programs gave the answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Agreement {
     #[serde(rename = "for")]
@@ -25,7 +26,7 @@ pub struct Agreement {
 }
 
 /// Why there is no answer.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Problem {
     /// A failure's kind or an error's kind; `no_program`, `truncated`, `refused` or `no_value`; or for
@@ -79,7 +80,7 @@ impl From<&Setback> for Problem {
 }
 
 /// The record of one question, as `ask --json` prints it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Answer {
     /// The run's id in the store.

@@ -1,12 +1,13 @@
 //! What a request and a record say of a user's data.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// In the cache, it holds a folder for each [`Attachment::content`].
 pub const DATA_FOLDER: &str = "data";
 
 /// A file that a program finds in its scratch folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Attachment {
     /// A name, which starts with `work/` if it is in the working directory.
     pub path: String,
@@ -19,20 +20,20 @@ pub struct Attachment {
     pub is_writable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TableShape {
     pub name: String,
     pub columns: Vec<ColumnShape>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ColumnShape {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct FileShape {
     pub origin: String,
     pub sha256: String,
@@ -43,7 +44,7 @@ pub struct FileShape {
     pub tables: Vec<TableShape>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DatabaseShape {
     /// A whole path, or a URL with no password.
     pub target: String,
@@ -52,7 +53,7 @@ pub struct DatabaseShape {
     pub tables: Vec<TableShape>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DataShape {
     pub files: Vec<FileShape>,
     /// Those that settled how the files are read, each with its value.

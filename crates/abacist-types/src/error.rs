@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use std::{fmt::Display, io};
+use utoipa::ToSchema;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Which part could not do its job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -45,7 +46,7 @@ impl ErrorKind {
 }
 
 /// abacist could not do what was asked, through no fault of a program.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error, ToSchema)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {

@@ -1,6 +1,6 @@
 //! What a caller can watch while work is under way.
 
-use crate::Step;
+use crate::{Run, Step};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,8 @@ pub enum Event<'a> {
     ReplyText(&'a str),
     /// A step has joined the run's record.
     Step(&'a Step),
+    /// This run has had its last step.
+    Ended(&'a Run),
 }
 
 #[derive(Clone)]

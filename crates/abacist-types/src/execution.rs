@@ -4,10 +4,21 @@ use crate::{Change, Language, Value};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
 
 /// An isolation tier.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -18,7 +29,7 @@ pub enum Isolation {
     Landlock,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -34,7 +45,7 @@ pub enum FailureKind {
 }
 
 /// The program failed. Only this is ever shown to a model for repair.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Failure {
     pub kind: FailureKind,
@@ -69,7 +80,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ExecStatus {
@@ -78,7 +89,7 @@ pub enum ExecStatus {
 }
 
 /// A file that a program made.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Artifact {
     /// A relative path, with no `..` in it.
@@ -88,6 +99,9 @@ pub struct Artifact {
     /// Its name among the store's blobs.
     #[serde(default)]
     pub sha256: String,
+    /// Where to download it, in a server's reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     #[serde(skip)]
     content: Arc<Vec<u8>>,
 }
@@ -100,6 +114,7 @@ impl Artifact {
             media_type,
             bytes: content.len() as u64,
             sha256: crate::content_hash(&content),
+            url: None,
             content: content.into(),
         }
     }
@@ -117,7 +132,7 @@ impl fmt::Debug for Artifact {
 }
 
 /// The value that a name had after one step of a program.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Working {
     /// Where the step starts, from 1.
@@ -128,7 +143,7 @@ pub struct Working {
 }
 
 /// What a program used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Resources {
     pub wall_ms: f64,
@@ -140,7 +155,7 @@ pub struct Resources {
 }
 
 /// The record of one program's run, as `exec --json` prints it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Execution {
     pub status: ExecStatus,

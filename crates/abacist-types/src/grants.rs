@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::{fmt, path::PathBuf};
+use utoipa::ToSchema;
 
 /// An executor refuses what it cannot honour. Secrets are here by name alone.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Grants {
     /// Each as `HOST[:PORT]`.
@@ -35,9 +36,10 @@ impl Grants {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Mount {
     /// A whole path, with no link in it.
+    #[schema(value_type = String)]
     pub path: PathBuf,
     pub is_writable: bool,
 }
@@ -68,7 +70,7 @@ impl fmt::Debug for Provisions {
 }
 
 /// One request that a program put to the proxy.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HttpRequest {
     pub method: String,
     /// As the program gave it, so with placeholders for secrets.
@@ -81,14 +83,17 @@ pub struct HttpRequest {
     pub problem: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ToolCall {
     pub tool: String,
+    #[schema(value_type = serde_json::Value)]
     pub arguments: Json,
+    /// `{"Ok": value}` or `{"Err": message}`.
+    #[schema(value_type = Object)]
     pub outcome: Result<Json, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -99,7 +104,7 @@ pub enum ChangeKind {
 }
 
 /// What a program did to one file, folder or link of a mount.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Change {
     pub kind: ChangeKind,

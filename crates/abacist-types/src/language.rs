@@ -28,7 +28,7 @@ macro_rules! define {
     ($($variant:ident $folder:ident,)*) => {
         /// A language in which a program can be written.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        #[derive(Display, EnumString, VariantArray, VariantNames)]
+        #[derive(Display, EnumString, VariantArray, VariantNames, utoipa::ToSchema)]
         #[serde(rename_all = "lowercase")]
         #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
         #[non_exhaustive]

@@ -38,8 +38,8 @@ pub use grants::{Change, ChangeKind, Grants, HttpRequest, Mount, Provisions, Too
 pub use language::Language;
 pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
-pub use request::{ExecRequest, Input, Limits, Policy, Program};
-pub use run::{Job, Outcome, Run, Setback, Step, TemplateId, Timing, Write};
+pub use request::{ExecRequest, Input, Limits, Policy, Program, Style};
+pub use run::{Job, Outcome, PASS_THROUGH, Run, Setback, Step, TemplateId, Timing, Write};
 pub use value::{Datum, Expression, Value, ValueType};
 pub use vote::{Abstention, Candidate, Doubt, Tally};
 

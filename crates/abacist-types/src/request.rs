@@ -4,8 +4,9 @@ use crate::{Attachment, Grants, Language, Provisions, TableShape, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Program {
     pub language: Language,
@@ -20,7 +21,17 @@ impl Program {
 
 /// What the static check lets through. The sandbox is the same under both.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -32,7 +43,7 @@ pub enum Policy {
     Open,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Limits {
     pub timeout_ms: u64,
     /// For all processes together. Without it, the limit is twice `timeout_ms`.
@@ -88,13 +99,13 @@ impl Default for Limits {
 }
 
 /// Content that a run was given, by hash.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Input {
     pub name: String,
     pub sha256: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ExecRequest {
     pub program: Program,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -128,6 +139,26 @@ pub struct ExecRequest {
     /// Plots that are only shown come back as SVG, and not as PNG.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plots_as_svg: bool,
+    #[serde(default, skip_serializing_if = "Style::is_usual")]
+    pub style: Style,
+}
+
+/// How a program is read. Other products' protocols promise their users other rules than ours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    #[default]
+    Usual,
+    /// As by the bare interpreter: what it prints is no value, and Python gets no help.
+    Script,
+    /// Likewise, but its last expression is its value, as in a notebook.
+    Cell,
+}
+
+impl Style {
+    pub fn is_usual(&self) -> bool {
+        *self == Self::Usual
+    }
 }
 
 impl ExecRequest {
@@ -149,6 +180,7 @@ impl ExecRequest {
             answering: false,
             explains: false,
             plots_as_svg: false,
+            style: Style::Usual,
             tables: Vec::new(),
         }
     }

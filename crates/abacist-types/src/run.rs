@@ -7,6 +7,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use utoipa::ToSchema;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -15,7 +16,7 @@ pub struct Run {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum Step {
     Started {
@@ -151,7 +152,16 @@ pub enum Step {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The name of the stage in which a chat message goes to the model as it is.
+pub const PASS_THROUGH: &str = "pass-through";
+
+impl Step {
+    pub fn starts_to_pass_through(&self) -> bool {
+        matches!(self, Self::FellBack { stage } if stage == PASS_THROUGH)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Job {
     Ask {
@@ -173,7 +183,7 @@ pub enum Job {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Write {
     /// They were rolled back, and `runs apply` can make them.
@@ -185,7 +195,7 @@ pub enum Write {
     Partial,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TemplateId {
     pub name: String,
     pub version: u32,
@@ -193,7 +203,7 @@ pub struct TemplateId {
 }
 
 /// Why an attempt gave no answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 pub enum Setback {
     NoProgram,
@@ -218,7 +228,7 @@ impl fmt::Display for Setback {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 pub enum Outcome {
     Answered(Value),
@@ -253,7 +263,7 @@ impl Outcome {
 }
 
 /// Where a run's time went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Timing {
     pub generation_ms: f64,
@@ -351,6 +361,19 @@ impl Run {
             [Step::Started { job: Job::Exec { .. }, .. }, Step::Reused { run }, ..] => Some(run),
             _ => None,
         }
+    }
+
+    /// Whether the deciding program only states its value.
+    pub fn is_stated(&self) -> bool {
+        crate::Answer::from(self).doubts.iter().any(|doubt| doubt.check == "constant")
+    }
+
+    /// The model's own reply to a chat message that needed no computation.
+    pub fn passed_through(&self) -> Option<&Reply> {
+        let mut after = self.steps.iter().skip_while(|step| !step.starts_to_pass_through());
+        after.find_map(
+            |step| if let Step::Replied { reply, .. } = step { Some(reply) } else { None },
+        )
     }
 
     pub fn plan(&self) -> Option<&str> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use std::{collections::HashSet, fmt};
 use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
 
 /// Past this, a reader that holds JSON numbers as doubles would lose digits.
 const LARGEST_EXACT_INTEGER: u64 = 1 << 53;
@@ -23,6 +24,7 @@ const MOST_EXPRESSIONS: usize = 100;
     Display,
     EnumString,
     VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -41,10 +43,11 @@ pub enum ValueType {
 }
 
 /// A value that a program computed. It displays as its [`text`](Self::text).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Value {
     #[serde(rename = "type")]
     pub(crate) kind: ValueType,
+    #[schema(value_type = serde_json::Value)]
     pub(crate) value: Json,
     pub(crate) text: String,
     /// The nearest float to an expression that is a real number.
@@ -57,6 +60,7 @@ pub struct Value {
     pub(crate) fingerprint: Option<String>,
     /// Those inside a list, an object or a table, whose JSON has only their text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(no_recursion)]
     pub(crate) expressions: Vec<Value>,
 }
 

@@ -3,9 +3,10 @@
 use crate::{Program, Value};
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use utoipa::ToSchema;
 
 /// A sign that a program which ran may still be wrong.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Doubt {
     /// The name of the check that found it, such as `stray_number`.
@@ -21,7 +22,7 @@ impl Doubt {
 }
 
 /// A value that one or more samples gave.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Candidate {
     pub result: Value,
@@ -41,7 +42,7 @@ impl Candidate {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
     /// The heaviest first.
     pub candidates: Vec<Candidate>,
@@ -50,7 +51,7 @@ pub struct Tally {
 }
 
 /// Why an answer is withheld.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, ToSchema)]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Abstention {

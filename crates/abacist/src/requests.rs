@@ -148,13 +148,13 @@ impl Data {
 
     /// A path, or an `http` or `https` URL. Its table is named after its stem.
     pub fn file(mut self, place: impl Into<PathBuf>) -> Self {
-        self.0.files.push(FileSpec { name: None, place: place.into() });
+        self.0.files.push(FileSpec::new(None, place.into()));
         self
     }
 
     /// Likewise, with another name for its table.
     pub fn named_file(mut self, name: &str, place: impl Into<PathBuf>) -> Self {
-        self.0.files.push(FileSpec { name: Some(name.into()), place: place.into() });
+        self.0.files.push(FileSpec::new(Some(name.into()), place.into()));
         self
     }
 

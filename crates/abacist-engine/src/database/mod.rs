@@ -92,6 +92,12 @@ impl Connected {
     }
 }
 
+/// A database's URL or path, as a record has it.
+pub fn recorded_target(given: &str) -> String {
+    let whole = || std::path::absolute(given).unwrap_or_default().display().to_string();
+    given.parse().ok().filter(|_| given.contains("://")).map_or_else(whole, without_password)
+}
+
 fn without_password(mut url: Url) -> String {
     let _ = url.set_password(None);
     let others: Vec<_> =

@@ -66,7 +66,7 @@ fn json_lines(text: &str) -> Result<Vec<Item>, String> {
 
 impl Item {
     fn new(line: usize, text: String, files: Vec<PathBuf>, target: &str) -> Result<Self, String> {
-        let files = files.into_iter().map(|place| FileSpec { name: None, place }).collect();
+        let files = files.into_iter().map(|place| FileSpec::new(None, place)).collect();
         let question =
             Question { text, inputs: Inputs { files, ..Inputs::default() }, ..Question::default() };
         question.validate().map_err(|error| error.message)?;

@@ -76,7 +76,7 @@ pub(super) struct FlowStep {
 struct Reader<'a> {
     text: &'a str,
     place: &'a str,
-    folder: &'a Path,
+    folder: Option<&'a Path>,
 }
 
 impl Flow {
@@ -84,7 +84,7 @@ impl Flow {
         Self::parse(
             &read_text(path, LONGEST_TOML * 16)?,
             &path.display().to_string(),
-            &path.with_file_name(""),
+            Some(&path.with_file_name("")),
         )
     }
 
@@ -95,8 +95,13 @@ impl Flow {
         table.is_ok_and(|table| table.contains_key("step"))
     }
 
-    /// `folder` is where the steps' files are.
-    pub(super) fn parse(text: &str, place: &str, folder: &Path) -> Result<Self> {
+    /// Whether a step has a question.
+    pub fn asks(&self) -> bool {
+        self.steps.iter().any(|step| step.question.is_some())
+    }
+
+    /// `folder` is where the steps' files are. With none, no step can name a file.
+    pub fn parse(text: &str, place: &str, folder: Option<&Path>) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         if let Some(format) = parse_toml::<toml::Table>(&text, place)?
             .get("format")
@@ -257,7 +262,9 @@ impl Reader<'_> {
                 .map_err(|known| self.fault(text.span().start, format!("language must be {known}")))
         };
         let read = |file: &Spanned<String>| {
-            read_text(&self.folder.join(file.get_ref()), LONGEST_PROGRAM)
+            let no_folder = || Usage.error("a step cannot name a file here: give its program");
+            (self.folder.ok_or_else(no_folder))
+                .and_then(|folder| read_text(&folder.join(file.get_ref()), LONGEST_PROGRAM))
                 .map_err(|error| self.fault(file.span().start, error.message))
         };
         let by_extension =
@@ -300,7 +307,7 @@ mod tests {
             let needs: Vec<_> = needs.iter().map(|need| format!("s{need}")).collect();
             format!("[[step]]\r\nname = 's{index}'\r\nneeds = {needs:?}\r\nprogram = '1'\r\n")
         };
-        Flow::parse(&needs.iter().enumerate().map(step).collect::<String>(), "f", Path::new(""))
+        Flow::parse(&needs.iter().enumerate().map(step).collect::<String>(), "f", None)
     }
 
     #[test]
@@ -324,7 +331,7 @@ mod tests {
             if let Ok(flow) = parse(&needs) {
                 prop_assert!((0..needs.len()).all(|step| !flow.ancestors(step).contains(&step)));
                 let text = flow.text().unwrap();
-                let again = Flow::parse(&text, "f", Path::new("")).unwrap();
+                let again = Flow::parse(&text, "f", None).unwrap();
                 prop_assert_eq!(again.text().unwrap(), text);
             } else {
                 let looks_ahead = |(step, own): (usize, &Vec<_>)| own.iter().any(|&n| n >= step);

@@ -16,7 +16,6 @@ use crate::{
 use abacist_data::identifier;
 use abacist_types::{Finish, Language, Outcome, Result, Role, Run, Setback, Step, content_hash};
 use regex_lite::Regex;
-use std::path::Path;
 
 const MOST_STEPS: usize = 12;
 const LONGEST_PROFILE: usize = 2000;
@@ -62,9 +61,7 @@ fn read_plan(reply: &str, question: &str, on_offer: &[Language]) -> Result<Flow,
     }
     let flow =
         Flow { format: FORMAT, question: question.into(), parameters: Default::default(), steps };
-    flow.text()
-        .and_then(|text| Flow::parse(&text, "the plan", Path::new("")))
-        .map_err(|error| error.message)
+    flow.text().and_then(|text| Flow::parse(&text, "the plan", None)).map_err(|error| error.message)
 }
 
 impl Engine {
@@ -82,7 +79,7 @@ impl Engine {
             let earlier = stopped
                 .as_ref()
                 .and_then(Run::plan)
-                .and_then(|text| Flow::parse(text, "the plan", Path::new("")).ok());
+                .and_then(|text| Flow::parse(text, "the plan", None).ok());
             let planned = match earlier {
                 Some(flow) => Ok(flow),
                 None => {
@@ -117,7 +114,7 @@ impl Engine {
                 caller: Some(caller.clone()),
                 stopped: stopped.as_ref(),
             };
-            Ok(match runner.run(&identity, &mut recorder).await? {
+            Ok(match runner.run(Some(&identity), &mut recorder).await? {
                 Outcome::Ran(Some(value)) => Outcome::Answered(value),
                 other => other,
             })

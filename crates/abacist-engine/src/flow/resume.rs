@@ -89,10 +89,8 @@ impl Runner<'_> {
             _ => None,
         });
         match id {
-            Some(id) if !self.engine.store.list(id, 1).await?.is_empty() => {
-                self.engine.run(id).await.map(Some)
-            }
-            _ => Ok(None),
+            Some(id) => self.engine.find_run(id).await,
+            None => Ok(None),
         }
     }
 

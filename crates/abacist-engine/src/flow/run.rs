@@ -73,6 +73,28 @@ impl Engine {
     pub async fn run_flow(&self, path: &Path, options: &FlowOptions) -> Result<Run> {
         let (written, place) =
             (Flow::read(path)?, std::path::absolute(path).context(Usage, "cannot read the flow")?);
+        let identity = content_hash(place.as_os_str().as_encoded_bytes());
+        self.run_flow_as(&written, path.display().to_string(), Some(identity), options).await
+    }
+
+    /// One that has a name resumes the stopped run of that name, as a file does.
+    pub async fn run_given_flow(
+        &self,
+        flow: &Flow,
+        name: Option<&str>,
+        options: &FlowOptions,
+    ) -> Result<Run> {
+        let identity = name.map(|name| content_hash(format!("named {name}")));
+        self.run_flow_as(flow, name.unwrap_or("a flow").into(), identity, options).await
+    }
+
+    async fn run_flow_as(
+        &self,
+        written: &Flow,
+        name: String,
+        identity: Option<String>,
+        options: &FlowOptions,
+    ) -> Result<Run> {
         let flow = &written.with(&options.parameters)?;
         if let Some(step) =
             flow.steps.iter().find(|step| options.is_a_recipe && step.program.is_none())
@@ -84,20 +106,22 @@ impl Engine {
                 ))
                 .or_hint("`abacist flow run` does"));
         }
-        let may_ask = !options.is_a_recipe
-            && (options.repairs || flow.steps.iter().any(|step| step.question.is_some()));
+        let may_ask = !options.is_a_recipe && (options.repairs || flow.asks());
         let caller = may_ask.then(|| Caller::new(self, Caching::Off)).transpose()?;
-        let (attached, identity) = (
-            &self.attach(&options.inputs).await?,
-            content_hash(place.as_os_str().as_encoded_bytes()),
-        );
-        let (_lock, stopped) = self.take_flow(&identity, options.is_fresh).await?;
-        let job = Job::Flow { name: path.display().to_string(), text: written.text()? };
+        let attached = &self.attach(&options.inputs).await?;
+        let (_lock, stopped) = match &identity {
+            Some(identity) => self
+                .take_flow(identity, options.is_fresh)
+                .await
+                .map(|(lock, stopped)| (Some(lock), stopped))?,
+            None => (None, None),
+        };
+        let job = Job::Flow { name, text: written.text()? };
         let mut recorder = Recorder::start(self, job, &[], self.settings.seed).await?;
         recorder.note_data(attached);
         let runner =
             Runner { engine: self, flow, options, attached, caller, stopped: stopped.as_ref() };
-        let outcome = runner.run(&identity, &mut recorder).await;
+        let outcome = runner.run(identity.as_deref(), &mut recorder).await;
         recorder.finish(outcome).await
     }
 
@@ -107,8 +131,7 @@ impl Engine {
         identity: &str,
         is_fresh: bool,
     ) -> Result<(std::fs::File, Option<Run>)> {
-        let (folder, failing) =
-            (self.settings.store.with_file_name("flows"), "cannot lock the flow");
+        let (folder, failing) = (self.settings.own.join("flows"), "cannot lock the flow");
         let lock = std::fs::create_dir_all(&folder)
             .and_then(|()| std::fs::File::create(folder.join(identity)))
             .context(Usage, failing)?;
@@ -122,11 +145,17 @@ impl Engine {
 }
 
 impl Runner<'_> {
-    pub async fn run(&self, identity: &str, recorder: &mut Recorder<'_>) -> Result<Outcome> {
+    pub async fn run(
+        &self,
+        identity: Option<&str>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Outcome> {
         let mut standings: Vec<_> = self.flow.steps.iter().map(|_| Standing::Waiting).collect();
         self.take_over(&mut standings, recorder).await?;
         recorder.write().await?;
-        self.engine.store.set_flow_run(identity, &recorder.id()).await?;
+        if let Some(identity) = identity {
+            self.engine.store.set_flow_run(identity, &recorder.id()).await?;
+        }
         let mut running = FuturesUnordered::new();
         loop {
             let has_failed =
@@ -211,7 +240,10 @@ impl Runner<'_> {
         let (engine, options, step) = (self.engine, self.options, &self.flow.steps[index]);
         let can_query =
             step.language.is_none_or(|language| Profile::of(language).database_is.is_some());
-        let is_the_users = step.program.is_some() && problem.is_none() && !options.is_a_recipe;
+        let is_the_users = step.program.is_some()
+            && problem.is_none()
+            && !options.is_a_recipe
+            && !options.inputs.access.is_a_guests;
         let mut inputs = options.inputs.clone();
         inputs.database.take_if(|_| !step.database.unwrap_or(can_query));
         if is_the_users && inputs.writes == Writes::Staged {

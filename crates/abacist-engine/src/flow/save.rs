@@ -3,15 +3,13 @@
 use super::Flow;
 use crate::{Engine, parameters};
 use abacist_types::{ErrorKind::Usage, Job, Program, REDACTED, Result, Run};
-use std::path::Path;
 
 impl Engine {
     /// With its file's text. `None` if the run was no flow's.
     pub(crate) async fn flow_as_a_recipe(&self, run: &Run) -> Result<Option<(Flow, String)>> {
         let text =
             if let Some(Job::Flow { text, .. }) = run.job() { Some(&**text) } else { run.plan() };
-        let Some(mut flow) =
-            text.map(|text| Flow::parse(text, "the flow", Path::new(""))).transpose()?
+        let Some(mut flow) = text.map(|text| Flow::parse(text, "the flow", None)).transpose()?
         else {
             return Ok(None);
         };

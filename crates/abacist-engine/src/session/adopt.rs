@@ -11,7 +11,7 @@ impl Engine {
     /// The last session, or a new one that starts from the last question, if that had none.
     pub async fn last_session(&self) -> Result<Session> {
         let last = self.sessions().await?.into_iter().next();
-        let runs = self.store.list("", MOST_RUNS_SEARCHED).await?.into_iter();
+        let runs = self.store.of(&self.owner).list("", MOST_RUNS_SEARCHED).await?.into_iter();
         let newer =
             runs.take_while(|run| last.as_ref().is_none_or(|last| run.started_at > last.used_at));
         for summary in
@@ -63,6 +63,7 @@ impl Engine {
         let spec = |file: &abacist_types::FileShape| FileSpec {
             name: file.file.is_none().then(|| file.name.clone()),
             place: file.origin.clone().into(),
+            is_uploaded: false,
         };
         let files: Vec<_> =
             data.files.iter().filter(|file| is_there(&file.origin)).map(spec).collect();

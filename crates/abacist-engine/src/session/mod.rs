@@ -80,9 +80,23 @@ impl Session {
         &self.name
     }
 
+    /// Whether a request has it, or a turn is still being saved.
+    pub fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.open) > 1
+    }
+
     /// Waits until the last turn's state has been saved.
     pub async fn flush(&self) {
         drop(self.open.lock().await);
+    }
+
+    /// How many turns lead to its state.
+    pub async fn turns(&self) -> Result<usize> {
+        let mut open = self.open.lock().await;
+        if open.store.last_turn(&open.name).await?.is_none() {
+            return Ok(0);
+        }
+        open.take().await.map(|_lock| open.memory.turns.len())
     }
 
     /// Takes the last turn back, and returns its question or its program. Its writes to the outside stay.

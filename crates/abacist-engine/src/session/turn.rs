@@ -55,6 +55,8 @@ impl Engine {
     ) -> Result<()> {
         let mut open =
             self.unless_interrupted(async { Ok(session.open.clone().lock_owned().await) }).await?;
+        // A server keeps a session from one request to the next.
+        open.observer = self.cache.observer.clone();
         let lock = self.unless_interrupted(open.take()).await?;
         let mut state = open.memory.state.clone();
         state.is_private |= is_private;

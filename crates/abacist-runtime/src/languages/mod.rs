@@ -57,6 +57,8 @@ pub(crate) trait Runtime: Send + Sync {
 pub struct Profile {
     /// What a model is told that it writes.
     pub title: &'static str,
+    /// The first version of the series that abacist installs, for protocols that list versions.
+    pub series: &'static str,
     /// Beside its own name, what a fence, a flag or a file's extension may call it.
     pub aliases: &'static [&'static str],
     /// Matches its name in a sentence.
@@ -106,8 +108,13 @@ pub struct Cue {
 }
 
 impl Profile {
+    pub fn compiles(&self) -> bool {
+        self.compiler.is_some()
+    }
+
     const PLAIN: Self = Self {
         title: "",
+        series: "",
         aliases: &[],
         spoken: "",
         comment: "#",

@@ -13,20 +13,37 @@ impl Feedback for SqliteStore {
         self.change(insert.bind(run).bind(is_right)).await
     }
 
+    async fn rating(&self, run: &str) -> Result<Option<bool>> {
+        let rating = query_scalar("SELECT is_right FROM ratings WHERE run_id = $1").bind(run);
+        self.using(rating.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
     async fn add_example(&self, example: &Example) -> Result<()> {
-        let insert = query("INSERT OR REPLACE INTO examples (run_id, body) VALUES ($1, $2)");
+        let insert =
+            query("INSERT OR REPLACE INTO examples (owner, run_id, body) VALUES ($1, $2, $3)")
+                .bind(self.owner());
         self.change(insert.bind(&example.id).bind(self.using(serde_json::to_string(example))?))
             .await
     }
 
     async fn remove_example(&self, id: &str) -> Result<()> {
-        self.change(query("DELETE FROM examples WHERE run_id = $1").bind(id)).await
+        self.change(
+            query("DELETE FROM examples WHERE run_id = $1 AND owner = $2")
+                .bind(id)
+                .bind(self.owner()),
+        )
+        .await
     }
 
     async fn examples(&self, limit: u32) -> Result<Vec<Example>> {
-        let bodies =
-            query_scalar::<_, String>("SELECT body FROM examples ORDER BY position DESC LIMIT $1");
-        let bodies = bodies.bind(limit).fetch_all(&mut *self.connection.lock().await).await;
+        let bodies = query_scalar::<_, String>(
+            "SELECT body FROM examples WHERE owner = $2 ORDER BY position DESC LIMIT $1",
+        );
+        let bodies = bodies
+            .bind(limit)
+            .bind(self.owner())
+            .fetch_all(&mut *self.connection.lock().await)
+            .await;
         self.using(bodies)?.iter().map(|body| self.using(serde_json::from_str(body))).collect()
     }
 
@@ -36,8 +53,10 @@ impl Feedback for SqliteStore {
 
     async fn reviews(&self) -> Result<Vec<(String, Option<Decision>)>> {
         let rows = query_as::<_, (String, Option<String>)>(
-            "SELECT run_id, decision FROM reviews ORDER BY position",
-        );
+            "SELECT run_id, decision FROM reviews CROSS JOIN runs ON id = run_id \
+             WHERE $1 IS NULL OR owner = $1 ORDER BY reviews.position",
+        )
+        .bind(&self.scope);
         let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
         let read = |(run, decision): (String, Option<String>)| {
             Ok((run, self.using(decision.as_deref().map(serde_json::from_str).transpose())?))
@@ -57,9 +76,14 @@ impl Feedback for SqliteStore {
         let rows = query_as::<_, (String, String, Option<bool>, Option<String>)>(
             "SELECT id, started_at, is_right, body FROM runs \
              LEFT JOIN ratings ON ratings.run_id = id LEFT JOIN digests ON digests.run_id = id \
-             WHERE command = 'ask' AND status <> 'unfinished' AND started_at >= $1 ORDER BY position",
+             WHERE command = 'ask' AND status <> 'unfinished' AND started_at >= $1 \
+             AND ($2 IS NULL OR owner = $2) ORDER BY position",
         );
-        let rows = rows.bind(since.to_string()).fetch_all(&mut *self.connection.lock().await).await;
+        let rows = rows
+            .bind(since.to_string())
+            .bind(&self.scope)
+            .fetch_all(&mut *self.reader().await?.lock().await)
+            .await;
         let read = |(id, started_at, is_right, digest): (_, String, _, _)| {
             Ok(Rated { id, started_at: self.using(started_at.parse())?, is_right, digest })
         };

@@ -14,14 +14,15 @@ impl Sessions for SqliteStore {
         state: &str,
     ) -> Result<i64> {
         let insert = query(
-            "INSERT INTO turns (session, ended_at, parent, body, state) VALUES ($1, $2, $3, $4, $5)",
+            "INSERT INTO turns (session, ended_at, parent, body, state, owner) VALUES ($1, $2, $3, $4, $5, $6)",
         );
         let insert = insert
             .bind(session)
             .bind(jiff::Timestamp::now().to_string())
             .bind(parent)
             .bind(body)
-            .bind(state);
+            .bind(state)
+            .bind(self.owner());
         Ok(self
             .using(insert.execute(&mut *self.connection.lock().await).await)?
             .last_insert_rowid())
@@ -38,9 +39,14 @@ impl Sessions for SqliteStore {
 
     async fn last_turn(&self, session: &str) -> Result<Option<i64>> {
         let last = query_scalar(
-            "SELECT id FROM turns WHERE session = $1 AND NOT is_undone ORDER BY id DESC LIMIT 1",
+            "SELECT id FROM turns WHERE session = $1 AND owner = $2 AND NOT is_undone ORDER BY id DESC LIMIT 1",
         );
-        self.using(last.bind(session).fetch_optional(&mut *self.connection.lock().await).await)
+        self.using(
+            last.bind(session)
+                .bind(self.owner())
+                .fetch_optional(&mut *self.connection.lock().await)
+                .await,
+        )
     }
 
     async fn history(&self, turn: i64) -> Result<Vec<String>> {
@@ -58,8 +64,10 @@ impl Sessions for SqliteStore {
     async fn sessions(&self) -> Result<Vec<SessionSummary>> {
         // SQLite takes `ended_at` from the row that has the `max`.
         let rows = query_as::<_, (String, u32, String, i64)>(
-            "SELECT session, sum(NOT is_undone), ended_at, max(id) AS last FROM turns GROUP BY session ORDER BY last DESC",
-        );
+            "SELECT session, sum(NOT is_undone), ended_at, max(id) AS last FROM turns \
+             WHERE owner = $1 GROUP BY session ORDER BY last DESC",
+        )
+        .bind(self.owner());
         let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
         rows.into_iter()
             .map(|(name, turns, used_at, _)| {
@@ -69,16 +77,26 @@ impl Sessions for SqliteStore {
     }
 
     async fn delete_session(&self, session: &str) -> Result<()> {
-        self.change(query("DELETE FROM turns WHERE session = $1").bind(session)).await
+        self.change(
+            query("DELETE FROM turns WHERE session = $1 AND owner = $2")
+                .bind(session)
+                .bind(self.owner()),
+        )
+        .await
     }
 
     async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()> {
-        self.change(query("INSERT OR REPLACE INTO flows VALUES ($1, $2)").bind(identity).bind(run))
-            .await
+        self.change(
+            query("INSERT OR REPLACE INTO flows VALUES ($1, $2)")
+                .bind(self.owner().to_owned() + identity)
+                .bind(run),
+        )
+        .await
     }
 
     async fn flow_run(&self, identity: &str) -> Result<Option<String>> {
-        let run = query_scalar("SELECT run_id FROM flows WHERE identity = $1").bind(identity);
+        let run = query_scalar("SELECT run_id FROM flows WHERE identity = $1")
+            .bind(self.owner().to_owned() + identity);
         self.using(run.fetch_optional(&mut *self.connection.lock().await).await)
     }
 }

@@ -56,6 +56,7 @@ impl Runtime for Bash {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "Bash",
+            series: "5.0.0",
             aliases: &["sh", "shell"],
             spoken: "bash|(?:a )?shell (?:script|command|one-liner)",
             statement: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",

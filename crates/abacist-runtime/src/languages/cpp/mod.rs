@@ -30,6 +30,7 @@ impl Runtime for Cpp {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "C++20",
+            series: "15.0.0",
             aliases: &["c++", "cc", "cxx"],
             spoken: r"c\+\+|cpp",
             comment: "//",

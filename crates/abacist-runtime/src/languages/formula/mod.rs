@@ -17,6 +17,7 @@ impl Runtime for Formula {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "Excel formula",
+            series: "1.0.0",
             aliases: &["excel", "spreadsheet"],
             spoken: "(?:an? )?(?:excel|google sheets|spreadsheet formula)",
             statement: r"=[A-Z][A-Z.\d]*\(|=[-(\d$A-Z].*[-+*/^]|[A-Z]\d+ ?[:=] ?\S",

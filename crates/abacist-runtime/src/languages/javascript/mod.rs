@@ -41,6 +41,7 @@ impl Runtime for JavaScript {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "JavaScript",
+            series: "24.0.0",
             aliases: &["js", "mjs", "cjs", "node", "nodejs"],
             spoken: r"javascript|js|node(?:\.?js)",
             comment: "//",

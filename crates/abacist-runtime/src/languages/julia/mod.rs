@@ -28,6 +28,7 @@ impl Runtime for Julia {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "Julia",
+            series: "1.12.0",
             aliases: &["jl"],
             spoken: "julia",
             statement: r"\w+(?:\([\w, ]*\))? *=[^=]|using \w+(?:, \w+)*$|function \w+!?\(|println\(|for \w+ (?:in|=) \S+:",

@@ -50,6 +50,7 @@ impl Runtime for PowerShell {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "PowerShell",
+            series: "7.5.0",
             aliases: &["ps1", "pwsh"],
             spoken: "powershell|pwsh",
             statement: r"\$\w+ *[-+]?=[^=]|function [\w-]+ *[({]|(?:Get|New|Write)-\w+|\(?\d+\.\.\d+\)? *\||\[\w+\]::",

@@ -71,6 +71,7 @@ impl Runtime for Python {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "Python",
+            series: "3.13.0",
             aliases: &["py", "py3", "python3"],
             spoken: "python|numpy|pandas|scipy|sympy",
             statement: concat!(

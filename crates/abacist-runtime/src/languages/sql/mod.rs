@@ -29,6 +29,7 @@ impl Runtime for Sql {
     fn profile(&self) -> &'static Profile {
         &Profile {
             title: "SQL for DuckDB 1.5",
+            series: "1.5.0",
             aliases: &["duckdb"],
             spoken: "sql|duckdb",
             comment: "--",

@@ -7,11 +7,13 @@ use crate::{
     example::Example,
     flow::Flow,
     review::Review,
+    serve::{Mcp, Serve},
     sessions::{SessionFlags, Sessions},
-    stats::Stats,
+    stats::{Stats, moment},
     template::Template,
+    token::Token,
 };
-use abacist_engine::{language_named, one_of};
+use abacist_engine::{language_named, one_of, parse_age};
 use abacist_types::Language;
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
@@ -69,6 +71,15 @@ pub enum Command {
     Example {
         #[command(subcommand)]
         command: Option<Example>,
+    },
+    /// Serve HTTP: abacist's API, and the protocols of OpenAI, MCP, E2B, SandboxFusion and Piston
+    Serve(Box<Serve>),
+    /// Serve MCP on standard input and output
+    Mcp(Box<Mcp>),
+    /// The server's tokens, each with its own scopes, limits and records
+    Token {
+        #[command(subcommand)]
+        command: Option<Token>,
     },
     /// Install a language or the local model ahead of need
     Setup {
@@ -242,6 +253,26 @@ pub enum Runs {
         #[arg(value_parser = ["right", "wrong"])]
         rating: String,
     },
+    /// Check that no finished run was changed or removed, and print the head of the hash chain
+    Verify {
+        /// A head from an earlier time, which the chain must still have
+        #[arg(long, value_name = "HASH")]
+        head: Option<String>,
+    },
+    /// Write the runs, their files and the chain as JSON lines
+    Export {
+        /// [default: standard output]
+        file: Option<PathBuf>,
+        /// A date, or a time ago such as `7d`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<jiff::Timestamp>,
+    },
+    /// Remove old runs and their files, for good
+    Prune {
+        /// Such as `90d`
+        #[arg(long, value_name = "AGE", value_parser = |text: &str| parse_age(text).map_err(|takes| format!("it must be {takes}")))]
+        older_than: std::time::Duration,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -296,16 +327,16 @@ setting_flags! {
     /// Standing instructions for the model
     system: "TEXT",
     /// The most programs that vote [default: 1]
-samples: "N",
-/// How the samples are made, in turn, such as `usual,working,javascript`
-approaches: "LIST",
-/// What to try while there is no answer, such as `repair,restate,model:NAME,person` [default: repair]
-fallbacks: "LIST",
-/// The most model calls at once [default: by the provider]
-parallel: "N",
-/// Who is asking, which keeps them on one variant of an A/B test
-user: "KEY",
-/// The most tries for one sample, the first included [default: 3]
+    samples: "N",
+    /// How the samples are made, in turn, such as `usual,working,javascript`
+    approaches: "LIST",
+    /// What to try while there is no answer, such as `repair,restate,model:NAME,person` [default: repair]
+    fallbacks: "LIST",
+    /// The most model calls at once [default: by the provider]
+    parallel: "N",
+    /// Who is asking, which keeps them on one variant of an A/B test
+    user: "KEY",
+    /// The most tries for one sample, the first included [default: 3]
     attempts: "N",
     /// The most actions of an agent [default: 10]
     max_steps: "N",
@@ -314,7 +345,7 @@ user: "KEY",
     /// A budget of US dollars for the whole command; prices come from the config
     max_cost: "USD",
     /// A prompt template, in place of the built-in one
-template: "FILE_OR_NAME",
+    template: "FILE_OR_NAME",
 }
 
 setting_flags! {
@@ -357,6 +388,8 @@ impl Command {
             Self::Exec(Exec { sandbox, .. }) | Self::Doctor(Doctor { sandbox, .. }) => {
                 sandbox.given()
             }
+            Self::Serve(serve) => [serve.model.given(), serve.sandbox.given()].concat(),
+            Self::Mcp(mcp) => [mcp.model.given(), mcp.sandbox.given()].concat(),
             Self::Recipe(Recipe::Run(run)) => run.sandbox.given(),
             _ => Vec::new(),
         }

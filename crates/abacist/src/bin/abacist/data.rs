@@ -40,7 +40,7 @@ pub struct DataFlags {
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants")]
-struct GrantFlags {
+pub struct GrantFlags {
     /// Let the program reach this host, through abacist's proxy. Repeatable
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
@@ -62,6 +62,21 @@ struct GrantFlags {
     /// Make the writes to files, databases, hosts and tools, without asking
     #[arg(long)]
     apply: bool,
+}
+
+impl GrantFlags {
+    pub fn access(&self) -> Access {
+        Access {
+            hosts: self.allow_host.clone(),
+            secrets: self.secret.clone(),
+            variables: self.pass_env.clone(),
+            mounts: self.mount.clone(),
+            browser: self.browser,
+            tools: self.tool.clone(),
+            applies: self.apply,
+            ..Access::default()
+        }
+    }
 }
 
 impl DataFlags {
@@ -88,15 +103,7 @@ impl DataFlags {
             flags: flags.concat(),
             database: self.db.clone(),
             writes,
-            access: Access {
-                hosts: self.grants.allow_host.clone(),
-                secrets: self.grants.secret.clone(),
-                variables: self.grants.pass_env.clone(),
-                mounts: self.grants.mount.clone(),
-                browser: self.grants.browser,
-                tools: self.grants.tool.clone(),
-                applies: self.grants.apply,
-            },
+            access: self.grants.access(),
         }
     }
 

@@ -16,9 +16,12 @@ mod progress;
 mod recipe;
 mod review;
 mod runs;
+mod serve;
 mod sessions;
 mod stats;
 mod template;
+mod token;
+mod trail;
 mod writes;
 
 use abacist_engine::{Engine, Front, Settings};
@@ -47,15 +50,21 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let finished = runtime.context(ErrorKind::Setup, "cannot start").and_then(|runtime| {
-        let finished = runtime.block_on(run(&cli));
-        // Long enough for tasks to drop their sandboxes. A read of standard input may never end.
-        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-        finished
-    });
-    finished.map_or_else(|error| fail(&error, cli.json), ExitCode::from)
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if !matches!(cli.command, Command::Serve(_)) {
+        runtime.worker_threads(2);
+    }
+    let finished = runtime.enable_all().build().context(ErrorKind::Setup, "cannot start").and_then(
+        |runtime| {
+            let finished = runtime.block_on(run(&cli));
+            // Long enough for tasks to drop their sandboxes. A read of standard input may never end.
+            runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+            finished
+        },
+    );
+    // An MCP client takes all of standard output for the protocol.
+    let json = cli.json && !matches!(cli.command, Command::Mcp(_));
+    finished.map_or_else(|error| fail(&error, json), ExitCode::from)
 }
 
 fn fail(error: &Error, json: bool) -> ExitCode {
@@ -129,6 +138,11 @@ async fn run(cli: &Cli) -> Result<u8> {
         }
         Command::Example { command } => {
             example::run(&open(quiet, 0).await?, command.as_ref(), json).await
+        }
+        Command::Serve(args) => Box::pin(serve::run(settings.clone(), args, json)).await,
+        Command::Mcp(args) => Box::pin(serve::run_mcp(settings.clone(), args)).await,
+        Command::Token { command } => {
+            token::run(&open(quiet, 0).await?, command.as_ref(), json).await
         }
         Command::Setup { parts } => set_up(&open(quiet, 0).await?, parts, json).await,
         // With no engine: it must run where the store cannot be opened.

@@ -67,7 +67,7 @@ impl Screen {
             }
             Event::Step(Step::Started { .. }) if self.detail == Detail::Chat => self.setback = None,
             Event::Step(step) if shows_workings => self.step(step),
-            Event::ReplyText(_) | Event::Step(_) => {}
+            Event::ReplyText(_) | Event::Step(_) | Event::Ended(_) => {}
         }
     }
 

@@ -74,7 +74,13 @@ pub async fn run(engine: &Engine, command: Option<&Review>, json: bool) -> Resul
             (review, Ruling::Edit(program, db.clone()))
         }
     };
-    let answer = engine.decide(&review, ruling).await?.as_ref().map(Answer::from);
+    let answer = engine
+        .as_owner_of(&review.id)
+        .await?
+        .decide(&review, ruling)
+        .await?
+        .as_ref()
+        .map(Answer::from);
     match &answer {
         Some(answer) if json => print_json(answer),
         Some(Answer { result: Some(value), .. }) => print_line(value.text()),

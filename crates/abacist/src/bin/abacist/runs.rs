@@ -7,6 +7,7 @@ use crate::{
     exec,
     output::{columns, indented, one_line, print_json, print_line, say},
     review::candidates,
+    trail,
     writes::report_applied,
 };
 use abacist_engine::{Engine, Replay, RunSummary};
@@ -31,8 +32,9 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
             if json { print_json(&record(&run)) } else { print_line(account(&run).trim_end()) }?;
         }
         Runs::Apply { run, db } => {
-            let mut code = 0;
-            for staged in engine.to_apply(engine.run(run).await?).await? {
+            let (run, mut code) = (engine.run(run).await?, 0);
+            let engine = &engine.as_owner_of(&run.id).await?;
+            for staged in engine.to_apply(run).await? {
                 let applied = engine.apply(&staged, db.as_deref()).await?;
                 code = code.max(report_applied(engine, &applied).await?);
                 let execution = applied.execution()?;
@@ -46,7 +48,8 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
         }
         Runs::Rate { run, rating } => {
             let run = engine.run(run).await?;
-            let is_an_example = engine.rate(&run, rating == "right").await?;
+            let is_an_example =
+                engine.as_owner_of(&run.id).await?.rate(&run, rating == "right").await?;
             if json {
                 print_json(
                     &json!({"status": "ok", "id": run.id, "rating": rating, "example": is_an_example}),
@@ -58,9 +61,14 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
                 if is_an_example { " It is now a worked example." } else { "" }
             ));
         }
+        Runs::Verify { head } => return trail::verify(engine, head.as_deref(), json).await,
+        Runs::Export { file, since } => {
+            return trail::export(engine, *since, file.as_deref()).await;
+        }
+        Runs::Prune { older_than } => return trail::prune(engine, *older_than, json).await,
         Runs::Replay { run, db } => {
             let run = engine.run(run).await?;
-            let replay = engine.replay(&run, db.as_deref()).await?;
+            let replay = engine.as_owner_of(&run.id).await?.replay(&run, db.as_deref()).await?;
             if json {
                 print_json(&replay)?;
             } else {
@@ -82,7 +90,11 @@ fn table(runs: &[RunSummary]) -> String {
         [
             run.id.clone(),
             local_time(run.started_at),
-            run.command.clone(),
+            if run.owner.is_empty() {
+                run.command.clone()
+            } else {
+                format!("{} by {}", run.command, run.owner)
+            },
             run.status.clone(),
             value,
             one_line(&run.subject, 48),

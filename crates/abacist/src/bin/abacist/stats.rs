@@ -25,7 +25,7 @@ pub struct Stats {
     evals: bool,
 }
 
-fn moment(text: &str) -> Result<Timestamp, String> {
+pub fn moment(text: &str) -> Result<Timestamp, String> {
     let on_a_day = text.parse::<Date>().and_then(|day| day.to_zoned(TimeZone::system()));
     let moment = on_a_day.or_else(|_| Zoned::now().checked_sub(text.parse::<Span>()?.abs()));
     moment

@@ -38,6 +38,7 @@ class Request:
         answering: bool = False,
         explains: bool = False,
         plots_as_svg: bool = False,
+        style: str = "usual",
         memory_bytes: int = 1 << 30,
         lifted: Sequence[str] = (),
         values: Sequence[tuple[str, str, object]] = (),
@@ -57,6 +58,7 @@ class Request:
         self.answering = answering
         self.explains = explains
         self.plots_as_svg = plots_as_svg
+        self.style = style
         self.memory_bytes = memory_bytes
         self.lifted = lifted
         self.values = values

@@ -66,6 +66,9 @@ class Program:
         self.plots = Plots(own_folder(), as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
+        if request.style != "usual" and "" not in sys.path:
+            sys.path.insert(0, "")
+            sys.dont_write_bytecode = True
         setattr(builtins, HOOK, self)
 
     def evaluate(self, wind_down: Callable[[], None]) -> object:
@@ -74,7 +77,8 @@ class Program:
         code = self.compile()
         try:
             exec(code, self.globals)
-            self.call_solution()
+            if self.request.style == "usual":
+                self.call_solution()
             self.plots.save_all()
         except SystemExit as stop:
             if stop.code not in (None, 0):
@@ -83,6 +87,8 @@ class Program:
             wind_down()
             if self.globals.get("df") is self.lone_table:
                 del self.globals["df"]
+        if self.request.style != "usual":
+            return self.shown()
         for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
             if value is not None and not is_drawn(value):
                 return self.encoded(what, value)
@@ -90,6 +96,15 @@ class Program:
             return None if self.last_expression is None else encode(self.last_expression)
         except NotAValueError:
             return None
+
+    def shown(self) -> object:
+        """A notebook shows any object, if only as its `repr`."""
+        if self.last_expression is None or is_drawn(self.last_expression):
+            return None
+        try:
+            return encode(self.last_expression)
+        except NotAValueError:
+            return encode(repr(self.last_expression))
 
     def take_values(self) -> None:
         for name, kind, content in self.request.values:
@@ -102,6 +117,8 @@ class Program:
         source = self.request.source.removeprefix("\ufeff")
         if "\0" in source:
             raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
+        if self.request.style == "script" and not self.request.strict:
+            return compiled(source)
         is_watched = "solution" in source or (self.request.answering and "except" in source)
         # To build and read a syntax tree takes longer than most programs do.
         is_plain = not (self.request.strict or self.request.explains or self.request.tables)
@@ -119,6 +136,8 @@ class Program:
         if len(given) == 1 and "df" in names.undefined().difference(self.globals):
             given["df"] = next(iter(given))
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
+        if self.request.style != "usual":
+            implied = []
         if self.request.strict:
             check(tree, names, [*implied, *given, *self.globals], self.request)
         for name in names.used.intersection(given).difference(self.globals):

@@ -1,0 +1,161 @@
+//! The engine as one request to a server has it: with its owner's records alone, and its own settings.
+
+use crate::{Engine, Interruption, Settings, recorder::new_id};
+use abacist_runtime::Load;
+use abacist_store::Store;
+use abacist_toolchain::Cache;
+use abacist_types::{ErrorKind::Usage, Isolation, Language, Observer, Policy, Result, Run};
+use std::sync::{Arc, Mutex, PoisonError};
+
+impl Engine {
+    /// It shares the sandboxes and the models. It is interrupted by itself, or with this engine.
+    pub fn view(&self, owner: &str, observer: Observer) -> Self {
+        Self {
+            settings: self.settings.clone().of(owner),
+            cache: Cache { observer, ..self.shared.cache.clone() },
+            redactor: self.redactor.clone(),
+            executor: self.executor.clone(),
+            store: self.store.of(owner),
+            shared: self.shared.clone(),
+            interruption: Interruption::within(&self.interruption),
+            owner: owner.into(),
+            next_run: Mutex::default(),
+            allowance: None,
+        }
+    }
+
+    /// For the operator, who acts on a token's run in that token's name.
+    pub async fn as_owner_of(&self, run: &str) -> Result<Self> {
+        let owner = self.store.list(run, 1).await?.pop().unwrap_or_default().owner;
+        Ok(self.view(&owner, self.cache.observer.clone()))
+    }
+
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn settings_mut(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    pub fn load(&self) -> Load {
+        self.executor.load()
+    }
+
+    /// Whether it runs with no large installation.
+    pub fn offers(&self, language: Language) -> bool {
+        self.executor.offers(language)
+    }
+
+    /// Installs Python, and has sandboxes wait for its programs.
+    pub async fn warm(&self) -> Result<()> {
+        self.executor
+            .prepare(&self.request(abacist_types::Program::new(Language::Python, ""), 0))
+            .await
+    }
+
+    /// The id that the next run to start will have.
+    pub fn reserve_run_id(&self) -> Result<String> {
+        let id = new_id()?;
+        *self.next_run.lock().unwrap_or_else(PoisonError::into_inner) = Some(id.clone());
+        Ok(id)
+    }
+
+    pub(crate) fn take_run_id(&self) -> Result<String> {
+        self.next_run.lock().unwrap_or_else(PoisonError::into_inner).take().map_or_else(new_id, Ok)
+    }
+
+    /// Whether it, or a run that it has started, has changed something outside, or may have.
+    pub async fn may_have_written(&self, run: &Run) -> Result<bool> {
+        for (_, child) in run.children() {
+            if let Some(child) = self.find_run(child).await?
+                && Box::pin(self.may_have_written(&child)).await?
+            {
+                return Ok(true);
+            }
+        }
+        self.has_written(run).await
+    }
+}
+
+impl Settings {
+    fn of(mut self, owner: &str) -> Self {
+        if !owner.is_empty() {
+            self.own = self.store.with_file_name("tokens").join(owner);
+            self.recipes = self.own.join("recipes");
+        }
+        self
+    }
+
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    pub fn limits(&self) -> abacist_types::Limits {
+        self.limits
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        self.runtime.isolation.unwrap_or(Isolation::Namespaces)
+    }
+
+    /// Where the owner's uploads are kept.
+    pub fn uploads(&self) -> std::path::PathBuf {
+        self.own.join("files")
+    }
+
+    /// Unless the user has set the time limit.
+    pub fn raise_the_default_timeout(&mut self, timeout_ms: u64) {
+        if !self.given.contains(&"timeout") {
+            self.limits.timeout_ms = timeout_ms;
+        }
+    }
+
+    /// Lowers a limit to what a request's `field` asks. If that is more, it stays, and this says so.
+    pub fn narrow(&mut self, key: &str, asked: f64, field: &str) -> Result<Option<String>> {
+        let limits = self.limits;
+        let most = match key {
+            "timeout" => limits.timeout_ms as f64,
+            "cpu_time" => limits.cpu_time().as_millis() as f64,
+            "memory" => limits.memory_bytes as f64,
+            "disk" => limits.disk_bytes as f64,
+            "max_output" => limits.output_bytes as f64,
+            "max_processes" => limits.processes as f64,
+            "max_files" => limits.files as f64,
+            "max_rows" => self.max_rows as f64,
+            "max_transfer" => self.max_transfer as f64,
+            "max_steps" => self.max_steps.into(),
+            "max_tokens" => self.max_tokens.map_or(f64::MAX, |most| most as f64),
+            "max_cost" => self.max_cost.unwrap_or(f64::MAX),
+            _ => return Err(Usage.error(format!("{key} is no limit"))),
+        };
+        if asked > most {
+            return Ok(Some(format!(
+                "{field} is {asked}, and this server's limit of {most} holds"
+            )));
+        }
+        let unit = if ["timeout", "cpu_time"].contains(&key) { "ms" } else { "" };
+        self.set(key, &format!("{asked}{unit}"), field).map(|()| None)
+    }
+
+    pub fn narrow_policy(&mut self, asked: Policy) -> Result<()> {
+        if (self.policy, asked) == (Some(Policy::Strict), Policy::Open) {
+            return Err(Usage.error("this server keeps to the strict policy"));
+        }
+        self.policy = Some(asked);
+        Ok(())
+    }
+
+    /// A template by its name alone, which no file in the working directory can stand in for.
+    pub fn choose_template(&mut self, name: &str) {
+        self.template = Some(name.into());
+    }
+}

@@ -1,0 +1,190 @@
+//! What every request passes: Host and Origin, then its token, and on the way out the log.
+
+use crate::{
+    app::App,
+    call::Client,
+    fault::{Fault, Outcome},
+};
+use abacist_engine::ServerSettings;
+use abacist_types::{millis, shorten};
+use axum::{
+    extract::{MatchedPath, Request, State},
+    http::{HeaderMap, HeaderValue, header, uri::Authority},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use std::{net::IpAddr, sync::Arc, time::Instant};
+
+/// Nothing that the API sends may run, or be embedded by another site.
+const GUARDS: [(&str, &str); 5] = [
+    ("content-security-policy", "sandbox; default-src 'none'; frame-ancestors 'none'"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
+
+/// Who made the request, for the log.
+#[derive(Clone)]
+struct Sender(String);
+
+pub(crate) async fn outer(
+    State(app): State<Arc<App>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let (started, method) = (Instant::now(), request.method().clone());
+    let matched = request.extensions().get::<MatchedPath>().cloned();
+    let route = matched.as_ref().map_or("unknown", MatchedPath::as_str);
+    let span = app.traces.begin_request(request.headers(), &method, route);
+    request.extensions_mut().insert(span.clone());
+    let mut response = match check_site(request.headers(), app.settings()) {
+        Ok(()) => next.run(request).await,
+        Err(fault) => fault.into_response(),
+    };
+    for (name, value) in GUARDS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    let (status, fault) = (response.status(), response.extensions().get::<Fault>());
+    app.metrics.count_request(route, status, started.elapsed());
+    app.traces.end_request(&span, status);
+    // A message for a client can quote what it sent, so only ours are logged.
+    let (kind, cause) =
+        (fault.map(|fault| &*fault.error.kind), fault.filter(|_| status.is_server_error()));
+    let token = response.extensions().get::<Sender>().map(|sender| &*sender.0);
+    let (method, status, ms) = (method.as_str(), status.as_u16(), millis(started.elapsed()));
+    if let Some(Fault { error, id, .. }) = cause {
+        tracing::error!(
+            method,
+            route,
+            status,
+            ms,
+            token,
+            error = kind,
+            run = id,
+            cause = error.message,
+            "request"
+        );
+    } else if app.settings().logs_requests && route != "/healthz" {
+        tracing::info!(method, route, status, ms, token, error = kind, "request");
+    }
+    response
+}
+
+pub(crate) async fn inner(
+    State(app): State<Arc<App>>,
+    mut request: Request,
+    next: Next,
+) -> Outcome<Response> {
+    let token = app.keyring.admit(secret_in(request.headers()).as_deref()).await?;
+    let (sender, counted) = (Sender(token.name.clone()), token.count_a_request());
+    let trace = request.extensions_mut().remove().unwrap_or_default();
+    request.extensions_mut().insert(Client { app, token, trace });
+    let mut response = match counted {
+        Ok(()) => next.run(request).await,
+        Err(fault) => fault.into_response(),
+    };
+    response.extensions_mut().insert(sender);
+    Ok(response)
+}
+
+/// Clients that know of no token can put it in the URL, and send it as `Basic`.
+fn secret_in(headers: &HeaderMap) -> Option<String> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let Some(authorization) = text("authorization") else {
+        return text("x-access-token").map(String::from);
+    };
+    match authorization.split_once(' ')? {
+        (scheme, secret) if scheme.eq_ignore_ascii_case("bearer") => Some(secret.trim().into()),
+        (scheme, encoded) if scheme.eq_ignore_ascii_case("basic") => {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+            let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
+            Some(if password.is_empty() { user } else { password }.into())
+        }
+        _ => None,
+    }
+}
+
+/// Another site's page must not reach the server through a browser: neither by its own name, made to
+/// point here, nor across origins. An address cannot be made to point elsewhere.
+fn check_site(headers: &HeaderMap, settings: &ServerSettings) -> Outcome<()> {
+    let text =
+        |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
+    let host = text(header::HOST).unwrap_or_default();
+    let is_ours = |name: &str| {
+        name.eq_ignore_ascii_case("localhost")
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || settings.hosts.iter().any(|own| own.eq_ignore_ascii_case(name))
+    };
+    if host.contains('@') || !host.parse::<Authority>().is_ok_and(|host| is_ours(host.host())) {
+        return Err(Fault::forbidden(format!(
+            "this server is not known as {:?}",
+            shorten(host, 100)
+        ))
+        .hint("list the name under hosts, in the config's [server] table"));
+    }
+    let is_allowed = |origin: &str| {
+        let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://"));
+        site.is_some_and(|site| site.eq_ignore_ascii_case(host))
+            || settings.origins.iter().any(|own| own == origin)
+    };
+    match text(header::ORIGIN) {
+        Some(origin) if !is_allowed(origin) => Err(Fault::forbidden(format!(
+            "pages of {:?} may not call this server",
+            shorten(origin, 100)
+        ))
+        .hint("list the origin under origins, in the config's [server] table")),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    fn admits(host: &str, origin: Option<&str>) -> bool {
+        let (hosts, origins) = (vec!["sums.example".into()], vec!["https://app.example".into()]);
+        let pairs = [(header::HOST, Some(host)), (header::ORIGIN, origin)];
+        let headers =
+            pairs.into_iter().filter_map(|(name, text)| Some((name, text?.parse().unwrap())));
+        check_site(&headers.collect(), &ServerSettings { hosts, origins, ..Default::default() })
+            .is_ok()
+    }
+
+    #[test]
+    fn only_our_names_and_our_pages_pass() {
+        for host in ["localhost:8080", "127.0.0.1:1", "[::1]:8080", "10.0.0.5", "Sums.example"] {
+            assert!(admits(host, None) && admits(host, Some(&format!("http://{host}"))), "{host}");
+        }
+        for host in [
+            "",
+            "other.example",
+            "localhost.other.example",
+            "other.example@localhost",
+            "127.0.0.1.x",
+        ] {
+            assert!(!admits(host, None), "{host}");
+        }
+        assert!(admits("localhost:8080", Some("https://app.example")));
+        for origin in
+            ["null", "", "http://localhost:9", "http://app.example", "http://localhost:8080.x"]
+        {
+            assert!(!admits("localhost:8080", Some(origin)), "{origin}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..Default::default() })]
+
+        #[test]
+        fn a_secret_is_read_from_each_form(secret in "[!-9;-~]{1,40}", user in "[a-z]{0,5}") {
+            let basic = |pair: String| format!("Basic {}", BASE64_STANDARD.encode(pair));
+            for form in [format!("bearer {secret}"), basic(format!("{user}:{secret}")), basic(format!("{secret}:"))] {
+                let headers = HeaderMap::from_iter([(header::AUTHORIZATION, form.parse().unwrap())]);
+                prop_assert_eq!(secret_in(&headers), Some(secret.clone()));
+            }
+        }
+    }
+}

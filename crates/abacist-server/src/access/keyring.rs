@@ -1,0 +1,229 @@
+//! The tokens that a running server knows, each with the state of its limits.
+
+use super::rights::{Rights, Scope, new_secret};
+use crate::fault::{Fault, Outcome};
+use abacist_engine::{Offer, Settings};
+use abacist_store::Store;
+use abacist_types::{ErrorKind::Usage, Result, content_hash};
+use axum::http::StatusCode;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use strum::VariantArray;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+
+/// A token that is revoked works for at most this long.
+const TIME_KNOWN: Duration = Duration::from_secs(1);
+/// Wrong guesses make the server read the store at most this often.
+const TIME_UNKNOWN: Duration = Duration::from_millis(20);
+const SHORTEST_PUBLIC_TOKEN: usize = 16;
+
+/// How the user of the home folder gets in.
+pub enum Admission {
+    /// With no token.
+    Open,
+    Given(String),
+    /// The server has made this one, for as long as it runs.
+    Made(String),
+}
+
+impl Admission {
+    pub fn new(settings: &Settings, is_open: bool) -> Result<Self> {
+        let (listen, given) =
+            (settings.server.listen, std::env::var("ABACIST_TOKEN").unwrap_or_default());
+        let is_public = !listen.ip().to_canonical().is_loopback();
+        match given.trim() {
+            _ if is_open && is_public => Err(Usage
+                .error(format!("--no-auth is for loopback only, and this is {listen}"))
+                .or_hint("anyone who reaches the port could run programs")),
+            _ if is_open => Ok(Self::Open),
+            "" => new_secret().map(Self::Made),
+            short if is_public && short.len() < SHORTEST_PUBLIC_TOKEN => Err(Usage.error(format!(
+                "on {listen}, ABACIST_TOKEN must have {SHORTEST_PUBLIC_TOKEN} characters or more"
+            ))),
+            given => Ok(Self::Given(given.into())),
+        }
+    }
+}
+
+pub(crate) struct Token {
+    /// Empty for the user of the home folder.
+    pub name: String,
+    /// Its offer holds only what the server's does.
+    pub rights: Rights,
+    rate: Option<DefaultDirectRateLimiter>,
+    slots: Option<Arc<Semaphore>>,
+}
+
+impl Token {
+    fn new(name: String, mut rights: Rights, most: &Offer) -> Self {
+        rights.offer = common(&rights.offer, most);
+        let rate =
+            rights.requests_per_minute.map(|most| RateLimiter::direct(Quota::per_minute(most)));
+        let slots = rights.concurrency.map(|most| Arc::new(Semaphore::new(most.get() as usize)));
+        Self { name, rights, rate, slots }
+    }
+
+    /// It needs any one of these.
+    pub fn needs(&self, scopes: &[Scope]) -> Outcome<()> {
+        if scopes.iter().any(|scope| self.rights.scopes.contains(scope)) {
+            return Ok(());
+        }
+        let names: Vec<_> = scopes.iter().map(ToString::to_string).collect();
+        Err(Fault::forbidden(format!("this token lacks the scope {}", names.join(" or "))))
+    }
+
+    pub fn count_a_request(&self) -> Outcome<()> {
+        let Some((rate, most)) = self.rate.as_ref().zip(self.rights.requests_per_minute) else {
+            return Ok(());
+        };
+        rate.check().map_err(|until| {
+            let seconds = until.wait_time_from(rate.clock().now()).as_secs() + 1;
+            Fault::busy(format!("this token may make {most} requests a minute"))
+                .retry_after(seconds)
+        })
+    }
+
+    pub fn take_a_slot(&self) -> Outcome<Option<OwnedSemaphorePermit>> {
+        let Some((slots, most)) = self.slots.clone().zip(self.rights.concurrency) else {
+            return Ok(None);
+        };
+        let full =
+            |_| Fault::busy(format!("this token may have {most} requests under way at once"));
+        slots.try_acquire_owned().map(Some).map_err(full)
+    }
+}
+
+fn common(own: &Offer, most: &Offer) -> Offer {
+    let both = |list: fn(&Offer) -> &Vec<String>| {
+        list(own).iter().filter(|item| list(most).contains(item)).cloned().collect()
+    };
+    let mount = |flag: &String| {
+        let name = flag.trim_end_matches(":rw");
+        let offered = most.mounts.iter().find(|offered| offered.trim_end_matches(":rw") == name)?;
+        Some(if offered == flag { flag.clone() } else { name.into() })
+    };
+    Offer {
+        models: both(|offer| &offer.models),
+        databases: both(|offer| &offer.databases),
+        allow_write: both(|offer| &offer.allow_write),
+        mounts: own.mounts.iter().filter_map(mount).collect(),
+        allow_host: both(|offer| &offer.allow_host),
+        secret: both(|offer| &offer.secret),
+        pass_env: both(|offer| &offer.pass_env),
+        tools: both(|offer| &offer.tools),
+        browser: own.browser && most.browser,
+        apply: own.apply && most.apply,
+    }
+}
+
+pub(crate) struct Keyring {
+    store: Arc<dyn Store>,
+    pub home_user: Arc<Token>,
+    /// `None` if the user of the home folder needs none.
+    home_hash: Option<String>,
+    stored: Mutex<Stored>,
+}
+
+#[derive(Default)]
+struct Stored {
+    /// A lookup's time tells only of a hash, so it needs no care.
+    by_hash: HashMap<String, Arc<Token>>,
+    read_at: Option<Instant>,
+}
+
+impl Keyring {
+    pub fn new(store: Arc<dyn Store>, admission: &Admission, offer: &Offer) -> Self {
+        let rights =
+            Rights { scopes: Scope::VARIANTS.into(), offer: offer.clone(), ..Rights::default() };
+        let home_hash = match admission {
+            Admission::Open => None,
+            Admission::Given(secret) | Admission::Made(secret) => Some(content_hash(secret)),
+        };
+        Self {
+            store,
+            home_user: Token::new(String::new(), rights, offer).into(),
+            home_hash,
+            stored: Mutex::default(),
+        }
+    }
+
+    /// With no authentication, a secret that is not known is passed over: many clients must send one.
+    pub async fn admit(&self, secret: Option<&str>) -> Outcome<Arc<Token>> {
+        let hash = secret.map(content_hash);
+        if hash == self.home_hash {
+            return Ok(self.home_user.clone());
+        }
+        let known = match &hash {
+            Some(hash) => self.find(|all| all.get(hash).cloned()).await?,
+            None => None,
+        };
+        known.or_else(|| self.home_hash.is_none().then(|| self.home_user.clone())).ok_or_else(
+            || {
+                let why =
+                    if secret.is_some() { "the token is not known" } else { "a token is needed" };
+                Fault::new(StatusCode::UNAUTHORIZED, "unauthorized", why)
+                    .hint("send Authorization: Bearer TOKEN")
+            },
+        )
+    }
+
+    pub async fn named(&self, name: &str) -> Result<Option<Arc<Token>>> {
+        if name.is_empty() {
+            return Ok(Some(self.home_user.clone()));
+        }
+        self.find(|all| all.values().find(|token| token.name == name).cloned()).await
+    }
+
+    /// The names of those that can start no more work now.
+    pub async fn busy(&self) -> Vec<String> {
+        let is_full = |token: &&Arc<Token>| {
+            token.slots.as_ref().is_some_and(|slots| slots.available_permits() == 0)
+        };
+        self.stored
+            .lock()
+            .await
+            .by_hash
+            .values()
+            .filter(is_full)
+            .map(|token| token.name.clone())
+            .collect()
+    }
+
+    async fn find(
+        &self,
+        pick: impl Fn(&HashMap<String, Arc<Token>>) -> Option<Arc<Token>>,
+    ) -> Result<Option<Arc<Token>>> {
+        let asked_at = Instant::now();
+        let stored = self.stored.lock().await;
+        let age = stored.read_at.map_or(Duration::MAX, |time| time.elapsed());
+        let pause = match pick(&stored.by_hash) {
+            Some(token) if age < TIME_KNOWN => return Ok(Some(token)),
+            _ => TIME_UNKNOWN.saturating_sub(age),
+        };
+        // It may have been made a moment ago. Known tokens do not wait with it.
+        drop(stored);
+        tokio::time::sleep(pause).await;
+        let mut stored = self.stored.lock().await;
+        if stored.read_at.is_none_or(|time| time < asked_at) {
+            let (read_at, mut by_hash) = (Some(Instant::now()), HashMap::new());
+            for record in self.store.tokens().await? {
+                let token = match stored.by_hash.get(&record.sha256) {
+                    Some(token) => token.clone(),
+                    None => Token::new(
+                        record.name.clone(),
+                        Rights::read(&record)?,
+                        &self.home_user.rights.offer,
+                    )
+                    .into(),
+                };
+                by_hash.insert(record.sha256, token);
+            }
+            *stored = Stored { by_hash, read_at };
+        }
+        Ok(pick(&stored.by_hash))
+    }
+}

@@ -1,0 +1,64 @@
+use super::Executed;
+use crate::{
+    access::Scope,
+    call::{Call, Client},
+    extract::Body,
+    fault::{Fault, Outcome, Reply},
+    terms::{Agreed, Showing, With},
+};
+use abacist_engine::{Script, language_named};
+use abacist_types::{Language, Program, ValueType};
+use axum::Json;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Exec {
+    /// By default, `python`.
+    #[schema(value_type = Option<Language>)]
+    pub language: Option<String>,
+    #[schema(example = "6 * 7")]
+    pub source: String,
+    pub stdin: Option<String>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// Continue this session, or start it.
+    pub session: Option<String>,
+    /// The type that the value must have.
+    #[serde(rename = "type")]
+    pub answer_type: Option<ValueType>,
+}
+
+pub(crate) type ExecBody = With<Exec>;
+
+pub(crate) fn language(name: &str) -> Outcome<Language> {
+    language_named(name).map_err(|known| Fault::usage(format!("language must be {known}")))
+}
+
+impl ExecBody {
+    pub fn prepare(self, call: &mut Call) -> Outcome<(Script, Showing)> {
+        call.client.token.needs(&[Scope::Exec])?;
+        let With(Exec { language: name, source, stdin, args, session, answer_type }, terms) = self;
+        let program = Program::new(language(name.as_deref().unwrap_or("python"))?, source);
+        let Agreed { inputs, wanted, showing } = terms.agree(call, true)?;
+        let (stdin, session) = (
+            stdin.unwrap_or_default().into(),
+            session.map(|name| call.session(&name)).transpose()?,
+        );
+        let script =
+            Script { stdin, args, inputs, wanted, answer_type, session, ..Script::new(program) };
+        script.validate()?;
+        Ok((script, showing))
+    }
+}
+
+/// Run a given program. A program's failure is a 200.
+#[utoipa::path(post, path = "/v1/exec", tag = "run", request_body = ExecBody, responses((status = 200, body = Executed)))]
+pub(crate) async fn exec(client: Client, Body(body): Body<ExecBody>) -> Reply<Executed> {
+    let mut call = client.call(&[Scope::Exec])?;
+    let (script, showing) = body.prepare(&mut call)?;
+    call.work(|call| async move { Executed::of(&call, &call.engine.exec(script).await?, &showing) })
+        .await
+        .map(Json)
+}

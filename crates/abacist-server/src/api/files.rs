@@ -1,0 +1,139 @@
+use super::records::download;
+use crate::{
+    call::{Client, WORKING},
+    extract::{Body, InPath, InQuery, declared_length, too_large},
+    fault::{Fault, Outcome, Reply},
+    terms::With,
+    uploads::Upload,
+};
+use abacist_engine::Inspection;
+use abacist_types::{Context, ErrorKind::Storage};
+use axum::{
+    Json,
+    extract::{FromRequest, Multipart, Request},
+    http::{StatusCode, header},
+    response::Response,
+};
+use serde::{Deserialize, Serialize};
+use tokio_util::io::ReaderStream;
+use utoipa::{IntoParams, ToSchema};
+
+/// For a form's boundaries and headers, beside its file.
+pub(crate) const ROOM_FOR_A_FORM: u64 = 64 << 10;
+pub(crate) const VALUES_SHOWN: usize = 10;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Naming {
+    /// The file's name. A form's file has its own.
+    name: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it is only a schema")]
+struct Form {
+    #[schema(format = Binary, content_media_type = "application/octet-stream")]
+    file: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Files {
+    files: Vec<Upload>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Inspect {}
+
+type InspectBody = With<Inspect>;
+
+/// Upload one file: as a form, or as the whole body with `?name=`.
+#[utoipa::path(post, path = "/v1/files", tag = "files", params(Naming),
+    request_body(content((inline(Form) = "multipart/form-data"), ("application/octet-stream"))),
+    responses((status = 201, body = Upload)))]
+pub(crate) async fn upload_file(
+    client: Client,
+    InQuery(Naming { name }): InQuery<Naming>,
+    request: Request,
+) -> Outcome<(StatusCode, Json<Upload>)> {
+    let call = client.call(WORKING)?;
+    let kind = request.headers().get(header::CONTENT_TYPE);
+    let is_a_form =
+        kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"multipart/"));
+    let most = call.client.app.settings().max_upload;
+    if declared_length(request.headers()) > most + if is_a_form { ROOM_FOR_A_FORM } else { 0 } {
+        return Err(too_large("the file", most));
+    }
+    if !is_a_form {
+        let name = name.ok_or_else(|| {
+            Fault::usage("the file needs a name").hint("send a form, or add ?name=sales.csv")
+        })?;
+        let upload =
+            Upload::receive(&call.engine, &name, request.into_body().into_data_stream()).await?;
+        return Ok((StatusCode::CREATED, Json(upload)));
+    }
+    let mut form =
+        Multipart::from_request(request, &()).await.map_err(|why| Fault::usage(why.body_text()))?;
+    let mut kept = None::<Upload>;
+    let refusal = loop {
+        match form.next_field().await {
+            Err(why) => {
+                break Fault::usage(format!("the form cannot be read: {}", why.body_text()));
+            }
+            Ok(None) => {
+                let upload = kept.ok_or_else(|| Fault::usage("the form has no file"))?;
+                return Ok((StatusCode::CREATED, Json(upload)));
+            }
+            Ok(Some(field)) if field.file_name().is_none() => {}
+            Ok(Some(_)) if kept.is_some() => {
+                break Fault::usage("the form has several files: send each by itself");
+            }
+            Ok(Some(field)) => {
+                let name = name.as_deref().or(field.file_name()).unwrap_or_default().to_owned();
+                kept = Some(Upload::receive(&call.engine, &name, field).await?);
+            }
+        }
+    };
+    kept.iter().try_for_each(Upload::delete).and(Err(refusal))
+}
+
+/// This token's uploads, newest first.
+#[utoipa::path(get, path = "/v1/files", tag = "files", responses((status = 200, body = Files)))]
+pub(crate) async fn list_files(client: Client) -> Reply<Files> {
+    Ok(Json(Files { files: Upload::all(&client.view(WORKING)?).await? }))
+}
+
+/// One upload.
+#[utoipa::path(get, path = "/v1/files/{id}", tag = "files", params(("id" = String, Path)), responses((status = 200, body = Upload)))]
+pub(crate) async fn show_file(client: Client, InPath(id): InPath<String>) -> Reply<Upload> {
+    Upload::find(&client.view(WORKING)?, &id).map(Json)
+}
+
+/// An upload's bytes.
+#[utoipa::path(get, path = "/v1/files/{id}/content", tag = "files", params(("id" = String, Path)),
+    responses((status = 200, content_type = "application/octet-stream")))]
+pub(crate) async fn download_file(client: Client, InPath(id): InPath<String>) -> Outcome<Response> {
+    let Upload { name, path, .. } = Upload::find(&client.view(WORKING)?, &id)?;
+    let file = tokio::fs::File::open(path).await.context(Storage, "cannot read the file")?;
+    Ok(download(
+        &name,
+        "application/octet-stream",
+        axum::body::Body::from_stream(ReaderStream::new(file)),
+    ))
+}
+
+/// Delete an upload.
+#[utoipa::path(delete, path = "/v1/files/{id}", tag = "files", params(("id" = String, Path)), responses((status = 204)))]
+pub(crate) async fn delete_file(client: Client, InPath(id): InPath<String>) -> Outcome<StatusCode> {
+    Upload::find(&client.view(WORKING)?, &id)?.delete().map(|()| StatusCode::NO_CONTENT)
+}
+
+/// How files or a database are read: tables, columns, types, and what was skipped.
+#[utoipa::path(post, path = "/v1/inspect", tag = "files", request_body = InspectBody, responses((status = 200, body = Inspection)))]
+pub(crate) async fn inspect(client: Client, Body(body): Body<InspectBody>) -> Reply<Inspection> {
+    let mut call = client.call(WORKING)?;
+    let inputs = body.1.agree(&mut call, false)?.inputs;
+    call.work(|call| async move { Ok(call.engine.inspect(&inputs, VALUES_SHOWN).await?) })
+        .await
+        .map(Json)
+}

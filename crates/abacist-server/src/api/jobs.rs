@@ -1,0 +1,151 @@
+use super::{ask::AskBody, exec::ExecBody};
+use crate::{
+    call::{Call, Client, WORKING},
+    extract::{Body, InPath, parse},
+    fault::{Fault, Outcome, Reply},
+    terms::Showing,
+    to_json,
+};
+use abacist_engine::{Question, Script, new_id};
+use abacist_store::{JobRecord, JobStatus, NewJob};
+use abacist_types::{ErrorKind, Result, Run, content_hash};
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+use utoipa::ToSchema;
+
+pub(crate) const KINDS: [&str; 2] = ["exec", "ask"];
+const LONGEST_KEY: usize = 255;
+
+/// One of the two.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JobBody {
+    exec: Option<ExecBody>,
+    ask: Option<AskBody>,
+    /// In place of the header.
+    idempotency_key: Option<String>,
+}
+
+pub(crate) enum Work {
+    Exec(Script),
+    Ask(Question),
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct JobState {
+    id: String,
+    status: JobStatus,
+    created_at: jiff::Timestamp,
+    /// Once it is done: what `/v1/exec` or `/v1/ask` would have sent, an error included.
+    #[schema(value_type = Option<Object>)]
+    output: Option<Box<RawValue>>,
+}
+
+impl JobBody {
+    pub async fn prepare(self, call: &mut Call) -> Outcome<(Work, Showing)> {
+        match (self.exec, self.ask) {
+            (Some(exec), None) => {
+                exec.prepare(call).map(|(script, showing)| (Work::Exec(script), showing))
+            }
+            (None, Some(ask)) if ask.0.stream => Err(Fault::usage("a job is not streamed")),
+            (None, Some(ask)) => {
+                ask.prepare(call).await.map(|(question, showing)| (Work::Ask(question), showing))
+            }
+            _ => Err(Fault::usage("a job has either exec or ask")),
+        }
+    }
+}
+
+impl Work {
+    pub fn is_a_question(&self) -> bool {
+        matches!(self, Self::Ask(_))
+    }
+
+    pub async fn run(self, call: &Call) -> Result<Run> {
+        match self {
+            Self::Exec(script) => call.engine.exec(script).await,
+            Self::Ask(question) => call.engine.ask(&question).await,
+        }
+    }
+}
+
+impl From<JobRecord> for JobState {
+    fn from(JobRecord { id, status, created_at, output, .. }: JobRecord) -> Self {
+        Self {
+            id,
+            status,
+            created_at,
+            output: output.and_then(|json| RawValue::from_string(json).ok()),
+        }
+    }
+}
+
+/// Accept a program or a question, and do it even if the server is killed first.
+#[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobBody,
+    params(("Idempotency-Key" = Option<String>, Header, description = "The same key and body give the same job")),
+    responses((status = 202, body = JobState)))]
+pub(crate) async fn submit_job(
+    client: Client,
+    headers: HeaderMap,
+    Body(mut json): Body<Value>,
+) -> Outcome<(StatusCode, Json<JobState>)> {
+    let (mut call, mut body) =
+        (client.plan(WORKING)?, parse::<JobBody>(json.clone()).map_err(Fault::usage)?);
+    let in_header =
+        headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into());
+    let key = in_header.or(body.idempotency_key.take()).filter(|key: &String| !key.is_empty());
+    if key.as_ref().is_some_and(|key| key.len() > LONGEST_KEY) {
+        return Err(Fault::usage(format!("an idempotency key takes up to {LONGEST_KEY} bytes")));
+    }
+    // The order of its fields does not make it another request.
+    json.sort_all_objects();
+    let (request, id) = (to_json(&json)?, new_id()?);
+    let (request_sha256, store) = (content_hash(&request), call.engine.store().clone());
+    // It may have spent the budget, or lost its file, since it was first accepted.
+    let mut job = match &key {
+        Some(key) => store.job_with_key(key).await?,
+        None => None,
+    };
+    let most = call.client.app.settings().max_jobs;
+    if job.is_none() {
+        let kind = KINDS[usize::from(body.prepare(&mut call).await?.0.is_a_question())];
+        let new = NewJob {
+            id: &id,
+            key: key.as_deref(),
+            kind,
+            request: &request,
+            request_sha256: &request_sha256,
+        };
+        job = store.add_job(new, most).await?;
+        call.client.app.workers.wake();
+    }
+    match job {
+        None => Err(Fault::busy(format!("this token has {most} jobs queued already"))),
+        Some(job) if job.request_sha256 != request_sha256 => Err(Fault::conflict(format!(
+            "that idempotency key belongs to the job {}, which has another body",
+            job.id
+        ))),
+        Some(job) => Ok((StatusCode::ACCEPTED, Json(job.into()))),
+    }
+}
+
+/// Where a job stands, and its output.
+#[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = String, Path)), responses((status = 200, body = JobState)))]
+pub(crate) async fn show_job(client: Client, InPath(id): InPath<String>) -> Reply<JobState> {
+    let job = client.view(WORKING)?.store().job(&id).await?;
+    job.map(|job| Json(job.into())).ok_or_else(|| Fault::no_such("job", &id))
+}
+
+/// Cancel a job, unless it is done. Its record stays.
+#[utoipa::path(delete, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = String, Path)), responses((status = 200, body = JobState)))]
+pub(crate) async fn cancel_job(client: Client, InPath(id): InPath<String>) -> Reply<JobState> {
+    let output = to_json(&Fault::from(ErrorKind::Interrupted.error("the job was cancelled")))?;
+    client.view(WORKING)?.store().cancel_job(&id, &output).await?;
+    let state = show_job(client.clone(), InPath(id.clone())).await?;
+    client.app.workers.interrupt(&id);
+    Ok(state)
+}

@@ -1,0 +1,49 @@
+//! abacist's own API.
+
+pub(crate) mod ask;
+pub(crate) mod exec;
+pub(crate) mod files;
+mod flows;
+pub(crate) mod jobs;
+pub(crate) mod recipes;
+mod records;
+mod reviews;
+mod runs;
+mod sessions;
+pub(crate) mod status;
+
+pub(crate) use records::{Answered, Executed};
+
+use crate::routes::Routes;
+use utoipa_axum::routes;
+
+pub(crate) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(ask::ask))
+        .routes(routes!(exec::exec))
+        .routes(routes!(jobs::submit_job))
+        .routes(routes!(jobs::show_job, jobs::cancel_job))
+        .routes(routes!(files::upload_file, files::list_files))
+        .routes(routes!(files::show_file, files::delete_file))
+        .routes(routes!(files::download_file))
+        .routes(routes!(files::inspect))
+        .routes(routes!(sessions::name_a_session, sessions::list_sessions))
+        .routes(routes!(sessions::show_session, sessions::delete_session))
+        .routes(routes!(sessions::undo_turn))
+        .routes(routes!(recipes::save_recipe, recipes::list_recipes))
+        .routes(routes!(recipes::show_recipe, recipes::delete_recipe))
+        .routes(routes!(recipes::run_recipe))
+        .routes(routes!(flows::run_flow))
+        .routes(routes!(runs::list_runs))
+        .routes(routes!(runs::show_run))
+        .routes(routes!(runs::download_result))
+        .routes(routes!(runs::download_artifact))
+        .routes(routes!(runs::replay_run))
+        .routes(routes!(runs::apply_run))
+        .routes(routes!(reviews::rate_run))
+        .routes(routes!(reviews::list_reviews))
+        .routes(routes!(reviews::show_review, reviews::decide_review))
+        .routes(routes!(status::stats))
+        .routes(routes!(status::about))
+        .routes(routes!(status::metrics))
+}

@@ -1,0 +1,155 @@
+use super::Executed;
+use crate::{
+    access::Scope,
+    call::{Client, WORKING, find_run},
+    extract::{Body, InPath},
+    fault::{Fault, Outcome, Reply},
+    is_plain,
+    terms::{Agreed, With, parameters},
+};
+use abacist_engine::{Engine, RecipeSummary};
+use abacist_types::{Context, ErrorKind::Storage};
+use axum::{Json, http::StatusCode};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, fs, path::PathBuf};
+use utoipa::ToSchema;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SaveRecipe {
+    /// The id of a run that gave an answer, or `last`.
+    #[schema(example = "last")]
+    run: String,
+    /// Up to 64 letters, digits and `._-`.
+    #[schema(example = "monthly")]
+    name: String,
+    /// Replace a recipe of that name.
+    #[serde(default)]
+    force: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RunRecipe {
+    /// Its parameters.
+    #[serde(default)]
+    set: BTreeMap<String, serde_json::Value>,
+}
+
+type RunRecipeBody = With<RunRecipe>;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct NamedRecipe {
+    name: String,
+    #[serde(flatten)]
+    recipe: RecipeSummary,
+    /// What you should know about it, when it is saved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+    /// Its file, where one recipe is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Recipes {
+    recipes: Vec<NamedRecipe>,
+    /// Why each other file cannot be read, by its name.
+    unreadable: BTreeMap<String, String>,
+}
+
+/// The engine would take any other name for a path.
+fn place(engine: &Engine, name: &str) -> Option<PathBuf> {
+    engine.recipe_path(name).ok().filter(|_| is_plain(name) && !name.ends_with(".toml"))
+}
+
+pub(crate) fn existing(engine: &Engine, name: &str) -> Outcome<PathBuf> {
+    place(engine, name).filter(|path| path.is_file()).ok_or_else(|| Fault::no_such("recipe", name))
+}
+
+pub(crate) fn all(engine: &Engine) -> Recipes {
+    let mut all = Recipes { recipes: Vec::new(), unreadable: BTreeMap::new() };
+    for (name, recipe) in engine.recipes() {
+        match recipe {
+            Ok(recipe) => {
+                all.recipes.push(NamedRecipe { name, recipe, notes: Vec::new(), text: None })
+            }
+            Err(error) => _ = all.unreadable.insert(name, error.message),
+        }
+    }
+    all
+}
+
+/// Keep a run's program, to run on new data with no model.
+#[utoipa::path(post, path = "/v1/recipes", tag = "recipes", request_body = SaveRecipe, responses((status = 201, body = NamedRecipe)))]
+pub(crate) async fn save_recipe(
+    client: Client,
+    Body(SaveRecipe { run, name, force }): Body<SaveRecipe>,
+) -> Outcome<(StatusCode, Json<NamedRecipe>)> {
+    let engine = client.view(WORKING)?;
+    let no_name = || {
+        Fault::usage(
+            "a recipe's name takes up to 64 letters, digits and ._-, and does not end in .toml",
+        )
+    };
+    if place(&engine, &name).ok_or_else(no_name)?.exists() && !force {
+        return Err(Fault::conflict(format!("there is a recipe {name:?} already"))
+            .hint("choose another name, or set force"));
+    }
+    let (recipe, notes) = engine.save_recipe(&find_run(&engine, &run).await?, &name, force).await?;
+    Ok((StatusCode::CREATED, Json(NamedRecipe { name, recipe, notes, text: None })))
+}
+
+/// This token's recipes.
+#[utoipa::path(get, path = "/v1/recipes", tag = "recipes", responses((status = 200, body = Recipes)))]
+pub(crate) async fn list_recipes(client: Client) -> Reply<Recipes> {
+    Ok(Json(all(&client.view(WORKING)?)))
+}
+
+/// One recipe, with its file.
+#[utoipa::path(get, path = "/v1/recipes/{name}", tag = "recipes", params(("name" = String, Path)), responses((status = 200, body = NamedRecipe)))]
+pub(crate) async fn show_recipe(
+    client: Client,
+    InPath(name): InPath<String>,
+) -> Reply<NamedRecipe> {
+    let engine = client.view(WORKING)?;
+    let text = fs::read(existing(&engine, &name)?).context(Storage, "cannot read the recipe")?;
+    let recipe =
+        engine.recipes().remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
+    Ok(Json(NamedRecipe {
+        name,
+        recipe,
+        notes: Vec::new(),
+        text: Some(String::from_utf8_lossy(&text).into()),
+    }))
+}
+
+/// Delete a recipe.
+#[utoipa::path(delete, path = "/v1/recipes/{name}", tag = "recipes", params(("name" = String, Path)), responses((status = 204)))]
+pub(crate) async fn delete_recipe(
+    client: Client,
+    InPath(name): InPath<String>,
+) -> Outcome<StatusCode> {
+    fs::remove_file(existing(&client.view(WORKING)?, &name)?)
+        .context(Storage, "cannot delete the recipe")?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Run a recipe, with no model.
+#[utoipa::path(post, path = "/v1/recipes/{name}/run", tag = "recipes", params(("name" = String, Path)),
+    request_body = RunRecipeBody, responses((status = 200, body = Executed)))]
+pub(crate) async fn run_recipe(
+    client: Client,
+    InPath(name): InPath<String>,
+    Body(With(own, terms)): Body<RunRecipeBody>,
+) -> Reply<Executed> {
+    let mut call = client.call(&[Scope::Exec])?;
+    existing(&call.engine, &name)?;
+    let Agreed { inputs, wanted, showing } = terms.agree(&mut call, false)?;
+    call.work(|call| async move {
+        let run = call.engine.run_recipe(&name, inputs, &parameters(own.set), wanted).await?;
+        Executed::of(&call, &run, &showing)
+    })
+    .await
+    .map(Json)
+}

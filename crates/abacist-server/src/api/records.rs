@@ -1,0 +1,98 @@
+//! What a reply says of a run.
+
+use crate::{
+    call::Call,
+    fault::{Fault, Outcome},
+    terms::Showing,
+};
+use abacist_types::{Answer, Artifact, Execution, Failure, FailureKind, Run, Value};
+use axum::{
+    http::header,
+    response::{IntoResponse, Response},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+/// What came of a program. Its failure is in `error`.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Executed {
+    /// That of its run.
+    pub id: String,
+    #[serde(flatten)]
+    pub execution: Execution,
+    pub session: Option<String>,
+    /// Whether it has writes that wait to be applied.
+    pub staged: bool,
+    /// The value in the `format`, or the sentence, that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered: Option<String>,
+}
+
+/// What came of a question or a flow.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Answered {
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// The value in the `format`, or the sentence, that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered: Option<String>,
+    /// The model's plan, as the text of a flow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+}
+
+pub(crate) fn link(artifacts: &mut [Artifact], run: &str) {
+    for file in artifacts {
+        file.url =
+            Some(format!("/v1/runs/{run}/artifacts/{}", utf8_percent_encode(&file.name, ESCAPED)));
+    }
+}
+
+/// The work is done by now, so a value that cannot be rendered is still given.
+fn rendered(call: &Call, showing: &Showing, value: Option<&Value>) -> Option<String> {
+    showing.render(value).inspect_err(|error| call.warn(error.message.clone())).ok()?
+}
+
+impl Executed {
+    pub fn of(call: &Call, run: &Run, showing: &Showing) -> Outcome<Self> {
+        Fault::check(run)?;
+        let mut execution = run.execution()?.clone();
+        if let (Some((abacist_types::Outcome::Failed(setback), _)), None) =
+            (run.outcome(), &execution.error)
+        {
+            execution.fail(Failure::new(FailureKind::Runtime, "NoValue", setback.to_string()));
+        }
+        let rendered = rendered(call, showing, execution.result.as_ref());
+        link(&mut execution.artifacts, &run.id);
+        execution.warnings.extend(call.take_warnings());
+        let session = run.session().map(String::from);
+        Ok(Self { id: run.id.clone(), execution, session, staged: run.is_staged(), rendered })
+    }
+}
+
+impl Answered {
+    pub fn of(call: &Call, run: &Run, showing: &Showing) -> Outcome<Self> {
+        Fault::check(run)?;
+        let mut answered = Self::recorded(run);
+        answered.rendered = rendered(call, showing, answered.answer.result.as_ref());
+        answered.answer.warnings.extend(call.take_warnings());
+        Ok(answered)
+    }
+
+    pub fn recorded(run: &Run) -> Self {
+        let mut answer = Answer::from(run);
+        link(&mut answer.artifacts, &run.id);
+        Self { answer, rendered: None, plan: run.plan().map(String::from) }
+    }
+}
+
+/// A browser saves it, and does not show it. The gate's headers keep it from running even so.
+pub(crate) fn download(name: &str, media_type: &str, content: impl IntoResponse) -> Response {
+    let name = utf8_percent_encode(name.rsplit('/').next().unwrap_or(name), ESCAPED);
+    let disposition = format!("attachment; filename*=UTF-8''{name}");
+    ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], content)
+        .into_response()
+}

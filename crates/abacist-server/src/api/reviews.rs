@@ -1,0 +1,147 @@
+use super::Answered;
+use crate::{
+    access::Scope,
+    call::{Client, find_run},
+    extract::{Body, InPath, InQuery},
+    fault::{Fault, Outcome, Reply},
+    terms::{Showing, database_of},
+};
+use abacist_engine::{Engine, Review, Ruling};
+use abacist_types::{ErrorKind, Program};
+use axum::Json;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rating {
+    Right,
+    Wrong,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RateRun {
+    rating: Rating,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Rated {
+    id: String,
+    rating: Rating,
+    /// Whether it is now a worked example, for this token's questions.
+    example: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Which {
+    /// Those that are decided too.
+    all: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Reviews {
+    reviews: Vec<Review>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Choice {
+    Accept,
+    Edit,
+    Reject,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Decide {
+    decision: Choice,
+    /// To accept: its number, from 1. It can be left out where there is only one.
+    candidate: Option<usize>,
+    /// To edit.
+    program: Option<Program>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Ruled {
+    /// It still waits if an edited program failed.
+    review: Review,
+    answer: Option<Answered>,
+}
+
+async fn find(engine: &Engine, id: &str) -> Outcome<Review> {
+    let id = if id == "last" { id.into() } else { find_run(engine, id).await?.id };
+    engine.review(&id).await.map_err(|error| match error.kind {
+        ErrorKind::Usage => Fault::no_such("review", &id),
+        _ => error.into(),
+    })
+}
+
+/// Say whether an answer was right. If so it becomes a worked example, and if not it is never reused.
+#[utoipa::path(post, path = "/v1/runs/{id}/rating", tag = "runs", params(("id" = String, Path, example = "last")),
+    request_body = RateRun, responses((status = 200, body = Rated)))]
+pub(crate) async fn rate_run(
+    client: Client,
+    InPath(id): InPath<String>,
+    Body(RateRun { rating }): Body<RateRun>,
+) -> Reply<Rated> {
+    let engine = client.view(&[Scope::Review])?;
+    let run = find_run(&engine, &id).await?;
+    Ok(Json(Rated {
+        example: engine.rate(&run, rating == Rating::Right).await?,
+        id: run.id,
+        rating,
+    }))
+}
+
+/// The questions that wait for a person, oldest first.
+#[utoipa::path(get, path = "/v1/reviews", tag = "reviews", params(Which), responses((status = 200, body = Reviews)))]
+pub(crate) async fn list_reviews(
+    client: Client,
+    InQuery(Which { all }): InQuery<Which>,
+) -> Reply<Reviews> {
+    Ok(Json(Reviews {
+        reviews: client.view(&[Scope::Review])?.reviews(all.unwrap_or(false)).await?,
+    }))
+}
+
+/// One review, with its candidates.
+#[utoipa::path(get, path = "/v1/reviews/{id}", tag = "reviews", params(("id" = String, Path, example = "last")), responses((status = 200, body = Review)))]
+pub(crate) async fn show_review(client: Client, InPath(id): InPath<String>) -> Reply<Review> {
+    find(&client.view(&[Scope::Review])?, &id).await.map(Json)
+}
+
+/// Accept a candidate, give a program of your own, or reject them all.
+#[utoipa::path(post, path = "/v1/reviews/{id}", tag = "reviews", params(("id" = String, Path, example = "last")),
+    request_body = Decide, responses((status = 200, body = Ruled)))]
+pub(crate) async fn decide_review(
+    client: Client,
+    InPath(id): InPath<String>,
+    Body(body): Body<Decide>,
+) -> Reply<Ruled> {
+    let work = client.call(&[Scope::Review])?.work(|call| async move {
+        let review = find(&call.engine, &id).await?;
+        if review.decision.is_some() {
+            return Err(Fault::conflict(format!("{} has been decided already", review.id)));
+        }
+        let ruling = match (body.decision, body.program) {
+            (Choice::Accept, None) => Ruling::Accept(body.candidate),
+            (Choice::Reject, None) => Ruling::Reject,
+            (Choice::Edit, Some(program)) => {
+                call.client.token.needs(&[Scope::Exec])?;
+                Ruling::Edit(
+                    program,
+                    database_of(&call, &find_run(&call.engine, &review.id).await?, false)?,
+                )
+            }
+            _ => {
+                return Err(Fault::usage("edit takes a program, and the other decisions take none"));
+            }
+        };
+        let run = call.engine.decide(&review, ruling).await?;
+        let answer = run.map(|run| Answered::of(&call, &run, &Showing::default())).transpose()?;
+        Ok(Ruled { review: find(&call.engine, &review.id).await?, answer })
+    });
+    work.await.map(Json)
+}

@@ -1,0 +1,179 @@
+use super::{Answered, Executed, records::download};
+use crate::{
+    access::Scope,
+    call::{Client, find_run},
+    extract::{InPath, InQuery},
+    fault::{Fault, Outcome, Reply},
+    terms::{Showing, may_repeat},
+};
+use abacist_engine::{Format, Replay, RunSummary, one_of, render};
+use abacist_store::RunFilter;
+use abacist_types::{Step, Timing, Usage, Value};
+use axum::{Json, response::Response};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+const MOST_LISTED: u32 = 1000;
+/// Whoever may make a run may fetch what it made.
+const FETCHING: &[Scope] = &[Scope::Runs, Scope::Exec, Scope::Ask];
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Search {
+    /// By default, 50.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<u32>,
+    /// The `next` of the page before.
+    before: Option<String>,
+    /// Text in the id, or in the first 200 characters of the question, the program or the value.
+    q: Option<String>,
+    /// `ask`, `exec` or `flow`.
+    command: Option<String>,
+    /// `answered`, `ok`, `abstained`, `failed`, `interrupted` or `unfinished`.
+    status: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Runs {
+    runs: Vec<RunSummary>,
+    /// The `before` of the next page, if there is one.
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct RunRecord {
+    id: String,
+    started_at: jiff::Timestamp,
+    status: &'static str,
+    result: Option<Value>,
+    usage: Usage,
+    timing: Option<Timing>,
+    /// As it was rated.
+    is_right: Option<bool>,
+    /// Whether it has writes that can still be applied.
+    awaits_apply: bool,
+    summary: Answered,
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Rendering {
+    /// `text`, `json`, `csv`, `markdown`, `yaml`, `toml`, `xml`, `html`, `hcl` or `xlsx`.
+    format: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Applied {
+    /// What came of each program that had writes.
+    runs: Vec<Executed>,
+}
+
+/// This token's runs, newest first.
+#[utoipa::path(get, path = "/v1/runs", tag = "runs", params(Search), responses((status = 200, body = Runs)))]
+pub(crate) async fn list_runs(client: Client, InQuery(search): InQuery<Search>) -> Reply<Runs> {
+    let (engine, limit) = (client.view(&[Scope::Runs])?, search.limit.unwrap_or(50));
+    if !(1..=MOST_LISTED).contains(&limit) {
+        return Err(Fault::usage(format!("limit must be 1 to {MOST_LISTED}")));
+    }
+    let [before, text, command, status] =
+        [&search.before, &search.q, &search.command, &search.status]
+            .map(|given| given.as_deref().filter(|text| !text.is_empty()));
+    let mut runs = engine
+        .store()
+        .search(RunFilter { prefix: "", before, text, command, status, limit: limit + 1 })
+        .await?;
+    let has_more = runs.len() > limit as usize;
+    runs.truncate(limit as usize);
+    Ok(Json(Runs { next: runs.last().filter(|_| has_more).map(|run| run.id.clone()), runs }))
+}
+
+/// Every step of one run. `last` is the newest.
+#[utoipa::path(get, path = "/v1/runs/{id}", tag = "runs", params(("id" = String, Path, example = "last")), responses((status = 200, body = RunRecord)))]
+pub(crate) async fn show_run(client: Client, InPath(id): InPath<String>) -> Reply<RunRecord> {
+    let engine = client.view(&[Scope::Runs])?;
+    let run = find_run(&engine, &id).await?;
+    let (outcome, timing) = run.outcome().unzip();
+    Ok(Json(RunRecord {
+        status: outcome.map_or("unfinished", |outcome| outcome.status()),
+        result: outcome.and_then(|outcome| outcome.value()).cloned(),
+        usage: run.usage(),
+        is_right: engine.store().rating(&run.id).await?,
+        awaits_apply: !engine.awaiting_apply(&run).await?.is_empty(),
+        summary: Answered::recorded(&run),
+        timing,
+        id: run.id,
+        started_at: run.started_at,
+        steps: run.steps,
+    }))
+}
+
+/// A run's value, as a file.
+#[utoipa::path(get, path = "/v1/runs/{id}/result", tag = "runs", params(("id" = String, Path, example = "last"), Rendering),
+    responses((status = 200, content_type = "*/*")))]
+pub(crate) async fn download_result(
+    client: Client,
+    InPath(id): InPath<String>,
+    InQuery(Rendering { format }): InQuery<Rendering>,
+) -> Outcome<Response> {
+    let run = find_run(&client.view(FETCHING)?, &id).await?;
+    let format = format.as_deref().map(one_of).transpose();
+    let format = format
+        .map_err(|takes| Fault::usage(format!("format must be {takes}")))?
+        .unwrap_or_default();
+    let value = run.outcome().and_then(|(outcome, _)| outcome.value());
+    let content = render(value.ok_or_else(|| Fault::no_such("value in the run", &id))?, format)?;
+    let name = match format {
+        Format::Text => "result.txt".into(),
+        Format::Markdown => "result.md".into(),
+        other => format!("result.{other}"),
+    };
+    Ok(download(&name, mime_guess::from_path(&name).first_raw().unwrap_or("text/plain"), content))
+}
+
+/// A file that the run's program made.
+#[utoipa::path(get, path = "/v1/runs/{id}/artifacts/{name}", tag = "runs", params(("id" = String, Path), ("name" = String, Path)),
+    responses((status = 200, content_type = "*/*")))]
+pub(crate) async fn download_artifact(
+    client: Client,
+    InPath((id, name)): InPath<(String, String)>,
+) -> Outcome<Response> {
+    let engine = client.view(FETCHING)?;
+    let run = find_run(&engine, &id).await?;
+    let file = run
+        .last_execution()
+        .and_then(|(_, execution)| execution.artifacts.iter().find(|file| file.name == name));
+    let file = file.ok_or_else(|| Fault::no_such("file", &name))?;
+    Ok(download(&file.name, &file.media_type, engine.store().blob(&file.sha256).await?))
+}
+
+/// Run its program again with no model, and say whether the value is the same.
+#[utoipa::path(post, path = "/v1/runs/{id}/replay", tag = "runs", params(("id" = String, Path, example = "last")), responses((status = 200, body = Replay)))]
+pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Reply<Replay> {
+    client.token.needs(&[Scope::Runs])?;
+    let work = client.call(&[Scope::Exec])?.work(|call| async move {
+        let run = find_run(&call.engine, &id).await?;
+        let mut replay =
+            call.engine.replay(&run, may_repeat(&call, &run, false).await?.as_deref()).await?;
+        replay.replayed.warnings.extend(call.take_warnings());
+        Ok(replay)
+    });
+    work.await.map(Json)
+}
+
+/// Make the writes that its program staged, at most once.
+#[utoipa::path(post, path = "/v1/runs/{id}/apply", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Applied)))]
+pub(crate) async fn apply_run(client: Client, InPath(id): InPath<String>) -> Reply<Applied> {
+    let work = client.call(crate::call::WORKING)?.work(|call| async move {
+        let mut runs = Vec::new();
+        for staged in call.engine.to_apply(find_run(&call.engine, &id).await?).await? {
+            let applied = call
+                .engine
+                .apply(&staged, may_repeat(&call, &staged, true).await?.as_deref())
+                .await?;
+            runs.push(Executed::of(&call, &applied, &Showing::default())?);
+        }
+        Ok(Applied { runs })
+    });
+    work.await.map(Json)
+}

@@ -1,0 +1,99 @@
+//! What all requests share.
+
+use crate::{
+    access::{Admission, Keyring},
+    jobs::Workers,
+    locked,
+    sessions::LiveSessions,
+    telemetry::{Metrics, Traces},
+};
+use abacist_engine::{Engine, Front, ServerSettings, Settings};
+use abacist_types::{Event, Observer, Result};
+use serde::Serialize;
+use std::sync::{Arc, Mutex};
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use utoipa::ToSchema;
+
+/// Nobody reads a server's notices in time, so its isolation never steps down by itself.
+const SERVER: Front = Front { spares: 2, is_attended: false };
+
+/// A download or an installation that is under way.
+#[derive(Clone, Serialize, ToSchema)]
+pub(crate) struct Progress {
+    task: String,
+    bytes_done: Option<u64>,
+    bytes_due: Option<u64>,
+}
+
+pub(crate) struct App {
+    pub engine: Engine,
+    pub keyring: Keyring,
+    pub sessions: LiveSessions,
+    pub workers: Workers,
+    pub metrics: Arc<Metrics>,
+    pub traces: Traces,
+    pub progress: Arc<Mutex<Option<Progress>>>,
+    /// One for each request that works.
+    pub slots: Arc<Semaphore>,
+    /// All work, so that the server can wait for it.
+    pub tasks: TaskTracker,
+}
+
+impl App {
+    pub async fn open(settings: Settings, admission: &Admission) -> Result<Arc<Self>> {
+        let progress = Arc::new(Mutex::new(None));
+        let shown = progress.clone();
+        let observer = Observer::new(move |event| match event {
+            Event::Notice(text) => tracing::info!("{text}"),
+            Event::Progress { task, bytes } => {
+                let (bytes_done, bytes_due) = bytes.unzip();
+                let earlier =
+                    locked(&shown).replace(Progress { task: task.into(), bytes_done, bytes_due });
+                if earlier.is_none_or(|earlier| earlier.task != task) {
+                    tracing::info!("{task}");
+                }
+            }
+            Event::ProgressEnded => *locked(&shown) = None,
+            _ => {}
+        });
+        let (server, engine) =
+            (settings.server.clone(), Engine::open(settings, SERVER, observer).await?);
+        Ok(Arc::new(Self {
+            keyring: Keyring::new(engine.store().clone(), admission, &server.offer),
+            sessions: LiveSessions::new(&server),
+            workers: Workers::new()?,
+            metrics: Arc::new(Metrics::new()),
+            traces: Traces::from_the_environment()?,
+            slots: Arc::new(Semaphore::new(server.max_requests)),
+            tasks: TaskTracker::new(),
+            engine,
+            progress,
+        }))
+    }
+
+    pub fn settings(&self) -> &ServerSettings {
+        &self.engine.settings().server
+    }
+
+    /// What a server does beside its requests. It never ends.
+    pub async fn keep_house(&self) {
+        let warm = async {
+            if let Err(error) = self.engine.warm().await {
+                tracing::error!(hint = error.hint, "Python cannot run: {error}");
+            }
+        };
+        tokio::join!(warm, self.sessions.evict_the_idle());
+    }
+
+    /// Waits for the work under way, and after the `drain` setting interrupts it.
+    pub async fn drain(&self) {
+        self.tasks.close();
+        if tokio::time::timeout(self.settings().drain, self.tasks.wait()).await.is_err() {
+            tracing::warn!(tasks = self.tasks.len(), "interrupting the work that is left");
+            self.engine.interruption().cancel_for_good();
+            self.tasks.wait().await;
+        }
+        self.sessions.flush().await;
+    }
+}

@@ -1,0 +1,205 @@
+//! A request that has passed the gate, and the work that it starts.
+
+use crate::{
+    access::{Scope, Token},
+    app::App,
+    fault::{Fault, Outcome},
+    locked,
+    telemetry::RunTrace,
+};
+use abacist_engine::{Engine, Interruption, Session};
+use abacist_types::{Event, Observer, Run, Step};
+use axum::{extract::FromRequestParts, http::request::Parts};
+use futures::{
+    future::{BoxFuture, maybe_done},
+    stream::{self, BoxStream},
+};
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex, OnceLock},
+    task::Poll,
+};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+/// Any of these lets a token keep files and sessions.
+pub(crate) const WORKING: &[Scope] = &[Scope::Exec, Scope::Ask];
+
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub app: Arc<App>,
+    pub token: Arc<Token>,
+    pub trace: opentelemetry::Context,
+}
+
+impl<S: Sync> FromRequestParts<S> for Client {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Outcome<Self> {
+        parts.extensions.remove().ok_or_else(Fault::internal)
+    }
+}
+
+impl Client {
+    /// To read the token's own records, if it has any of `scopes`.
+    pub fn view(&self, scopes: &[Scope]) -> Outcome<Engine> {
+        self.token.needs(scopes)?;
+        Ok(self.app.engine.view(&self.token.name, Observer::silent()))
+    }
+
+    /// Likewise for work, which counts against the limits on concurrency.
+    pub fn call(self, scopes: &[Scope]) -> Outcome<Call> {
+        let most = self.app.settings().max_requests;
+        let full = |_| Fault::busy(format!("{most} requests are under way already"));
+        let mut call = self.plan(scopes)?;
+        let Self { app, token, .. } = &call.client;
+        call.slots =
+            [token.take_a_slot()?, Some(app.slots.clone().try_acquire_owned().map_err(full)?)];
+        Ok(call)
+    }
+
+    /// A call that only checks a request, and so counts against nothing.
+    pub fn plan(self, scopes: &[Scope]) -> Outcome<Call> {
+        self.token.needs(scopes)?;
+        let (trace, metrics) = (self.app.traces.for_runs(&self.trace), self.app.metrics.clone());
+        let watch = Arc::new(Watch { trace, warnings: Mutex::default(), stream: OnceLock::new() });
+        let (watching, token, logs) =
+            (watch.clone(), self.token.clone(), self.app.settings().logs_requests);
+        let observer = Observer::new(move |event| {
+            if let Event::Ended(run) = event {
+                metrics.count_run(run);
+                let status = run.outcome().map(|(outcome, _)| outcome.status());
+                logs.then(|| tracing::info!(run = run.id, status, token = token.name, "run"));
+            }
+            watching.see(event);
+        });
+        let engine = self.app.engine.view(&self.token.name, observer);
+        Ok(Call { engine, client: self, watch, slots: [None, None] })
+    }
+}
+
+/// What a stream carries.
+pub(crate) enum Update {
+    Step(Box<Step>),
+    Text(String),
+    Notice(String),
+}
+
+pub(crate) enum Streamed<T> {
+    Update(Update),
+    Done(Outcome<T>),
+}
+
+struct Watch {
+    trace: Option<RunTrace>,
+    warnings: Mutex<Vec<String>>,
+    /// It needs no bound: the run's own limits hold all that goes in.
+    stream: OnceLock<mpsc::UnboundedSender<Update>>,
+}
+
+impl Watch {
+    fn see(&self, event: Event) {
+        self.trace.iter().for_each(|trace| trace.see(event));
+        if let Event::Notice(text) = event {
+            locked(&self.warnings).push(text.into());
+        }
+        let Some(stream) = self.stream.get() else { return };
+        // Its reader may have gone.
+        let _ = match event {
+            Event::Step(step) => stream.send(Update::Step(step.clone().into())),
+            Event::ReplyText(text) if !text.is_empty() => stream.send(Update::Text(text.into())),
+            Event::Notice(text) => stream.send(Update::Notice(text.into())),
+            _ => Ok(()),
+        };
+    }
+}
+
+pub(crate) struct Call {
+    pub client: Client,
+    pub engine: Engine,
+    watch: Arc<Watch>,
+    slots: [Option<OwnedSemaphorePermit>; 2],
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.watch.trace.iter().for_each(RunTrace::end);
+    }
+}
+
+struct InterruptOnDrop(Interruption);
+
+impl Drop for InterruptOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel_for_good();
+    }
+}
+
+impl Call {
+    pub fn warn(&self, warning: String) {
+        locked(&self.watch.warnings).push(warning);
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut locked(&self.watch.warnings))
+    }
+
+    pub fn session(&self, name: &str) -> Outcome<Session> {
+        Ok(self.client.app.sessions.open(&self.engine, name)?)
+    }
+
+    /// For a call that may use a model.
+    pub async fn open_the_purse(&mut self) -> Outcome<()> {
+        let token = &self.client.token;
+        token.needs(&[Scope::Ask])?;
+        if !token.name.is_empty() {
+            self.engine.spend_within(token.rights.budget).await?;
+        }
+        Ok(())
+    }
+
+    /// Does the work in a task of its own. If the client goes, the work is interrupted and not
+    /// dropped, so that its run ends on the record.
+    pub fn work<T: Send + 'static, Working: Future<Output = Outcome<T>> + Send + 'static>(
+        self,
+        work: impl FnOnce(Self) -> Working,
+    ) -> BoxFuture<'static, Outcome<T>> {
+        let (guard, tasks) =
+            (InterruptOnDrop(self.engine.interruption()), self.client.app.tasks.clone());
+        let task = tasks.spawn(Box::pin(work(self)));
+        Box::pin(async move {
+            let _guard = guard;
+            task.await.unwrap_or_else(|_| Err(Fault::internal()))
+        })
+    }
+
+    /// Likewise, with what happens on the way.
+    pub fn stream<T: Send + 'static, Working: Future<Output = Outcome<T>> + Send + 'static>(
+        self,
+        work: impl FnOnce(Self) -> Working,
+    ) -> BoxStream<'static, Streamed<T>> {
+        let (sender, mut updates) = mpsc::unbounded_channel();
+        self.watch.stream.get_or_init(|| sender);
+        let (mut working, mut has_ended) = (maybe_done(self.work(work)), false);
+        Box::pin(stream::poll_fn(move |context| {
+            let is_done = has_ended || Pin::new(&mut working).poll(context).is_ready();
+            match updates.poll_recv(context) {
+                Poll::Ready(Some(update)) if !has_ended => {
+                    Poll::Ready(Some(Streamed::Update(update)))
+                }
+                _ if !is_done => Poll::Pending,
+                // Tokio may have paused a task that has read much.
+                _ if !has_ended && !updates.is_empty() => Poll::Pending,
+                _ => {
+                    has_ended = true;
+                    Poll::Ready(Pin::new(&mut working).take_output().map(Streamed::Done))
+                }
+            }
+        }))
+    }
+}
+
+pub(crate) async fn find_run(engine: &Engine, id: &str) -> Outcome<Run> {
+    let newest = if id == "last" { engine.runs(1).await?.pop() } else { None };
+    let run = engine.find_run(newest.as_ref().map_or(id, |run| &run.id)).await?;
+    run.ok_or_else(|| Fault::no_such("run", id))
+}

@@ -1,0 +1,141 @@
+//! The one shape of every error.
+
+use abacist_types::{Error, ErrorKind, Problem, Run, shorten};
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub(crate) type Outcome<T> = Result<T, Fault>;
+pub(crate) type Reply<T> = Outcome<Json<T>>;
+
+/// abacist could not do what was asked. A program's own failure is never one of these.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Fault {
+    /// Always `failed`.
+    status: &'static str,
+    /// Always null.
+    #[schema(value_type = Option<Object>)]
+    result: (),
+    pub error: Box<Problem>,
+    /// That of `error` again, where Piston's clients look for it.
+    message: String,
+    /// The run, if one had started.
+    pub id: Option<String>,
+    #[serde(skip)]
+    pub code: StatusCode,
+    #[serde(skip)]
+    retry_after: Option<u64>,
+}
+
+impl Fault {
+    pub fn new(code: StatusCode, kind: &str, message: impl Into<String>) -> Self {
+        let mut problem = Problem::default();
+        (problem.kind, problem.message) = (kind.into(), shorten(&message.into(), 2000));
+        Self::of(code, problem)
+    }
+
+    pub fn of(code: StatusCode, problem: Problem) -> Self {
+        let (message, retry_after) =
+            (problem.message.clone(), (code == StatusCode::TOO_MANY_REQUESTS).then_some(1));
+        Self {
+            status: "failed",
+            result: (),
+            error: problem.into(),
+            message,
+            id: None,
+            code,
+            retry_after,
+        }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "usage", message)
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+    }
+
+    pub fn no_such(what: &str, name: &str) -> Self {
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "not_found",
+            format!("there is no {what} {:?}", shorten(name, 80)),
+        )
+    }
+
+    pub fn too_large(message: String) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, "conflict", message)
+    }
+
+    pub fn busy(message: String) -> Self {
+        ErrorKind::Busy.error(message).into()
+    }
+
+    pub fn internal() -> Self {
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal",
+            "abacist has a bug: its log has the details",
+        )
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.error.hint = Some(hint.into());
+        self
+    }
+
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after: Some(seconds), ..self }
+    }
+
+    pub fn in_run(self, run: &Run) -> Self {
+        Self { id: Some(run.id.clone()), ..self }
+    }
+
+    /// What kept abacist from finishing `run`, if anything did.
+    pub fn check(run: &Run) -> Outcome<()> {
+        run.error().map_or(Ok(()), |error| Err(Self::from(error.clone()).in_run(run)))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let code = match error.kind {
+            ErrorKind::Usage => StatusCode::BAD_REQUEST,
+            ErrorKind::Budget => StatusCode::PAYMENT_REQUIRED,
+            ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Model => StatusCode::BAD_GATEWAY,
+            ErrorKind::Setup | ErrorKind::Interrupted => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::of(code, (&error).into())
+    }
+}
+
+impl IntoResponse for Fault {
+    fn into_response(self) -> Response {
+        let mut response = (self.code, Json(&self)).into_response();
+        let headers = response.headers_mut();
+        if let Some(seconds) = self.retry_after {
+            headers.insert(header::RETRY_AFTER, seconds.into());
+        }
+        if self.code == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        } else if self.code == StatusCode::BAD_GATEWAY {
+            // OpenAI's clients would try again what abacist has retried already.
+            headers.insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        // For the log.
+        response.extensions_mut().insert(self);
+        response
+    }
+}

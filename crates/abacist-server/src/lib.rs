@@ -1,0 +1,43 @@
+//! HTTP, MCP and other products' protocols, each thin over the engine.
+//!
+//! A request passes the gate (`access`), becomes a `Call` with a view of the engine that is its
+//! token's alone, and has its `Terms` checked against what the server offers.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod access;
+mod api;
+mod app;
+mod call;
+mod extract;
+mod fault;
+mod jobs;
+mod listen;
+mod mcp;
+mod protocols;
+mod routes;
+mod sessions;
+mod telemetry;
+mod terms;
+mod uploads;
+
+pub use access::{Admission, Rights, Scope, TokenSummary, create_token, list_tokens};
+pub use listen::Server;
+pub use mcp::serve_on_stdio;
+
+use abacist_types::{Context, ErrorKind, Result};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn to_json(record: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(record).context(ErrorKind::Storage, "cannot encode the record")
+}
+
+/// A name that is safe in a path, a URL and a log.
+fn is_plain(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    (1..=64).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_allowed)
+}

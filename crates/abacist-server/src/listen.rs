@@ -1,0 +1,141 @@
+//! Accepts connections, and drains them when told to stop.
+
+use crate::{access::Admission, app::App, jobs, routes::router, telemetry::start_logs};
+use abacist_engine::Settings;
+use abacist_types::{Context, ErrorKind::Setup, Result};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::GracefulShutdown,
+    service::TowerToHyperService,
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+use tracing_appender::non_blocking::WorkerGuard;
+
+/// For a request's head, and so also for a connection that is idle.
+const TIME_FOR_A_HEAD: Duration = Duration::from_secs(75);
+/// For the replies of work that was interrupted.
+const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(2);
+const MOST_DESCRIPTORS: u64 = 65_536;
+const HOUR: Duration = Duration::from_secs(3600);
+
+pub struct Server {
+    app: Arc<App>,
+    listener: TcpListener,
+    _logs: WorkerGuard,
+}
+
+impl Server {
+    pub async fn bind(settings: Settings, admission: &Admission, logs_json: bool) -> Result<Self> {
+        let address = settings.server.listen;
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(4096)
+        };
+        let listener = (listen().context(Setup, format_args!("cannot listen on {address}")))
+            .map_err(|error| error.or_hint("choose another with --listen"))?;
+        // The usual 1,024 would not hold a few hundred clients and their calls to a model.
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let wanted = maximum.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS);
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: current.map(|now| now.max(wanted)), maximum },
+        );
+        let logs = start_logs(logs_json);
+        Ok(Self { app: App::open(settings, admission).await?, listener, _logs: logs })
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        self.listener.local_addr().context(Setup, "cannot read the server's address")
+    }
+
+    /// Serves until `stop`, and then drains. `hurry` interrupts what is left at once.
+    pub async fn serve(self, stop: &CancellationToken, hurry: impl Future<Output = ()>) {
+        let Self { app, listener, _logs } = self;
+        // With no systemd, there is nobody to tell.
+        let _ = sd_notify::notify(&[NotifyState::Ready]);
+        tracing::info!(
+            address = listener.local_addr().ok().map(|own| own.to_string()),
+            "listening"
+        );
+        let drain = async {
+            let connections = GracefulShutdown::new();
+            let serve = async {
+                tokio::join!(accept(&app, listener, &connections), app.keep_house(), retain(&app))
+            };
+            tokio::join!(stop.run_until_cancelled(serve), jobs::take_all(&app, stop));
+            let _ = sd_notify::notify(&[NotifyState::Stopping]);
+            tracing::info!("draining");
+            let mut closed = Box::pin(connections.shutdown());
+            let patience = app.settings().drain;
+            // A request that is still arriving has no task yet.
+            let (in_time, ()) =
+                tokio::join!(tokio::time::timeout(patience, &mut closed), app.drain());
+            if in_time.is_err() {
+                app.engine.interruption().cancel_for_good();
+                let _ = tokio::time::timeout(TIME_FOR_LAST_WORDS, closed).await;
+            }
+            app.drain().await;
+        };
+        let hurried = async {
+            hurry.await;
+            app.engine.interruption().cancel_for_good();
+            tokio::time::sleep(TIME_FOR_LAST_WORDS).await;
+        };
+        tokio::select! {
+            () = drain => {}
+            () = hurried => {}
+            () = jobs::hold(&app) => {}
+        }
+        log_the_head(&app).await;
+        app.traces.close().await;
+    }
+}
+
+async fn accept(app: &Arc<App>, listener: TcpListener, connections: &GracefulShutdown) {
+    let (service, mut http) = (TowerToHyperService::new(router(app)), http1::Builder::new());
+    http.timer(TokioTimer::new()).header_read_timeout(TIME_FOR_A_HEAD).max_buf_size(64 << 10);
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                tokio::spawn(
+                    connections.watch(http.serve_connection(TokioIo::new(stream), service.clone())),
+                );
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Each hour, prunes by the `retention` setting.
+async fn retain(app: &App) {
+    loop {
+        if let Some(age) = app.settings().retention {
+            match app.engine.prune(jiff::Timestamp::now() - age).await {
+                Ok(runs) => tracing::info!(runs, "pruned"),
+                Err(error) => tracing::error!("cannot prune: {error}"),
+            }
+        }
+        log_the_head(app).await;
+        tokio::time::sleep(HOUR).await;
+    }
+}
+
+/// A log that is kept elsewhere then vouches for the trail up to here.
+async fn log_the_head(app: &App) {
+    if let Ok(head) = app.engine.store().head().await
+        && head.position > 0
+    {
+        tracing::info!(position = head.position, head = head.link, "audit trail");
+    }
+}

@@ -1,0 +1,122 @@
+//! MCP, on standard input and output and over streamable HTTP. It keeps no state of its own: a
+//! session is an argument of a tool.
+
+mod report;
+mod tools;
+
+use crate::{access::Admission, app::App, call::Client, fault::Fault, telemetry::start_logs};
+use abacist_engine::{Inputs, Settings};
+use abacist_types::{Context, ErrorKind, Result};
+use axum::http::request::Parts;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+use std::sync::Arc;
+use tools::Toolbox;
+
+const INSTRUCTIONS: &str = "Use run_code for any arithmetic, date, statistic or analysis of data: do not work it out yourself. \
+    Programs run in a sandbox with no network, unless one was granted.";
+
+#[derive(Clone)]
+pub(crate) struct Handler {
+    /// On standard input, the one client and what its command line has given it.
+    own: Option<(Client, Arc<Inputs>)>,
+}
+
+impl Handler {
+    fn toolbox(&self, context: &RequestContext<RoleServer>) -> Result<Toolbox, ErrorData> {
+        let over_http =
+            || Some((context.extensions.get::<Parts>()?.extensions.get::<Client>()?.clone(), None));
+        let found =
+            self.own.clone().map(|(client, standing)| (client, Some(standing))).or_else(over_http);
+        let (client, standing) = found.ok_or_else(|| {
+            ErrorData::internal_error("the request has not passed the gate", None)
+        })?;
+        Ok(Toolbox { client, standing })
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("abacist", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.toolbox(&context)?.list()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (toolbox, name) = (self.toolbox(&context)?, &*request.name);
+        let calling = toolbox.call(name, request.arguments.unwrap_or_default().into());
+        let cancelled =
+            Some(Err(Fault::from(ErrorKind::Interrupted.error("the call was cancelled"))));
+        let outcome = context.ct.run_until_cancelled(calling).await.unwrap_or(cancelled);
+        let outcome = outcome
+            .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {name:?}"), None))?;
+        // As a result, and no protocol's error, so that the model reads it and can mend its call.
+        Ok(outcome.unwrap_or_else(report::refusal).into())
+    }
+}
+
+pub(crate) fn over_http(app: &App) -> StreamableHttpService<Handler, NeverSessionManager> {
+    // The gate has checked Host and Origin.
+    let config = (StreamableHttpServerConfig::default().disable_allowed_hosts())
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(app.settings().max_body as usize);
+    StreamableHttpService::new(|| Ok(Handler { own: None }), Arc::default(), config)
+}
+
+/// Serves until its input ends, or `stop` does. Every call has the data and the grants of `standing`.
+pub async fn serve_on_stdio(
+    settings: Settings,
+    standing: Inputs,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let _logs = start_logs(false);
+    let app = App::open(settings, &Admission::Open).await?;
+    // A wrong flag is found now, and not at the first call.
+    app.engine.inspect(&standing, 0).await?;
+    let client = Client {
+        app: app.clone(),
+        token: app.keyring.home_user.clone(),
+        trace: Default::default(),
+    };
+    let serve = async {
+        let service =
+            Handler { own: Some((client, standing.into())) }.serve(rmcp::transport::stdio()).await;
+        let service = service.context(ErrorKind::Usage, "the client did not start the protocol");
+        let ended = service
+            .map_err(|error| error.or_hint("an MCP client runs this command: see the README"))?
+            .waiting()
+            .await;
+        ended.context(ErrorKind::Setup, "the protocol has failed").map(drop)
+    };
+    let outcome = tokio::select! {
+        outcome = serve => outcome,
+        () = stop => Ok(()),
+        () = app.keep_house() => Ok(()),
+    };
+    app.engine.interruption().cancel_for_good();
+    app.drain().await;
+    app.traces.close().await;
+    outcome
+}

@@ -1,0 +1,218 @@
+//! A tool's result, cut to a size that a model's context can hold.
+
+use crate::{api::Executed, fault::Fault};
+use abacist_engine::Inspection;
+use abacist_types::{Answer, AnswerStatus, Artifact, Problem, Setback, Value};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rmcp::model::{CallToolResult, ContentBlock};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+/// In bytes, for the value and for standard output. Other texts get less.
+const ROOM: usize = 6000;
+const MOST_LISTED: usize = 20;
+const MOST_IMAGES: usize = 4;
+const LARGEST_IMAGE: u64 = 1 << 20;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub(super) struct Report {
+    /// ok, answered, abstained or failed.
+    status: String,
+    /// The run, whose record has everything whole.
+    id: String,
+    result: Option<ShownValue>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    stdout: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    stderr: String,
+    error: Option<ShownError>,
+    /// The program that a model wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<String>,
+    /// Whether several programs agree on the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confident: Option<bool>,
+    /// The names of the files that it made.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    artifacts: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    /// Whether anything here was cut short.
+    truncated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ShownValue {
+    #[serde(rename = "type")]
+    kind: String,
+    /// Null if it is too long. `text` then has its start and its end.
+    #[schemars(extend("type" = ["null", "boolean", "number", "string", "array", "object"]))]
+    value: Json,
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ShownError {
+    kind: String,
+    name: Option<String>,
+    message: String,
+    line: Option<u32>,
+    trace: Option<String>,
+}
+
+/// The start and the end: an error is usually last.
+fn clip(text: &str, room: usize) -> Option<String> {
+    (text.len() > room).then(|| {
+        let (head, tail) = (
+            text.floor_char_boundary(room * 2 / 3),
+            text.ceil_char_boundary(text.len() - room / 3),
+        );
+        format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
+    })
+}
+
+impl Report {
+    fn cut(&mut self, text: &str, room: usize) -> String {
+        clip(text, room).inspect(|_| self.truncated = true).unwrap_or_else(|| text.into())
+    }
+
+    fn finish(
+        mut self,
+        result: Option<&Value>,
+        error: Option<Problem>,
+        files: &[Artifact],
+        warnings: &[String],
+    ) -> CallToolResult {
+        self.result = result.map(|value| {
+            let fits = value.json().to_string().len() <= ROOM;
+            self.truncated |= !fits;
+            let json = if fits { value.json().clone() } else { Json::Null };
+            ShownValue {
+                kind: value.value_type().to_string(),
+                value: json,
+                text: self.cut(value.text(), ROOM),
+            }
+        });
+        self.error = error.map(|Problem { kind, name, message, line, trace, .. }| {
+            let (name, trace) = (
+                name.map(|name| self.cut(&name, 200)),
+                trace.map(|trace| self.cut(&trace, ROOM / 4)),
+            );
+            ShownError { message: self.cut(&message, ROOM / 4), kind, name, line, trace }
+        });
+        self.truncated |= files.len().max(warnings.len()) > MOST_LISTED;
+        self.artifacts =
+            files.iter().take(MOST_LISTED).map(|file| self.cut(&file.name, 200)).collect();
+        let shown: Vec<_> =
+            warnings.iter().take(MOST_LISTED).map(|warning| self.cut(warning, 300)).collect();
+        self.warnings.extend(shown);
+        let images = files.iter().filter(|file| {
+            ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&&*file.media_type)
+        });
+        let shown: Vec<_> =
+            images.clone().filter(|file| file.bytes <= LARGEST_IMAGE).take(MOST_IMAGES).collect();
+        if shown.len() < images.count() {
+            self.warnings
+                .push(format!("not every image is shown: the limit is {MOST_IMAGES}, of 1M each"));
+        }
+        let mut result = match self.error {
+            Some(_) => CallToolResult::structured_error(json!(self)),
+            None => CallToolResult::structured(json!(self)),
+        };
+        result.content.extend(shown.iter().map(|file| {
+            ContentBlock::image(BASE64_STANDARD.encode(file.content()), &file.media_type)
+        }));
+        result
+    }
+
+    fn note_staged(&mut self, is_staged: bool) {
+        let note = || {
+            format!(
+                "its writes have not been made: the user can make them with `abacist runs apply {}`",
+                self.id
+            )
+        };
+        self.warnings.extend(is_staged.then(note));
+    }
+}
+
+pub(super) fn of_execution(Executed { id, execution, staged, .. }: Executed) -> CallToolResult {
+    let status = if execution.error.is_some() { "failed" } else { "ok" }.into();
+    let mut report = Report { id, status, ..Report::default() };
+    (report.stdout, report.stderr) =
+        (report.cut(&execution.stdout, ROOM), report.cut(&execution.stderr, ROOM / 3));
+    report.note_staged(staged);
+    let error = execution.error.map(|failure| Problem::from(&Setback::Failed(failure)));
+    report.finish(execution.result.as_ref(), error, &execution.artifacts, &execution.warnings)
+}
+
+pub(super) fn of_answer(answer: Answer) -> CallToolResult {
+    let status = match answer.status {
+        AnswerStatus::Answered => "answered",
+        AnswerStatus::Abstained => "abstained",
+        _ => "failed",
+    };
+    let mut report = Report {
+        id: answer.id,
+        status: status.into(),
+        confident: Some(answer.confident),
+        ..Report::default()
+    };
+    report.program = answer.program.map(|program| report.cut(&program.source, ROOM));
+    report.note_staged(answer.staged);
+    let doubts = answer
+        .doubts
+        .into_iter()
+        .map(|doubt| format!("a doubt about the program: {}", doubt.detail));
+    let warnings: Vec<_> = doubts.chain(answer.warnings).collect();
+    report.finish(answer.result.as_ref(), answer.error, &answer.artifacts, &warnings)
+}
+
+/// Sample values give way first, then columns, and then tables.
+pub(super) fn of_inspection(mut inspection: Inspection) -> CallToolResult {
+    let (mut most, mut is_cut) = (1024, false);
+    while json!(inspection).to_string().len() > ROOM * 4 && most > 1 {
+        (most, is_cut) = (most / 2, true);
+        inspection.files.truncate(most);
+        let lists = inspection.files.iter_mut().map(|file| &mut file.tables);
+        for tables in
+            lists.chain(inspection.database.iter_mut().map(|database| &mut database.tables))
+        {
+            tables.truncate(most);
+            for table in tables {
+                table.columns.truncate(most);
+                table.notes.truncate(most);
+                for column in &mut table.columns {
+                    column.has_more_values |= column.values.len() > 2;
+                    column.values.truncate(2);
+                }
+            }
+        }
+    }
+    let mut json = json!(inspection);
+    json["truncated"] = is_cut.into();
+    CallToolResult::structured(json)
+}
+
+pub(super) fn refusal(Fault { error, .. }: Fault) -> CallToolResult {
+    let hint = error.hint.map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+    let text = format!("error: {}{hint}", error.message);
+    CallToolResult::error(vec![ContentBlock::text(clip(&text, ROOM).unwrap_or(text))])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..Default::default() })]
+
+        #[test]
+        fn a_clipped_text_keeps_its_ends_and_fits(text in "\\PC{0,80}", room in 0..100usize) {
+            let Some(clipped) = super::clip(&text, room) else { return Ok(prop_assert!(text.len() <= room)) };
+            let (head, tail) = (clipped.lines().next().unwrap(), clipped.rsplit('\n').next().unwrap());
+            prop_assert!(text.starts_with(head) && text.ends_with(tail) && head.len() + tail.len() <= room);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Piston's API, version 2. Its times are milliseconds, and its memory bytes.
+
+use super::plain;
+use crate::{
+    access::Scope,
+    call::Client,
+    extract::Body,
+    fault::{Fault, Outcome, Reply},
+};
+use abacist_engine::{Profile, language_named};
+use abacist_types::{Execution, FailureKind, Language, shorten};
+use axum::Json;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const SIGNALS: [(i32, &str); 7] = [
+    (4, "SIGILL"),
+    (6, "SIGABRT"),
+    (7, "SIGBUS"),
+    (8, "SIGFPE"),
+    (9, "SIGKILL"),
+    (11, "SIGSEGV"),
+    (15, "SIGTERM"),
+];
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct ExecuteFiles {
+    #[schema(example = "python")]
+    language: String,
+    /// Any is taken, but for Python 2.
+    version: Option<String>,
+    /// The first that is UTF-8 is the program.
+    files: Vec<SourceFile>,
+    stdin: Option<String>,
+    args: Option<Vec<String>>,
+    /// By default, 3000.
+    run_timeout: Option<f64>,
+    run_cpu_time: Option<f64>,
+    /// With -1, the server's.
+    run_memory_limit: Option<f64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct SourceFile {
+    name: Option<String>,
+    content: String,
+    /// `utf8`, `base64` or `hex`.
+    encoding: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ExecutedFiles {
+    language: String,
+    version: &'static str,
+    run: Stage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile: Option<Stage>,
+}
+
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub(crate) struct Stage {
+    stdout: String,
+    stderr: String,
+    output: String,
+    code: Option<i32>,
+    signal: Option<&'static str>,
+    message: Option<String>,
+    /// `RE`, `SG`, `TO` or `OL`.
+    status: Option<&'static str>,
+    cpu_time: u64,
+    wall_time: u64,
+    memory: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Runtime {
+    language: String,
+    version: &'static str,
+    aliases: Vec<String>,
+}
+
+/// Piston's clients look a runtime up by the name that Piston has for it.
+fn name_of(language: Language) -> String {
+    if language == Language::Cpp { "c++".into() } else { language.to_string() }
+}
+
+impl From<&Execution> for Stage {
+    fn from(execution: &Execution) -> Self {
+        let (code, failure) = (plain::exit_code(execution), execution.error.as_ref());
+        let own_signal =
+            SIGNALS.iter().find(|(number, _)| 128 + number == code).map(|&(_, name)| name);
+        let (status, signal) = match failure.map(|failure| (failure.kind, &*failure.name)) {
+            None => (None, None),
+            Some((FailureKind::Timeout, _)) => (Some("TO"), Some("SIGKILL")),
+            Some((FailureKind::Output, _)) => (Some("OL"), Some("SIGKILL")),
+            Some((_, name)) if own_signal.is_some() && !name.ends_with("Exit") => {
+                (Some("SG"), own_signal)
+            }
+            Some(_) => (Some("RE"), None),
+        };
+        let stderr = plain::stderr(execution);
+        Self {
+            output: format!("{}{stderr}", execution.stdout),
+            stdout: execution.stdout.clone(),
+            code: signal.is_none().then_some(code),
+            message: failure.map(|failure| shorten(&failure.to_string(), 300)),
+            cpu_time: execution.usage.cpu_ms.round() as u64,
+            wall_time: execution.usage.wall_ms.round() as u64,
+            memory: execution.usage.peak_memory_bytes,
+            stderr,
+            signal,
+            status,
+        }
+    }
+}
+
+/// The program, and the other files.
+fn split(given: Vec<SourceFile>) -> Outcome<(String, Vec<(String, Vec<u8>)>)> {
+    let (mut program, mut others) = (None, Vec::new());
+    for (index, SourceFile { name, content, encoding }) in given.into_iter().enumerate() {
+        let bytes = match encoding.as_deref() {
+            Some("base64") => BASE64_STANDARD.decode(content).ok(),
+            Some("hex") => hex::decode(content).ok(),
+            _ if program.is_none() => {
+                program = Some(content);
+                continue;
+            }
+            _ => Some(content.into()),
+        };
+        let bytes = bytes.ok_or_else(|| {
+            Fault::usage(format!("files[{index}].content is not in its encoding"))
+        })?;
+        others.push((
+            name.filter(|name| !name.is_empty()).unwrap_or(format!("file{index}.code")),
+            bytes,
+        ));
+    }
+    Ok((
+        program.ok_or_else(|| Fault::usage("one of the files must be UTF-8, to be the program"))?,
+        others,
+    ))
+}
+
+/// Piston's protocol.
+#[utoipa::path(post, path = "/api/v2/execute", tag = "protocols", request_body = ExecuteFiles, responses((status = 200, body = ExecutedFiles)))]
+pub(crate) async fn execute_files(
+    client: Client,
+    Body(body): Body<ExecuteFiles>,
+) -> Reply<ExecutedFiles> {
+    let (mut call, version) = (plain::begin(client)?, body.version.as_deref().unwrap_or("*"));
+    let language = language_named(&body.language)
+        .ok()
+        .filter(|&language| language != Language::Python || !version.starts_with('2'));
+    let language = language
+        .ok_or_else(|| Fault::usage(format!("{}-{version} runtime is unknown", body.language)))?;
+    let given = |limit: Option<f64>| limit.filter(|&limit| limit > 0.0).map(f64::ceil);
+    let usual = (call.engine.settings().limits().timeout_ms as f64).min(3000.0);
+    call.narrow("timeout", "run_timeout", given(body.run_timeout).or(Some(usual)))?;
+    call.narrow("cpu_time", "run_cpu_time", given(body.run_cpu_time))?;
+    plain::limit_memory(&mut call, "run_memory_limit", body.run_memory_limit)?;
+    // Its replies have no place for a warning, and Piston refuses such a request too.
+    if let Some(past_a_limit) = call.take_warnings().pop() {
+        return Err(Fault::usage(past_a_limit));
+    }
+    let (source, files) = split(body.files)?;
+    let mut script = plain::script(language, source, files)?;
+    (script.stdin, script.args) =
+        (body.stdin.unwrap_or_default().into(), body.args.unwrap_or_default());
+    let execution = call.work(|call| async move { plain::run(&call, script).await }).await?;
+    let (run, profile) = (Stage::from(&execution), Profile::of(language));
+    let compile = profile.compiles().then(|| match plain::failed_to_compile(&execution) {
+        true => run.clone(),
+        false => Stage {
+            code: Some(0),
+            wall_time: execution.usage.compile_ms.unwrap_or(0.0) as u64,
+            ..Stage::default()
+        },
+    });
+    Ok(Json(ExecutedFiles { language: name_of(language), version: profile.series, run, compile }))
+}
+
+/// Piston's list of languages.
+#[utoipa::path(get, path = "/api/v2/runtimes", tag = "protocols", responses((status = 200, body = Vec<Runtime>)))]
+pub(crate) async fn list_runtimes(client: Client) -> Reply<Vec<Runtime>> {
+    client.token.needs(&[Scope::Exec])?;
+    let runtime = |own: Language| {
+        let (profile, language) = (Profile::of(own), name_of(own));
+        let aliases = profile.aliases.iter().map(ToString::to_string).chain([own.to_string()]);
+        Runtime {
+            aliases: aliases.filter(|alias| *alias != language).collect(),
+            version: profile.series,
+            language,
+        }
+    };
+    Ok(Json(Language::all().map(runtime).collect()))
+}

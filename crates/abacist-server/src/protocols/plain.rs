@@ -1,0 +1,133 @@
+//! A program's run, as a terminal would have seen it: the protocols for code know of no value.
+
+use crate::{
+    access::Scope,
+    call::{Call, Client},
+    fault::{Fault, Outcome},
+};
+use abacist_engine::{Profile, Script};
+use abacist_types::{Artifact, Execution, Failure, FailureKind, Language, Program, Style, shorten};
+use std::collections::BTreeSet;
+
+/// Their clients count on more than abacist's five seconds. A `timeout` that the operator sets holds here too.
+const LONGEST_RUN_MS: u64 = 60_000;
+const MOST_FILES: usize = 100;
+/// The least that the sandbox takes.
+const LEAST_MEMORY: f64 = (32 << 20) as f64;
+
+pub(super) fn begin(client: Client) -> Outcome<Call> {
+    let mut call = client.call(&[Scope::Exec])?;
+    call.engine.settings_mut().raise_the_default_timeout(LONGEST_RUN_MS);
+    Ok(call)
+}
+
+/// These protocols say "no limit" with a number that is not above 0.
+pub(super) fn limit_memory(call: &mut Call, field: &str, bytes: Option<f64>) -> Outcome<()> {
+    call.narrow(
+        "memory",
+        field,
+        bytes.filter(|&bytes| bytes > 0.0).map(|bytes| bytes.max(LEAST_MEMORY).ceil()),
+    )
+}
+
+pub(super) fn script(
+    language: Language,
+    source: String,
+    files: Vec<(String, Vec<u8>)>,
+) -> Outcome<Script> {
+    if files.len() > MOST_FILES {
+        return Err(Fault::usage(format!("a program takes up to {MOST_FILES} files")));
+    }
+    let mut script = Script { style: Style::Script, ..Script::new(Program::new(language, source)) };
+    let mut taken = BTreeSet::<String>::new();
+    for (given, content) in files {
+        let name = relative(&given)?;
+        let overlaps = |other: &String| {
+            let (one, other) = (format!("{name}/"), format!("{other}/"));
+            one.starts_with(&other) || other.starts_with(&one)
+        };
+        if taken.iter().any(overlaps) {
+            return Err(Fault::usage(format!(
+                "two files, or a file and a folder, are named {name:?}"
+            )));
+        }
+        taken.insert(name.into());
+        script.files.push(Artifact::new(name.into(), String::new(), content));
+    }
+    Ok(script)
+}
+
+pub(super) fn relative(given: &str) -> Outcome<&str> {
+    let name = given.trim_start_matches("./");
+    let is_bad = |part: &str| {
+        part.trim_matches('.').is_empty() || part.len() > 200 || part.contains(char::is_control)
+    };
+    if name.len() > 1000 || name.split('/').any(is_bad) {
+        return Err(Fault::usage(format!(
+            "{:?} is no path in the working directory",
+            shorten(given, 80)
+        )));
+    }
+    Ok(name)
+}
+
+pub(super) async fn run(call: &Call, script: Script) -> Outcome<Execution> {
+    let run = call.engine.exec(script).await?;
+    Fault::check(&run)?;
+    let mut execution = run.execution()?.clone();
+    // Nobody asked for the value that it could not give.
+    if execution.error.take_if(|failure| failure.name == "InvalidValue").is_some() {
+        execution.exit_code = 0;
+    }
+    Ok(execution)
+}
+
+/// Whether it has a compiler, and that was what failed.
+pub(super) fn failed_to_compile(execution: &Execution) -> bool {
+    let is_the_compilers = |failure: &Failure| {
+        failure.kind == FailureKind::Syntax || failure.message.starts_with("the compiler")
+    };
+    Profile::of(execution.language).compiles()
+        && execution.error.as_ref().is_some_and(is_the_compilers)
+}
+
+pub(super) fn has_timed_out(execution: &Execution) -> bool {
+    execution.error.as_ref().is_some_and(|failure| failure.kind == FailureKind::Timeout)
+}
+
+/// A failure is never a 0.
+pub(super) fn exit_code(execution: &Execution) -> i32 {
+    if execution.error.is_some() && execution.exit_code == 0 { 1 } else { execution.exit_code }
+}
+
+pub(super) fn traceback(
+    Failure { name, message, trace, .. }: &Failure,
+    language: Language,
+) -> String {
+    let heading = if language == Language::Python && !trace.is_empty() {
+        "Traceback (most recent call last):"
+    } else {
+        ""
+    };
+    let last = format!("{name}: {message}");
+    let lines = [heading, trace.trim_end(), last.trim_end_matches(": ")]
+        .into_iter()
+        .filter(|part| !part.is_empty());
+    lines.map(|part| format!("{part}\n")).collect()
+}
+
+/// With the error that a harness has caught, where the interpreter would have printed it.
+pub(super) fn stderr(execution: &Execution) -> String {
+    let is_unsaid = |failure: &&Failure| {
+        failure.kind != FailureKind::Timeout
+            && !failure.message.starts_with("the program exited with status")
+            && !(execution.language == Language::Bash
+                && matches!(failure.kind, FailureKind::Runtime))
+    };
+    let unsaid = execution
+        .error
+        .as_ref()
+        .filter(is_unsaid)
+        .map(|failure| traceback(failure, execution.language));
+    format!("{}{}", execution.stderr, unsaid.unwrap_or_default())
+}

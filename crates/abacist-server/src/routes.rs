@@ -1,0 +1,101 @@
+//! All routes, and the OpenAPI spec that is made from them.
+
+use crate::{access::gate, api, app::App, fault::Fault, mcp, protocols};
+use axum::{
+    Json, Router,
+    extract::DefaultBodyLimit,
+    http::{Method, StatusCode, Uri, header},
+    middleware::from_fn_with_state,
+    response::IntoResponse,
+    routing::get,
+};
+use std::{sync::Arc, time::Duration};
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    cors::{AllowHeaders, AllowMethods, CorsLayer},
+};
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self, Content, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub(crate) type Routes = OpenApiRouter<Arc<App>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "abacist", description = "Answers a question with a value that a sandboxed program computed."),
+    components(schemas(Fault)),
+    security(("token" = []))
+)]
+struct Root;
+
+const FAULTS: [(&str, &str); 11] = [
+    ("400", "The request is wrong"),
+    ("401", "The token is missing, or not known"),
+    ("402", "The budget is spent"),
+    ("403", "The token, the host or the origin may not do this"),
+    ("404", "This token has no such thing"),
+    ("408", "The body stopped coming"),
+    ("409", "It conflicts with what is there"),
+    ("413", "The body is past a limit"),
+    ("422", "No answer was computed"),
+    ("429", "A limit is full. `Retry-After` says when to try again"),
+    ("5XX", "The model, a sandbox or the store could not be used"),
+];
+
+pub(crate) fn router(app: &Arc<App>) -> Router {
+    let guarded = (api::routes().merge(protocols::routes()))
+        .route_service("/mcp", mcp::over_http(app))
+        .route_layer(from_fn_with_state(app.clone(), gate::inner));
+    let all =
+        Routes::with_openapi(Root::openapi()).merge(guarded).routes(routes!(api::status::health));
+    let (router, spec) = all.split_for_parts();
+    let spec = Json(Arc::new(completed(spec)));
+    let wrong_method = async |method: Method| {
+        Fault::new(StatusCode::METHOD_NOT_ALLOWED, "usage", format!("this route takes no {method}"))
+    };
+    let mut router = router
+        .route("/openapi.json", get(async move || Json(&*spec.0).into_response()))
+        .fallback(async |uri: Uri| {
+            Fault::no_such("route", uri.path()).hint("/openapi.json lists them")
+        })
+        .method_not_allowed_fallback(wrong_method)
+        // Each route holds its own limit.
+        .layer(DefaultBodyLimit::max(
+            app.settings().max_upload as usize + api::files::ROOM_FOR_A_FORM as usize,
+        ))
+        .layer(CatchPanicLayer::custom(|_| Fault::internal().into_response()));
+    let origins: Vec<_> = app.settings().origins.iter().flat_map(|origin| origin.parse()).collect();
+    if !origins.is_empty() {
+        let cors = CorsLayer::new().allow_origin(origins).max_age(Duration::from_secs(600));
+        let cors = cors
+            .allow_methods(AllowMethods::mirror_request())
+            .allow_headers(AllowHeaders::mirror_request());
+        router = router.layer(cors.expose_headers([header::RETRY_AFTER]));
+    }
+    router.layer(from_fn_with_state(app.clone(), gate::outer)).with_state(app.clone())
+}
+
+/// With the token, and the errors that any route can give.
+fn completed(mut spec: openapi::OpenApi) -> openapi::OpenApi {
+    let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    spec.components.get_or_insert_default().add_security_scheme("token", scheme);
+    for item in spec.paths.paths.values_mut() {
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten()
+        {
+            for (status, meaning) in FAULTS {
+                let content = Content::new(Some(Ref::from_schema_name("Fault")));
+                let response = ResponseBuilder::new()
+                    .description(meaning)
+                    .content("application/json", content);
+                operation.responses.responses.insert(status.into(), response.into());
+            }
+        }
+    }
+    spec
+}

@@ -1,0 +1,81 @@
+//! The sessions whose sandboxes are kept alive. One that is evicted is restored at its next turn.
+
+use crate::locked;
+use abacist_engine::{Engine, ServerSettings, Session};
+use abacist_types::Result;
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+/// An owner, and a session's name.
+type Key = (String, String);
+
+pub(crate) struct LiveSessions {
+    most: usize,
+    idle: Duration,
+    live: Mutex<HashMap<Key, (Session, Instant)>>,
+}
+
+impl LiveSessions {
+    pub fn new(settings: &ServerSettings) -> Self {
+        Self { most: settings.max_sessions, idle: settings.session_idle, live: Mutex::default() }
+    }
+
+    pub fn open(&self, engine: &Engine, name: &str) -> Result<Session> {
+        let (key, mut live) = ((engine.owner().into(), name.into()), locked(&self.live));
+        let session = match live.remove(&key) {
+            Some((session, _)) => session,
+            None => engine.session(Some(name))?,
+        };
+        if live.len() >= self.most {
+            // The owner that has the most gives way, so that one token cannot evict all the others'.
+            let count = |owner: &str| live.keys().filter(|key| key.0 == owner).count();
+            let rank = |(key, (session, used_at)): &(&Key, &(Session, Instant))| {
+                (!session.is_in_use(), count(&key.0), used_at.elapsed())
+            };
+            let evicted = live.iter().max_by_key(rank).map(|(key, _)| key.clone());
+            evicted.and_then(|key| live.remove(&key));
+        }
+        live.insert(key, (session.clone(), Instant::now()));
+        Ok(session)
+    }
+
+    /// To look at a session, or change it, with no claim to a place.
+    pub fn visit(&self, engine: &Engine, name: &str) -> Result<Session> {
+        let live = locked(&self.live).get(&(engine.owner().into(), name.into())).cloned();
+        live.map_or_else(|| engine.session(Some(name)), |(session, _)| Ok(session))
+    }
+
+    /// Removes its turns and all that it holds.
+    pub async fn delete(&self, engine: &Engine, session: &Session) -> Result<()> {
+        engine.delete_session(session).await?;
+        locked(&self.live).remove(&(engine.owner().into(), session.name().into()));
+        Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        locked(&self.live).len()
+    }
+
+    pub async fn evict_the_idle(&self) {
+        loop {
+            tokio::time::sleep((self.idle / 4).min(Duration::from_secs(10))).await;
+            locked(&self.live).retain(|_, (session, used_at)| {
+                if session.is_in_use() {
+                    *used_at = Instant::now();
+                }
+                used_at.elapsed() < self.idle
+            });
+        }
+    }
+
+    /// Waits until each has saved its last turn.
+    pub async fn flush(&self) {
+        let all = std::mem::take(&mut *locked(&self.live));
+        for (session, _) in all.values() {
+            session.flush().await;
+        }
+    }
+}

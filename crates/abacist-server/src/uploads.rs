@@ -1,0 +1,140 @@
+//! A token's files, each as `ID/NAME` in its folder.
+
+use crate::{
+    extract::{next_chunk, too_large},
+    fault::{Fault, Outcome},
+};
+use abacist_engine::{Engine, FileSpec, new_id};
+use abacist_types::{Context, ErrorKind::Storage, size_text};
+use axum::body::Bytes;
+use futures::Stream;
+use serde::Serialize;
+use std::{fmt::Display, fs, os::unix::fs::DirBuilderExt, path::PathBuf};
+use tokio::io::AsyncWriteExt;
+use utoipa::ToSchema;
+
+const MOST_FILES: usize = 10_000;
+const FAILING: &str = "cannot keep the file";
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Upload {
+    pub id: String,
+    pub name: String,
+    pub bytes: u64,
+    pub created_at: jiff::Timestamp,
+    #[serde(skip)]
+    pub path: PathBuf,
+}
+
+impl Upload {
+    pub fn find(engine: &Engine, id: &str) -> Outcome<Self> {
+        let is_an_id = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let found = is_an_id.then(|| Self::read(engine.settings().uploads().join(id))).flatten();
+        found.ok_or_else(|| {
+            Fault::no_such("file", id).hint("upload it to /v1/files, and give its id")
+        })
+    }
+
+    fn read(folder: PathBuf) -> Option<Self> {
+        let entry = fs::read_dir(&folder).ok()?.next()?.ok()?;
+        let about = entry.metadata().ok()?;
+        Some(Self {
+            id: folder.file_name()?.to_str()?.into(),
+            name: entry.file_name().into_string().ok()?,
+            bytes: about.len(),
+            created_at: about.modified().ok()?.try_into().ok()?,
+            path: entry.path(),
+        })
+    }
+
+    /// Newest first, with those that are still arriving, whose ids start with a dot.
+    async fn with_partial(engine: &Engine) -> Outcome<Vec<Self>> {
+        let folder = engine.settings().uploads();
+        let list = move || {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            let mut all: Vec<_> = entries.filter_map(|entry| Self::read(entry.path())).collect();
+            all.sort_by_key(|file| std::cmp::Reverse(file.created_at));
+            // A server that was killed leaves these behind.
+            let is_abandoned = |file: &mut Self| {
+                file.id.starts_with('.')
+                    && jiff::Timestamp::now().duration_since(file.created_at).as_mins() >= 10
+            };
+            all.extract_if(.., is_abandoned).for_each(|file| _ = file.delete());
+            all
+        };
+        Ok(tokio::task::spawn_blocking(list).await.context(Storage, "cannot list the files")?)
+    }
+
+    pub async fn all(engine: &Engine) -> Outcome<Vec<Self>> {
+        let mut all = Self::with_partial(engine).await?;
+        all.retain(|file| !file.id.starts_with('.'));
+        Ok(all)
+    }
+
+    /// It has an id only once it is whole.
+    pub async fn receive(
+        engine: &Engine,
+        name: &str,
+        mut chunks: impl Stream<Item = Result<Bytes, impl Display>> + Unpin,
+    ) -> Outcome<Self> {
+        let (name, settings, folder) =
+            (plain_name(name)?, &engine.settings().server, engine.settings().uploads());
+        let room = async || {
+            let all = Self::with_partial(engine).await?;
+            let left = settings.max_stored.checked_sub(all.iter().map(|file| file.bytes).sum());
+            Outcome::Ok(left.filter(|_| all.len() <= MOST_FILES))
+        };
+        let full = || {
+            let most = size_text(settings.max_stored);
+            Fault::too_large(format!("a token may keep {most}, in {MOST_FILES} files"))
+                .hint("delete some")
+        };
+        let left = room().await?.ok_or_else(full)?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .context(Storage, FAILING)?;
+        let partial = tempfile::tempdir_in(&folder).context(Storage, FAILING)?;
+        let mut file =
+            tokio::fs::File::create(partial.path().join(name)).await.context(Storage, FAILING)?;
+        let mut bytes = 0;
+        while let Some(chunk) = next_chunk(&mut chunks).await? {
+            bytes += chunk.len() as u64;
+            if bytes > settings.max_upload {
+                return Err(too_large("the file", settings.max_upload));
+            } else if bytes > left {
+                return Err(full());
+            }
+            file.write_all(&chunk).await.context(Storage, FAILING)?;
+        }
+        file.flush().await.and(file.sync_all().await).context(Storage, FAILING)?;
+        // Others may have arrived meanwhile.
+        room().await?.ok_or_else(full)?;
+        let id = new_id()?;
+        fs::rename(partial.keep(), folder.join(&id)).context(Storage, FAILING)?;
+        Self::find(engine, &id)
+    }
+
+    pub fn delete(&self) -> Outcome<()> {
+        Ok(fs::remove_dir_all(self.path.with_file_name(""))
+            .context(Storage, "cannot delete the file")?)
+    }
+
+    pub fn as_input(&self, name: Option<&str>) -> FileSpec {
+        FileSpec { name: name.map(String::from), place: self.path.clone(), is_uploaded: true }
+    }
+}
+
+/// Without its folders, which some clients send.
+pub(crate) fn plain_name(given: &str) -> Outcome<&str> {
+    let name = given.rsplit(['/', '\\']).next().unwrap_or_default().trim();
+    if name.trim_matches('.').is_empty() || name.len() > 200 || name.contains(char::is_control) {
+        return Err(Fault::usage(format!(
+            "{:?} is no name for a file",
+            abacist_types::shorten(given, 80)
+        ))
+        .hint("it takes up to 200 bytes, with no control code"));
+    }
+    Ok(name)
+}

@@ -1,0 +1,83 @@
+//! Work that a server has accepted, and must do even if it is killed first.
+
+use abacist_types::Result;
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum JobStatus {
+    Queued,
+    Running,
+    Done,
+}
+
+pub struct NewJob<'a> {
+    pub id: &'a str,
+    /// An owner has one job for each key.
+    pub key: Option<&'a str>,
+    pub kind: &'a str,
+    pub request: &'a str,
+    pub request_sha256: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobRecord {
+    pub id: String,
+    pub status: JobStatus,
+    pub created_at: Timestamp,
+    pub request_sha256: String,
+    pub output: Option<String>,
+}
+
+/// A job, as one server has taken it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Delivery {
+    pub id: String,
+    pub owner: String,
+    pub request: String,
+    /// How many were cut short by a server's death before this one.
+    pub earlier: u32,
+    /// The run that the last of those, or one that was given back, began.
+    pub run_id: Option<String>,
+}
+
+/// The first four are the owner's. The rest are for the server that is `holder`, and do nothing to
+/// a job that it no longer holds.
+#[async_trait]
+pub trait Jobs: Send + Sync {
+    /// The job, or the earlier one with its key. `None` if the owner has `most_queued` already.
+    async fn add_job(&self, job: NewJob<'_>, most_queued: u32) -> Result<Option<JobRecord>>;
+
+    async fn job(&self, id: &str) -> Result<Option<JobRecord>>;
+
+    async fn job_with_key(&self, key: &str) -> Result<Option<JobRecord>>;
+
+    /// Gives it this output, unless it is done.
+    async fn cancel_job(&self, id: &str, output: &str) -> Result<()>;
+
+    /// The oldest of the first owner that comes after `after`, round and round, and is not among `busy`.
+    async fn take_job(
+        &self,
+        holder: &str,
+        until: Timestamp,
+        kind: &str,
+        after: &str,
+        busy: &[String],
+    ) -> Result<Option<Delivery>>;
+
+    /// Notes the run that is about to start.
+    async fn begin_job(&self, holder: &str, id: &str, run: &str) -> Result<bool>;
+
+    /// With no output, it is queued again, and this delivery does not count.
+    async fn end_job(&self, holder: &str, id: &str, output: Option<&str>) -> Result<()>;
+
+    /// Holds its jobs longer, and queues again those that other servers have let lapse. Returns its own.
+    async fn renew_jobs(&self, holder: &str, until: Timestamp) -> Result<Vec<String>>;
+
+    /// How many are queued, and how many run.
+    async fn job_counts(&self) -> Result<(i64, i64)>;
+}

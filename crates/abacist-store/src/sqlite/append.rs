@@ -1,0 +1,218 @@
+//! Writes steps. Those that arrive while a write is under way are committed together by the next.
+
+use super::SqliteStore;
+use crate::chain::{self, Link};
+use abacist_types::{Result, Run, content_hash};
+use sqlx::{QueryBuilder, SqliteConnection, query, query_as, query_scalar};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::sync::oneshot::{self, error::TryRecvError};
+
+const LONGEST_INLINE_STEP: usize = 8192;
+/// A group takes no more writes once it has this many steps: a statement has only so many variables.
+const FULL_GROUP: usize = 500;
+
+#[derive(Default)]
+pub(super) struct Group(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    writes: Vec<(Arc<Write>, oneshot::Sender<Result<()>>)>,
+    /// As this process last saw it.
+    head: Link,
+}
+
+struct Write {
+    run: String,
+    owner: String,
+    started_at: String,
+    rows: Vec<Row>,
+    /// Of the whole run, if this write finishes it.
+    digest: Option<String>,
+}
+
+struct Row {
+    position: i64,
+    body: String,
+    uses: Option<String>,
+    heading: Option<(&'static str, String)>,
+    ending: Option<(&'static str, Option<String>)>,
+    blob: Option<String>,
+}
+
+impl Group {
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Write {
+    fn of(run: &Run, owner: &str, written: usize) -> serde_json::Result<Self> {
+        let finishes = run.outcome().is_some();
+        let first = if finishes { 0 } else { written };
+        let bodies = run.steps[first..].iter().map(serde_json::to_string);
+        let mut bodies = bodies.collect::<serde_json::Result<Vec<_>>>()?;
+        let digest = finishes.then(|| chain::digest(owner, &bodies));
+        let mut rows = Vec::new();
+        for (index, body) in (written..).zip(bodies.drain(written - first..)) {
+            let step = &run.steps[index];
+            let blob = (body.len() > LONGEST_INLINE_STEP).then(|| content_hash(&body));
+            let uses: Vec<_> =
+                chain::blobs_named_in(step).into_iter().chain(blob.as_deref()).collect();
+            let uses = (!uses.is_empty()).then(|| serde_json::to_string(&uses)).transpose()?;
+            let (heading, ending) = (chain::heading(step), chain::ending(step));
+            rows.push(Row { position: index as i64 + 1, body, uses, heading, ending, blob });
+        }
+        let started_at = run.started_at.to_string();
+        Ok(Self { run: run.id.clone(), owner: owner.into(), started_at, rows, digest })
+    }
+}
+
+impl SqliteStore {
+    pub(super) async fn append_in_a_group(&self, run: &Run, written: usize) -> Result<()> {
+        if written >= run.steps.len() {
+            return Ok(());
+        }
+        let own = Arc::new(self.using(Write::of(run, self.owner(), written))?);
+        // It comes round again if the caller that took this write along was dropped meanwhile.
+        loop {
+            let (done, mut outcome) = oneshot::channel();
+            self.group.waiting().writes.push((own.clone(), done));
+            let mut connection = self.connection.lock().await;
+            loop {
+                match outcome.try_recv() {
+                    Ok(outcome) => return outcome,
+                    Err(TryRecvError::Closed) => break,
+                    Err(TryRecvError::Empty) => self.commit_a_group(&mut connection).await,
+                }
+            }
+        }
+    }
+
+    async fn commit_a_group(&self, connection: &mut SqliteConnection) {
+        let (writes, callers): (Vec<_>, Vec<_>) = {
+            let (waiting, mut steps) = (&mut self.group.waiting().writes, 0);
+            let has_room = |(write, _): &&(Arc<Write>, _)| {
+                let had_room = steps < FULL_GROUP;
+                steps += write.rows.len();
+                had_room
+            };
+            let count = waiting.iter().take_while(has_room).count();
+            waiting.drain(..count).unzip()
+        };
+        let outcome = self.commit(connection, &writes).await;
+        callers.into_iter().for_each(|caller| _ = caller.send(outcome.clone()));
+    }
+
+    async fn commit(&self, connection: &mut SqliteConnection, writes: &[Arc<Write>]) -> Result<()> {
+        let (mut head, mut chained) = (self.group.waiting().head.clone(), Vec::new());
+        loop {
+            let (tried, had_chained) = (head.clone(), chained.len());
+            let mut insert = QueryBuilder::new("INSERT INTO incoming ");
+            let rows =
+                writes.iter().flat_map(|write| write.rows.iter().map(move |row| (write, row)));
+            insert.push_values(rows, |mut values, (write, row)| {
+                let (run, is_long) = (&*write.run, row.blob.is_some());
+                values.push_bind(run).push_bind(row.position);
+                values.push_bind((!is_long).then_some(&row.body)).push_bind(&row.blob);
+                values.push_bind(is_long.then_some(row.body.as_bytes())).push_bind(&row.uses);
+                values.push_bind(&write.owner).push_bind(&write.started_at);
+                let ((command, subject), (status, result)) =
+                    (row.heading.clone().unzip(), row.ending.clone().unzip());
+                values
+                    .push_bind(command)
+                    .push_bind(subject)
+                    .push_bind(status)
+                    .push_bind(result.flatten());
+                let digest =
+                    write.digest.as_ref().filter(|_| status.is_some() && !chained.contains(&run));
+                if let Some(digest) = digest {
+                    head = head.then("run", Some(run), &write.started_at, digest);
+                }
+                values
+                    .push_bind(head.position)
+                    .push_bind(digest)
+                    .push_bind(digest.map(|_| &head.link));
+            });
+            let Err(error) = insert.build().execute(&mut *connection).await else {
+                self.group.waiting().head = head;
+                return Ok(());
+            };
+            // A write that was cancelled may have happened all the same.
+            chained.clear();
+            for write in writes.iter().filter(|write| write.digest.is_some()) {
+                let count =
+                    query_scalar("SELECT count(*) FROM chain WHERE run_id = $1").bind(&write.run);
+                if self.using(count.fetch_one(&mut *connection).await)? {
+                    chained.push(&*write.run);
+                }
+            }
+            head = self.head_on(connection).await?;
+            if head == tried && chained.len() == had_chained {
+                return self.using(Err(error));
+            }
+        }
+    }
+
+    pub(super) async fn head_on(&self, connection: &mut SqliteConnection) -> Result<Link> {
+        let last = query_as("SELECT * FROM chain ORDER BY position DESC LIMIT 1");
+        Ok(self.using(last.fetch_optional(connection).await)?.map(link_of).unwrap_or_default())
+    }
+
+    pub(super) async fn add_link(
+        &self,
+        kind: &str,
+        run: Option<&str>,
+        time: &str,
+        digest: &str,
+    ) -> Result<Link> {
+        let connection = &mut *self.connection.lock().await;
+        loop {
+            let next = self.head_on(connection).await?.then(kind, run, time, digest);
+            let insert = query(
+                "INSERT INTO chain SELECT $1, $2, $3, $4, $5, $6 \
+                 WHERE $1 = (SELECT coalesce(max(position), 0) + 1 FROM chain)",
+            );
+            let insert = insert.bind(next.position).bind(kind).bind(run).bind(time).bind(digest);
+            if self.using(insert.bind(&next.link).execute(&mut *connection).await)?.rows_affected()
+                == 1
+            {
+                return Ok(next);
+            }
+        }
+    }
+
+    /// Those of a store from before the chain. One that is stopped half way goes on at the next opening.
+    pub(super) async fn chain_earlier_runs(&self) -> Result<()> {
+        let earlier = query_as::<_, (String, String, bool)>(
+            "SELECT id, started_at, status <> 'unfinished' AND id NOT IN (SELECT run_id FROM chain WHERE kind = 'run') \
+             FROM unchained CROSS JOIN runs USING (id) ORDER BY unchained.position",
+        );
+        let earlier = self.using(earlier.fetch_all(&mut *self.connection.lock().await).await)?;
+        for (id, started_at, lacks_a_link) in &earlier {
+            let bodies = self.bodies(&mut *self.connection.lock().await, id).await?;
+            let steps: Vec<_> =
+                bodies.iter().flat_map(|body| serde_json::from_slice(body)).collect();
+            let named: Vec<_> = steps.iter().flat_map(chain::blobs_named_in).collect();
+            let insert = query(
+                "INSERT OR IGNORE INTO uses SELECT $1, value FROM json_each($2) \
+                 UNION SELECT $1, blob FROM steps WHERE run_id = $1 AND blob IS NOT NULL",
+            );
+            self.change(insert.bind(id).bind(self.using(serde_json::to_string(&named))?)).await?;
+            if *lacks_a_link {
+                self.add_link("run", Some(id), started_at, &chain::digest("", &bodies)).await?;
+            }
+        }
+        if !earlier.is_empty() {
+            self.change(query("DELETE FROM unchained")).await?;
+        }
+        let head = self.head_on(&mut *self.connection.lock().await).await?;
+        self.group.waiting().head = head;
+        Ok(())
+    }
+}
+
+pub(super) type LinkRow = (i64, String, Option<String>, String, String, String);
+
+pub(super) fn link_of((position, kind, run_id, time, digest, link): LinkRow) -> Link {
+    Link { position, kind, run_id, time, digest, link }
+}

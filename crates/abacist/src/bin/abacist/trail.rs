@@ -1,0 +1,69 @@
+//! `abacist runs verify`, `export` and `prune`
+
+use crate::{
+    NO_ANSWER,
+    output::{print_json, print_line, say},
+};
+use abacist_engine::Engine;
+use abacist_types::{Context, ErrorKind::Storage, Result};
+use jiff::Timestamp;
+use serde_json::json;
+use std::{
+    io::{self, BufWriter, Write},
+    path::Path,
+    time::Duration,
+};
+
+pub async fn verify(engine: &Engine, head: Option<&str>, json: bool) -> Result<u8> {
+    let verdict = engine.unless_interrupted(engine.store().verify(head)).await?;
+    let is_whole = verdict.faults.is_empty();
+    if json {
+        let mut record = json!(verdict);
+        record["status"] = if is_whole { "ok" } else { "failed" }.into();
+        print_json(&record)?;
+    } else if is_whole {
+        verdict.head.iter().try_for_each(|head| print_line(head))?;
+    }
+    verdict.faults.iter().for_each(|fault| say(&format!("error: {fault}")));
+    let unfinished = match verdict.unfinished {
+        0 => String::new(),
+        count => format!(" No link covers the unfinished ones: {count}."),
+    };
+    say(&format!("Runs that are as they were recorded: {}.{unfinished}", verdict.runs));
+    Ok(if is_whole { 0 } else { NO_ANSWER })
+}
+
+pub async fn export(engine: &Engine, since: Option<Timestamp>, path: Option<&Path>) -> Result<u8> {
+    let failing = format!("cannot write {}", path.unwrap_or("the export".as_ref()).display());
+    let write = async |out: &mut (dyn Write + Send)| {
+        let mut out = BufWriter::new(out);
+        let count = engine
+            .unless_interrupted(engine.store().export(since.unwrap_or_default(), &mut out))
+            .await?;
+        out.flush().context(Storage, &failing).map(|()| count)
+    };
+    let count = match path {
+        // A pipe or a device is written as it is.
+        Some(path) if path.metadata().is_ok_and(|file| !file.is_file()) => {
+            write(&mut std::fs::File::create(path).context(Storage, &failing)?).await?
+        }
+        // An earlier export stays until this one is whole.
+        Some(path) => {
+            let folder = std::path::absolute(path).context(Storage, &failing)?.with_file_name("");
+            let mut file = tempfile::NamedTempFile::new_in(folder).context(Storage, &failing)?;
+            let count = write(&mut file).await?;
+            file.as_file().sync_all().context(Storage, &failing)?;
+            file.persist(path).context(Storage, &failing).map(|_| count)?
+        }
+        None => write(&mut io::stdout()).await?,
+    };
+    say(&format!("Runs exported: {count}."));
+    Ok(0)
+}
+
+pub async fn prune(engine: &Engine, age: Duration, json: bool) -> Result<u8> {
+    let count = engine.prune(Timestamp::now() - age).await?;
+    json.then(|| print_json(&json!({"status": "ok", "pruned": count}))).transpose()?;
+    say(&format!("Runs pruned: {count}."));
+    Ok(0)
+}
