@@ -1,13 +1,13 @@
 //! How far counts can be trusted. Every interval is at 95%.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use utoipa::ToSchema;
 
 const Z: f64 = 1.959_964;
 
 /// A share, with Wilson's interval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rate {
     pub count: usize,
     pub of: usize,

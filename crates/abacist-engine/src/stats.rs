@@ -6,7 +6,7 @@ use crate::{
 };
 use abacist_store::Rated;
 use abacist_types::{
-    Answer, Context, ErrorKind::Storage, Job, Outcome, Problem, Result, Run, Step, Usage,
+    Answer, Context, ErrorKind::Storage, Job, Outcome, Problem, Result, Run, Step, Timing, Usage,
 };
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
@@ -49,7 +49,7 @@ struct Digest {
     is_a_persons: bool,
     errors: Vec<String>,
     usage: Usage,
-    total_ms: f64,
+    timing: Timing,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -69,6 +69,18 @@ pub struct Group {
     pub error_kinds: BTreeMap<String, usize>,
     pub usage: Usage,
     pub latency_ms: Percentiles,
+    pub phases_ms: Phases,
+    /// For a variant: the same figures, day by day.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(no_recursion)]
+    pub days: Vec<Group>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Phases {
+    pub generation: Percentiles,
+    pub execution: Percentiles,
+    pub overhead: Percentiles,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -114,7 +126,7 @@ impl Digest {
             errors: error_kinds(run),
             // The steps of a plan are questions too.
             usage: run.own_usage(),
-            total_ms: timing.generation_ms + timing.execution_ms + timing.overhead_ms,
+            timing,
         };
         for step in &run.steps {
             match step {
@@ -137,6 +149,8 @@ impl Group {
     fn of(name: String, runs: &[&(Rated, Digest)]) -> Self {
         let digests = || runs.iter().map(|(_, digest)| digest);
         let count = |status| digests().filter(|digest| digest.status == status).count();
+        let phase =
+            |ms: fn(Timing) -> f64| Percentiles::of(digests().map(|digest| ms(digest.timing)));
         let mut usage = Usage::default();
         digests().for_each(|digest| usage += digest.usage);
         Self {
@@ -152,15 +166,21 @@ impl Group {
             against: None,
             error_kinds: counted(digests().flat_map(|digest| &digest.errors)),
             usage,
-            latency_ms: Percentiles::of(digests().map(|digest| digest.total_ms)),
+            latency_ms: phase(|time| time.generation_ms + time.execution_ms + time.overhead_ms),
+            phases_ms: Phases {
+                generation: phase(|time| time.generation_ms),
+                execution: phase(|time| time.execution_ms),
+                overhead: phase(|time| time.overhead_ms),
+            },
+            days: Vec::new(),
         }
     }
 }
 
 impl Breakdown {
-    fn of(dimension: Dimension, runs: &[(Rated, Digest)]) -> Self {
+    fn of(dimension: Dimension, runs: &[&(Rated, Digest)]) -> Self {
         let (mut grouped, zone) = (BTreeMap::<_, Vec<_>>::new(), TimeZone::system());
-        for both @ (run, digest) in runs {
+        for &both @ (run, digest) in runs {
             let name = match dimension {
                 Dimension::Model => Some(digest.model.clone()),
                 Dimension::Language => digest.language.clone(),
@@ -172,8 +192,12 @@ impl Breakdown {
                 grouped.entry(name.unwrap_or("none".into())).or_default().push(both);
             }
         }
-        let mut groups: Vec<_> =
-            grouped.into_iter().map(|(name, runs)| Group::of(name, &runs)).collect();
+        let group = |(name, runs): (_, Vec<_>)| {
+            let days =
+                (dimension == Dimension::Variant).then(|| Self::of(Dimension::Day, &runs).groups);
+            Group { days: days.unwrap_or_default(), ..Group::of(name, &runs) }
+        };
+        let mut groups: Vec<_> = grouped.into_iter().map(group).collect();
         let control = groups
             .iter()
             .rev()
@@ -214,8 +238,9 @@ impl Engine {
             }
         }
         let by = if by.is_empty() { <Dimension as strum::VariantArray>::VARIANTS } else { by };
+        let runs = Vec::from_iter(&runs);
         Ok(Stats {
-            all: Group::of("all".into(), &Vec::from_iter(&runs)),
+            all: Group::of("all".into(), &runs),
             by: by.iter().map(|&dimension| Breakdown::of(dimension, &runs)).collect(),
         })
     }

@@ -14,6 +14,7 @@ mod fault;
 mod jobs;
 mod listen;
 mod mcp;
+mod page;
 mod protocols;
 mod routes;
 mod sessions;

@@ -1,6 +1,6 @@
 //! All routes, and the OpenAPI spec that is made from them.
 
-use crate::{access::gate, api, app::App, fault::Fault, mcp, protocols};
+use crate::{access::gate, api, app::App, fault::Fault, mcp, page, protocols};
 use axum::{
     Json, Router,
     extract::DefaultBodyLimit,
@@ -28,7 +28,7 @@ pub(crate) type Routes = OpenApiRouter<Arc<App>>;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "abacist", description = "Answers a question with a value that a sandboxed program computed."),
-    components(schemas(Fault)),
+    components(schemas(Fault, abacist_types::TypedValue)),
     security(("token" = []))
 )]
 struct Root;
@@ -59,6 +59,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
         Fault::new(StatusCode::METHOD_NOT_ALLOWED, "usage", format!("this route takes no {method}"))
     };
     let mut router = router
+        .merge(page::routes())
         .route("/openapi.json", get(async move || Json(&*spec.0).into_response()))
         .fallback(async |uri: Uri| {
             Fault::no_such("route", uri.path()).hint("/openapi.json lists them")

@@ -69,3 +69,11 @@ CREATE TABLE jobs (
 );
 
 CREATE INDEX jobs_by_status ON jobs (status, kind, owner, position);
+
+-- An eval that ran to its end: its sums, and the verdict on each question.
+CREATE TABLE evals (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    summary TEXT NOT NULL,
+    results TEXT NOT NULL
+);

@@ -61,5 +61,13 @@ pub trait Feedback: Send + Sync {
 
     async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<Rated>>;
 
+    /// Both are JSON, which the engine reads.
+    async fn keep_eval(&self, id: &str, summary: &str, results: &str) -> Result<()>;
+
+    /// The summaries, oldest first. A token has none.
+    async fn evals(&self) -> Result<Vec<String>>;
+
+    async fn eval_results(&self, id: &str) -> Result<Option<String>>;
+
     async fn keep_digest(&self, run: &str, digest: &str) -> Result<()>;
 }

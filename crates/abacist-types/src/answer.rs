@@ -87,6 +87,7 @@ pub struct Answer {
     pub id: String,
     pub status: AnswerStatus,
     /// `None` unless the status is `Answered`, and where files or a database's changes are the answer.
+    #[schema(value_type = Option<crate::TypedValue>)]
     pub result: Option<Value>,
     /// The program that computed the result, or else the leading one, or else the last one tried.
     pub program: Option<Program>,

@@ -161,6 +161,7 @@ pub struct Execution {
     pub status: ExecStatus,
     pub language: Language,
     /// `None` when the program failed or gave no value.
+    #[schema(value_type = Option<crate::TypedValue>)]
     pub result: Option<Value>,
     pub stdout: String,
     pub stderr: String,

@@ -40,7 +40,7 @@ pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
 pub use request::{ExecRequest, Input, Limits, Policy, Program, Style};
 pub use run::{Job, Outcome, PASS_THROUGH, Run, Setback, Step, TemplateId, Timing, Write};
-pub use value::{Datum, Expression, Value, ValueType};
+pub use value::{Datum, Expression, TypedValue, Value, ValueType};
 pub use vote::{Abstention, Candidate, Doubt, Tally};
 
 use sha2::{Digest, Sha256};

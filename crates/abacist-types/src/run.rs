@@ -3,7 +3,7 @@
 
 use crate::{
     Abstention, DataShape, Doubt, Error, ExecRequest, Execution, Failure, HttpRequest, Input,
-    Language, Program, Prompt, Reply, Tally, ToolCall, Usage, Value, ValueType,
+    Language, Program, Prompt, Reply, Tally, ToolCall, TypedValue, Usage, Value, ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -231,10 +231,10 @@ impl fmt::Display for Setback {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 pub enum Outcome {
-    Answered(Value),
+    Answered(TypedValue),
     /// A given program ran, with or without a value. Or a model's did, and its answer is the files
     /// that it made, or its changes to a database.
-    Ran(Option<Value>),
+    Ran(Option<TypedValue>),
     /// A dry run wrote a program and stopped.
     Drafted,
     Abstained(Abstention),

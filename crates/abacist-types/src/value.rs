@@ -44,6 +44,7 @@ pub enum ValueType {
 
 /// A value that a program computed. It displays as its [`text`](Self::text).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TypedValue)]
 pub struct Value {
     #[serde(rename = "type")]
     pub(crate) kind: ValueType,
@@ -60,9 +61,13 @@ pub struct Value {
     pub(crate) fingerprint: Option<String>,
     /// Those inside a list, an object or a table, whose JSON has only their text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(no_recursion)]
+    #[schema(no_recursion, value_type = Vec<TypedValue>)]
     pub(crate) expressions: Vec<Value>,
 }
+
+/// The maker of the OpenAPI spec takes any type that is named `Value` for plain JSON.
+#[doc(hidden)]
+pub type TypedValue = Value;
 
 impl Value {
     pub(crate) fn new(kind: ValueType, value: Json, text: String) -> Self {

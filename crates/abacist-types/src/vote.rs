@@ -25,6 +25,7 @@ impl Doubt {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Candidate {
+    #[schema(value_type = crate::TypedValue)]
     pub result: Value,
     /// The least doubtful of the programs that gave it.
     pub program: Program,

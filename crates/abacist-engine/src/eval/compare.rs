@@ -4,8 +4,9 @@ use super::{Scored, Verdict, results::by_question};
 use crate::statistics::{Difference, Rate, chance_of_flips};
 use abacist_types::{ErrorKind::Usage, Result};
 use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Comparison {
     pub names: [String; 2],
     /// Whether an abstention is scored by its leading candidate.
@@ -23,7 +24,7 @@ pub struct Comparison {
     pub lost: Vec<Flip>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Flip {
     pub set: String,
     pub line: usize,

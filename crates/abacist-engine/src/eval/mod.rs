@@ -1,6 +1,7 @@
 //! Scores a configuration, or a baseline, on a set of questions with known answers.
 
 mod compare;
+mod history;
 mod html;
 mod report;
 mod results;
@@ -8,6 +9,7 @@ mod score;
 mod set;
 
 pub use compare::Comparison;
+pub use history::PastEval;
 pub use report::Report;
 pub use results::{Results, Sample, Scored, Verdict, read_results};
 pub use set::{Item, read_set};
@@ -144,7 +146,12 @@ impl Eval<'_> {
         let mut report = Report::of(done.into_iter().map(|(_, scored)| scored).collect());
         report.usage += wasted;
         let method = self.baseline.map_or("abacist".into(), |baseline| baseline.to_string());
-        Ok(Report { method, model: self.model.clone(), total: items.len(), error, ..report })
+        let report =
+            Report { method, model: self.model.clone(), total: items.len(), error, ..report };
+        if report.items.len() == report.total && report.outages < report.total {
+            self.engine.keep_eval(&report, &self.configuration).await?;
+        }
+        Ok(report)
     }
 
     /// With whatever kept abacist from trying it to the end.

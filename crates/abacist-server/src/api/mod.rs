@@ -10,6 +10,7 @@ mod records;
 mod reviews;
 mod runs;
 mod sessions;
+mod stats;
 pub(crate) mod status;
 
 pub(crate) use records::{Answered, Executed};
@@ -43,7 +44,9 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(reviews::rate_run))
         .routes(routes!(reviews::list_reviews))
         .routes(routes!(reviews::show_review, reviews::decide_review))
-        .routes(routes!(status::stats))
+        .routes(routes!(stats::stats))
+        .routes(routes!(stats::list_evals))
+        .routes(routes!(stats::compare_evals))
         .routes(routes!(status::about))
         .routes(routes!(status::metrics))
 }

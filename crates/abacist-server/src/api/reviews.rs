@@ -136,7 +136,9 @@ pub(crate) async fn decide_review(
                 )
             }
             _ => {
-                return Err(Fault::usage("edit takes a program, and the other decisions take none"));
+                return Err(Fault::usage(
+                    "edit takes a program, and the other decisions take none",
+                ));
             }
         };
         let run = call.engine.decide(&review, ruling).await?;

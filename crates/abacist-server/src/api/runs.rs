@@ -8,7 +8,7 @@ use crate::{
 };
 use abacist_engine::{Format, Replay, RunSummary, one_of, render};
 use abacist_store::RunFilter;
-use abacist_types::{Step, Timing, Usage, Value};
+use abacist_types::{Step, Timing, TypedValue, Usage};
 use axum::{Json, response::Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -45,7 +45,7 @@ pub(crate) struct RunRecord {
     id: String,
     started_at: jiff::Timestamp,
     status: &'static str,
-    result: Option<Value>,
+    result: Option<TypedValue>,
     usage: Usage,
     timing: Option<Timing>,
     /// As it was rated.

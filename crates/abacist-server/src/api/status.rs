@@ -2,16 +2,13 @@ use crate::{
     access::{Rights, Scope},
     app::Progress,
     call::Client,
-    extract::InQuery,
-    fault::{Outcome, Reply},
+    fault::Outcome,
     locked,
 };
-use abacist_engine::stats::{Dimension, Stats};
 use abacist_types::{Isolation, Language, Limits};
 use axum::{Json, http::header, response::IntoResponse};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Health {
@@ -32,17 +29,6 @@ pub(crate) struct About {
     max_body_bytes: u64,
     max_upload_bytes: u64,
     progress: Option<Progress>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(crate) struct Slice {
-    since: Option<Timestamp>,
-    /// By default, each of them.
-    #[param(inline)]
-    by: Option<Dimension>,
-    /// Count the questions of evals, and not those of users.
-    evals: Option<bool>,
 }
 
 /// Whether the server is up. It needs no token.
@@ -67,16 +53,6 @@ pub(crate) async fn about(client: Client) -> Json<About> {
         max_upload_bytes: app.settings().max_upload,
         progress: locked(&app.progress).clone(),
     })
-}
-
-/// Success, ratings, errors, cost and latency of this token's questions.
-#[utoipa::path(get, path = "/v1/stats", tag = "runs", params(Slice), responses((status = 200, body = Stats)))]
-pub(crate) async fn stats(
-    client: Client,
-    InQuery(Slice { since, by, evals }): InQuery<Slice>,
-) -> Reply<Stats> {
-    let (call, since) = (client.call(&[Scope::Runs])?, since.unwrap_or(Timestamp::UNIX_EPOCH));
-    Ok(Json(call.engine.stats(since, by.as_slice(), evals.unwrap_or(false)).await?))
 }
 
 /// For Prometheus.

@@ -90,6 +90,24 @@ impl Feedback for SqliteStore {
         self.using(rows)?.into_iter().map(read).collect()
     }
 
+    async fn keep_eval(&self, id: &str, summary: &str, results: &str) -> Result<()> {
+        let insert = query("INSERT INTO evals (id, summary, results) VALUES ($1, $2, $3)");
+        self.change(insert.bind(id).bind(summary).bind(results)).await
+    }
+
+    async fn evals(&self) -> Result<Vec<String>> {
+        let all = query_scalar("SELECT summary FROM evals WHERE $1 = '' ORDER BY position")
+            .bind(self.owner());
+        self.using(all.fetch_all(&mut *self.connection.lock().await).await)
+    }
+
+    async fn eval_results(&self, id: &str) -> Result<Option<String>> {
+        let one = query_scalar("SELECT results FROM evals WHERE $1 = '' AND id = $2")
+            .bind(self.owner())
+            .bind(id);
+        self.using(one.fetch_optional(&mut *self.connection.lock().await).await)
+    }
+
     async fn keep_digest(&self, run: &str, digest: &str) -> Result<()> {
         self.change(query("INSERT OR REPLACE INTO digests VALUES ($1, $2)").bind(run).bind(digest))
             .await

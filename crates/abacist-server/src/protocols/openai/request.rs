@@ -8,7 +8,7 @@ use crate::{
 use abacist_engine::{Chat, Question, Wanted};
 use abacist_types::Role;
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 /// Other fields are passed over.
@@ -30,7 +30,7 @@ pub(crate) struct ChatRequest {
     /// Only 1.
     n: Option<u32>,
     /// Only `auto` and `none`: abacist calls none of a client's tools.
-    tool_choice: Option<Json>,
+    tool_choice: Option<serde_json::Value>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -79,7 +79,7 @@ enum ResponseFormat {
 
 #[derive(Deserialize, ToSchema)]
 struct NamedSchema {
-    schema: Option<Json>,
+    schema: Option<serde_json::Value>,
 }
 
 impl ChatContent {

@@ -94,7 +94,9 @@ pub async fn run(mut settings: Settings, args: &Serve, json: bool) -> Result<u8>
     );
     match token {
         _ if json => print_json(&json!({"status": "ok", "url": url, "token": token})),
-        Some(token) => print_line(&format!("Listening on {url}\nToken: {token}")),
+        Some(token) => {
+            print_line(&format!("Listening on {url}\nToken: {token}\nOpen {url}/#token={token}"))
+        }
         None => print_line(&format!("Listening on {url}")),
     }?;
     let stop = CancellationToken::new();
