@@ -1,0 +1,27 @@
+import pytest
+from harness import Model, Server
+
+
+@pytest.fixture
+def model():
+    with Model() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def serve(tmp_path, model):
+    """Starts servers on one home folder. Each ends with the test."""
+    started = []
+
+    def start(*flags, **options):
+        started.append(Server(tmp_path / "home", model, *flags, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def server(serve):
+    return serve()

@@ -1,0 +1,152 @@
+"""A real `abacist serve` on loopback, and a scripted model for it."""
+
+import json
+import os
+import select
+import subprocess
+import threading
+import time
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = os.environ.get("ABACIST_BINARY", str(ROOT / "target/debug/abacist"))
+CACHE = os.environ.get("ABACIST_CACHE", str(ROOT / "target/tmp/cache"))
+MODEL = "openai/scripted"
+TOKEN = "the-token-of-the-tests"
+# It only keeps a failure from hanging the suite. A first run installs a toolchain.
+PATIENCE = 300
+
+
+def fenced(source, language="python"):
+    return f"```{language}\n{source}\n```"
+
+
+def eventually(check):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return found
+
+
+class Model(ThreadingHTTPServer):
+    """OpenAI's protocol. Each call bills 500 tokens in and 100 out.
+
+    A reply is a text, an HTTP status to refuse with, or a function of the request that gives either.
+    """
+
+    request_queue_size = 1024
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Replier)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = deque()
+        self.otherwise = 418
+        self.requests = []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def says(self, *replies):
+        self.script.extend(replies)
+
+    def writes(self, *programs):
+        self.says(*map(fenced, programs))
+
+
+class Replier(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        reply = self.server.script.popleft() if self.server.script else self.server.otherwise
+        reply = reply(request) if callable(reply) else reply
+        if isinstance(reply, int):
+            return self.send(reply, "application/json", '{"error": {"message": "refused"}}')
+        half = len(reply) // 2
+        events = [
+            {"choices": [{"delta": {"content": reply[:half]}}]},
+            {"choices": [{"delta": {"content": reply[half:]}, "finish_reason": "stop"}]},
+            {"choices": [], "usage": {"prompt_tokens": 500, "completion_tokens": 100}},
+        ]
+        body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+        return self.send(200, "text/event-stream", body + "data: [DONE]\n\n")
+
+    def send(self, status, kind, body):
+        try:
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body.encode())
+        except ConnectionError:
+            pass  # abacist has cancelled the call.
+
+    def log_message(self, *_):
+        pass
+
+
+def environment(home, model):
+    """Every client and provider is pointed at loopback, or has no key."""
+    foreign = ("ABACIST_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "OTEL_", "E2B_")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "ABACIST_CONDA_MIRROR" or not name.startswith(foreign)
+    }
+    return kept | {
+        "ABACIST_HOME": str(home),
+        "ABACIST_CACHE": CACHE,
+        "ABACIST_MODEL": MODEL,
+        "ABACIST_TOKEN": TOKEN,
+        "ABACIST_PARALLEL": "1",
+        "OPENAI_BASE_URL": model.url,
+    }
+
+
+class Server:
+    """`config` is the text of config.toml, and `env` adds to the server's variables."""
+
+    def __init__(self, home, model, *flags, config=None, env=None):
+        home.mkdir(exist_ok=True)
+        if config is not None:
+            (home / "config.toml").write_text(config)
+        self.home, self.env = home, environment(home, model) | (env or {})
+        self.log = home.with_name(f"server-{time.monotonic_ns()}.log")
+        with self.log.open("w") as log:
+            command = [BINARY, "serve", "--json", "--listen", "127.0.0.1:0", *flags]
+            self.process = subprocess.Popen(
+                command, env=self.env, cwd=home, stdout=subprocess.PIPE, stderr=log
+            )
+        if not select.select([self.process.stdout], [], [], PATIENCE)[0]:
+            self.process.kill()
+        self.greeting = json.loads(self.process.stdout.readline() or "{}")
+        assert "url" in self.greeting, self.log.read_text()
+        self.url, self.clients = self.greeting["url"], []
+        self.http = self.client(self.greeting["token"] or self.env["ABACIST_TOKEN"])
+
+    def client(self, token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
+        self.clients.append(client)
+        return client
+
+    def command(self, *args, stdin=""):
+        """The command line, on the same home folder."""
+        options = {"capture_output": True, "text": True, "timeout": PATIENCE}
+        return subprocess.run([BINARY, *args], env=self.env, cwd=self.home, input=stdin, **options)
+
+    def new_token(self, name, *flags):
+        made = self.command("token", "create", name, *flags)
+        assert made.returncode == 0, made.stderr
+        return made.stdout.strip()
+
+    def close(self):
+        for client in self.clients:
+            client.close()
+        self.process.kill()
+        self.process.communicate()
