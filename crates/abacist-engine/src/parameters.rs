@@ -225,6 +225,22 @@ pub(crate) fn settle(
     }
 }
 
+/// As [`fill`], for values that anyone may have given: a long one, named often, could fill the memory.
+pub(crate) fn fill_within_bounds(
+    source: &str,
+    values: &BTreeMap<String, String>,
+    today: Date,
+) -> abacist_types::Result<String> {
+    let named = source
+        .split("{{")
+        .skip(1)
+        .filter_map(|rest| values.get(rest.split_once("}}")?.0.trim_start_matches('{')));
+    if named.map(String::len).sum::<usize>() > (64 << 10) + 4 * source.len() {
+        return Err(Usage.error("the parameters' values are too long for the text that names them"));
+    }
+    Ok(fill(source, values, today))
+}
+
 pub(crate) fn fill(source: &str, values: &BTreeMap<String, String>, today: Date) -> String {
     let parts = [
         ("today", today.to_string()),

@@ -205,7 +205,10 @@ impl Recipe {
     fn program(&self, settings: &[(String, String)]) -> Result<Program> {
         let (values, today) =
             parameters::settle(self.parameters(), self.program.contains("{{today"), settings)?;
-        Ok(Program::new(self.language, parameters::fill(&self.program, &values, today)))
+        Ok(Program::new(
+            self.language,
+            parameters::fill_within_bounds(&self.program, &values, today)?,
+        ))
     }
 
     fn summary(&self) -> RecipeSummary {

@@ -204,7 +204,7 @@ impl Flow {
         for text in
             flow.steps.iter_mut().flat_map(|step| step.program.iter_mut().chain(&mut step.question))
         {
-            *text = parameters::fill(text, &values, today);
+            *text = parameters::fill_within_bounds(text, &values, today)?;
         }
         Ok(flow)
     }
@@ -244,6 +244,9 @@ impl Reader<'_> {
             );
         }
         let listed = needs.iter().flat_map(|needs| needs.get_ref());
+        if listed.clone().count() > MOST_STEPS {
+            return Err(self.fault(at, format!("the step {name} needs over {MOST_STEPS} steps")));
+        }
         if let Some(unknown) =
             listed.clone().find(|need| names().all(|name| name != need.get_ref()))
         {
