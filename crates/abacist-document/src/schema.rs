@@ -4,14 +4,19 @@ use crate::Fault;
 use abacist_types::shorten;
 use jsonschema::{Validator, error::ValidationErrorKind};
 use serde_json::{Value as Json, json};
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, thread};
 
 const MOST_VIOLATIONS: usize = 5;
+/// A run's record holds its schema, and must be shallow enough to be read again.
+const DEEPEST: usize = 100;
+/// Only what is used of it takes memory.
+const STACK_FOR_REFERENCES: usize = 512 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Schema {
     json: Json,
     validator: Arc<Validator>,
+    reach: usize,
 }
 
 impl Schema {
@@ -28,7 +33,20 @@ impl Schema {
     }
 
     pub fn new(json: Json) -> Result<Self, String> {
-        let validator =
+        Self::within(json, usize::MAX)
+    }
+
+    /// `most` bounds the levels that its references can lead through, one after another.
+    pub fn within(json: Json, most: usize) -> Result<Self, String> {
+        let mut references = HashMap::new();
+        survey(&json, 1, &mut 0, 0, &mut references)?;
+        let reach = references.values().sum();
+        if reach > most {
+            return Err(format!(
+                "its references reach through {reach} levels, and the limit is {most}"
+            ));
+        }
+        let validator = with_room(reach, || {
             jsonschema::options().should_validate_formats(true).build(&json).map_err(|error| {
                 match error.kind() {
                     ValidationErrorKind::Referencing(_) => {
@@ -42,8 +60,9 @@ impl Schema {
                         500,
                     ),
                 }
-            })?;
-        Ok(Self { json, validator: Arc::new(validator) })
+            })
+        })?;
+        Ok(Self { json, validator: Arc::new(validator), reach })
     }
 
     pub fn json(&self) -> &Json {
@@ -60,10 +79,14 @@ impl Schema {
     }
 
     pub fn fits(&self, document: &Json) -> bool {
-        self.validator.is_valid(document)
+        with_room(self.reach, || self.validator.is_valid(document))
     }
 
     pub(crate) fn check(&self, document: &Json) -> Result<(), Fault> {
+        with_room(self.reach, || self.violations(document))
+    }
+
+    fn violations(&self, document: &Json) -> Result<(), Fault> {
         let (mut full, mut discreet) = (Vec::new(), Vec::new());
         for violation in self.validator.iter_errors(document).take(MOST_VIOLATIONS) {
             let at = place(violation.instance_path().as_str());
@@ -84,6 +107,47 @@ impl Schema {
             Err(Fault { message: worded(full), discreet: worded(discreet) })
         }
     }
+}
+
+/// Notes the deepest place of each reference. One text is another reference under each `$id`.
+fn survey<'a>(
+    json: &'a Json,
+    depth: usize,
+    scopes: &mut usize,
+    mut scope: usize,
+    references: &mut HashMap<(usize, &'a str), usize>,
+) -> Result<(), String> {
+    if depth > DEEPEST {
+        return Err(format!("it is nested more than {DEEPEST} deep"));
+    }
+    if ["$id", "id"].iter().any(|key| json[key].is_string()) {
+        *scopes += 1;
+        scope = *scopes;
+    }
+    for target in
+        ["$ref", "$dynamicRef", "$recursiveRef"].iter().filter_map(|key| json[key].as_str())
+    {
+        let deepest = references.entry((scope, target)).or_default();
+        *deepest = depth.max(*deepest);
+    }
+    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
+    fields
+        .chain(json.as_array().into_iter().flatten())
+        .try_for_each(|part| survey(part, depth + 1, scopes, scope, references))
+}
+
+/// The validator recurses through each reference, at each level of the value. A stack that
+/// overflowed would end the process.
+fn with_room<T: Send>(reach: usize, work: impl Fn() -> T + Sync) -> T {
+    if reach == 0 {
+        return work();
+    }
+    thread::scope(|scope| {
+        match thread::Builder::new().stack_size(STACK_FOR_REFERENCES).spawn_scoped(scope, &work) {
+            Ok(own) => own.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => work(),
+        }
+    })
 }
 
 fn place(pointer: &str) -> String {
