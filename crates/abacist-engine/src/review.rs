@@ -236,6 +236,9 @@ impl Engine {
             })?;
             (request.inputs, request.tables, request.limits) =
                 (earlier.inputs.clone(), earlier.tables.clone(), earlier.limits);
+            if !self.owner.is_empty() {
+                self.settings.confine(&mut request);
+            }
         }
         let mut script = Script { answering: true, ..Script::new(program) };
         if let Some(Job::Ask { answer_type, schema, .. }) = asked.job() {

@@ -46,6 +46,8 @@ pub struct ServerSettings {
     /// Of one token's uploads.
     pub max_stored: u64,
     pub max_requests: usize,
+    /// Of one token's, that have a session or a database.
+    pub max_stateful: usize,
     /// Of one kind, that one token has queued.
     pub max_jobs: u32,
     /// Of each kind.
@@ -71,6 +73,7 @@ impl Default for ServerSettings {
             max_upload: 256 << 20,
             max_stored: 4 << 30,
             max_requests: 2048,
+            max_stateful: 64,
             max_jobs: 10_000,
             job_concurrency: 16,
             max_sessions: 16,
@@ -99,6 +102,7 @@ pub(crate) const SERVER_KEYS: &[Key<ServerSettings>] = &[
     ("max_upload", |s, given| given.size(0).map(|v| s.max_upload = v)),
     ("max_stored", |s, given| given.size(0).map(|v| s.max_stored = v)),
     ("max_requests", |s, given| given.whole(1, 1_000_000).map(|v| s.max_requests = v as usize)),
+    ("max_stateful", |s, given| given.whole(1, 1_000_000).map(|v| s.max_stateful = v as usize)),
     ("max_jobs", |s, given| given.whole(1, 1_000_000).map(|v| s.max_jobs = v as u32)),
     ("job_concurrency", |s, given| given.whole(1, 4096).map(|v| s.job_concurrency = v as usize)),
     ("max_sessions", |s, given| given.whole(1, 4096).map(|v| s.max_sessions = v as usize)),

@@ -4,7 +4,9 @@ use crate::{Engine, Interruption, Settings, recorder::new_id};
 use abacist_runtime::Load;
 use abacist_store::Store;
 use abacist_toolchain::Cache;
-use abacist_types::{ErrorKind::Usage, Isolation, Language, Observer, Policy, Result, Run};
+use abacist_types::{
+    ErrorKind::Usage, ExecRequest, Grants, Isolation, Language, Observer, Policy, Result, Run,
+};
 use std::sync::{Arc, Mutex, PoisonError};
 
 impl Engine {
@@ -144,6 +146,34 @@ impl Settings {
         }
         let unit = if ["timeout", "cpu_time"].contains(&key) { "ms" } else { "" };
         self.set(key, &format!("{asked}{unit}"), field).map(|()| None)
+    }
+
+    /// Holds a recorded request to today's limits and policy. What has grown with its data or its
+    /// grants stays, unless that limit is set.
+    pub fn confine(&self, request: &mut ExecRequest) {
+        let has_grown = !request.inputs.is_empty() || request.grants != Grants::default();
+        let (own, most) = (&mut request.limits, self.limits);
+        for (key, limit, most) in [
+            ("timeout", &mut own.timeout_ms, most.timeout_ms),
+            ("memory", &mut own.memory_bytes, most.memory_bytes),
+            ("disk", &mut own.disk_bytes, most.disk_bytes),
+            ("max_processes", &mut own.processes, most.processes),
+            ("max_files", &mut own.files, most.files),
+        ] {
+            if !has_grown || self.given.contains(&key) {
+                *limit = most.min(*limit);
+            }
+        }
+        own.output_bytes = own.output_bytes.min(most.output_bytes);
+        let cpu_time = abacist_types::Limits { cpu_ms: most.cpu_ms, ..*own }.cpu_time();
+        if own.cpu_time() > cpu_time {
+            own.cpu_ms = Some(cpu_time.as_millis() as u64);
+        }
+        if self.policy == Some(Policy::Strict) {
+            request.policy = Policy::Strict;
+        }
+        request.allow_imports.retain(|name| has_grown || self.allow_imports.contains(name));
+        request.allow_commands.retain(|name| self.allow_commands.contains(name));
     }
 
     pub fn narrow_policy(&mut self, asked: Policy) -> Result<()> {

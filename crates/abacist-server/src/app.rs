@@ -60,7 +60,7 @@ impl App {
         let (server, engine) =
             (settings.server.clone(), Engine::open(settings, SERVER, observer).await?);
         Ok(Arc::new(Self {
-            keyring: Keyring::new(engine.store().clone(), admission, &server.offer),
+            keyring: Keyring::new(engine.store().clone(), admission, server.clone()),
             sessions: LiveSessions::new(&server),
             workers: Workers::new()?,
             metrics: Arc::new(Metrics::new()),

@@ -73,7 +73,7 @@ impl Client {
             watching.see(event);
         });
         let engine = self.app.engine.view(&self.token.name, observer);
-        Ok(Call { engine, client: self, watch, slots: [None, None] })
+        Ok(Call { engine, client: self, watch, slots: [None, None], state: OnceLock::new() })
     }
 }
 
@@ -118,6 +118,7 @@ pub(crate) struct Call {
     pub engine: Engine,
     watch: Arc<Watch>,
     slots: [Option<OwnedSemaphorePermit>; 2],
+    state: OnceLock<OwnedSemaphorePermit>,
 }
 
 impl Drop for Call {
@@ -143,7 +144,31 @@ impl Call {
         std::mem::take(&mut locked(&self.watch.warnings))
     }
 
+    /// A session and a database each have a sandbox, or a connection, that the pool does not count.
+    pub fn hold_state(&self) -> Outcome<()> {
+        if self.works() && self.state.get().is_none() {
+            let most = self.client.app.settings().max_stateful;
+            let full = |_| {
+                Fault::busy(format!(
+                    "a token may have {most} requests with a session or a database under way at once"
+                ))
+            };
+            let _ = self
+                .state
+                .set(self.client.token.stateful.clone().try_acquire_owned().map_err(full)?);
+        }
+        Ok(())
+    }
+
+    fn works(&self) -> bool {
+        self.slots.iter().any(Option::is_some)
+    }
+
     pub fn session(&self, name: &str) -> Outcome<Session> {
+        if !self.works() {
+            return Ok(self.client.app.sessions.visit(&self.engine, name)?);
+        }
+        self.hold_state()?;
         Ok(self.client.app.sessions.open(&self.engine, name)?)
     }
 

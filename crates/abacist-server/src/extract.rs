@@ -1,8 +1,10 @@
 //! Reads the parts of a request. Each refusal is a [`Fault`] that names the field.
 
 use crate::{
+    access::Token,
     app::App,
     fault::{Fault, Outcome},
+    locked,
 };
 use abacist_types::size_text;
 use axum::{
@@ -13,7 +15,12 @@ use axum::{
 use futures::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// The longest that a client may pause in a body.
 const TIME_TO_SEND: Duration = Duration::from_secs(60);
@@ -22,6 +29,26 @@ const TIME_TO_SEND: Duration = Duration::from_secs(60);
 pub(crate) struct Body<T>(pub T);
 pub(crate) struct InPath<T>(pub T);
 pub(crate) struct InQuery<T>(pub T);
+
+/// One request's part of its token's room for bodies. They arrive before any other limit is known.
+#[derive(Clone)]
+pub(crate) struct Room(Arc<Semaphore>, Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+impl Room {
+    pub fn of(token: &Token) -> Self {
+        Self(token.room.clone(), Arc::default())
+    }
+
+    fn take(&self, bytes: usize) -> Outcome<()> {
+        let full = |_| Fault::busy("this token has too many large bodies under way".into());
+        let more = self.0.clone().try_acquire_many_owned(bytes as u32).map_err(full)?;
+        match &mut *locked(&self.1) {
+            Some(taken) => taken.merge(more),
+            none => *none = Some(more),
+        }
+        Ok(())
+    }
+}
 
 pub(crate) fn too_large(what: &str, most: u64) -> Fault {
     Fault::too_large(format!("{what} is too large: the limit is {}", size_text(most)))
@@ -66,12 +93,14 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         if declared_length(request.headers()) > most {
             return Err(refusal());
         }
+        let room = request.extensions().get::<Room>().cloned();
         let (mut chunks, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
         while let Some(chunk) = next_chunk(&mut chunks).await? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() as u64 > most {
                 return Err(refusal());
             }
+            room.iter().try_for_each(|room| room.take(chunk.len()))?;
         }
         // Windows PowerShell writes a file with a byte order mark.
         let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);

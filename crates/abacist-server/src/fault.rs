@@ -7,6 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
+use std::io;
 use utoipa::ToSchema;
 
 pub(crate) type Outcome<T> = Result<T, Fault>;
@@ -66,6 +67,14 @@ impl Fault {
             "not_found",
             format!("there is no {what} {:?}", shorten(name, 80)),
         )
+    }
+
+    /// Another request may have deleted it a moment ago.
+    pub fn of_a_file(what: &str, name: &str) -> impl Fn(io::Error) -> Self {
+        move |error| match error.kind() {
+            io::ErrorKind::NotFound => Self::no_such(what, name),
+            _ => ErrorKind::Storage.error(format!("cannot use the {what}: {error}")).into(),
+        }
     }
 
     pub fn too_large(message: String) -> Self {

@@ -10,11 +10,13 @@ use crate::{
 };
 use abacist_engine::{Interruption, new_id};
 use abacist_store::Delivery;
-use abacist_types::{ErrorKind, Result};
+use abacist_types::{ErrorKind, Job, Result};
 use axum::http::StatusCode;
+use futures::FutureExt;
 use jiff::Timestamp;
 use std::{
     collections::HashMap,
+    panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -97,7 +99,9 @@ async fn take(app: &Arc<App>, kind: &str, stop: &CancellationToken) {
 }
 
 async fn deliver(app: &Arc<App>, job: Delivery) {
-    let output = match carry_out(app, &job).await {
+    // After a panic, this server would go on holding the job for good.
+    let ended = AssertUnwindSafe(carry_out(app, &job)).catch_unwind().await;
+    let output = match ended.unwrap_or_else(|_| Err(Fault::internal())) {
         Err(fault) if ["busy", "interrupted"].contains(&&*fault.error.kind) => {
             sleep(RENEWAL / 4).await;
             None
@@ -143,10 +147,10 @@ async fn carry_out(app: &Arc<App>, job: &Delivery) -> Outcome<String> {
     }
     let body = serde_json::from_str::<JobBody>(&job.request)
         .map_err(|why| Fault::usage(why.to_string()))?;
-    let (work, showing) = body.prepare(&mut call).await?;
-    let is_a_question = work.is_a_question();
-    let run = match earlier.filter(|run| !was_cut_short(run)) {
-        Some(finished) => finished,
+    let prepared = body.prepare(&mut call).await;
+    let (run, showing) = match earlier.filter(|run| !was_cut_short(run)) {
+        // It stands even if it has spent the budget, or its file has gone since.
+        Some(finished) => (finished, prepared.map(|(_, showing)| showing).unwrap_or_default()),
         None if job.earlier >= MOST_DELIVERIES => {
             let why = format!(
                 "{MOST_DELIVERIES} servers have died while they ran this job, so it is set aside"
@@ -154,6 +158,7 @@ async fn carry_out(app: &Arc<App>, job: &Delivery) -> Outcome<String> {
             return Err(Fault::new(StatusCode::CONFLICT, "set_aside", why));
         }
         None => {
+            let (work, showing) = prepared?;
             if !app
                 .engine
                 .store()
@@ -162,10 +167,10 @@ async fn carry_out(app: &Arc<App>, job: &Delivery) -> Outcome<String> {
             {
                 return Err(ErrorKind::Interrupted.error("the job was cancelled").into());
             }
-            work.run(&call).await?
+            (work.run(&call).await?, showing)
         }
     };
-    Ok(match is_a_question {
+    Ok(match matches!(run.job(), Some(Job::Ask { .. })) {
         true => to_json(&crate::api::Answered::of(&call, &run, &showing)?)?,
         false => to_json(&crate::api::Executed::of(&call, &run, &showing)?)?,
     })

@@ -12,6 +12,7 @@ mod call;
 mod extract;
 mod fault;
 mod jobs;
+mod linger;
 mod listen;
 mod mcp;
 mod page;

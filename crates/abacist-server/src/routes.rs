@@ -9,6 +9,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};
 use tower_http::{
     catch_panic::CatchPanicLayer,
@@ -54,7 +55,9 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
     let all =
         Routes::with_openapi(Root::openapi()).merge(guarded).routes(routes!(api::status::health));
     let (router, spec) = all.split_for_parts();
-    let spec = Json(Arc::new(completed(spec)));
+    let mut spec = json!(completed(spec));
+    mark_the_unsigned(&mut spec);
+    let spec = Json(Arc::new(spec));
     let wrong_method = async |method: Method| {
         Fault::new(StatusCode::METHOD_NOT_ALLOWED, "usage", format!("this route takes no {method}"))
     };
@@ -79,6 +82,23 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
         router = router.layer(cors.expose_headers([header::RETRY_AFTER]));
     }
     router.layer(from_fn_with_state(app.clone(), gate::outer)).with_state(app.clone())
+}
+
+/// Utoipa gives an unsigned integer the format of a signed one, which has half its range.
+fn mark_the_unsigned(spec: &mut Value) {
+    match spec {
+        Value::Object(fields) => {
+            if fields.get("minimum").and_then(Value::as_f64).is_some_and(|least| least >= 0.0)
+                && let Some(Value::String(format)) = fields.get_mut("format")
+                && format.starts_with("int")
+            {
+                format.insert(0, 'u');
+            }
+            fields.values_mut().for_each(mark_the_unsigned);
+        }
+        Value::Array(items) => items.iter_mut().for_each(mark_the_unsigned),
+        _ => {}
+    }
 }
 
 /// With the token, and the errors that any route can give.

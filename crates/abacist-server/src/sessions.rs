@@ -4,6 +4,7 @@ use crate::locked;
 use abacist_engine::{Engine, ServerSettings, Session};
 use abacist_types::Result;
 use std::{
+    cmp::Reverse,
     collections::HashMap,
     sync::Mutex,
     time::{Duration, Instant},
@@ -29,17 +30,24 @@ impl LiveSessions {
             Some((session, _)) => session,
             None => engine.session(Some(name))?,
         };
-        if live.len() >= self.most {
-            // The owner that has the most gives way, so that one token cannot evict all the others'.
-            let count = |owner: &str| live.keys().filter(|key| key.0 == owner).count();
-            let rank = |(key, (session, used_at)): &(&Key, &(Session, Instant))| {
-                (!session.is_in_use(), count(&key.0), used_at.elapsed())
-            };
-            let evicted = live.iter().max_by_key(rank).map(|(key, _)| key.clone());
-            evicted.and_then(|key| live.remove(&key));
-        }
         live.insert(key, (session.clone(), Instant::now()));
+        self.trim(&mut live);
         Ok(session)
+    }
+
+    /// The owner that has the most gives way, so that one token cannot evict all the others'. One that
+    /// is in use stays: it would be no less alive, and a drain must wait for its save.
+    fn trim(&self, live: &mut HashMap<Key, (Session, Instant)>) {
+        let mut counts = HashMap::<_, usize>::new();
+        live.keys().for_each(|(owner, _)| *counts.entry(owner.clone()).or_default() += 1);
+        while live.len() > self.most {
+            let idle = live.iter().filter(|(_, (session, _))| !session.is_in_use());
+            let evicted =
+                idle.max_by_key(|(key, (_, used_at))| (counts[&key.0], Reverse(*used_at)));
+            let Some(key) = evicted.map(|(key, _)| key.clone()) else { return };
+            live.remove(&key);
+            counts.entry(key.0).and_modify(|count| *count -= 1);
+        }
     }
 
     /// To look at a session, or change it, with no claim to a place.
@@ -62,12 +70,14 @@ impl LiveSessions {
     pub async fn evict_the_idle(&self) {
         loop {
             tokio::time::sleep((self.idle / 4).min(Duration::from_secs(10))).await;
-            locked(&self.live).retain(|_, (session, used_at)| {
+            let mut live = locked(&self.live);
+            live.retain(|_, (session, used_at)| {
                 if session.is_in_use() {
                     *used_at = Instant::now();
                 }
                 used_at.elapsed() < self.idle
             });
+            self.trim(&mut live);
         }
     }
 

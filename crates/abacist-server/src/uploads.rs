@@ -14,6 +14,8 @@ use tokio::io::AsyncWriteExt;
 use utoipa::ToSchema;
 
 const MOST_FILES: usize = 10_000;
+/// Uploads side by side must not each take all the room that was left.
+const BYTES_BETWEEN_LOOKS: u64 = 16 << 20;
 const FAILING: &str = "cannot keep the file";
 
 #[derive(Serialize, ToSchema)]
@@ -36,7 +38,9 @@ impl Upload {
     }
 
     fn read(folder: PathBuf) -> Option<Self> {
-        let entry = fs::read_dir(&folder).ok()?.next()?.ok()?;
+        // SQLite can leave `NAME-wal` and `NAME-shm` beside it.
+        let entries = fs::read_dir(&folder).ok()?.flatten();
+        let entry = entries.min_by_key(|entry| entry.file_name().len())?;
         let about = entry.metadata().ok()?;
         Some(Self {
             id: folder.file_name()?.to_str()?.into(),
@@ -98,7 +102,7 @@ impl Upload {
         let partial = tempfile::tempdir_in(&folder).context(Storage, FAILING)?;
         let mut file =
             tokio::fs::File::create(partial.path().join(name)).await.context(Storage, FAILING)?;
-        let mut bytes = 0;
+        let (mut bytes, mut next_look) = (0, BYTES_BETWEEN_LOOKS);
         while let Some(chunk) = next_chunk(&mut chunks).await? {
             bytes += chunk.len() as u64;
             if bytes > settings.max_upload {
@@ -107,6 +111,10 @@ impl Upload {
                 return Err(full());
             }
             file.write_all(&chunk).await.context(Storage, FAILING)?;
+            if bytes > next_look {
+                room().await?.ok_or_else(full)?;
+                next_look += BYTES_BETWEEN_LOOKS;
+            }
         }
         file.flush().await.and(file.sync_all().await).context(Storage, FAILING)?;
         // Others may have arrived meanwhile.
@@ -117,8 +125,7 @@ impl Upload {
     }
 
     pub fn delete(&self) -> Outcome<()> {
-        Ok(fs::remove_dir_all(self.path.with_file_name(""))
-            .context(Storage, "cannot delete the file")?)
+        fs::remove_dir_all(self.path.with_file_name("")).map_err(Fault::of_a_file("file", &self.id))
     }
 
     pub fn as_input(&self, name: Option<&str>) -> FileSpec {

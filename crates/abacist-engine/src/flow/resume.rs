@@ -1,7 +1,7 @@
 //! Takes over the steps that a stopped run has done, and lets none of them write twice.
 
 use super::run::{Done, Runner, Standing};
-use crate::recorder::Recorder;
+use crate::{Access, Inputs, Writes, recorder::Recorder};
 use abacist_types::{Error, ErrorKind::Usage, Result, Run, Step, Write, content_hash};
 
 fn not_again(step: &str, why: &str, run: &Run) -> Error {
@@ -94,12 +94,33 @@ impl Runner<'_> {
         }
     }
 
+    /// A staged step runs again with the grants that it had, so a server's request must have them too.
+    fn may_apply(&self, staged: &Run) -> bool {
+        let (Inputs { access, writes, .. }, now) =
+            (&self.options.inputs, &self.attached.granted.grants);
+        let Some((request, _)) = staged.last_execution().filter(|_| access.names_all_tools) else {
+            return access.applies;
+        };
+        let then = Access::from(&request.grants);
+        let lists = [
+            (&then.hosts, &now.hosts),
+            (&then.secrets, &now.secrets),
+            (&then.variables, &now.variables),
+            (&then.tools, &now.functions),
+        ];
+        let database = staged.data().and_then(|data| data.database.as_ref());
+        access.applies
+            && lists.iter().all(|(then, now)| then.iter().all(|item| now.contains(item)))
+            && (now.browser || !then.browser)
+            && (*writes != Writes::Refused || database.is_none_or(|used| !used.may_write))
+    }
+
     /// The run that stands for a step, if it is not to run again.
     async fn reusable(&self, name: &str, earlier: Option<Run>) -> Result<Option<Run>> {
         let (engine, store) = (self.engine, &self.engine.store);
         let Some(mut run) = earlier else { return Ok(None) };
         let id = &run.id.clone();
-        if self.options.inputs.access.applies && engine.awaits_apply(&run).await? {
+        if self.may_apply(&run) && engine.awaits_apply(&run).await? {
             engine.apply(&run, self.options.inputs.database.as_deref()).await?.execution()?;
         }
         if let Some(writer) = store.writer_of(id).await?.filter(|writer| writer != id) {

@@ -3,7 +3,9 @@
 use crate::{
     app::App,
     call::Client,
+    extract::Room,
     fault::{Fault, Outcome},
+    linger::lingering,
 };
 use abacist_engine::ServerSettings;
 use abacist_types::{millis, shorten};
@@ -29,11 +31,8 @@ const GUARDS: [(&str, &str); 5] = [
 #[derive(Clone)]
 struct Sender(String);
 
-pub(crate) async fn outer(
-    State(app): State<Arc<App>>,
-    mut request: Request,
-    next: Next,
-) -> Response {
+pub(crate) async fn outer(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let mut request = lingering(request);
     let (started, method) = (Instant::now(), request.method().clone());
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("unknown", MatchedPath::as_str);
@@ -55,17 +54,9 @@ pub(crate) async fn outer(
     let token = response.extensions().get::<Sender>().map(|sender| &*sender.0);
     let (method, status, ms) = (method.as_str(), status.as_u16(), millis(started.elapsed()));
     if let Some(Fault { error, id, .. }) = cause {
-        tracing::error!(
-            method,
-            route,
-            status,
-            ms,
-            token,
-            error = kind,
-            run = id,
-            cause = error.message,
-            "request"
-        );
+        // A provider's refusal can quote the prompt. The run has it.
+        let cause = (error.kind != "model").then_some(&*error.message);
+        tracing::error!(method, route, status, ms, token, error = kind, run = id, cause, "request");
     } else if app.settings().logs_requests && route != "/healthz" {
         tracing::info!(method, route, status, ms, token, error = kind, "request");
     }
@@ -80,6 +71,9 @@ pub(crate) async fn inner(
     let token = app.keyring.admit(secret_in(request.headers()).as_deref()).await?;
     let (sender, counted) = (Sender(token.name.clone()), token.count_a_request());
     let trace = request.extensions_mut().remove().unwrap_or_default();
+    // The copy here keeps the body's room until the reply starts.
+    let room = Room::of(&token);
+    request.extensions_mut().insert(room.clone());
     request.extensions_mut().insert(Client { app, token, trace });
     let mut response = match counted {
         Ok(()) => next.run(request).await,

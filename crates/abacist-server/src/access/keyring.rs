@@ -2,7 +2,7 @@
 
 use super::rights::{Rights, Scope, new_secret};
 use crate::fault::{Fault, Outcome};
-use abacist_engine::{Offer, Settings};
+use abacist_engine::{Offer, ServerSettings, Settings};
 use abacist_store::Store;
 use abacist_types::{ErrorKind::Usage, Result, content_hash};
 use axum::http::StatusCode;
@@ -19,6 +19,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 const TIME_KNOWN: Duration = Duration::from_secs(1);
 /// Wrong guesses make the server read the store at most this often.
 const TIME_UNKNOWN: Duration = Duration::from_millis(20);
+const FULL_BODIES_AT_ONCE: usize = 16;
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
 
 /// How the user of the home folder gets in.
@@ -56,15 +57,20 @@ pub(crate) struct Token {
     pub rights: Rights,
     rate: Option<DefaultDirectRateLimiter>,
     slots: Option<Arc<Semaphore>>,
+    pub stateful: Arc<Semaphore>,
+    /// In bytes, for the bodies of its requests that are under way.
+    pub room: Arc<Semaphore>,
 }
 
 impl Token {
-    fn new(name: String, mut rights: Rights, most: &Offer) -> Self {
-        rights.offer = common(&rights.offer, most);
+    fn new(name: String, mut rights: Rights, server: &ServerSettings) -> Self {
+        rights.offer = common(&rights.offer, &server.offer);
         let rate =
             rights.requests_per_minute.map(|most| RateLimiter::direct(Quota::per_minute(most)));
         let slots = rights.concurrency.map(|most| Arc::new(Semaphore::new(most.get() as usize)));
-        Self { name, rights, rate, slots }
+        let stateful = Arc::new(Semaphore::new(server.max_stateful));
+        let room = Arc::new(Semaphore::new(server.max_body as usize * FULL_BODIES_AT_ONCE));
+        Self { name, rights, rate, slots, stateful, room }
     }
 
     /// It needs any one of these.
@@ -122,6 +128,7 @@ fn common(own: &Offer, most: &Offer) -> Offer {
 
 pub(crate) struct Keyring {
     store: Arc<dyn Store>,
+    server: Arc<ServerSettings>,
     pub home_user: Arc<Token>,
     /// `None` if the user of the home folder needs none.
     home_hash: Option<String>,
@@ -136,16 +143,20 @@ struct Stored {
 }
 
 impl Keyring {
-    pub fn new(store: Arc<dyn Store>, admission: &Admission, offer: &Offer) -> Self {
-        let rights =
-            Rights { scopes: Scope::VARIANTS.into(), offer: offer.clone(), ..Rights::default() };
+    pub fn new(store: Arc<dyn Store>, admission: &Admission, server: Arc<ServerSettings>) -> Self {
+        let rights = Rights {
+            scopes: Scope::VARIANTS.into(),
+            offer: server.offer.clone(),
+            ..Rights::default()
+        };
         let home_hash = match admission {
             Admission::Open => None,
             Admission::Given(secret) | Admission::Made(secret) => Some(content_hash(secret)),
         };
         Self {
             store,
-            home_user: Token::new(String::new(), rights, offer).into(),
+            home_user: Token::new(String::new(), rights, &server).into(),
+            server,
             home_hash,
             stored: Mutex::default(),
         }
@@ -213,12 +224,9 @@ impl Keyring {
             for record in self.store.tokens().await? {
                 let token = match stored.by_hash.get(&record.sha256) {
                     Some(token) => token.clone(),
-                    None => Token::new(
-                        record.name.clone(),
-                        Rights::read(&record)?,
-                        &self.home_user.rights.offer,
-                    )
-                    .into(),
+                    None => {
+                        Token::new(record.name.clone(), Rights::read(&record)?, &self.server).into()
+                    }
                 };
                 by_hash.insert(record.sha256, token);
             }

@@ -21,6 +21,8 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
+const LONGEST_LIST: usize = 20;
+
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ask {
@@ -44,9 +46,11 @@ pub(crate) struct Ask {
     pub attempts: Option<u32>,
     /// How the samples are made, in turn.
     #[serde(default)]
+    #[schema(max_items = 20)]
     pub approaches: Vec<String>,
     /// What to try while there is no answer: `repair`, `approach`, `restate`, `model:NAME`, `person`.
     #[serde(default)]
+    #[schema(max_items = 20)]
     pub fallbacks: Vec<String>,
     /// The name of one of the server's templates.
     pub template: Option<String>,
@@ -86,6 +90,11 @@ impl Ask {
                 Err(Fault::usage("a template or an approach is named by letters, digits, _ and -"))
             }
         };
+        if self.approaches.len().max(self.fallbacks.len()) > LONGEST_LIST {
+            return Err(Fault::usage(format!(
+                "approaches and fallbacks take up to {LONGEST_LIST} each"
+            )));
+        }
         self.approaches.iter().chain(&self.template).try_for_each(|name| check_name(name))?;
         for stage in &self.fallbacks {
             match stage.split_once(':') {
@@ -121,6 +130,10 @@ impl AskBody {
             (_, true) => Manner::Agent,
             _ => Manner::OneProgram,
         };
+        if ask.agent {
+            // It has a session, named or not.
+            call.hold_state()?;
+        }
         if ask.agent && terms.tool.is_empty() {
             terms.tool.clone_from(&call.client.token.rights.offer.tools);
         }

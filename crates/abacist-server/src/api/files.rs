@@ -1,25 +1,31 @@
 use super::records::download;
 use crate::{
     call::{Client, WORKING},
-    extract::{Body, InPath, InQuery, declared_length, too_large},
+    extract::{Body, InPath, InQuery, declared_length, next_chunk, too_large},
     fault::{Fault, Outcome, Reply},
     terms::With,
     uploads::Upload,
 };
 use abacist_engine::Inspection;
-use abacist_types::{Context, ErrorKind::Storage};
 use axum::{
     Json,
     extract::{FromRequest, Multipart, Request},
     http::{StatusCode, header},
     response::Response,
 };
+use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
 /// For a form's boundaries and headers, beside its file.
 pub(crate) const ROOM_FOR_A_FORM: u64 = 64 << 10;
+/// The parser keeps in memory all that it has not found to be a file's.
+const MOST_UNPARSED: usize = 4 << 20;
 pub(crate) const VALUES_SHOWN: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
@@ -72,6 +78,8 @@ pub(crate) async fn upload_file(
             Upload::receive(&call.engine, &name, request.into_body().into_data_stream()).await?;
         return Ok((StatusCode::CREATED, Json(upload)));
     }
+    let unparsed = Arc::new(AtomicUsize::new(0));
+    let request = request.map(|body| watched(body, unparsed.clone()));
     let mut form =
         Multipart::from_request(request, &()).await.map_err(|why| Fault::usage(why.body_text()))?;
     let mut kept = None::<Upload>;
@@ -90,11 +98,26 @@ pub(crate) async fn upload_file(
             }
             Ok(Some(field)) => {
                 let name = name.as_deref().or(field.file_name()).unwrap_or_default().to_owned();
-                kept = Some(Upload::receive(&call.engine, &name, field).await?);
+                let chunks = field.inspect(|_| unparsed.store(0, Relaxed));
+                kept = Some(Upload::receive(&call.engine, &name, chunks).await?);
             }
         }
     };
     kept.iter().try_for_each(Upload::delete).and(Err(refusal))
+}
+
+/// A form that fails if it pauses, or goes on for long with nothing of a file.
+fn watched(form: axum::body::Body, unparsed: Arc<AtomicUsize>) -> axum::body::Body {
+    let next = async |(mut chunks, unparsed): (_, Arc<AtomicUsize>)| match next_chunk(&mut chunks)
+        .await
+        .map_err(|fault| fault.error.message)?
+    {
+        Some(chunk) if unparsed.fetch_add(chunk.len(), Relaxed) > MOST_UNPARSED => {
+            Err("too much of it is no file".to_owned())
+        }
+        chunk => Ok(chunk.map(|chunk| (chunk, (chunks, unparsed)))),
+    };
+    axum::body::Body::from_stream(stream::try_unfold((form.into_data_stream(), unparsed), next))
 }
 
 /// This token's uploads, newest first.
@@ -114,7 +137,7 @@ pub(crate) async fn show_file(client: Client, InPath(id): InPath<String>) -> Rep
     responses((status = 200, content_type = "application/octet-stream")))]
 pub(crate) async fn download_file(client: Client, InPath(id): InPath<String>) -> Outcome<Response> {
     let Upload { name, path, .. } = Upload::find(&client.view(WORKING)?, &id)?;
-    let file = tokio::fs::File::open(path).await.context(Storage, "cannot read the file")?;
+    let file = tokio::fs::File::open(path).await.map_err(Fault::of_a_file("file", &id))?;
     Ok(download(
         &name,
         "application/octet-stream",

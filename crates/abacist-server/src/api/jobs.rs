@@ -101,7 +101,8 @@ pub(crate) async fn submit_job(
     if key.as_ref().is_some_and(|key| key.len() > LONGEST_KEY) {
         return Err(Fault::usage(format!("an idempotency key takes up to {LONGEST_KEY} bytes")));
     }
-    // The order of its fields does not make it another request.
+    // Neither the key's place nor the order of its fields makes it another request.
+    json.as_object_mut().map(|fields| fields.remove("idempotency_key"));
     json.sort_all_objects();
     let (request, id) = (to_json(&json)?, new_id()?);
     let (request_sha256, store) = (content_hash(&request), call.engine.store().clone());

@@ -8,7 +8,6 @@ use crate::{
     terms::{Agreed, With, parameters},
 };
 use abacist_engine::{Engine, RecipeSummary};
-use abacist_types::{Context, ErrorKind::Storage};
 use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fs, path::PathBuf};
@@ -113,7 +112,7 @@ pub(crate) async fn show_recipe(
     InPath(name): InPath<String>,
 ) -> Reply<NamedRecipe> {
     let engine = client.view(WORKING)?;
-    let text = fs::read(existing(&engine, &name)?).context(Storage, "cannot read the recipe")?;
+    let text = fs::read(existing(&engine, &name)?).map_err(Fault::of_a_file("recipe", &name))?;
     let recipe =
         engine.recipes().remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
     Ok(Json(NamedRecipe {
@@ -131,7 +130,7 @@ pub(crate) async fn delete_recipe(
     InPath(name): InPath<String>,
 ) -> Outcome<StatusCode> {
     fs::remove_file(existing(&client.view(WORKING)?, &name)?)
-        .context(Storage, "cannot delete the recipe")?;
+        .map_err(Fault::of_a_file("recipe", &name))?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -152,9 +152,9 @@ pub(crate) async fn download_artifact(
 pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Reply<Replay> {
     client.token.needs(&[Scope::Runs])?;
     let work = client.call(&[Scope::Exec])?.work(|call| async move {
-        let run = find_run(&call.engine, &id).await?;
-        let mut replay =
-            call.engine.replay(&run, may_repeat(&call, &run, false).await?.as_deref()).await?;
+        let mut run = find_run(&call.engine, &id).await?;
+        let database = may_repeat(&call, &mut run, false).await?;
+        let mut replay = call.engine.replay(&run, database.as_deref()).await?;
         replay.replayed.warnings.extend(call.take_warnings());
         Ok(replay)
     });
@@ -166,11 +166,9 @@ pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Re
 pub(crate) async fn apply_run(client: Client, InPath(id): InPath<String>) -> Reply<Applied> {
     let work = client.call(crate::call::WORKING)?.work(|call| async move {
         let mut runs = Vec::new();
-        for staged in call.engine.to_apply(find_run(&call.engine, &id).await?).await? {
-            let applied = call
-                .engine
-                .apply(&staged, may_repeat(&call, &staged, true).await?.as_deref())
-                .await?;
+        for mut staged in call.engine.to_apply(find_run(&call.engine, &id).await?).await? {
+            let database = may_repeat(&call, &mut staged, true).await?;
+            let applied = call.engine.apply(&staged, database.as_deref()).await?;
             runs.push(Executed::of(&call, &applied, &Showing::default())?);
         }
         Ok(Applied { runs })

@@ -19,6 +19,8 @@ use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 pub(crate) const MOST_FILES: usize = 100;
+/// Of a schema's references: about 400 definitions.
+const LONGEST_REACH: usize = 2000;
 
 #[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(default)]
@@ -147,6 +149,9 @@ impl Terms {
                 inputs.files.push(upload.as_input(name));
             }
         }
+        if inputs.database.is_some() {
+            call.hold_state()?;
+        }
         inputs.flags = self.reading();
         let format = self.format.as_deref().map(one_of).transpose();
         let format = format.map_err(|takes| Fault::usage(format!("format must be {takes}")))?;
@@ -208,7 +213,7 @@ impl Terms {
 }
 
 pub(crate) fn read_schema(json: Json) -> Outcome<Schema> {
-    Schema::new(json).map_err(|why| Fault::usage(format!("the schema: {why}")))
+    Schema::within(json, LONGEST_REACH).map_err(|why| Fault::usage(format!("the schema: {why}")))
 }
 
 /// Parameters, as `--set` gives them.

@@ -7,7 +7,7 @@ use crate::{
     uploads::Upload,
 };
 use abacist_engine::{Access, Inputs, Offer, Writes, recorded_target};
-use abacist_types::{Run, shorten};
+use abacist_types::{Run, Step, shorten};
 use std::path::Path;
 
 /// It quotes no database that was asked for, which could be an address with a password.
@@ -116,6 +116,7 @@ pub(crate) fn choose_model(call: &mut Call, name: &str) -> Outcome<()> {
 /// The address of a recorded run's database, if the token may still use that.
 pub(crate) fn database_of(call: &Call, run: &Run, writes: bool) -> Outcome<Option<String>> {
     let Some(used) = run.data().and_then(|data| data.database.as_ref()) else { return Ok(None) };
+    call.hold_state()?;
     if !used.may_write && Path::new(&used.target).starts_with(call.engine.settings().uploads()) {
         return Ok(None);
     }
@@ -132,8 +133,20 @@ pub(crate) fn database_of(call: &Call, run: &Run, writes: bool) -> Outcome<Optio
 }
 
 /// A recorded program runs again with its old grants, which may be from the command line, or from
-/// a wider offer. Returns the address of its database.
-pub(crate) async fn may_repeat(call: &Call, run: &Run, applies: bool) -> Outcome<Option<String>> {
+/// a wider offer. Its limits are lowered to the server's. Returns the address of its database.
+pub(crate) async fn may_repeat(
+    call: &Call,
+    run: &mut Run,
+    applies: bool,
+) -> Outcome<Option<String>> {
+    for step in &mut run.steps {
+        if let Step::Executed { request, .. } = step {
+            call.engine.settings().confine(request);
+        }
+    }
+    if run.session().is_some() {
+        call.hold_state()?;
+    }
     let offer = &call.client.token.rights.offer;
     let grants =
         run.last_execution().map(|(request, _)| request.grants.clone()).unwrap_or_default();
