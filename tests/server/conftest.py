@@ -1,5 +1,5 @@
 import pytest
-from harness import Model, Server
+from harness import Model, Server, Site
 
 
 @pytest.fixture
@@ -25,3 +25,9 @@ def serve(tmp_path, model):
 @pytest.fixture
 def server(serve):
     return serve()
+
+
+@pytest.fixture
+def site():
+    with Site() as mock:
+        yield mock

@@ -3,14 +3,17 @@
 import json
 import os
 import select
+import socket
 import subprocess
 import threading
 import time
 from collections import deque
+from http.client import HTTPResponse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("ABACIST_BINARY", str(ROOT / "target/debug/abacist"))
@@ -36,7 +39,7 @@ def eventually(check):
 class Model(ThreadingHTTPServer):
     """OpenAI's protocol. Each call bills 500 tokens in and 100 out.
 
-    A reply is a text, an HTTP status to refuse with, or a function of the request that gives either.
+    A reply is a text, an HTTP status to refuse with, or a function of the request that gives one.
     """
 
     request_queue_size = 1024
@@ -145,8 +148,114 @@ class Server:
         assert made.returncode == 0, made.stderr
         return made.stdout.strip()
 
+    def metric(self, name, **labels):
+        """The sum of its samples that have these labels."""
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return sum(
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == f"abacist_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", httpx.URL(self.url).port), PATIENCE)
+
+    def begin(self, path, body, token=TOKEN):
+        """Sends a request, and returns its connection: to hang up, or for `reply_on`."""
+        content, connection = json.dumps(body).encode(), self.connect()
+        connection.sendall(head(path, len(content), token) + content)
+        return connection
+
     def close(self):
         for client in self.clients:
             client.close()
         self.process.kill()
         self.process.communicate()
+
+
+def head(path, length, token=TOKEN):
+    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Authorization: Bearer {token}"]
+    return "\r\n".join([*lines, f"Content-Length: {length}", "", ""]).encode()
+
+
+def reply_on(connection):
+    with connection, HTTPResponse(connection) as reply:
+        reply.begin()
+        return httpx.Response(reply.status, headers=reply.getheaders(), content=reply.read())
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refusal(response):
+    """Its status and its kind, once it is seen to have the one shape."""
+    body = response.json()
+    assert body.keys() == {"status", "result", "error", "message", "id"}, body
+    assert (body["status"], body["result"]) == ("failed", None)
+    assert body["message"] == body["error"]["message"] != ""
+    return response.status_code, body["error"]["kind"]
+
+
+def run(http, source, **fields):
+    return ok(http.post("/v1/exec", json={"source": source, **fields}))
+
+
+def ask(http, question="What is 6 times 7?", **fields):
+    return ok(http.post("/v1/ask", json={"question": question, **fields}))
+
+
+def upload(http, name="sales.csv", content=b"region,price\nnorth,10\nsouth,32\n"):
+    return ok(http.post("/v1/files", params={"name": name}, content=content), 201)["id"]
+
+
+class Held:
+    """A reply, of a model or a site, that waits until it is let go."""
+
+    def __init__(self, reply):
+        self.reply, self.callers, self.is_free = reply, [], threading.Event()
+
+    def __call__(self, request):
+        self.callers.append(request)
+        self.is_free.wait(PATIENCE)
+        return self.reply
+
+    def has(self, callers=1):
+        return eventually(lambda: len(self.callers) >= callers)
+
+    def release(self):
+        self.is_free.set()
+
+
+class Site(ThreadingHTTPServer):
+    """Keeps each request as its method, path and body. A path in `held` waits."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Visited)
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.url, self.requests, self.held = f"http://{self.host}", [], {}
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        for held in self.held.values():
+            held.release()
+        self.shutdown()
+        self.server_close()
+
+    def program(self, method, path):
+        return f"import requests\nrequests.{method}('{self.url}{path}').status_code"
+
+    def count(self, method, path):
+        return [request[:2] for request in self.requests].count((method, path))
+
+
+class Visited(Replier):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, self.path, body))
+        self.send(200, "text/plain", self.server.held.get(self.path, lambda _: "")(body))
+
+    def do_GET(self):
+        self.do_POST()
