@@ -151,7 +151,8 @@ pub enum Style {
     Usual,
     /// As by the bare interpreter: what it prints is no value, and Python gets no help.
     Script,
-    /// Likewise, but its last expression is its value, as in a notebook.
+    /// Likewise, but its last expression is its value, as in a notebook. In Python that value is an
+    /// object of its forms (`text`, `html`, …), and the arguments are NAME=VALUE, for its environment.
     Cell,
 }
 

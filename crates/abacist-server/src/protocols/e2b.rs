@@ -52,16 +52,18 @@ impl CodeContext {
     }
 
     fn is_default(&self) -> bool {
-        self.id.ends_with(DEFAULT)
+        self.id == Self::new(self.language, DEFAULT).id
     }
 
     async fn find(call: &Call, id: &str) -> Outcome<(Self, Session)> {
         let missing = || Fault::no_such("context", id);
-        let context = Self::named(id).ok_or_else(missing)?;
+        let usual = (id == DEFAULT).then(|| Self::new(Language::Python, DEFAULT));
+        let context = usual.or_else(|| Self::named(id)).ok_or_else(missing)?;
         if !context.is_default() && call.engine.store().last_turn(id).await?.is_none() {
             return Err(missing());
         }
-        Ok((context, call.session(id)?))
+        let session = call.session(&context.id)?;
+        Ok((context, session))
     }
 
     /// A first turn puts it on the record, and starts its sandbox.
@@ -78,11 +80,11 @@ impl CodeContext {
 }
 
 /// The program sets them itself: a fork server must get nothing of a request.
-fn with_variables(
+fn cell_with(
     language: Language,
     variables: &BTreeMap<String, String>,
     code: String,
-) -> Outcome<String> {
+) -> Outcome<Script> {
     if variables.iter().any(|(name, value)| !is_a_name(name) || value.contains('\0')) {
         return Err(Fault::usage(
             "env_vars takes names of letters, digits and _, and values with no null byte",
@@ -91,9 +93,13 @@ fn with_variables(
     let export = |(name, value): (&String, &String)| {
         format!("export {name}='{}'; ", value.replace('\'', "'\\''"))
     };
-    Ok(match language {
+    let mut args = Vec::new();
+    let source = match language {
         _ if variables.is_empty() => code,
-        Language::Python => format!("import os; os.environ.update({})\n{code}", json!(variables)),
+        Language::Python => {
+            args.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
+            code
+        }
         Language::JavaScript => {
             format!("void Object.assign(process.env, {}); {code}", json!(variables))
         }
@@ -103,17 +109,21 @@ fn with_variables(
                 "env_vars is for python, javascript and bash, and not {other}"
             )));
         }
-    })
+    };
+    Ok(Script { args, style: Style::Cell, ..Script::new(Program::new(language, source)) })
 }
 
 fn main_result(value: &Value, language: Language) -> Any {
     let mut result = json!({"type": "result", "is_main_result": true, "text": value.text()});
     match value.value_type() {
-        ValueType::Boolean if language == Language::Python => {
-            result["text"] = if value.json() == true { "True" } else { "False" }.into();
-        }
-        ValueType::Expression => {
-            result["latex"] = json!(value.latex().map(|latex| format!("${latex}$")))
+        _ if language == Language::Python => {
+            for name in ["text", "html", "markdown", "latex", "svg"] {
+                result[name] = json!(value.json()[name].as_str());
+            }
+            for name in ["json", "data"] {
+                let text = value.json()[name].as_str().unwrap_or_default();
+                result[name] = serde_json::from_str(text).unwrap_or_default();
+            }
         }
         ValueType::List | ValueType::Json => result["json"] = value.json().clone(),
         ValueType::Table => {
@@ -187,16 +197,12 @@ pub(crate) async fn execute_cell(
             }
         };
         let (context, session) = CodeContext::find(&call, &id).await?;
-        let source =
-            with_variables(context.language, &cell.env_vars.unwrap_or_default(), cell.code)?;
+        let script = cell_with(context.language, &cell.env_vars.unwrap_or_default(), cell.code)?;
         let count = session.turns().await? + usize::from(context.is_default());
-        let script = Script {
-            session: Some(session),
-            style: Style::Cell,
-            ..Script::new(Program::new(context.language, source))
-        };
+        let script = Script { session: Some(session), ..script };
         let mut execution = plain::run(&call, script).await?;
-        execution.stderr.extend(call.take_warnings().into_iter().map(|warning| warning + "\n"));
+        let warnings = [call.take_warnings(), std::mem::take(&mut execution.warnings)].concat();
+        execution.stderr.extend(warnings.into_iter().map(|warning| warning + "\n"));
         Ok(lines(&execution, count))
     });
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], work.await?))

@@ -70,11 +70,18 @@ impl From<&Execution> for CommandResult {
     }
 }
 
+fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.'))
+}
+
 /// SandboxFusion's protocol.
 #[utoipa::path(post, path = "/run_code", tag = "protocols", request_body = RunCode, responses((status = 200, body = RanCode)))]
 pub(crate) async fn run_code(client: Client, Body(body): Body<RunCode>) -> Reply<RanCode> {
     let mut call = plain::begin(client)?;
     let timeout_ms = (body.run_timeout.unwrap_or(10.0) * 1000.0).ceil();
+    if timeout_ms <= 0.0 {
+        return Err(Fault::usage("run_timeout must be above 0"));
+    }
     call.narrow("timeout", "run_timeout, in milliseconds,", Some(timeout_ms))?;
     plain::limit_memory(
         &mut call,
@@ -95,9 +102,16 @@ pub(crate) async fn run_code(client: Client, Body(body): Body<RunCode>) -> Reply
     let (given, wanted) = (script.files.clone(), body.fetch_files);
     let work = call.work(|call| async move {
         let execution = plain::run(&call, script).await?;
+        // Only a changed file comes back. After a failure or a warning, that may have been lost.
+        let is_whole = execution.error.is_none() && execution.warnings.is_empty();
+        let unchanged = given.iter().filter(|file| is_whole && !is_hidden(&file.name));
         let fetch = |name: String| {
             let path = plain::relative(&name).ok()?;
-            let file = execution.artifacts.iter().chain(&given).find(|file| file.name == path)?;
+            let file = execution
+                .artifacts
+                .iter()
+                .chain(unchanged.clone())
+                .find(|file| file.name == path)?;
             Some((name, BASE64_STANDARD.encode(file.content())))
         };
         let compiled = Profile::of(execution.language).compiles().then(|| CommandResult {
@@ -111,7 +125,7 @@ pub(crate) async fn run_code(client: Client, Body(body): Body<RunCode>) -> Reply
             if plain::failed_to_compile(&execution) { (last, None) } else { (compiled, last) };
         Ok(RanCode {
             status: if execution.error.is_none() { "Success" } else { "Failed" },
-            message: call.take_warnings().join("; "),
+            message: [call.take_warnings(), execution.warnings.clone()].concat().join("; "),
             executor_pod_name: None,
             files: wanted.into_iter().filter_map(fetch).collect(),
             compile_result,

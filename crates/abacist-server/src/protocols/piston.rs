@@ -14,15 +14,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const SIGNALS: [(i32, &str); 7] = [
-    (4, "SIGILL"),
-    (6, "SIGABRT"),
-    (7, "SIGBUS"),
-    (8, "SIGFPE"),
-    (9, "SIGKILL"),
-    (11, "SIGSEGV"),
-    (15, "SIGTERM"),
-];
+/// Linux's, from 1.
+const SIGNALS: &str = "SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 \
+    SIGSEGV SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGTTIN \
+    SIGTTOU SIGURG SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGWINCH SIGIO SIGPWR SIGSYS";
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct ExecuteFiles {
@@ -89,7 +84,7 @@ impl From<&Execution> for Stage {
     fn from(execution: &Execution) -> Self {
         let (code, failure) = (plain::exit_code(execution), execution.error.as_ref());
         let own_signal =
-            SIGNALS.iter().find(|(number, _)| 128 + number == code).map(|&(_, name)| name);
+            usize::try_from(code - 129).ok().and_then(|index| SIGNALS.split(' ').nth(index));
         let (status, signal) = match failure.map(|failure| (failure.kind, &*failure.name)) {
             None => (None, None),
             Some((FailureKind::Timeout, _)) => (Some("TO"), Some("SIGKILL")),
@@ -156,8 +151,9 @@ pub(crate) async fn execute_files(
         .ok_or_else(|| Fault::usage(format!("{}-{version} runtime is unknown", body.language)))?;
     let given = |limit: Option<f64>| limit.filter(|&limit| limit > 0.0).map(f64::ceil);
     let usual = (call.engine.settings().limits().timeout_ms as f64).min(3000.0);
-    call.narrow("timeout", "run_timeout", given(body.run_timeout).or(Some(usual)))?;
+    // First, since the server's limit on it follows from the timeout.
     call.narrow("cpu_time", "run_cpu_time", given(body.run_cpu_time))?;
+    call.narrow("timeout", "run_timeout", given(body.run_timeout).or(Some(usual)))?;
     plain::limit_memory(&mut call, "run_memory_limit", body.run_memory_limit)?;
     // Its replies have no place for a warning, and Piston refuses such a request too.
     if let Some(past_a_limit) = call.take_warnings().pop() {
@@ -167,6 +163,10 @@ pub(crate) async fn execute_files(
     let mut script = plain::script(language, source, files)?;
     (script.stdin, script.args) =
         (body.stdin.unwrap_or_default().into(), body.args.unwrap_or_default());
+    // Piston does so, and a shell's `read` needs it.
+    if !script.stdin.ends_with(b"\n") {
+        script.stdin.push(b'\n');
+    }
     let execution = call.work(|call| async move { plain::run(&call, script).await }).await?;
     let (run, profile) = (Stage::from(&execution), Profile::of(language));
     let compile = profile.compiles().then(|| match plain::failed_to_compile(&execution) {

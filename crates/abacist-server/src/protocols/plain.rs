@@ -72,12 +72,26 @@ pub(super) fn relative(given: &str) -> Outcome<&str> {
 }
 
 pub(super) async fn run(call: &Call, script: Script) -> Outcome<Execution> {
+    let is_a_script = script.style == Style::Script;
     let run = call.engine.exec(script).await?;
     Fault::check(&run)?;
     let mut execution = run.execution()?.clone();
-    // Nobody asked for the value that it could not give.
-    if execution.error.take_if(|failure| failure.name == "InvalidValue").is_some() {
+    // Nobody asked for the value that it could not give. A program's own error can have that name too.
+    let has_exited_well = execution.exit_code == 0;
+    let is_about_the_value = |failure: &mut Failure| {
+        failure.name == "InvalidValue"
+            && failure.line.is_none()
+            && (has_exited_well || failure.message.contains("answer` "))
+    };
+    if is_a_script && execution.error.take_if(is_about_the_value).is_some() {
         execution.exit_code = 0;
+    }
+    // These have no other way to print.
+    if is_a_script
+        && matches!(execution.language, Language::Sql | Language::Formula)
+        && let Some(value) = &execution.result
+    {
+        execution.stdout += &format!("{}\n", value.text());
     }
     Ok(execution)
 }
@@ -118,16 +132,18 @@ pub(super) fn traceback(
 
 /// With the error that a harness has caught, where the interpreter would have printed it.
 pub(super) fn stderr(execution: &Execution) -> String {
-    let is_unsaid = |failure: &&Failure| {
-        failure.kind != FailureKind::Timeout
-            && !failure.message.starts_with("the program exited with status")
-            && !(execution.language == Language::Bash
-                && matches!(failure.kind, FailureKind::Runtime))
+    let is_unsaid = |failure: &&Failure| match (failure.kind, execution.language) {
+        (FailureKind::Timeout, _) | (FailureKind::Runtime, Language::Bash) => false,
+        (FailureKind::Runtime | FailureKind::Syntax, Language::Python) => failure.name == "Killed",
+        _ => !failure.message.starts_with("the program exited with status"),
     };
-    let unsaid = execution
-        .error
-        .as_ref()
-        .filter(is_unsaid)
-        .map(|failure| traceback(failure, execution.language));
+    let unsaid =
+        execution.error.as_ref().filter(is_unsaid).map(|failure| match execution.language {
+            // It has printed its own trace.
+            Language::Python if failure.kind != FailureKind::Blocked => {
+                format!("{}: {}\n", failure.name, failure.message)
+            }
+            language => traceback(failure, language),
+        });
     format!("{}{}", execution.stderr, unsaid.unwrap_or_default())
 }

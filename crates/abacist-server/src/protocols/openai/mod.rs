@@ -121,6 +121,9 @@ async fn complete(call: Call, question: Question) -> Outcome<Completion> {
     let (answer, schema) =
         (Answered::of(&call, &run, &Showing::default())?.answer, question.wanted.schema.as_ref());
     let (content, finish) = match run.passed_through() {
+        Some(reply) if reply.text.trim().is_empty() && reply.finish == Finish::Complete => {
+            (Err(no_answer("no_value", "the model's reply is empty")), reply.finish)
+        }
         Some(reply) => (
             schema.map_or(Ok(reply.text.clone()), |schema| conforming(&reply.text, schema)),
             reply.finish,

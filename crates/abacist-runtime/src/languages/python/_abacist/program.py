@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 MOST_CAUGHT = 20
 UNCERTAIN = frozenset("'\"#;\r")
+# For each form of a cell's value. All together must fit the channel.
+LONGEST_FORM = 1 << 18
+MOST_CELLS = 100_000
 
 
 def run(
@@ -31,7 +34,8 @@ def run(
 ) -> dict[str, Any]:
     """The report for the host. `wind_down` comes before the value is taken."""
     # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
-    program = Program(request, session or type(sys)("__main__"))
+    kind = STYLES[request.style]
+    program = kind(request, session or type(sys)("__main__"))
     report = {"exit_code": 0, "warnings": program.warnings, "caught": program.caught}
     try:
         report["value"] = program.evaluate(wind_down)
@@ -56,8 +60,6 @@ class Program:
         self.has_called_solution = False
         self.last_expression: object = None
         self.globals = vars(module)
-        # Only what this program sets counts.
-        self.globals.pop("answer", None)
         self.earlier_solution = self.globals.get("solution")
         self.lone_table: object = object()
         self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
@@ -66,9 +68,6 @@ class Program:
         self.plots = Plots(own_folder(), as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
-        if request.style != "usual" and "" not in sys.path:
-            sys.path.insert(0, "")
-            sys.dont_write_bytecode = True
         setattr(builtins, HOOK, self)
 
     def evaluate(self, wind_down: Callable[[], None]) -> object:
@@ -76,9 +75,7 @@ class Program:
         self.take_values()
         code = self.compile()
         try:
-            exec(code, self.globals)
-            if self.request.style == "usual":
-                self.call_solution()
+            self.execute(code)
             self.plots.save_all()
         except SystemExit as stop:
             if stop.code not in (None, 0):
@@ -87,8 +84,13 @@ class Program:
             wind_down()
             if self.globals.get("df") is self.lone_table:
                 del self.globals["df"]
-        if self.request.style != "usual":
-            return self.shown()
+        return self.value()
+
+    def execute(self, code: CodeType) -> None:
+        exec(code, self.globals)
+        self.call_solution()
+
+    def value(self) -> object:
         for what, value in (("`answer`", self.answer()), ("`solution()`", self.solution)):
             if value is not None and not is_drawn(value):
                 return self.encoded(what, value)
@@ -97,16 +99,9 @@ class Program:
         except NotAValueError:
             return None
 
-    def shown(self) -> object:
-        """A notebook shows any object, if only as its `repr`."""
-        if self.last_expression is None or is_drawn(self.last_expression):
-            return None
-        try:
-            return encode(self.last_expression)
-        except NotAValueError:
-            return encode(repr(self.last_expression))
-
     def take_values(self) -> None:
+        # Only what this program sets counts.
+        self.globals.pop("answer", None)
         for name, kind, content in self.request.values:
             from .values import decoded
 
@@ -117,8 +112,9 @@ class Program:
         source = self.request.source.removeprefix("\ufeff")
         if "\0" in source:
             raise RejectedError("syntax", "SyntaxError", "the program holds a null byte")
-        if self.request.style == "script" and not self.request.strict:
-            return compiled(source)
+        return self.code_for(source)
+
+    def code_for(self, source: str) -> CodeType:
         is_watched = "solution" in source or (self.request.answering and "except" in source)
         # To build and read a syntax tree takes longer than most programs do.
         is_plain = not (self.request.strict or self.request.explains or self.request.tables)
@@ -129,15 +125,13 @@ class Program:
         return compiled(self.prepare(source, is_watched=is_watched))
 
     def prepare(self, source: str, *, is_watched: bool) -> Any:
-        tree: Any = compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        tree = parsed(source)
         names = Names(source, errors.FILENAME)
         given = {name: name for name in self.request.tables}
         # Models call a lone table so.
         if len(given) == 1 and "df" in names.undefined().difference(self.globals):
             given["df"] = next(iter(given))
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
-        if self.request.style != "usual":
-            implied = []
         if self.request.strict:
             check(tree, names, [*implied, *given, *self.globals], self.request)
         for name in names.used.intersection(given).difference(self.globals):
@@ -210,8 +204,149 @@ class Program:
             self.caught.append(describe(error))
 
 
-def compiled(program: str | ast.Module) -> CodeType:
-    return compile(program, errors.FILENAME, "exec", dont_inherit=True)
+class Unaided(Program):
+    """It gets no earlier results and no implied imports, and `answer` is a name like any other."""
+
+    def take_values(self) -> None:
+        if "" not in sys.path:
+            sys.path.insert(0, "")
+        sys.dont_write_bytecode = True
+
+    def checked_tree(self, source: str) -> Any:
+        tree = parsed(source)
+        if self.request.strict:
+            check(tree, Names(source, errors.FILENAME), [*self.globals], self.request)
+        return tree
+
+
+class Script(Unaided):
+    """As the bare interpreter runs a file."""
+
+    def code_for(self, source: str) -> CodeType:
+        return compiled(self.checked_tree(source) if self.request.strict else source)
+
+    def evaluate(self, wind_down: Callable[[], None]) -> object:
+        try:
+            return super().evaluate(wind_down)
+        except SystemExit as stop:
+            if not isinstance(stop.code, int):
+                attempt(lambda code=stop.code: print(code, file=sys.stderr, flush=True))
+            elif stop.code & 0xFF == 0:
+                return None
+            raise
+        except BaseException as error:
+            attempt(self.print_traceback, error)
+            raise
+
+    def execute(self, code: CodeType) -> None:
+        # Scripts look for their other files beside their own. A hidden file does not come back.
+        if "__file__" in self.request.source:
+            self.globals["__file__"] = f"{own_folder()}/.program.py"
+            with open(self.globals["__file__"], "wb") as file:
+                file.write(self.request.source.encode())
+        exec(code, self.globals)
+
+    def print_traceback(self, error: BaseException) -> None:
+        import linecache
+
+        if isinstance(error, RejectedError):
+            print(f"{error.name}: {error}", file=sys.stderr)
+            return
+        lines = [line + "\n" for line in source_lines(self.request.source)]
+        linecache.cache[errors.FILENAME] = (0, None, lines, errors.FILENAME)
+        entry = error.__traceback__
+        while entry and entry.tb_frame.f_code.co_filename != errors.FILENAME:
+            entry = entry.tb_next
+        sys.excepthook(type(error), error.with_traceback(entry), entry)
+        sys.stderr.flush()
+
+    def value(self) -> object:
+        return None
+
+
+class Cell(Unaided):
+    """As a notebook runs one. Its arguments are variables of its environment, as NAME=VALUE."""
+
+    def code_for(self, source: str) -> CodeType:
+        tree = self.checked_tree(source)
+        is_quiet = source.rstrip().endswith(";")
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr) and not is_quiet:
+            last.value = call_hook("keep_last", last, last.value)
+        return compiled(tree, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+
+    def execute(self, code: CodeType) -> None:
+        given = dict(argument.split("=", 1) for argument in self.request.args)
+        earlier = {name: os.environ[name] for name in given if name in os.environ}
+        del sys.argv[1:]
+        os.environ.update(given)
+        try:
+            if awaited := eval(code, self.globals):
+                import asyncio
+
+                asyncio.run(awaited)
+        finally:
+            for name in given:
+                os.environ.pop(name, None)
+            os.environ.update(earlier)
+
+    def keep_last(self, value: object) -> None:
+        self.last_expression = value
+
+    def value(self) -> object:
+        """Its forms, each as text. `encode` would use up an iterator, and refuse a NaN."""
+        import json
+
+        shown: Any = self.last_expression
+        if shown is None or is_drawn(shown):
+            return None
+        forms = {
+            name: attempt(lambda method: getattr(shown, method)(), f"_repr_{name}_")
+            for name in ("html", "markdown", "latex", "svg")
+        }
+        pandas = sys.modules.get("pandas")
+        if type(shown) in (list, dict):
+            forms["json"] = attempt(lambda: json.dumps(shown, allow_nan=False))
+        elif pandas and isinstance(shown, pandas.DataFrame) and shown.size <= MOST_CELLS:
+            # NaN is the one thing that differs from itself.
+            forms["data"] = attempt(
+                lambda: json.dumps(
+                    {
+                        str(name): [
+                            None if cell is pandas.NA or cell != cell else cell for cell in cells
+                        ]
+                        for name, cells in shown.to_dict("list").items()
+                    },
+                    allow_nan=False,
+                    default=str,
+                )
+            )
+        forms = {
+            name: form
+            for name, form in forms.items()
+            if isinstance(form, str) and len(form) <= LONGEST_FORM
+        }
+        text = repr(shown)[1:-1] if type(shown) is str else repr(shown)
+        return encode({**forms, "text": text[:LONGEST_FORM] + "…" * (len(text) > LONGEST_FORM)})
+
+
+STYLES = {"usual": Program, "script": Script, "cell": Cell}
+
+
+def attempt(function: Callable[..., object], *arguments: object) -> object:
+    """For what a program can break, and that must not change its outcome."""
+    try:
+        return function(*arguments)
+    except Exception:
+        return None
+
+
+def parsed(source: str) -> Any:
+    return compile(source, errors.FILENAME, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+
+
+def compiled(program: str | ast.Module, flags: int = 0) -> CodeType:
+    code: CodeType = compile(program, errors.FILENAME, "exec", flags, dont_inherit=True)
+    return code
 
 
 def ends_with_an_assignment(source: str) -> bool:
