@@ -2,7 +2,7 @@
 
 use crate::{api::Executed, fault::Fault};
 use abacist_engine::Inspection;
-use abacist_types::{Answer, AnswerStatus, Artifact, Problem, Setback, Value};
+use abacist_types::{Answer, AnswerStatus, Artifact, Problem, Setback, Value, shorten};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rmcp::model::{CallToolResult, ContentBlock};
 use schemars::JsonSchema;
@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 /// In bytes, for the value and for standard output. Other texts get less.
 const ROOM: usize = 6000;
 const MOST_LISTED: usize = 20;
+const LONGEST_DETAIL: usize = 800;
 const MOST_IMAGES: usize = 4;
 const LARGEST_IMAGE: u64 = 1 << 20;
 
@@ -74,7 +75,14 @@ fn clip(text: &str, room: usize) -> Option<String> {
 
 impl Report {
     fn cut(&mut self, text: &str, room: usize) -> String {
-        clip(text, room).inspect(|_| self.truncated = true).unwrap_or_else(|| text.into())
+        let clipped = |room| clip(text, room).unwrap_or_else(|| text.into());
+        let mut shown = clipped(room);
+        // JSON takes six bytes for a control character.
+        if json!(shown).to_string().len() > room * 2 {
+            shown = clipped(room / 6);
+        }
+        self.truncated |= shown != text;
+        shown
     }
 
     fn finish(
@@ -169,28 +177,33 @@ pub(super) fn of_answer(answer: Answer) -> CallToolResult {
     report.finish(answer.result.as_ref(), answer.error, &answer.artifacts, &warnings)
 }
 
-/// Sample values give way first, then columns, and then tables.
-pub(super) fn of_inspection(mut inspection: Inspection) -> CallToolResult {
-    let (mut most, mut is_cut) = (1024, false);
-    while json!(inspection).to_string().len() > ROOM * 4 && most > 1 {
-        (most, is_cut) = (most / 2, true);
-        inspection.files.truncate(most);
-        let lists = inspection.files.iter_mut().map(|file| &mut file.tables);
-        for tables in
-            lists.chain(inspection.database.iter_mut().map(|database| &mut database.tables))
-        {
-            tables.truncate(most);
-            for table in tables {
-                table.columns.truncate(most);
-                table.notes.truncate(most);
-                for column in &mut table.columns {
-                    column.has_more_values |= column.values.len() > 2;
-                    column.values.truncate(2);
-                }
-            }
-        }
+/// Sample values and long texts give way first, and then each list past `most` items.
+fn shrink(json: &mut Json, most: usize) {
+    if let Some(Json::Array(values)) = json.get_mut("values")
+        && values.len() > 2
+    {
+        values.truncate(2);
+        json["has_more_values"] = true.into();
     }
-    let mut json = json!(inspection);
+    match json {
+        Json::String(text) if text.len() > LONGEST_DETAIL => {
+            *text = shorten(text, LONGEST_DETAIL / 4)
+        }
+        Json::Array(items) => {
+            items.truncate(most);
+            items.iter_mut().for_each(|item| shrink(item, most));
+        }
+        Json::Object(fields) => fields.values_mut().for_each(|field| shrink(field, most)),
+        _ => {}
+    }
+}
+
+pub(super) fn of_inspection(inspection: Inspection) -> CallToolResult {
+    let (mut json, mut most, mut is_cut) = (json!(inspection), 1024, false);
+    while json.to_string().len() > ROOM * 4 && most > 1 {
+        (most, is_cut) = (most * 3 / 4, true);
+        shrink(&mut json, most);
+    }
     json["truncated"] = is_cut.into();
     CallToolResult::structured(json)
 }

@@ -50,7 +50,7 @@ struct RunCode {
     /// By default, python.
     #[schemars(extend("examples" = Language::all().collect::<Vec<_>>()))]
     language: Option<String>,
-    /// Any name. Calls with the same one share their files, their results and Python's variables.
+    /// A name of letters, digits and ._-. Calls with the same one share their files, their results and Python's variables.
     session: Option<String>,
     stdin: Option<String>,
     /// A shorter time limit than the server's.
@@ -64,7 +64,7 @@ struct AskQuestion {
     question: String,
     /// Background text that the question refers to.
     context: Option<String>,
-    /// Any name. A question can follow up the earlier ones with the same name.
+    /// A name of letters, digits and ._-. A question can follow up the earlier ones with the same name.
     session: Option<String>,
     /// The most programs that vote. By default, 1.
     samples: Option<u32>,
@@ -105,7 +105,8 @@ fn read<T: JsonSchema + DeserializeOwned>(arguments: Json) -> Outcome<T> {
     let schema = schema_of::<T>(SchemaSettings::draft2020_12());
     let known = schema.get("properties").and_then(Json::as_object).cloned().unwrap_or_default();
     let mut given = arguments.as_object().into_iter().flat_map(|fields| fields.keys());
-    if let Some(name) = given.find(|name| !known.contains_key(*name) && *name != "source") {
+    let is_known = |name: &str| known.contains_key(if name == "source" { "code" } else { name });
+    if let Some(name) = given.find(|name| !is_known(name)) {
         let names: Vec<_> = known.keys().map(String::as_str).collect();
         return Err(Fault::usage(format!("there is no argument {name:?}"))
             .hint(format!("it takes {}", names.join(", "))));
