@@ -1,0 +1,35 @@
+import type { ComponentChildren } from "preact";
+import type { Candidate } from "../api/types";
+import { counted, languageName } from "../lib/format";
+import { Code } from "../ui/Code";
+import { Value } from "../ui/Value";
+import { Beads } from "./Agreement";
+
+/** Side by side. `actions` gets a candidate and its number, from 1. */
+export function Candidates(props: {
+  candidates: Candidate[];
+  samples?: number;
+  actions?: (candidate: Candidate, number: number) => ComponentChildren;
+}) {
+  const of = props.samples ?? props.candidates.reduce((sum, { votes }) => sum + votes, 0);
+  return (
+    <ol class="candidates">
+      {props.candidates.map((candidate, index) => (
+        <li class="stack tight">
+          <p class="row">
+            <span class="label grow">
+              Candidate {index + 1} · {languageName(candidate.program.language)}
+            </span>
+          </p>
+          <Value value={candidate.result} />
+          <p class="row small quiet">
+            <Beads votes={candidate.votes} of={of} />
+            {counted(candidate.votes, "vote")} of {of} · weight {candidate.weight.toFixed(2)}
+          </p>
+          <Code program={candidate.program} />
+          {props.actions && <div class="row last">{props.actions(candidate, index + 1)}</div>}
+        </li>
+      ))}
+    </ol>
+  );
+}

@@ -1,0 +1,51 @@
+import type { Conversation, Options } from "./conversation";
+import orders from "./orders.csv";
+
+interface Example {
+  kind: string;
+  question: string;
+  file?: File;
+  options?: Options;
+}
+
+/** The smallest local model gets each of these right. */
+const EXAMPLES: Example[] = [
+  {
+    kind: "A word problem",
+    question: "A bakery sells 140 loaves a day at $3.25 each. How much does it earn in 6 days?",
+  },
+  { kind: "A date", question: "What date is 45 days after 20 November 2027?" },
+  {
+    kind: "With the file orders.csv",
+    question: "What is the total quantity for each product?",
+    file: new File([orders], "orders.csv"),
+  },
+  {
+    kind: "Three programs vote",
+    question: "A train travels 84 km each hour. How far does it travel in 7 hours?",
+    options: { samples: 3 },
+  },
+];
+
+export function Examples({ conversation }: { conversation: Conversation }) {
+  function start({ question, file, options }: Example) {
+    conversation.files.clear();
+    if (file) conversation.files.add([file]);
+    conversation.ask(question, options);
+  }
+  return (
+    <section class="stack tight">
+      <h2 class="label">Or try one</h2>
+      <ul class="examples bare">
+        {EXAMPLES.map((example) => (
+          <li key={example.kind}>
+            <button type="button" onClick={() => start(example)}>
+              <span class="kind">{example.kind}</span>
+              {example.question}
+            </button>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,276 @@
+import { Beads, brief } from "../../answer/Agreement";
+import type { Schemas, Step, StepOf } from "../../api/types";
+import {
+  capital,
+  counted,
+  dotted,
+  duration,
+  languageName,
+  percent,
+  size,
+  spending,
+  words,
+} from "../../lib/format";
+import { Code, Diff } from "../../ui/Code";
+import { Badge, More, Text } from "../../ui/parts";
+import { type Stage, timeOf } from "./stages";
+
+const LONGEST_VALUE = 2000;
+const SETBACKS = {
+  no_program: "The reply held no program.",
+  truncated: "The reply was cut short.",
+  refused: "The model refused.",
+  repeated: "The model wrote the same program again.",
+};
+const WRITES: Record<Schemas["Write"], string> = {
+  staged: "wait to be applied",
+  committing: "are being applied",
+  committed: "were applied",
+  partial: "were applied in part",
+};
+const ENDINGS: Record<Schemas["Outcome"]["kind"], string> = {
+  answered: "Answered",
+  ran: "Finished",
+  drafted: "Drafted, and not run",
+  abstained: "Withheld the answer",
+  failed: "Failed",
+  error: "Could not finish",
+};
+
+const RunLink = ({ id }: { id: string }) => <a href={`/runs/${id}`}>run {id}</a>;
+
+const Failure = ({ failure }: { failure: Schemas["Failure"] }) => (
+  <div class="note bad">
+    <strong>
+      {failure.name}: {failure.message}
+      {failure.line && ` (line ${failure.line})`}
+    </strong>
+    {failure.trace && (
+      <More summary="Trace">
+        <Text label="Trace" text={failure.trace} />
+      </More>
+    )}
+  </div>
+);
+
+function Executed({ step, stage }: { step: StepOf<"executed">; stage: Stage }) {
+  const { error, result, stdout, stderr, usage, artifacts, workings } = step.execution;
+  const { program } = step.request;
+  const code = <Code program={program} workings={workings} failedLine={error?.line} />;
+  const text = result?.text ?? "";
+  const value = text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+  const isShort = value.length < 100 && !value.includes("\n");
+  return (
+    <>
+      {stage.before ? (
+        <>
+          <p class="label">The repair</p>
+          <Diff before={stage.before} after={program} />
+          <More summary="The whole program">{code}</More>
+        </>
+      ) : (
+        code
+      )}
+      <p>
+        {result && isShort && (
+          <>
+            It gave <strong class="mono">{value}</strong>{" "}
+          </>
+        )}
+        <span class="quiet">
+          {dotted(
+            `Ran for ${duration(timeOf(step))}`,
+            `${size(usage.peak_memory_bytes)} of memory`,
+            artifacts.length && `made ${artifacts.map(({ name }) => name).join(", ")}`,
+          )}
+        </span>
+      </p>
+      {Object.entries({
+        "Its value": isShort ? "" : value,
+        "Its output": stdout,
+        "Its error output": stderr,
+      }).map(
+        ([name, content]) =>
+          content && (
+            <More key={name} summary={name}>
+              <Text label={name} text={content} />
+            </More>
+          ),
+      )}
+      {error && <Failure failure={error} />}
+    </>
+  );
+}
+
+const Vote = ({ tally }: { tally: Schemas["Tally"] }) => (
+  <>
+    <p class="row">
+      <strong>The vote of {counted(tally.samples, "sample")}</strong>
+      <Badge tone={tally.confident ? "good" : "unsure"}>
+        {tally.confident ? "Confident" : "Not confident"}
+      </Badge>
+    </p>
+    {tally.candidates.map((candidate) => (
+      <p class="row">
+        <Beads votes={candidate.votes} of={tally.samples} />
+        <strong class="mono">{brief(candidate)}</strong>
+        <span class="quiet">
+          {counted(candidate.votes, "vote")} · weight {candidate.weight.toFixed(2)}
+        </span>
+      </p>
+    ))}
+  </>
+);
+
+/** The steps that one sentence tells. */
+function sentence(step: Step) {
+  switch (step.step) {
+    case "started":
+      return step.job.command === "ask" ? `Asked ${step.job.model}` : "Started";
+    case "attached":
+      return `Attached ${[...step.data.files.map(({ origin }) => origin), step.data.database?.engine].filter(Boolean).join(", ")}`;
+    case "private":
+      return "The data's values were kept from the model";
+    case "joined":
+      return "Took a turn in a conversation";
+    case "assigned":
+      return `Drew the template variant ${step.variant}`;
+    case "chose":
+      return `Chose ${languageName(step.language)}: ${step.reason}`;
+    case "warned":
+      return step.warning;
+    case "changed":
+      return `Its changes to files ${WRITES[step.write]}`;
+    case "wrote":
+      return `Its writes to the database ${WRITES[step.write]}`;
+    case "sending":
+      return `Sent ${step.what}`;
+    case "held":
+      return `Held back ${step.what}`;
+    case "requested": {
+      const { method, url, status, problem } = step.request;
+      return dotted(`${method} ${url}`, status, problem);
+    }
+    case "unanswered":
+      return dotted("The model gave no reply", duration(step.elapsed_ms), spending(step.usage));
+    case "declined":
+      return dotted(
+        "The model declined",
+        words(step.reason.kind),
+        "detail" in step.reason && step.reason.detail,
+      );
+    case "weighed":
+      return [
+        `Its chance of being right is put at ${percent(step.chance)}`,
+        ...step.doubts.map(({ detail }) => capital(detail)),
+      ].join(". ");
+    case "fell_back":
+      return `Fell back to the next stage: ${step.stage}`;
+    case "referred":
+      return "Sent to a person for review";
+    case "finished":
+      return dotted(
+        ENDINGS[step.outcome.kind],
+        step.outcome.kind === "error" && step.outcome.detail.message,
+      );
+    default:
+      return words(step.step);
+  }
+}
+
+export function StepView({ step, stage }: { step: Step; stage: Stage }) {
+  const execution = stage.steps.find((one) => one.step === "executed")?.execution;
+  switch (step.step) {
+    case "prompted": {
+      const { template, prompt } = step;
+      return (
+        <More
+          summary={dotted(
+            "Prompt",
+            `${template.name} v${template.version}`,
+            counted(prompt.messages.length, "message"),
+          )}
+        >
+          <p class="quiet">
+            To {step.model}, at temperature {+prompt.temperature.toFixed(2)}
+          </p>
+          {prompt.messages.map(({ role, content }) => (
+            <div>
+              <p class="label">{role}</p>
+              <Text label={`The ${role}'s message`} text={content} />
+            </div>
+          ))}
+        </More>
+      );
+    }
+    case "replied":
+      return (
+        <More
+          summary={dotted(
+            "Reply",
+            step.cached && "from the cache",
+            duration(step.elapsed_ms),
+            spending(step.reply.usage),
+          )}
+        >
+          <Text label="Reply" text={step.reply.text} />
+        </More>
+      );
+    case "extracted":
+      return execution ? null : <Code program={step.program} />;
+    case "executed":
+      return <Executed step={step} stage={stage} />;
+    case "rejected": {
+      const { setback } = step;
+      if (setback.kind === "failed")
+        return execution?.error ? null : <Failure failure={setback.detail} />;
+      return (
+        <p class="note bad">
+          {setback.kind === "no_value" ? capital(setback.detail) : SETBACKS[setback.kind]}
+        </p>
+      );
+    }
+    case "voted":
+      return <Vote tally={step.tally} />;
+    case "called":
+      return (
+        <More summary={`Called the tool ${step.call.tool}`}>
+          <Text label="Arguments" text={JSON.stringify(step.call.arguments, null, 2)} />
+          <Text label="Outcome" text={JSON.stringify(step.call.outcome, null, 2)} />
+        </More>
+      );
+    case "planned":
+      return (
+        <More summary="The model's plan">
+          <Text label="Plan" text={step.flow} />
+        </More>
+      );
+    case "reused":
+      return (
+        <p>
+          Reused the program of <RunLink id={step.run} />
+        </p>
+      );
+    case "reviewed":
+      return (
+        <p>
+          A person decided <RunLink id={step.run} />
+        </p>
+      );
+    case "delegated":
+      return (
+        <p>
+          The step {step.name} began, as <RunLink id={step.run} />
+        </p>
+      );
+    case "concluded":
+      return (
+        <p>
+          {dotted(`The step ${step.name} ended: ${step.status}`, spending(step.usage))} ·{" "}
+          <RunLink id={step.run} />
+        </p>
+      );
+    default:
+      return <p>{sentence(step)}</p>;
+  }
+}

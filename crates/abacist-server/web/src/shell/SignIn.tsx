@@ -1,0 +1,45 @@
+import { useState } from "preact/hooks";
+import { couldBeAToken, token, tokenIn } from "../api/token";
+import { submitting } from "../lib/hooks";
+import { Heading } from "../ui/parts";
+import { Trouble } from "../ui/states";
+
+const UNKNOWN = {
+  kind: "unauthorized",
+  message: "The server does not know that token.",
+  hint: "It may have been revoked or replaced. Use the link that the server printed last.",
+};
+
+export function SignIn() {
+  const [text, setText] = useState("");
+  const [isMalformed, setIsMalformed] = useState(false);
+  function signIn() {
+    const given = tokenIn(text.trim()) ?? text.trim();
+    setIsMalformed(!couldBeAToken(given));
+    if (couldBeAToken(given)) token.value = given;
+  }
+  return (
+    <form class="card padded stack narrow" onSubmit={submitting(signIn)}>
+      <Heading title="Sign in" />
+      <p>
+        Open the link that <code>abacist serve</code> printed when it started, or paste it here. If
+        someone else runs this server, ask them for a token: <code>abacist token create</code> makes
+        one.
+      </p>
+      <label class="field">
+        Token or link
+        <input
+          type="password"
+          required
+          autocomplete="off"
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+      </label>
+      {(token.value || isMalformed) && <Trouble problem={UNKNOWN} />}
+      <button type="submit" class="primary">
+        Sign in
+      </button>
+    </form>
+  );
+}

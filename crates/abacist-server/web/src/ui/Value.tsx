@@ -1,0 +1,38 @@
+import type { TypedValue } from "../api/types";
+import { cellText } from "../lib/cells";
+import { DataTable } from "./DataTable";
+import { Formula } from "./Formula";
+import { Scroll, Text } from "./parts";
+
+const LONGEST_HEADLINE = 60;
+
+const Expression = ({ value: { latex, text, approximate } }: { value: TypedValue }) => (
+  <div>
+    <Scroll label="Formula">
+      <p class="headline">{latex ? <Formula latex={latex} text={text} /> : text}</p>
+    </Scroll>
+    <p class="quiet small">
+      <code>{text}</code>
+      {approximate != null && ` ≈ ${cellText(approximate)}`}
+    </p>
+  </div>
+);
+
+/** A value is shown by its `text`, which has every digit. */
+export function Value({ value, run }: { value: TypedValue; run?: string }) {
+  if (value.type === "table") return <DataTable value={value} run={run} />;
+  if (value.type === "expression") return <Expression value={value} />;
+  const isShort = value.text.length <= LONGEST_HEADLINE && !value.text.includes("\n");
+  return (
+    <>
+      {isShort && !value.expressions ? (
+        <p class={value.text.length > 16 ? "headline long" : "headline"}>{value.text}</p>
+      ) : (
+        <Text label="Value" text={value.text} />
+      )}
+      {value.expressions?.map((inner) => (
+        <Expression value={inner} />
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,132 @@
+// Small pieces that every screen uses.
+import type { ComponentChildren } from "preact";
+import { useId } from "preact/hooks";
+import { words } from "../lib/format";
+import { useTitle } from "../lib/hooks";
+
+type Children = { children?: ComponentChildren };
+export type Tone = "good" | "bad" | "unsure" | "plain";
+
+const TONES: Record<string, Tone> = {
+  answered: "good",
+  ok: "good",
+  accepted: "good",
+  edited: "good",
+  failed: "bad",
+  rejected: "bad",
+  abstained: "unsure",
+};
+
+export const Badge = ({ tone = "plain", children }: Children & { tone?: Tone }) => (
+  <span class={`badge ${tone}`}>{children}</span>
+);
+
+export const Status = ({ status }: { status: string }) => (
+  <Badge tone={TONES[status]}>{status === "ok" ? "Ran" : words(status)}</Badge>
+);
+
+export function Heading({ title, lead, children }: Children & { title: string; lead?: string }) {
+  useTitle(title.slice(0, 80));
+  return (
+    <div class="heading">
+      <div>
+        <h1>{title}</h1>
+        {lead && <p class="quiet">{lead}</p>}
+      </div>
+      {children}
+    </div>
+  );
+}
+
+/** A box that may scroll, which the keyboard must then be able to reach. */
+export const Scroll = ({ label, children }: Children & { label: string }) => (
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: arrow keys scroll what has the focus
+  // biome-ignore lint/a11y/useSemanticElements: it is no group of fields
+  <div class="scroll" role="group" aria-label={label} tabIndex={0}>
+    {children}
+  </div>
+);
+
+export const Text = ({ label, text }: { label: string; text: string }) => (
+  <Scroll label={label}>
+    <pre>{text}</pre>
+  </Scroll>
+);
+
+export const More = ({ summary, children }: Children & { summary: string }) => (
+  <details>
+    <summary>{summary}</summary>
+    <div class="stack tight">{children}</div>
+  </details>
+);
+
+export function Select(props: {
+  label: string;
+  value: string;
+  options: (readonly [value: string, text: string])[];
+  onChange(value: string): void;
+}) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{props.label}</label>
+      <select id={id} value={props.value} onChange={(e) => props.onChange(e.currentTarget.value)}>
+        {props.options.map(([value, text]) => (
+          <option key={value} value={value}>
+            {text}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+export const Check = (props: Children & { checked: boolean; onChange(is: boolean): void }) => (
+  <label class="check">
+    <input
+      type="checkbox"
+      checked={props.checked}
+      onChange={(event) => props.onChange(event.currentTarget.checked)}
+    />
+    {props.children}
+  </label>
+);
+
+export const Tiles = ({ tiles }: { tiles: [name: string, figure: string, detail?: string][] }) => (
+  <dl class="tiles">
+    {tiles.map(([name, figure, detail]) => (
+      <div key={name}>
+        <dt>{name}</dt>
+        <dd class="figure">{figure}</dd>
+        {detail && <dd>{detail}</dd>}
+      </div>
+    ))}
+  </dl>
+);
+
+/** A short table, whose first column names its rows. */
+export const Grid = (props: { label: string; head: string[]; rows: ComponentChildren[][] }) => (
+  <Scroll label={props.label}>
+    <table>
+      <thead>
+        <tr>
+          {props.head.map((name) => (
+            <th key={name} scope="col">
+              {name}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {props.rows.map(([name, ...cells]) => (
+          <tr>
+            <th scope="row">{name}</th>
+            {cells.map((cell) => (
+              <td>{cell}</td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  </Scroll>
+);

@@ -1,0 +1,59 @@
+// What a screen shows in place of its content.
+import type { ComponentChildren } from "preact";
+import type { Problem } from "../api/types";
+import { capital } from "../lib/format";
+import type { Loading } from "../lib/hooks";
+
+const NEXT: Record<string, string> = {
+  model: "Check that the model's server is up and that its key is right, then try again.",
+  busy: "Wait a moment, then try again.",
+  budget: "Ask the server's operator for a larger budget, or wait for the next period.",
+  forbidden: "Sign in with a token that has this right.",
+};
+
+export const Busy = ({ children }: { children: ComponentChildren }) => (
+  <output class="busy">{children}</output>
+);
+
+export function Trouble(props: { problem?: Problem | null; children?: ComponentChildren }) {
+  const { problem, children } = props;
+  if (!problem) return null;
+  const hint = problem.hint ?? NEXT[problem.kind];
+  return (
+    <div class="note bad" role="alert">
+      <strong>{problem.message}</strong>
+      {hint && <p>{capital(hint)}</p>}
+      {children}
+    </div>
+  );
+}
+
+export const Empty = ({ title, children }: { title: string; children: ComponentChildren }) => (
+  <div class="empty">
+    <h2>{title}</h2>
+    <p>{children}</p>
+  </div>
+);
+
+export function Loaded<Data>(props: {
+  from: Loading<Data>;
+  what: string;
+  /** Where to go if there is no such thing. */
+  otherwise?: ComponentChildren;
+  children: (data: Data) => ComponentChildren;
+}) {
+  const { data, problem, reload } = props.from;
+  if (problem) {
+    return (
+      <Trouble problem={problem}>
+        <div class="row">
+          <button type="button" onClick={reload}>
+            Try again
+          </button>
+          {props.otherwise}
+        </div>
+      </Trouble>
+    );
+  }
+  return data === undefined ? <Busy>Loading {props.what}…</Busy> : props.children(data);
+}
