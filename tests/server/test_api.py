@@ -314,6 +314,19 @@ def test_no_schema_overflows_the_stack_or_spoils_the_record(server, model):
     assert ok(server.http.get(f"/v1/runs/{id}"))["status"] == "answered"
 
 
+def test_no_schema_takes_work_out_of_all_proportion(server):
+    # Each is small enough to end by itself, if it is not refused.
+    twice = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(18)}
+    doubling = {"$defs": twice | {"18": {}}, "$ref": "#/$defs/0"}
+    anchored = {"$defs": {"a": {"$anchor": "a"}}, "$ref": "#a"}
+    for schema in [doubling, anchored, {"$ref": "#"}]:
+        refused = server.http.post("/v1/exec", json={"source": "1", "schema": schema})
+        assert refusal(refused) == (400, "usage")
+    forking = {"allOf": [{"items": {"$ref": "#"}}] * 2}
+    assert run(server.http, "[[1], [2]] * 20000", schema={"items": {"$ref": "#"}})["status"] == "ok"
+    assert "too long" in run(server.http, "[" * 18 + "]" * 18, schema=forking)["error"]["message"]
+
+
 def test_a_small_request_cannot_ask_for_a_vast_amount_of_work(server, model):
     step = "[[step]]\nname = 'a'\nprogram = '{}'\n"
     for path, body in [

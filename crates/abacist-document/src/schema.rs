@@ -1,7 +1,10 @@
 //! JSON Schemas. None is ever fetched: a reference must lead into the schema itself.
 
+mod effort;
+
 use crate::Fault;
 use abacist_types::shorten;
+use effort::{REFERENCES, children};
 use jsonschema::{Validator, error::ValidationErrorKind};
 use serde_json::{Value as Json, json};
 use std::{collections::HashMap, sync::Arc, thread};
@@ -9,6 +12,8 @@ use std::{collections::HashMap, sync::Arc, thread};
 const MOST_VIOLATIONS: usize = 5;
 /// A run's record holds its schema, and must be shallow enough to be read again.
 const DEEPEST: usize = 100;
+/// Of a guest's references: about 400 definitions.
+const LONGEST_REACH: usize = 2000;
 /// Only what is used of it takes memory.
 const STACK_FOR_REFERENCES: usize = 512 << 20;
 
@@ -16,7 +21,9 @@ const STACK_FOR_REFERENCES: usize = 512 << 20;
 pub struct Schema {
     json: Json,
     validator: Arc<Validator>,
+    /// The most levels that its references can lead through, one after another.
     reach: usize,
+    is_a_guests: bool,
 }
 
 impl Schema {
@@ -33,18 +40,27 @@ impl Schema {
     }
 
     pub fn new(json: Json) -> Result<Self, String> {
-        Self::within(json, usize::MAX)
+        Self::build(json, false)
     }
 
-    /// `most` bounds the levels that its references can lead through, one after another.
-    pub fn within(json: Json, most: usize) -> Result<Self, String> {
+    /// For one that a server was sent. No check against it takes work out of all proportion.
+    pub fn of_a_guest(json: Json) -> Result<Self, String> {
+        Self::build(json, true)
+    }
+
+    fn build(json: Json, is_a_guests: bool) -> Result<Self, String> {
         let mut references = HashMap::new();
         survey(&json, 1, &mut 0, 0, &mut references)?;
         let reach = references.values().sum();
-        if reach > most {
-            return Err(format!(
-                "its references reach through {reach} levels, and the limit is {most}"
-            ));
+        let is_a_pointer = |&(scope, target): &(usize, &str)| {
+            scope == 0 && (target == "#" || target.starts_with("#/")) && !target.contains('%')
+        };
+        if is_a_guests && !references.keys().all(is_a_pointer) {
+            return Err("a $ref must lead into the schema itself, as #/$defs/NAME does".into());
+        } else if is_a_guests
+            && (reach > LONGEST_REACH || !with_room(reach, || effort::is_cheap_to_build(&json)))
+        {
+            return Err("its definitions lead through too many others".into());
         }
         let validator = with_room(reach, || {
             jsonschema::options().should_validate_formats(true).build(&json).map_err(|error| {
@@ -62,7 +78,7 @@ impl Schema {
                 }
             })
         })?;
-        Ok(Self { json, validator: Arc::new(validator), reach })
+        Ok(Self { json, validator: Arc::new(validator), reach, is_a_guests })
     }
 
     pub fn json(&self) -> &Json {
@@ -79,14 +95,23 @@ impl Schema {
     }
 
     pub fn fits(&self, document: &Json) -> bool {
-        with_room(self.reach, || self.validator.is_valid(document))
+        with_room(self.reach, || self.can_check(document) && self.validator.is_valid(document))
     }
 
     pub(crate) fn check(&self, document: &Json) -> Result<(), Fault> {
         with_room(self.reach, || self.violations(document))
     }
 
+    fn can_check(&self, document: &Json) -> bool {
+        !self.is_a_guests || effort::is_cheap_to_check(&self.json, document)
+    }
+
     fn violations(&self, document: &Json) -> Result<(), Fault> {
+        if !self.can_check(document) {
+            let message =
+                "it would take too long to check the result against the schema".to_owned();
+            return Err(Fault { discreet: message.clone(), message });
+        }
         let (mut full, mut discreet) = (Vec::new(), Vec::new());
         for violation in self.validator.iter_errors(document).take(MOST_VIOLATIONS) {
             let at = place(violation.instance_path().as_str());
@@ -120,20 +145,15 @@ fn survey<'a>(
     if depth > DEEPEST {
         return Err(format!("it is nested more than {DEEPEST} deep"));
     }
-    if ["$id", "id"].iter().any(|key| json[key].is_string()) {
+    if depth > 1 && ["$id", "id"].iter().any(|key| json[key].is_string()) {
         *scopes += 1;
         scope = *scopes;
     }
-    for target in
-        ["$ref", "$dynamicRef", "$recursiveRef"].iter().filter_map(|key| json[key].as_str())
-    {
+    for target in REFERENCES.iter().filter_map(|key| json[key].as_str()) {
         let deepest = references.entry((scope, target)).or_default();
         *deepest = depth.max(*deepest);
     }
-    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
-    fields
-        .chain(json.as_array().into_iter().flatten())
-        .try_for_each(|part| survey(part, depth + 1, scopes, scope, references))
+    children(json).try_for_each(|part| survey(part, depth + 1, scopes, scope, references))
 }
 
 /// The validator recurses through each reference, at each level of the value. A stack that

@@ -9,7 +9,6 @@ use crate::{
     text::read_text,
 };
 use abacist_data::{Table, has_word};
-use abacist_document::Schema;
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -451,7 +450,7 @@ impl Engine {
         let program = recipe.program(settings)?;
         if let (None, Some(schema)) = (&wanted.schema, &recipe.schema) {
             wanted.schema = Some(
-                Schema::parse(schema)
+                self.kept_schema(schema)
                     .map_err(|why| Usage.error(format!("the recipe's schema: {why}")))?,
             );
         }

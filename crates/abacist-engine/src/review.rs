@@ -244,7 +244,7 @@ impl Engine {
         if let Some(Job::Ask { answer_type, schema, .. }) = asked.job() {
             let schema = schema
                 .as_ref()
-                .map(|schema| crate::Schema::parse(&schema.to_string()))
+                .map(|schema| self.kept_schema(&schema.to_string()))
                 .transpose()
                 .map_err(|why| Usage.error(why))?;
             (script.answer_type, script.wanted) =

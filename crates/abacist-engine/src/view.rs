@@ -1,6 +1,6 @@
 //! The engine as one request to a server has it: with its owner's records alone, and its own settings.
 
-use crate::{Engine, Interruption, Settings, recorder::new_id};
+use crate::{Engine, Interruption, Schema, Settings, recorder::new_id};
 use abacist_runtime::Load;
 use abacist_store::Store;
 use abacist_toolchain::Cache;
@@ -62,6 +62,14 @@ impl Engine {
         self.executor
             .prepare(&self.request(abacist_types::Program::new(Language::Python, ""), 0))
             .await
+    }
+
+    /// One that a run or a recipe has kept. A token's is trusted no more than when it was sent.
+    pub(crate) fn kept_schema(&self, text: &str) -> Result<Schema, String> {
+        match self.owner.is_empty() {
+            true => Schema::parse(text),
+            false => Schema::of_a_guest(serde_json::from_str(text).map_err(|why| why.to_string())?),
+        }
     }
 
     /// The id that the next run to start will have.

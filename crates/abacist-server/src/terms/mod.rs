@@ -19,8 +19,6 @@ use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 pub(crate) const MOST_FILES: usize = 100;
-/// Of a schema's references: about 400 definitions.
-const LONGEST_REACH: usize = 2000;
 
 #[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(default)]
@@ -213,7 +211,7 @@ impl Terms {
 }
 
 pub(crate) fn read_schema(json: Json) -> Outcome<Schema> {
-    Schema::within(json, LONGEST_REACH).map_err(|why| Fault::usage(format!("the schema: {why}")))
+    Schema::of_a_guest(json).map_err(|why| Fault::usage(format!("the schema: {why}")))
 }
 
 /// Parameters, as `--set` gives them.
