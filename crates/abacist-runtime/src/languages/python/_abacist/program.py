@@ -294,8 +294,6 @@ class Cell(Unaided):
 
     def value(self) -> object:
         """Its forms, each as text. `encode` would use up an iterator, and refuse a NaN."""
-        import json
-
         shown: Any = self.last_expression
         if shown is None or is_drawn(shown):
             return None
@@ -305,21 +303,9 @@ class Cell(Unaided):
         }
         pandas = sys.modules.get("pandas")
         if type(shown) in (list, dict):
-            forms["json"] = attempt(lambda: json.dumps(shown, allow_nan=False))
+            forms["json"] = attempt(exact_json, shown)
         elif pandas and isinstance(shown, pandas.DataFrame) and shown.size <= MOST_CELLS:
-            # NaN is the one thing that differs from itself.
-            forms["data"] = attempt(
-                lambda: json.dumps(
-                    {
-                        str(name): [
-                            None if cell is pandas.NA or cell != cell else cell for cell in cells
-                        ]
-                        for name, cells in shown.to_dict("list").items()
-                    },
-                    allow_nan=False,
-                    default=str,
-                )
-            )
+            forms["data"] = attempt(lambda: exact_json(columns_of(shown, pandas), str))
         forms = {
             name: form
             for name, form in forms.items()
@@ -330,6 +316,22 @@ class Cell(Unaided):
 
 
 STYLES = {"usual": Program, "script": Script, "cell": Cell}
+
+
+def columns_of(frame: Any, pandas: Any) -> dict[str, list[object]]:
+    return {
+        str(name): [None if pandas.isna(cell) is True else cell for cell in cells]
+        for name, cells in frame.to_dict("list").items()
+    }
+
+
+def exact_json(value: object, default: Callable[[object], str] | None = None) -> str:
+    """Raises for an integer past 64 bits, which the host would round."""
+    import json
+
+    text = json.dumps(value, allow_nan=False, default=default)
+    json.loads(text, parse_int=lambda digits: int(digits).to_bytes(8, "big", signed=True))
+    return text
 
 
 def attempt(function: Callable[..., object], *arguments: object) -> object:
