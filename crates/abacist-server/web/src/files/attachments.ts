@@ -25,6 +25,9 @@ export class Attachments {
   private readonly sent = new Set<string>();
   private queue = Promise.resolve();
 
+  /** With `holdsOne`, a new file takes the place of the last. */
+  constructor(private readonly holdsOne = false) {}
+
   /** Resolves when every upload and inspection so far has ended. */
   settled = () => this.queue;
 
@@ -53,7 +56,10 @@ export class Attachments {
     return this.read({});
   }
 
-  clear = () => this.change(() => this.drop(() => true));
+  clear() {
+    this.refusal.value = undefined;
+    return this.change(() => this.drop(() => true));
+  }
 
   /** A session now holds these files. It holds no database, so that stays. */
   handOver = ({ files }: DataTerms) =>
@@ -82,9 +88,9 @@ export class Attachments {
     const taken = await upload(file);
     this.uploads.value = [...this.uploads.value, taken];
     // A request takes one file of a name, and one database.
-    this.drop(
-      (one) => one !== taken && (one.name === taken.name || (isDatabase(one) && isDatabase(taken))),
-    );
+    const isRival = (one: Schemas["Upload"]) =>
+      one.name === taken.name || (isDatabase(one) && isDatabase(taken));
+    this.drop((one) => one !== taken && (this.holdsOne || isRival(one)));
   }
 
   private drop(isGone: (upload: Schemas["Upload"]) => boolean) {

@@ -5,7 +5,10 @@ import type { Table } from "../api/types";
 const FIGURES = /^-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const alphabet = new Intl.Collator("en", { numeric: true });
 
-export const isNumeric = (type?: string) => ["integer", "number", "decimal"].includes(type ?? "");
+/** By its cells, since a column that mixes whole numbers and decimals has the type `json`. */
+export const isNumeric = ({ columns, rows }: Table, column: number) =>
+  columns[column]?.type !== "text" &&
+  rows.every((row) => row[column] == null || FIGURES.test(cellText(row[column])));
 
 export function cellText(cell: unknown): string {
   if (cell == null) return "";
@@ -15,13 +18,13 @@ export function cellText(cell: unknown): string {
 }
 
 /** Missing cells come last, either way. */
-export function sorted({ columns, rows }: Table, column: number, isDescending: boolean) {
-  const asNumbers = isNumeric(columns[column]?.type);
+export function sorted(table: Table, column: number, isDescending: boolean) {
+  const { rows } = table;
+  const asNumbers = isNumeric(table, column);
   const keyed = rows
     .filter((row) => row[column] != null)
     .map((row) => {
-      const exact = String(row[column]);
-      const number = asNumbers && FIGURES.test(exact) ? new Big(exact) : undefined;
+      const number = asNumbers ? new Big(String(row[column])) : undefined;
       return { row, number, text: cellText(row[column]) };
     });
   const sign = isDescending ? -1 : 1;

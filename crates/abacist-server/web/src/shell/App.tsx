@@ -80,7 +80,7 @@ function Shell() {
       <Header isSignedIn={!isRefused.value && greeting.data === used} />
       <main ref={main} class="stack" tabIndex={-1}>
         {isRefused.value ? (
-          <SignIn />
+          <SignIn greeting={greeting} />
         ) : (
           <Loaded from={greeting} what="abacist">
             {(greeted) => greeted === used && <Screens key={used} path={path} />}

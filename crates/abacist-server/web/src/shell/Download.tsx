@@ -4,6 +4,7 @@ import { capital, size } from "../lib/format";
 
 const EAGER_MS = 1000;
 const IDLE_MS = 15_000;
+const SHARE_OF_REQUESTS = 0.1;
 
 /** A model's download or a language's installation. Any question may start one. */
 export function Download({ isWorking }: { isWorking: boolean }) {
@@ -11,8 +12,8 @@ export function Download({ isWorking }: { isWorking: boolean }) {
   const isEager = isWorking || !!progress;
   useEffect(() => {
     // A poll must not use up the requests that a token has for its work.
-    const rationed =
-      10 * (60_000 / (about.value?.rights.requests_per_minute ?? Number.POSITIVE_INFINITY));
+    const allowed = about.value?.rights.requests_per_minute;
+    const rationed = allowed ? 60_000 / (allowed * SHARE_OF_REQUESTS) : 0;
     const timer = setInterval(
       () => document.hidden || refreshAbout().catch(() => {}),
       Math.max(isEager ? EAGER_MS : IDLE_MS, rationed),

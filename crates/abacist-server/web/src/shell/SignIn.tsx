@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { couldBeAToken, token, tokenIn } from "../api/token";
-import { submitting } from "../lib/hooks";
+import { type Loading, submitting } from "../lib/hooks";
 import { Heading } from "../ui/parts";
 import { Trouble } from "../ui/states";
 
@@ -10,14 +10,17 @@ const UNKNOWN = {
   hint: "It may have been revoked or replaced. Use the link that the server printed last.",
 };
 
-export function SignIn() {
+/** `greeting` is the request that tries the token. */
+export function SignIn({ greeting }: { greeting: Loading<unknown> }) {
   const [text, setText] = useState("");
   const [isMalformed, setIsMalformed] = useState(false);
   function signIn() {
     const given = tokenIn(text.trim()) ?? text.trim();
     setIsMalformed(!couldBeAToken(given));
-    if (couldBeAToken(given)) token.value = given;
+    if (given === token.value) greeting.reload();
+    else if (couldBeAToken(given)) token.value = given;
   }
+  const other = greeting.problem?.kind === UNKNOWN.kind ? undefined : greeting.problem;
   return (
     <form class="card padded stack narrow" onSubmit={submitting(signIn)}>
       <Heading title="Sign in" />
@@ -36,7 +39,7 @@ export function SignIn() {
           onInput={(event) => setText(event.currentTarget.value)}
         />
       </label>
-      {(token.value || isMalformed) && <Trouble problem={UNKNOWN} />}
+      {(token.value || isMalformed) && !greeting.isBusy && <Trouble problem={other ?? UNKNOWN} />}
       <button type="submit" class="primary">
         Sign in
       </button>

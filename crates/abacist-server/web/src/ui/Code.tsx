@@ -4,6 +4,9 @@ import type { Program, Schemas } from "../api/types";
 import { highlight, type Piece } from "../lib/highlight";
 import { Scroll } from "./parts";
 
+/** Longer values would squeeze the program, so they go under their lines. */
+const LONGEST_BESIDE = 36;
+
 const Tokens = ({ line = [] }: { line?: Piece[] }) => (
   <code>
     {line.map(({ text, kind }) => (kind ? <span class={`is-${kind}`}>{text}</span> : text))}
@@ -21,9 +24,11 @@ export function Code(props: {
     () => highlight(program.source.trimEnd(), program.language),
     [program.source, program.language],
   );
+  const fit = workings.every(({ name, text }) => name.length + text.length <= LONGEST_BESIDE);
   return (
     <Scroll label="Program">
-      <div class={workings.length ? "code worked" : "code"}>
+      {" "}
+      <div class={workings.length && fit ? "code worked" : "code"}>
         {lines.map((line, index) => (
           <div class={index + 1 === failedLine ? "line failed" : "line"} data-mark={index + 1}>
             <Tokens line={line} />

@@ -26,7 +26,11 @@ export function DataTable({ value, run }: { value: TypedValue; run?: string }) {
   const pages = Math.ceil(rows.length / PAGE);
   const first = page * PAGE;
   const turnTo = (wanted: number) => setPage(Math.max(0, Math.min(pages - 1, wanted)));
-  const align = (column: number) => (isNumeric(table.columns[column]?.type) ? "number" : undefined);
+  const numeric = useMemo(
+    () => table.columns.map((_, column) => isNumeric(table, column)),
+    [table],
+  );
+  const align = (column: number) => (numeric[column] ? "number" : undefined);
   const direction = order?.isDescending ? "descending" : "ascending";
 
   function sortBy(column: number) {

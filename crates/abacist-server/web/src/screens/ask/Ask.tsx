@@ -92,8 +92,7 @@ export function Ask({ conversation }: { conversation: Conversation }) {
         <div class="stack tight">
           <h1>Ask, and see the workings</h1>
           <p class="quiet lead">
-            A model writes a program and a sandbox runs it. You get the value, and every step that
-            led to it.
+            A model writes a program, a sandbox runs it, and you see every step.
           </p>
         </div>
       ) : (

@@ -96,6 +96,11 @@ export function Composer({ conversation }: { conversation: Conversation }) {
   }, [turns]);
   const changed = Object.values(options.value).filter(Boolean).length;
   const ask = () => text.value.trim() && conversation.ask(text.value.trim());
+  function stop(event: MouseEvent) {
+    event.preventDefault();
+    // The second half of a double click on Ask lands here.
+    if (event.detail < 2) conversation.stop();
+  }
   return (
     <form class="card composer" onSubmit={submitting(ask)}>
       <textarea
@@ -126,7 +131,7 @@ export function Composer({ conversation }: { conversation: Conversation }) {
           Options {changed > 0 && <span class="count">{changed}</span>}
         </button>
         {isWorking.value ? (
-          <button type="button" class="end" onClick={submitting(() => conversation.stop())}>
+          <button type="button" class="end" onClick={stop}>
             Stop
           </button>
         ) : (

@@ -69,8 +69,10 @@ export class Conversation {
   }
 
   async ask(question: string, extra: Options = {}) {
+    const known = this.files.refusal.value;
     await this.files.settled();
-    if (this.isWorking.value || this.files.problem.value) return;
+    const hasLostAFile = this.files.refusal.value !== known;
+    if (this.isWorking.value || this.files.problem.value || hasLostAFile) return;
     if (this.text.value.trim() === question) this.text.value = "";
     const options = { ...this.options.value, ...extra };
     const { db, allow_write, mount } = options;

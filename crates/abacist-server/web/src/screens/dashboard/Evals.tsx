@@ -29,7 +29,8 @@ function Comparison({ evals }: { evals: Eval[] }) {
     [a, b],
   );
   const options = evals.map(
-    (one, index) => [one.id, `#${index + 1} ${one.method}, ${one.model}`] as const,
+    (one, index) =>
+      [one.id, `#${index + 1} ${one.method}, ${one.model.replace(/ at \S+$/, "")}`] as const,
   );
   return (
     <>

@@ -52,7 +52,7 @@ export function Trends({ stats: { all, by } }: { stats: Schemas["Stats"] }) {
           [
             "Questions",
             count(all.runs),
-            `${count(all.abstained)} withheld, ${count(all.failed)} failed`,
+            `${count(all.abstained)} abstained, ${count(all.failed)} failed`,
           ],
           ["Answered", percent(all.answered.share), `${count(all.confident)} with confidence`],
           [
@@ -88,7 +88,7 @@ export function Trends({ stats: { all, by } }: { stats: Schemas["Stats"] }) {
           format={count}
           series={[
             { name: "Answered", values: daily((day) => day.answered.count) },
-            { name: "Withheld", colour: 3, values: daily((day) => day.abstained) },
+            { name: "Abstained", colour: 3, values: daily((day) => day.abstained) },
             {
               name: "Failed or stopped",
               colour: 4,

@@ -32,7 +32,7 @@ function Delete({ name }: { name: string }) {
 
 function Form({ recipe }: { recipe: Schemas["NamedRecipe"] }) {
   const { name, inputs, needs_a_database } = recipe;
-  const files = useMemo(() => new Attachments(), []);
+  const files = useMemo(() => new Attachments(inputs.length === 1 && !needs_a_database), []);
   const [set, setSet] = useState<Record<string, string>>({});
   const [roles, setRoles] = useState<Record<string, string>>({});
   const databases = needs_a_database ? (about.value?.rights.offer?.databases ?? []) : [];

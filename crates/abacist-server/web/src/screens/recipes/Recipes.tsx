@@ -31,7 +31,8 @@ export function Recipes() {
                       {dotted(
                         languageName(language),
                         inputs.length && `takes ${inputs.join(", ")}`,
-                        Object.keys(parameters).join(", "),
+                        Object.keys(parameters).length &&
+                          `you set ${Object.keys(parameters).join(", ")}`,
                       )}
                     </p>
                   </a>

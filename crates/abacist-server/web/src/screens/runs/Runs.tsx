@@ -54,7 +54,7 @@ export function Runs() {
         aria-label="Filters"
         onSubmit={submitting(() => route(address({}), true))}
       >
-        <label class="field grow">
+        <label class="field search">
           Search
           <input
             type="search"

@@ -32,7 +32,7 @@ const ENDINGS: Record<Schemas["Outcome"]["kind"], string> = {
   answered: "Answered",
   ran: "Finished",
   drafted: "Drafted, and not run",
-  abstained: "Withheld the answer",
+  abstained: "Abstained",
   failed: "Failed",
   error: "Could not finish",
 };
@@ -74,7 +74,7 @@ function Executed({ step, stage }: { step: StepOf<"executed">; stage: Stage }) {
       <p>
         {result && isShort && (
           <>
-            It gave <strong class="mono">{value}</strong>{" "}
+            It gave <strong class="mono">{value}</strong>.{" "}
           </>
         )}
         <span class="quiet">
