@@ -206,7 +206,8 @@ def test_a_reply_is_highlighted_before_it_has_ended(visitor):
     visitor.context.add_init_script(r"""
         const real = fetch;
         const text = JSON.stringify({ text: "Here:\n```python\nfor n in ran" });
-        const start = (to) => to.enqueue(new TextEncoder().encode(`event: text\ndata: ${text}\n\n`));
+        const event = `event: text\ndata: ${text}\n\n`;
+        const start = (to) => to.enqueue(new TextEncoder().encode(event));
         window.fetch = async (request) => request.url.endsWith("/v1/ask")
             ? new Response(new ReadableStream({ start })) : real(request);
     """)
@@ -229,8 +230,16 @@ def test_agreement_and_formulas(model, visitor):
 
 
 def test_a_review_is_accepted_edited_or_rejected(server, model, visitor):
-    runs = [disagree(server, model) for _ in range(3)]
-    page = visitor.open("/review")
+    runs = [disagree(server, model) for _ in range(2)]
+    page = visitor.open()
+    button(page, "Options").click()
+    page.get_by_label("Programs that vote").select_option("3")
+    page.get_by_label("Send it to Review").check()
+    model.writes("answer = 6 * 7", "answer = 6 + 7", "answer = 7 - 6")
+    turn = ask(page, "On which date do 6 weeks of 7 days end?")
+    expect(turn.locator(".candidates > li")).to_have_count(3)
+    runs.append(server.http.get("/v1/runs/last").json()["id"])
+    link(turn, "Go to Review").click()
     expect(page.get_by_role("link", name="Review 3 waiting")).to_be_visible()
     first, second, third = (page.locator(".review").nth(n) for n in range(3))
     expect(first.locator(".headline")).to_have_text(["42", "13", "1"])

@@ -111,7 +111,10 @@ export function Reading({ files }: { files: Attachments }) {
       key={field}
       label={label}
       value={reading[field] ?? ""}
-      options={[["", "As the file shows"], ...options]}
+      options={[
+        ["", asked.some((one) => one.field === field) ? "Choose…" : "As the file shows"],
+        ...options,
+      ]}
       onChange={(value) => files.read({ [field]: value || undefined })}
     />
   );

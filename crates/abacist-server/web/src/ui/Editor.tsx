@@ -4,6 +4,7 @@ import type { Language, Program } from "../api/types";
 import { languageName } from "../lib/format";
 import { submitting } from "../lib/hooks";
 import { Select } from "./parts";
+import { Busy } from "./states";
 
 export function Editor(props: {
   program: Program;
@@ -42,11 +43,12 @@ export function Editor(props: {
           onChange={(name) => setLanguage(name as Language)}
         />
         <button type="submit" class="primary" aria-disabled={props.isBusy}>
-          {props.isBusy ? "Running…" : "Run"}
+          Run
         </button>
         <button type="button" onClick={props.onCancel}>
-          Cancel
+          Cancel{" "}
         </button>
+        {props.isBusy && <Busy>A program is under way…</Busy>}
       </div>
       <p class="quiet small">{props.effect} Ctrl+Enter runs it.</p>
     </form>

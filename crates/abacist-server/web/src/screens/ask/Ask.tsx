@@ -32,9 +32,10 @@ function TurnView({ of, conversation }: { of: Signal<Turn>; conversation: Conver
       {turn.run && may("runs") && <a href={`/runs/${turn.run}`}>See how far it got</a>}
     </div>
   );
+  const lost = conversation.builtOn(of).length;
   const editing = {
-    effect: later
-      ? `It takes the place of this turn, and takes back the ${counted(later, "turn")} after it.`
+    effect: lost
+      ? `It takes the place of this turn, and takes back ${counted(lost, "later turn")}.`
       : "It takes the place of this turn, and no model is called.",
     isBusy: conversation.isWorking.value,
     onRun: conversation.edit.bind(conversation, of),
@@ -42,7 +43,8 @@ function TurnView({ of, conversation }: { of: Signal<Turn>; conversation: Conver
   return (
     <section ref={section} class="turn stack tight">
       <h2>
-        {turn.title} {isTakenBack && <Badge>Replaced by an edit</Badge>}
+        {turn.title} {turn.standsAlone && <Badge>By itself</Badge>}{" "}
+        {isTakenBack && <Badge>Replaced by an edit</Badge>}
       </h2>
       {inspection && (
         <div class="small">

@@ -56,12 +56,12 @@ function Settings({ options, set }: { options: Options; set(changed: Options): v
             label="Folder"
             value={options.mount?.[0] ?? ""}
             options={[["", "None"], ...named(mounts)]}
-            onChange={(value) => set({ mount: value ? [value] : undefined })}
+            onChange={(value) => set({ mount: value ? [value] : undefined, fallbacks: undefined })}
           />
         )}
       </div>
       <div class="row loose">
-        {may("review") && (
+        {may("review") && !options.mount && !options.allow_write && (
           <Check
             checked={!!options.fallbacks}
             onChange={(is) => set({ fallbacks: is ? ["repair", "person"] : undefined })}
@@ -72,15 +72,20 @@ function Settings({ options, set }: { options: Options; set(changed: Options): v
         <Check checked={!!options.private} onChange={(is) => set({ private: is })}>
           Keep my data's values from the model
         </Check>
-        <Check checked={!!options.fresh} onChange={(is) => set({ fresh: is })}>
-          Reuse no earlier program
-        </Check>
         {options.db && allow_write.includes(options.db) && (
-          <Check checked={!!options.allow_write} onChange={(is) => set({ allow_write: is })}>
-            Let it propose changes to the database
+          <Check
+            checked={!!options.allow_write}
+            onChange={(is) => set({ allow_write: is, fallbacks: undefined })}
+          >
+            Let it propose changes to the database{" "}
           </Check>
-        )}
+        )}{" "}
       </div>
+      {options.fallbacks && (
+        <p class="quiet">
+          Each question then stands by itself: it cannot use earlier answers, or be followed up.
+        </p>
+      )}
     </div>
   );
 }
@@ -94,6 +99,7 @@ export function Composer({ conversation }: { conversation: Conversation }) {
   useEffect(() => {
     if (document.activeElement === document.body) field.current?.focus({ preventScroll: true });
   }, [turns]);
+  const followsUp = turns > 0 && !options.value.fallbacks;
   const changed = Object.values(options.value).filter(Boolean).length;
   const ask = () => text.value.trim() && conversation.ask(text.value.trim());
   function stop(event: MouseEvent) {
@@ -105,9 +111,9 @@ export function Composer({ conversation }: { conversation: Conversation }) {
     <form class="card composer" onSubmit={submitting(ask)}>
       <textarea
         ref={field}
-        aria-label={turns ? "Follow-up" : "Question"}
+        aria-label={followsUp ? "Follow-up" : "Question"}
         placeholder={
-          turns
+          followsUp
             ? "Follow up: it can use the results and files so far"
             : "Type a question, and drop in any files that it is about"
         }

@@ -8,15 +8,7 @@ import { Attachments, type DataTerms } from "../../files/attachments";
 
 export type Options = Pick<
   Schemas["AskBody"],
-  | "samples"
-  | "language"
-  | "model"
-  | "fallbacks"
-  | "private"
-  | "fresh"
-  | "db"
-  | "allow_write"
-  | "mount"
+  "samples" | "language" | "model" | "fallbacks" | "private" | "db" | "allow_write" | "mount"
 >;
 /** What a program was given, and so what an edit of it is given. */
 type Terms = DataTerms & Pick<Options, "allow_write" | "mount">;
@@ -25,6 +17,8 @@ export interface Turn {
   title: string;
   terms: Terms;
   inspection?: Schemas["Inspection"];
+  /** It is no part of the session. Only such a question can be sent to a person. */
+  standsAlone: boolean;
   /** How many turns the session held before this one. */
   depth: number;
   run?: string;
@@ -41,7 +35,11 @@ export interface Turn {
   again(): void;
 }
 
-type Work = (session: string, signal: AbortSignal, turn: Signal<Turn>) => Promise<Shown>;
+type Work = (
+  session: string | undefined,
+  signal: AbortSignal,
+  turn: Signal<Turn>,
+) => Promise<Shown>;
 
 function update(turn: Signal<Turn>, changed: Partial<Turn>) {
   turn.value = { ...turn.value, ...changed };
@@ -79,10 +77,11 @@ export class Conversation {
     const terms = { db, allow_write, mount, ...this.files.use() };
     const inspection = this.files.inspection.value;
     const again = () => this.ask(question, extra);
+    const standsAlone = !!options.fallbacks;
     await this.take(
-      { title: question, terms, inspection, again },
+      { title: question, terms, inspection, standsAlone, again },
       async (session, signal, turn) => {
-        const body = { ...options, ...terms, question, session, explain: true };
+        const body = { ...options, ...terms, question, session, explain: true, fresh: true };
         const answer = await askAloud(body, signal, {
           run: (run) => update(turn, { run }),
           text: (more) => update(turn, { draft: turn.value.draft + more, notice: undefined }),
@@ -101,22 +100,33 @@ export class Conversation {
     );
   }
 
+  /** The later turns that could use what this one made. */
+  builtOn(turn: Signal<Turn>) {
+    const later = this.turns.value.slice(this.turns.value.indexOf(turn) + 1);
+    return later.filter(
+      ({ value }) => !turn.value.standsAlone && !value.standsAlone && !value.isTakenBack,
+    );
+  }
+
   /** The program starts from the state that the original had, so later turns are taken back. */
   async edit(original: Signal<Turn>, program: Program) {
     if (this.isWorking.value) return;
-    const { terms, depth } = original.value;
-    const replaced = this.turns.value.slice(this.turns.value.indexOf(original));
+    const { terms, depth, standsAlone } = original.value;
+    const replaced = [original, ...this.builtOn(original)];
     const again = () => this.edit(original, program);
     const title = "Your edit of the program";
-    await this.take({ title, terms, program, again }, async (session, signal, turn) => {
-      for (let held = turn.value.depth; held > depth; held--) {
-        await api.POST("/v1/sessions/{name}/undo", byName(session));
-      }
-      for (const one of replaced) update(one, { isTakenBack: true });
-      update(turn, { depth });
-      const body = { ...terms, ...program, session, explain: true };
-      return ofExecution(await got(api.POST("/v1/exec", { body, signal })), program);
-    });
+    await this.take(
+      { title, terms, program, standsAlone, again },
+      async (session, signal, turn) => {
+        for (let held = turn.value.depth; session && held > depth; held--) {
+          await api.POST("/v1/sessions/{name}/undo", byName(session));
+        }
+        for (const one of replaced) update(one, { isTakenBack: true });
+        update(turn, { depth });
+        const body = { ...terms, ...program, session, explain: true };
+        return ofExecution(await got(api.POST("/v1/exec", { body, signal })), program);
+      },
+    );
   }
 
   /** Only the server knows which turns it kept: one may have ended just as it was stopped. */
@@ -132,11 +142,14 @@ export class Conversation {
     this.working.value = control;
     this.turns.value = [...this.turns.value, turn];
     try {
-      update(turn, { depth: await this.depth() });
-      this.session ??= (await got(api.POST("/v1/sessions"))).session;
-      const shown = await work(this.session, control.signal, turn);
+      if (!start.standsAlone) {
+        update(turn, { depth: await this.depth() });
+        this.session ??= (await got(api.POST("/v1/sessions"))).session;
+      }
+      const session = start.standsAlone ? undefined : this.session;
+      const shown = await work(session, control.signal, turn);
       update(turn, { shown });
-      if (!shown.error && start.terms.files) this.files.handOver(start.terms);
+      if (session && !shown.error && start.terms.files) this.files.handOver(start.terms);
     } catch (error) {
       update(turn, control.signal.aborted ? { isStopped: true } : { problem: problemOf(error) });
     }
