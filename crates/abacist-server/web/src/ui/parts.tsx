@@ -92,7 +92,9 @@ export const Check = (props: Children & { checked: boolean; onChange(is: boolean
   </label>
 );
 
-export const Tiles = ({ tiles }: { tiles: [name: string, figure: string, detail?: string][] }) => (
+export type Tile = [name: string, figure: string, detail?: string];
+
+export const Tiles = ({ tiles }: { tiles: Tile[] }) => (
   <dl class="tiles">
     {tiles.map(([name, figure, detail]) => (
       <div key={name}>

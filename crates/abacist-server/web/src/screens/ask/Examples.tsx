@@ -14,7 +14,7 @@ const EXAMPLES: Example[] = [
     kind: "A word problem",
     question: "A bakery sells 140 loaves a day at $3.25 each. How much does it earn in 6 days?",
   },
-  { kind: "A date", question: "What date is 45 days after 20 November 2027?" },
+  { kind: "A date", question: "What day of the week will it be 100 days from now?" },
   {
     kind: "With the file orders.csv",
     question: "What is the total quantity for each product?",

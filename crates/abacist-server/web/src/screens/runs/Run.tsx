@@ -3,11 +3,11 @@ import { AnswerCard } from "../../answer/AnswerCard";
 import { ofAnswer } from "../../answer/shown";
 import { api, byId, got } from "../../api/client";
 import { may } from "../../api/server";
-import { type Schemas, stepsOf } from "../../api/types";
+import { type Schemas, stepsOf, type Usage } from "../../api/types";
 import { count, counted, dollars, duration, moment, tokens, wholeTime } from "../../lib/format";
 import { useAction, useLoad } from "../../lib/hooks";
 import { Icon } from "../../ui/Icon";
-import { Heading, Status, Tiles } from "../../ui/parts";
+import { Heading, Status, type Tile, Tiles } from "../../ui/parts";
 import { Busy, Loaded } from "../../ui/states";
 import { Replay } from "./Replay";
 import { Timeline } from "./Timeline";
@@ -32,6 +32,28 @@ function CopyLink({ id }: { id: string }) {
       )}
     </>
   );
+}
+
+function Bill(props: { timing: Schemas["Timing"]; usage: Usage; programs: number }) {
+  const { timing, usage, programs } = props;
+  const tiles: Tile[] = [
+    ["Time", duration(wholeTime(timing)), `${duration(timing.overhead_ms)} of overhead`],
+    ["Programs", duration(timing.execution_ms), counted(programs, "run")],
+  ];
+  if (usage.model_calls > 0) {
+    tiles.push(
+      ["Model", duration(timing.generation_ms), counted(usage.model_calls, "call")],
+      [
+        "Tokens",
+        count(tokens(usage)),
+        `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`,
+      ],
+      usage.cost_usd == null
+        ? ["Cost", "–", "The model has no price"]
+        : ["Cost", dollars(usage.cost_usd)],
+    );
+  }
+  return <Tiles tiles={tiles} />;
 }
 
 function Record({ run }: { run: Schemas["RunRecord"] }) {
@@ -67,23 +89,7 @@ function Record({ run }: { run: Schemas["RunRecord"] }) {
           {may("exec") && executions.length > 0 && <Replay run={id} />}
         </AnswerCard>
       )}
-      {timing && (
-        <Tiles
-          tiles={[
-            ["Time", duration(wholeTime(timing)), `${duration(timing.overhead_ms)} of overhead`],
-            ["Model", duration(timing.generation_ms), counted(usage.model_calls, "call")],
-            ["Programs", duration(timing.execution_ms), counted(executions.length, "run")],
-            [
-              "Tokens",
-              count(tokens(usage)),
-              `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`,
-            ],
-            usage.cost_usd != null || !usage.model_calls
-              ? ["Cost", dollars(usage.cost_usd ?? 0)]
-              : ["Cost", "–", "The model has no price"],
-          ]}
-        />
-      )}
+      {timing && <Bill timing={timing} usage={usage} programs={executions.length} />}
       <h2>Timeline</h2>
       <Timeline steps={steps} />
     </>
