@@ -16,9 +16,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 ANSWER = fenced("answer = 6 * 7")
-# A request can fit the schema and still be wrong: it names an upload, a grant or a model that this
-# token lacks, or holds a flow that is no TOML.
-LEFT_OUT = "positive_data_acceptance"
+HERE = Path(__file__).resolve().parent
 
 
 def test_schemathesis_finds_no_server_error_and_no_departure(server, model, tmp_path):
@@ -28,16 +26,21 @@ def test_schemathesis_finds_no_server_error_and_no_departure(server, model, tmp_
     ok(server.http.post("/v1/recipes", json={"run": ask(server.http)["id"], "name": "a"}), 201)
     options = {
         "--header": f"Authorization: Bearer {TOKEN}",
-        "--checks": "all",
-        "--exclude-checks": LEFT_OUT,
         "--max-examples": os.environ.get("SPEC_EXAMPLES", "5"),
         "--seed": os.environ.get("SPEC_SEED", "8"),
         "--generation-database": "none",
         "--suppress-health-check": "all",
         "--request-timeout": "300",
     }
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
-    hooks = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("spec_hooks.py")), "NO_PROXY": "*"}
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "--config-file",
+        HERE / "schemathesis.toml",
+    ]
+    command += ["run", f"{server.url}/openapi.json"]
+    hooks = {"SCHEMATHESIS_HOOKS": str(HERE / "spec_hooks.py"), "NO_PROXY": "*"}
     found = subprocess.run(
         [*command, "--no-color", *(f"{name}={value}" for name, value in options.items())],
         env=os.environ | hooks,
