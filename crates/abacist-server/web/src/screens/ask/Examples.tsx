@@ -8,7 +8,7 @@ interface Example {
   options?: Options;
 }
 
-/** The smallest local model gets each of these right. */
+/** These must be easy enough for the smallest local model. */
 const EXAMPLES: Example[] = [
   {
     kind: "A word problem",
