@@ -10,6 +10,7 @@ mod overhead;
 mod peer;
 mod recorded;
 mod scripted;
+mod server;
 mod sessions;
 mod speed;
 mod tables;
@@ -20,7 +21,7 @@ use std::path::Path;
 const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | languages [NAME...] | \
     load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE | \
     group-by MEGABYTES | tables FOLDER | gold FILE SERVER | text-to-sql FILE SERVER COUNT | \
-    follow-up ROWS | conversations FILE COUNT";
+    follow-up ROWS | conversations FILE COUNT | server FILE | soak SECONDS";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -59,6 +60,10 @@ async fn main() -> Result<()> {
         ["conversations", file, count] => {
             take_config(home.path())?;
             sessions::conversations(file, count.parse()?, home.path()).await
+        }
+        ["server", file] => server::measure(file, home.path()).await,
+        ["soak", seconds] => {
+            server::soak(std::time::Duration::from_secs(seconds.parse()?), home.path()).await
         }
         ["overhead"] => overhead::measure(home.path()).await,
         ["speed", file, ref parts @ ..] => speed::measure(file, parts, home.path()).await,

@@ -126,6 +126,8 @@ impl SqliteStore {
                 let digest =
                     write.digest.as_ref().filter(|_| status.is_some() && !chained.contains(&run));
                 if let Some(digest) = digest {
+                    // A caller that was cancelled may be in this group twice.
+                    chained.push(run);
                     head = head.then("run", Some(run), &write.started_at, digest);
                 }
                 values

@@ -1,5 +1,8 @@
 #![cfg(test)]
 
+mod owners;
+mod trail;
+
 use abacist_store::{SqliteStore, Store};
 use abacist_types::{Job, Outcome, Run, Step};
 use sqlx::{Connection, SqliteConnection};
@@ -26,6 +29,12 @@ fn started(id: &str, question: &str) -> Run {
     };
     let step = Step::Started { job, inputs: Vec::new(), seed: 1, abacist_version: "0".into() };
     Run { id: id.into(), started_at: jiff::Timestamp::UNIX_EPOCH, steps: vec![step] }
+}
+
+fn finished(id: &str, question: &str) -> Run {
+    let mut run = started(id, question);
+    run.steps.push(Step::Finished { outcome: Outcome::Ran(None), timing: Default::default() });
+    run
 }
 
 #[tokio::test]

@@ -1,0 +1,121 @@
+//! What a server keeps for each token.
+
+use crate::{finished, open};
+use abacist_store::{Example, JobStatus, Jobs, NewJob, RunFilter, Spending, Store};
+use abacist_types::{Language, Program};
+use jiff::Timestamp;
+
+#[tokio::test]
+async fn an_owner_sees_nothing_of_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let operator = open(folder.path()).await.unwrap();
+    let (own, program) = (operator.of("ann"), Program::new(Language::Python, "1"));
+    own.append(&finished("r1", "q"), 0).await.unwrap();
+    own.keep_program("r1", "key", &program).await.unwrap();
+    own.open_review("r1").await.unwrap();
+    own.add_turn("work", None, "{}", "{}").await.unwrap();
+    own.set_flow_run("identity", "r1").await.unwrap();
+    let day = jiff::civil::Date::ZERO;
+    own.add_example(&Example { id: "r1".into(), question: "q".into(), program, day, data: vec![] })
+        .await
+        .unwrap();
+    let seen = async |store: &dyn Store| {
+        [
+            store.list("", 9).await.unwrap().len(),
+            store.list("r1", 9).await.unwrap().len(),
+            store.reviews().await.unwrap().len(),
+            store.finished_questions(Timestamp::UNIX_EPOCH).await.unwrap().len(),
+            store.kept_program("key").await.unwrap().iter().len(),
+            store.examples(9).await.unwrap().len(),
+            store.sessions().await.unwrap().len(),
+            store.last_turn("work").await.unwrap().iter().len(),
+            store.flow_run("identity").await.unwrap().iter().len(),
+        ]
+    };
+    for other in [operator.of("bob"), operator.of("")] {
+        assert_eq!(seen(&*other).await, [0; 9]);
+        other.remove_example("r1").await.and(other.delete_session("work").await).unwrap();
+    }
+    assert_eq!(seen(&*own).await, [1; 9]);
+    // The operator reads the trail, and no token's program reaches their prompts.
+    assert_eq!(seen(&operator).await, [1, 1, 1, 1, 0, 0, 0, 0, 0]);
+}
+
+#[tokio::test]
+async fn runs_are_searched_and_paged() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await.unwrap();
+    for (id, question) in [("r1", "100% of Tea"), ("r2", "coffee"), ("r3", "tea again")] {
+        store.append(&finished(id, question), 0).await.unwrap();
+    }
+    let all = RunFilter { limit: 9, ..RunFilter::default() };
+    for (filter, expected) in [
+        (RunFilter { text: Some("TEA"), ..all }, "r3r1"),
+        (RunFilter { text: Some("%"), ..all }, "r1"),
+        (RunFilter { before: Some("r3"), limit: 1, ..all }, "r2"),
+        (RunFilter { command: Some("ask"), status: Some("failed"), ..all }, ""),
+    ] {
+        assert_eq!(
+            store.search(filter).await.unwrap().into_iter().map(|run| run.id).collect::<String>(),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_charge_past_the_budget_is_refused_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await.unwrap().of("ann");
+    let tokens = |tokens| Spending { tokens, cost_usd: 0.0 };
+    let mut taken = Vec::new();
+    for (period, more) in
+        [("May", 11), ("May", 6), ("May", 6), ("May", -2), ("May", 6), ("June", 6)]
+    {
+        taken.push(store.charge(period, tokens(more), tokens(10)).await.unwrap());
+    }
+    assert_eq!(
+        (taken, store.spent("May").await.unwrap()),
+        (vec![false, true, false, true, true, true], tokens(10))
+    );
+}
+
+#[tokio::test]
+async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await.unwrap();
+    let add = async |owner, id, key| {
+        let job = NewJob { id, key, kind: "exec", request: "{}", request_sha256: "" };
+        store.of(owner).add_job(job, 2).await.unwrap().map(|job| job.id).unwrap_or_default()
+    };
+    let added = [
+        add("ann", "a1", Some("k")).await,
+        add("ann", "a2", None).await,
+        add("ann", "a3", None).await,
+    ];
+    assert_eq!(added, ["a1", "a2", ""]);
+    assert_eq!(
+        [add("ann", "a4", Some("k")).await, add("bob", "b1", Some("k")).await],
+        ["a1", "b1"]
+    );
+    let take = async |holder, after| {
+        store.take_job(holder, Timestamp::UNIX_EPOCH, "exec", after, &[]).await.unwrap()
+    };
+    let mut order = Vec::new();
+    for after in ["", "ann", "bob"] {
+        order.push(take("dead", after).await.unwrap().id);
+    }
+    assert_eq!((order.concat(), take("dead", "").await), ("a1b1a2".into(), None));
+    assert!(store.begin_job("dead", "a1", "run").await.unwrap());
+
+    assert_eq!(store.renew_jobs("next", Timestamp::MAX).await.unwrap(), [""; 0]);
+    let again = take("next", "").await.unwrap();
+    assert_eq!((&*again.id, again.earlier, again.run_id.as_deref()), ("a1", 1, Some("run")));
+    store
+        .end_job("next", "a1", Some("1"))
+        .await
+        .and(store.end_job("dead", "a1", Some("2")).await)
+        .unwrap();
+    let job = store.of("ann").job("a1").await.unwrap().unwrap();
+    assert_eq!((job.status, job.output.as_deref()), (JobStatus::Done, Some("1")));
+    assert_eq!(store.of("bob").job("a1").await.unwrap(), None);
+}
