@@ -4,7 +4,6 @@ pub use abacist_runtime::apparmor_profile;
 
 use crate::Settings;
 use abacist_runtime::{Executor, LocalExecutor, Runsc, RuntimeOptions};
-use abacist_store::SqliteStore;
 use abacist_toolchain::Cache;
 use abacist_types::{
     Context, Error, ErrorKind::Setup, ExecRequest, Execution, FailureKind, Isolation, Language,
@@ -55,9 +54,8 @@ pub struct Diagnosis {
 /// Installs Python if it is missing. It downloads no model, and calls no hosted one.
 pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
     let cache = settings.cache(observer);
-    let store = SqliteStore::open(&settings.store).await;
     let mut checks = vec![
-        Finding::of("store", store.map(|_| settings.store.display().to_string()), Health::Failed),
+        Finding::of("store", settings.open_store().await.map(|(_, name)| name), Health::Failed),
         Finding::of("model", try_model(settings, &cache).await, Health::Warning),
     ];
     if !settings.redact_variables.is_empty() {

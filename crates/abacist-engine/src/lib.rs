@@ -80,7 +80,7 @@ pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};
 
 use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
-use abacist_store::{SqliteStore, Store};
+use abacist_store::Store;
 use abacist_toolchain::Cache;
 use abacist_types::{Context, ErrorKind, Language, Observer, Result};
 use redact::Redactor;
@@ -140,7 +140,7 @@ impl Engine {
             ..settings.runtime.clone()
         };
         Ok(Self {
-            store: Arc::new(SqliteStore::open(&settings.store).await?),
+            store: settings.open_store().await?.0,
             executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
             redactor: Arc::new(settings.redactor()),
             shared: Arc::new(Shared {

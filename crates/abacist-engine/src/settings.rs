@@ -9,6 +9,7 @@ use crate::{
 };
 use abacist_model::{ModelOptions, Price};
 use abacist_runtime::{CgroupChoice, RuntimeOptions};
+use abacist_store::{PostgresStore, SqliteStore, Store};
 use abacist_toolchain::Cache;
 use abacist_tools::{Tool, ToolConfig};
 use abacist_types::{
@@ -26,6 +27,8 @@ use url::Url;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) store: PathBuf,
+    /// A PostgreSQL database, in place of that file.
+    store_url: Option<Url>,
     cache: PathBuf,
     /// The folder of one owner's sessions, uploads and flows.
     pub(crate) own: PathBuf,
@@ -153,6 +156,7 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     }),
     ("node_packages", |s, given| given.packages("sha512-").map(|v| s.runtime.node_packages = v)),
     ("bash_packages", |s, given| given.packages("sha256:").map(|v| s.runtime.bash_packages = v)),
+    ("store", |s, given| given.url(&["postgres", "postgresql"]).map(|v| s.store_url = Some(v))),
     ("model_dir", |s, given| given.path().map(|v| s.model_dir = Some(v))),
     ("conda_mirror", |s, given| {
         given.url(&["https", "http", "file"]).map(|v| s.conda_mirror = Some(v))
@@ -232,6 +236,7 @@ impl Settings {
         let own = folder(home.clone(), "ABACIST_HOME", dirs::data_dir())?;
         let mut settings = Self {
             store: own.join("store.sqlite"),
+            store_url: None,
             own,
             cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
             recipes: folder(home.clone(), "ABACIST_HOME", dirs::config_dir())?.join("recipes"),
@@ -324,6 +329,18 @@ impl Settings {
         }
     }
 
+    /// With its name, which has no password.
+    pub(crate) async fn open_store(&self) -> Result<(Arc<dyn Store>, String)> {
+        Ok(match &self.store_url {
+            Some(url) => {
+                (Arc::new(PostgresStore::open(url).await?), crate::recorded_target(url.as_str()))
+            }
+            None => {
+                (Arc::new(SqliteStore::open(&self.store).await?), self.store.display().to_string())
+            }
+        })
+    }
+
     pub(crate) fn cache(&self, observer: Observer) -> Cache {
         Cache { root: self.cache.clone(), conda_mirror: self.conda_mirror.clone(), observer }
     }
@@ -346,7 +363,7 @@ impl Settings {
     pub(crate) fn key_variables(&self) -> impl Iterator<Item = &str> {
         let named = self.models.values().filter_map(|model| model.api_key_env.as_deref());
         abacist_model::key_variables()
-            .chain(["HF_TOKEN", "ABACIST_TOKEN"])
+            .chain(["HF_TOKEN", "ABACIST_TOKEN", "ABACIST_STORE"])
             .collect::<Vec<&str>>()
             .into_iter()
             .chain(named)

@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 const TIME_HELD: Duration = Duration::from_secs(5);
 const RENEWAL: Duration = Duration::from_secs(1);
 /// A job that has outlived this many servers may be what kills them.
-const MOST_DELIVERIES: u32 = 3;
+const MOST_DELIVERIES: i64 = 3;
 
 pub(crate) struct Workers {
     /// This server's name among those on one store.

@@ -3,12 +3,12 @@
 use abacist_types::{Job, Result, Step, content_hash, shorten};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::Serialize;
-use std::io::Write;
+use serde::{Deserialize, Serialize};
+use std::io::{BufRead, Write};
 
 const SUMMARY_CHARACTERS: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// From 1.
     pub position: i64,
@@ -78,7 +78,7 @@ pub(crate) fn ending(step: &Step) -> Option<(&'static str, Option<String>)> {
 }
 
 fn summary(text: &str) -> String {
-    shorten(text.trim(), SUMMARY_CHARACTERS)
+    crate::storable(&shorten(text.trim(), SUMMARY_CHARACTERS))
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -100,8 +100,11 @@ pub trait Trail: Send + Sync {
     /// `known` is a head from an earlier time, which must still be in the chain.
     async fn verify(&self, known: Option<&str>) -> Result<Verdict>;
 
-    /// Writes JSON lines. Returns how many runs they hold.
-    async fn export(&self, since: Timestamp, out: &mut (dyn Write + Send)) -> Result<u64>;
+    /// Writes JSON lines: of the whole store, or of the trail since a time. Returns how many runs they hold.
+    async fn export(&self, since: Option<Timestamp>, out: &mut (dyn Write + Send)) -> Result<u64>;
+
+    /// Reads the export of a whole store into this empty one, all or nothing.
+    async fn import(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64>;
 
     /// Removes the runs and jobs from before this time, but for those that something waits on.
     /// Tells `gone` each run's id.

@@ -40,7 +40,7 @@ pub struct Delivery {
     pub owner: String,
     pub request: String,
     /// How many were cut short by a server's death before this one.
-    pub earlier: u32,
+    pub earlier: i64,
     /// The run that the last of those, or one that was given back, began.
     pub run_id: Option<String>,
 }

@@ -3,8 +3,10 @@
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod chain;
+mod export;
 mod feedback;
 mod jobs;
+mod postgres;
 mod sessions;
 mod sqlite;
 mod tokens;
@@ -12,15 +14,42 @@ mod tokens;
 pub use chain::{Link, Trail, Verdict};
 pub use feedback::{Decision, Example, Feedback, Rated};
 pub use jobs::{Delivery, JobRecord, JobStatus, Jobs, NewJob};
+pub use postgres::PostgresStore;
 pub use sessions::{SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
 pub use tokens::{Spending, TokenRecord, Tokens};
 
-use abacist_types::{Program, Reply, Result, Run, Step};
+use abacist_types::{Context, ErrorKind::Storage, Program, Reply, Result, Run, Step};
 use async_trait::async_trait;
 use jiff::civil::Date;
 use serde::Serialize;
+use sqlx::{
+    SqlSafeStr,
+    migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator},
+};
 use std::sync::Arc;
+
+async fn migrate(
+    connection: &mut (impl Migrate + Send),
+    all: &[(&'static str, &'static str)],
+    failing: &str,
+) -> Result<()> {
+    let migrations = all.iter().zip(1..).map(|(&(name, sql), version)| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    match Migrator::with_migrations(migrations.collect()).run_direct(None, connection, false).await
+    {
+        Err(MigrateError::VersionMissing(version)) => Err(Storage
+            .error(format!("{failing}: it has format {version}, from a newer abacist"))
+            .or_hint("upgrade abacist, or use another store")),
+        migrated => migrated.context(Storage, failing),
+    }
+}
+
+/// PostgreSQL's text cannot hold a null byte. A step is JSON, which spells it out.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
 use utoipa::ToSchema;
 
 /// One line of `runs list`.

@@ -1,23 +1,23 @@
 #![cfg(test)]
 
+#[macro_use]
+mod places;
+
 mod owners;
+#[path = "../../../abacist/tests/all/postgres.rs"]
+mod postgres;
 mod trail;
+mod transfer;
 
-use abacist_store::{SqliteStore, Store};
 use abacist_types::{Job, Outcome, Run, Step};
-use sqlx::{Connection, SqliteConnection};
-use std::path::Path;
+use places::Engine;
 
-async fn open(folder: &Path) -> abacist_types::Result<SqliteStore> {
-    SqliteStore::open(&folder.join("store.sqlite")).await
-}
-
-async fn run_sql(folder: &Path, sql: &'static str) {
-    let address = format!("sqlite://{}/store.sqlite?mode=rwc", folder.display());
-    let mut connection = SqliteConnection::connect(&address).await.unwrap();
-    sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
-    connection.close().await.unwrap();
-}
+on_both!(
+    short_and_long_steps_come_back_whole,
+    a_step_that_is_written_again_is_kept_once,
+    many_commands_can_make_the_store_at_once,
+    a_store_from_a_later_release_is_refused,
+);
 
 fn started(id: &str, question: &str) -> Run {
     let job = Job::Ask {
@@ -37,15 +37,14 @@ fn finished(id: &str, question: &str) -> Run {
     run
 }
 
-#[tokio::test]
-async fn short_and_long_steps_come_back_whole() {
-    let folder = tempfile::tempdir().unwrap();
+async fn short_and_long_steps_come_back_whole(engine: Engine) {
+    let place = engine.new_place().await;
     let runs =
         [started("a1", "short'); DROP TABLE runs; --"), started("b2", &"long é ".repeat(5000))];
     for run in &runs {
-        open(folder.path()).await.unwrap().append(run, 0).await.unwrap();
+        place.open().await.unwrap().append(run, 0).await.unwrap();
     }
-    let store = open(folder.path()).await.unwrap();
+    let store = place.open().await.unwrap();
     for run in &runs {
         assert_eq!(store.steps(&run.id).await.unwrap(), run.steps);
     }
@@ -54,13 +53,12 @@ async fn short_and_long_steps_come_back_whole() {
     };
     assert_eq!(ids("").await, ["b2", "a1"]);
     assert_eq!(ids("a").await, ["a1"]);
-    assert!(ids("%").await.is_empty());
+    assert!(ids("%").await.is_empty() && ids("\0").await.is_empty());
 }
 
-#[tokio::test]
-async fn a_step_that_is_written_again_is_kept_once() {
-    let folder = tempfile::tempdir().unwrap();
-    let (store, mut run) = (open(folder.path()).await.unwrap(), started("a", "q"));
+async fn a_step_that_is_written_again_is_kept_once(engine: Engine) {
+    let place = engine.new_place().await;
+    let (store, mut run) = (place.open().await.unwrap(), started("a", "q"));
     store.append(&run, 0).await.unwrap();
     assert_eq!(store.list("", 9).await.unwrap()[0].status, "unfinished");
     run.steps.push(Step::Finished { outcome: Outcome::Ran(None), timing: Default::default() });
@@ -71,35 +69,34 @@ async fn a_step_that_is_written_again_is_kept_once() {
     assert_eq!(statuses, ["ok"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn many_commands_can_make_the_store_at_once() {
-    let folder = tempfile::tempdir().unwrap();
+async fn many_commands_can_make_the_store_at_once(engine: Engine) {
+    let place = engine.new_place().await;
     let mut commands = tokio::task::JoinSet::new();
     for id in 0..8 {
-        let path = folder.path().to_owned();
+        let place = place.clone();
         commands.spawn(async move {
-            open(&path).await?.append(&started(&id.to_string(), "q"), 0).await
+            place.open().await?.append(&started(&id.to_string(), "q"), 0).await
         });
     }
     assert_eq!(commands.join_all().await, vec![Ok(()); 8]);
-    assert_eq!(open(folder.path()).await.unwrap().list("", 99).await.unwrap().len(), 8);
+    assert_eq!(place.open().await.unwrap().list("", 99).await.unwrap().len(), 8);
 }
 
-#[tokio::test]
-async fn a_store_from_a_later_release_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    drop(open(folder.path()).await.unwrap());
-    run_sql(folder.path(), "INSERT INTO _sqlx_migrations VALUES (99, '', 0, 1, x'', 0)").await;
-    let error = open(folder.path()).await.err().unwrap();
+async fn a_store_from_a_later_release_is_refused(engine: Engine) {
+    let place = engine.new_place().await;
+    drop(place.open().await.unwrap());
+    place.run_sql("INSERT INTO _sqlx_migrations SELECT 99, '', installed_on, success, checksum, 0 FROM _sqlx_migrations LIMIT 1").await;
+    let error = place.open().await.err().unwrap();
     assert!(error.message.ends_with("it has format 99, from a newer abacist"), "{error}");
 }
 
 /// `format-1.sql` is a dump of a real store, with every kind of step. It must never change.
 #[tokio::test]
 async fn a_store_of_format_1_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    run_sql(folder.path(), include_str!("format-1.sql")).await;
-    let store = open(folder.path()).await.unwrap();
+    let engine = Engine::sqlite();
+    let place = engine.new_place().await;
+    place.run_sql(include_str!("format-1.sql")).await;
+    let store = place.open().await.unwrap();
     let mut outcomes = Vec::new();
     for summary in store.list("", 99).await.unwrap() {
         let run = Run {

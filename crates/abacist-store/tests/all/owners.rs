@@ -1,14 +1,20 @@
 //! What a server keeps for each token.
 
-use crate::{finished, open};
-use abacist_store::{Example, JobStatus, Jobs, NewJob, RunFilter, Spending, Store};
+use crate::{finished, places::Engine};
+use abacist_store::{Example, JobStatus, NewJob, RunFilter, Spending, Store};
 use abacist_types::{Language, Program};
 use jiff::Timestamp;
 
-#[tokio::test]
-async fn an_owner_sees_nothing_of_another() {
-    let folder = tempfile::tempdir().unwrap();
-    let operator = open(folder.path()).await.unwrap();
+on_both!(
+    an_owner_sees_nothing_of_another,
+    runs_are_searched_and_paged,
+    a_charge_past_the_budget_is_refused_whole,
+    jobs_go_round_the_owners_and_pass_from_a_server_that_has_died,
+);
+
+async fn an_owner_sees_nothing_of_another(engine: Engine) {
+    let place = engine.new_place().await;
+    let operator = place.open().await.unwrap();
     let (own, program) = (operator.of("ann"), Program::new(Language::Python, "1"));
     own.append(&finished("r1", "q"), 0).await.unwrap();
     own.keep_program("r1", "key", &program).await.unwrap();
@@ -38,13 +44,12 @@ async fn an_owner_sees_nothing_of_another() {
     }
     assert_eq!(seen(&*own).await, [1; 9]);
     // The operator reads the trail, and no token's program reaches their prompts.
-    assert_eq!(seen(&operator).await, [1, 1, 1, 1, 0, 0, 0, 0, 0]);
+    assert_eq!(seen(&*operator).await, [1, 1, 1, 1, 0, 0, 0, 0, 0]);
 }
 
-#[tokio::test]
-async fn runs_are_searched_and_paged() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await.unwrap();
+async fn runs_are_searched_and_paged(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = place.open().await.unwrap();
     for (id, question) in [("r1", "100% of Tea"), ("r2", "coffee"), ("r3", "tea again")] {
         store.append(&finished(id, question), 0).await.unwrap();
     }
@@ -62,10 +67,9 @@ async fn runs_are_searched_and_paged() {
     }
 }
 
-#[tokio::test]
-async fn a_charge_past_the_budget_is_refused_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await.unwrap().of("ann");
+async fn a_charge_past_the_budget_is_refused_whole(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = place.open().await.unwrap().of("ann");
     let tokens = |tokens| Spending { tokens, cost_usd: 0.0 };
     let mut taken = Vec::new();
     for (period, more) in
@@ -79,10 +83,9 @@ async fn a_charge_past_the_budget_is_refused_whole() {
     );
 }
 
-#[tokio::test]
-async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await.unwrap();
+async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = place.open().await.unwrap();
     let add = async |owner, id, key| {
         let job = NewJob { id, key, kind: "exec", request: "{}", request_sha256: "" };
         store.of(owner).add_job(job, 2).await.unwrap().map(|job| job.id).unwrap_or_default()

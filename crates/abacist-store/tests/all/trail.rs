@@ -1,19 +1,31 @@
 //! The hash chain, pruning and the export.
 
-use crate::{finished, open, run_sql};
-use abacist_store::{Feedback, Sessions, SqliteStore, Store, Trail};
+use crate::{
+    finished,
+    places::{Engine, Place},
+};
+use abacist_store::Store;
 use abacist_types::{Input, Step, content_hash};
 use jiff::Timestamp;
 use serde_json::Value as Json;
-use std::path::Path;
+use std::sync::Arc;
+
+on_both!(
+    each_kind_of_tampering_is_found,
+    only_a_head_that_was_kept_shows_that_the_end_was_cut_off,
+    writers_side_by_side_make_one_chain_even_if_some_are_dropped,
+    pruning_takes_old_runs_with_their_own_files_and_leaves_a_chain_that_holds,
+    pruning_spares_what_something_waits_on,
+    an_export_can_be_checked_by_itself,
+);
 
 fn day(number: i64) -> Timestamp {
     Timestamp::from_second(number * 86_400).unwrap()
 }
 
 /// `r1` to `r4`, a day apart. Each has a long step, a file of its own, and one that they share.
-async fn four_runs(folder: &Path) -> SqliteStore {
-    let store = open(folder).await.unwrap();
+async fn four_runs(place: &Place) -> Arc<dyn Store> {
+    let store = place.open().await.unwrap();
     for number in 1..=4 {
         let mut run =
             finished(&format!("r{number}"), &format!("question {number}{}", " ".repeat(9000)));
@@ -28,18 +40,17 @@ async fn four_runs(folder: &Path) -> SqliteStore {
     store
 }
 
-async fn faults(store: &SqliteStore, head: Option<&str>) -> Vec<String> {
+async fn faults(store: &Arc<dyn Store>, head: Option<&str>) -> Vec<String> {
     store.verify(head).await.unwrap().faults
 }
 
-async fn prune(store: &SqliteStore, before: Timestamp) -> Vec<String> {
+async fn prune(store: &Arc<dyn Store>, before: Timestamp) -> Vec<String> {
     let mut gone = Vec::new();
     store.prune(before, &mut |id| gone.push(id)).await.unwrap();
     gone
 }
 
-#[tokio::test]
-async fn each_kind_of_tampering_is_found() {
+async fn each_kind_of_tampering_is_found(engine: Engine) {
     for (sql, fault) in [
         (
             "UPDATE steps SET body = replace(body, 'ran', 'rap') WHERE run_id = 'r2'",
@@ -53,7 +64,7 @@ async fn each_kind_of_tampering_is_found() {
         ),
         ("UPDATE runs SET result = '7' WHERE id = 'r2'", "the summary of run r2 has been changed"),
         (
-            "UPDATE blobs SET content = x'00' WHERE content = CAST('file 2' AS BLOB)",
+            "UPDATE blobs SET content = substr(content, 2) WHERE length(content) = 6 AND sha256 NOT IN (SELECT sha256 FROM uses WHERE run_id <> 'r2')",
             "a file of run r2 has been changed or removed",
         ),
         ("DELETE FROM runs WHERE id = 'r2'", "run r2 has been removed"),
@@ -67,34 +78,28 @@ async fn each_kind_of_tampering_is_found() {
         ),
         ("DELETE FROM chain WHERE run_id = 'r4'", "run r4 is not in the chain"),
     ] {
-        let folder = tempfile::tempdir().unwrap();
-        let store = four_runs(folder.path()).await;
+        let place = engine.new_place().await;
+        let store = four_runs(&place).await;
         assert_eq!(faults(&store, None).await, [""; 0]);
-        run_sql(folder.path(), sql).await;
+        place.run_sql(sql).await;
         assert_eq!(faults(&store, None).await, [fault], "{sql}");
     }
 }
 
-#[tokio::test]
-async fn only_a_head_that_was_kept_shows_that_the_end_was_cut_off() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = four_runs(folder.path()).await;
+async fn only_a_head_that_was_kept_shows_that_the_end_was_cut_off(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = four_runs(&place).await;
     let head = store.head().await.unwrap().link;
     store.append(&finished("r5", "later"), 0).await.unwrap();
     assert_eq!(faults(&store, Some(&head)).await, [""; 0]);
-    run_sql(
-        folder.path(),
-        "DELETE FROM runs WHERE id > 'r3'; DELETE FROM chain WHERE position > 3",
-    )
-    .await;
+    place.run_sql("DELETE FROM runs WHERE id > 'r3'; DELETE FROM chain WHERE position > 3").await;
     assert_eq!(faults(&store, None).await, [""; 0]);
     assert!(faults(&store, Some(&head)).await[0].starts_with("the chain has no link"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn writers_side_by_side_make_one_chain_even_if_some_are_dropped() {
-    let folder = tempfile::tempdir().unwrap();
-    let stores = [open(folder.path()).await.unwrap(), open(folder.path()).await.unwrap()];
+async fn writers_side_by_side_make_one_chain_even_if_some_are_dropped(engine: Engine) {
+    let place = engine.new_place().await;
+    let stores = [place.open().await.unwrap(), place.open().await.unwrap()];
     let mut writers = tokio::task::JoinSet::new();
     for number in 0..400 {
         let (store, run) = (stores[number % 2].of("token"), finished(&format!("r{number}"), "q"));
@@ -115,12 +120,11 @@ async fn writers_side_by_side_make_one_chain_even_if_some_are_dropped() {
     );
 }
 
-#[tokio::test]
-async fn pruning_takes_old_runs_with_their_own_files_and_leaves_a_chain_that_holds() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = four_runs(folder.path()).await;
+async fn pruning_takes_old_runs_with_their_own_files_and_leaves_a_chain_that_holds(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = four_runs(&place).await;
     // Its idea of the head is from before the pruning.
-    let idle = open(folder.path()).await.unwrap();
+    let idle = place.open().await.unwrap();
     assert_eq!(prune(&store, day(4)).await, ["r1", "r2", "r3"]);
     let has = async |content| store.blob(&content_hash(content)).await.is_ok();
     assert_eq!(
@@ -128,7 +132,7 @@ async fn pruning_takes_old_runs_with_their_own_files_and_leaves_a_chain_that_hol
         [false, true, true]
     );
     assert_eq!((store.verify(None).await.unwrap().runs, faults(&store, None).await), (1, vec![]));
-    run_sql(folder.path(), "DELETE FROM runs WHERE id = 'r4'").await;
+    place.run_sql("DELETE FROM runs WHERE id = 'r4'").await;
     assert_eq!(faults(&store, None).await, ["run r4 has been removed"]);
 
     store.append(&finished("r5", "q"), 0).await.unwrap();
@@ -137,10 +141,9 @@ async fn pruning_takes_old_runs_with_their_own_files_and_leaves_a_chain_that_hol
     assert_eq!((store.verify(None).await.unwrap().runs, faults(&store, None).await), (1, vec![]));
 }
 
-#[tokio::test]
-async fn pruning_spares_what_something_waits_on() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = four_runs(folder.path()).await;
+async fn pruning_spares_what_something_waits_on(engine: Engine) {
+    let place = engine.new_place().await;
+    let store = four_runs(&place).await;
     store.open_review("r1").await.unwrap();
     store.begin_write("r2", "r2").await.unwrap();
     let mut flow = crate::started("flow", "a flow that was stopped");
@@ -152,11 +155,10 @@ async fn pruning_spares_what_something_waits_on() {
 }
 
 /// It follows `docs/runs.md`, and uses nothing of the store's own code.
-#[tokio::test]
-async fn an_export_can_be_checked_by_itself() {
-    let folder = tempfile::tempdir().unwrap();
+async fn an_export_can_be_checked_by_itself(engine: Engine) {
+    let place = engine.new_place().await;
     let mut out = Vec::new();
-    assert_eq!(four_runs(folder.path()).await.export(day(3), &mut out).await.unwrap(), 2);
+    assert_eq!(four_runs(&place).await.export(Some(day(3)), &mut out).await.unwrap(), 2);
     let lines: Vec<Json> =
         str::from_utf8(&out).unwrap().lines().map(|line| line.parse().unwrap()).collect();
     let of_kind = |kind: &'static str| lines.iter().filter(move |line| line["record"] == kind);
@@ -186,10 +188,10 @@ async fn an_export_can_be_checked_by_itself() {
 /// `format-4.sql` is a dump of a real store, with a session, a file and a rating. It must never change.
 #[tokio::test]
 async fn a_store_of_format_4_opens_whole_and_joins_the_chain() {
-    let folder = tempfile::tempdir().unwrap();
-    run_sql(folder.path(), concat!("PRAGMA foreign_keys = OFF;", include_str!("format-4.sql")))
-        .await;
-    let store = open(folder.path()).await.unwrap();
+    let engine = Engine::sqlite();
+    let place = engine.new_place().await;
+    place.run_sql(concat!("PRAGMA foreign_keys = OFF;", include_str!("format-4.sql"))).await;
+    let store = place.open().await.unwrap();
     let runs = store.list("", 9).await.unwrap();
     assert_eq!(
         (runs[1].result.as_deref(), store.rating(&runs[1].id).await.unwrap()),

@@ -82,3 +82,29 @@ async fn a_key_reaches_neither_the_store_nor_the_screen() {
     let stored = String::from_utf8_lossy(&files.collect::<Vec<_>>()).into_owned();
     assert!(stored.contains("a needle of a question") && !stored.contains(KEY));
 }
+
+#[tokio::test]
+async fn a_store_moves_to_postgresql_and_its_session_goes_on() {
+    let (user, server) = (User::new([]).await, crate::postgres::Postgres::start(""));
+    let url = server.url("admin");
+    user.pipe("x = 6\nx", &["exec", "--session", "work"]).await.prints("6");
+    let head = user.run(&["runs", "verify"]).await.stdout;
+    user.run(&["runs", "export", "whole.jsonl"]).await.says("Runs exported: 1.");
+    user.run(&["runs", "import", "whole.jsonl", "--store", &url]).await.prints(head.trim());
+    user.pipe("x * 7", &["exec", "--session", "work", "--store", &url]).await.prints("42");
+    user.run(&["runs", "verify", "--head", head.trim(), "--store", &url])
+        .await
+        .says("recorded: 2.");
+    user.run(&["runs", "verify", "--head", "0"]).await.fails(1, "the chain has no link 0");
+
+    user.run(&["runs", "prune", "--older-than", "6m"]).await.fails(2, "90d or 6months");
+    user.run(&["runs", "prune", "--older-than", "1d", "--store", &url]).await.says("pruned: 0.");
+    user.run(&["runs", "prune", "--older-than", "0s", "--store", &url]).await.says("pruned: 2.");
+    let refused = user.run(&["runs", "list", "--store", &url.replace("admin", "nobody")]).await;
+    assert!(
+        !refused
+            .fails(4, "cannot open the store postgres://127.0.0.1")
+            .stderr
+            .contains(crate::postgres::PASSWORD)
+    );
+}

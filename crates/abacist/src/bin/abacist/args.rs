@@ -27,6 +27,9 @@ pub struct Cli {
     /// Print the whole record as one JSON object, for failures too
     #[arg(long, global = true)]
     pub json: bool,
+    /// Keep the record in this PostgreSQL database, in place of the home folder's file
+    #[arg(long, global = true, value_name = "URL", help_heading = "Store")]
+    pub store: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -259,13 +262,18 @@ pub enum Runs {
         #[arg(long, value_name = "HASH")]
         head: Option<String>,
     },
-    /// Write the runs, their files and the chain as JSON lines
+    /// Write the whole store as JSON lines, or with --since the runs from then on
     Export {
         /// [default: standard output]
         file: Option<PathBuf>,
         /// A date, or a time ago such as `7d`
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<jiff::Timestamp>,
+    },
+    /// Read the export of a whole store into this one, which must be empty
+    Import {
+        /// [default: standard input]
+        file: Option<PathBuf>,
     },
     /// Remove old runs and their files, for good
     Prune {

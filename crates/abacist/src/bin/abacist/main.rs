@@ -82,7 +82,9 @@ async fn run(cli: &Cli) -> Result<u8> {
         return doctor::print_apparmor_profile();
     }
     let mut settings = Settings::load(None, None)?;
-    for (key, text) in cli.command.overrides() {
+    for (key, text) in
+        cli.command.overrides().into_iter().chain(cli.store.as_deref().map(|url| ("store", url)))
+    {
         settings.set(key, text, &format!("--{}", key.replace('_', "-")))?;
     }
     let open = async |detail, spares| {

@@ -65,6 +65,7 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
         Runs::Export { file, since } => {
             return trail::export(engine, *since, file.as_deref()).await;
         }
+        Runs::Import { file } => return trail::import(engine, file.as_deref(), json).await,
         Runs::Prune { older_than } => return trail::prune(engine, *older_than, json).await,
         Runs::Replay { run, db } => {
             let run = engine.run(run).await?;

@@ -1,15 +1,19 @@
-//! `abacist runs verify`, `export` and `prune`
+//! `abacist runs verify`, `export`, `import` and `prune`
 
 use crate::{
     NO_ANSWER,
     output::{print_json, print_line, say},
 };
 use abacist_engine::Engine;
-use abacist_types::{Context, ErrorKind::Storage, Result};
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Result,
+};
 use jiff::Timestamp;
 use serde_json::json;
 use std::{
-    io::{self, BufWriter, Write},
+    io::{self, BufReader, BufWriter, Read, Write},
     path::Path,
     time::Duration,
 };
@@ -37,9 +41,7 @@ pub async fn export(engine: &Engine, since: Option<Timestamp>, path: Option<&Pat
     let failing = format!("cannot write {}", path.unwrap_or("the export".as_ref()).display());
     let write = async |out: &mut (dyn Write + Send)| {
         let mut out = BufWriter::new(out);
-        let count = engine
-            .unless_interrupted(engine.store().export(since.unwrap_or_default(), &mut out))
-            .await?;
+        let count = engine.unless_interrupted(engine.store().export(since, &mut out)).await?;
         out.flush().context(Storage, &failing).map(|()| count)
     };
     let count = match path {
@@ -59,6 +61,21 @@ pub async fn export(engine: &Engine, since: Option<Timestamp>, path: Option<&Pat
     };
     say(&format!("Runs exported: {count}."));
     Ok(0)
+}
+
+/// The chain comes along as it is, so it is checked at once.
+pub async fn import(engine: &Engine, path: Option<&Path>, json: bool) -> Result<u8> {
+    let source: Box<dyn Read + Send> = match path.filter(|path| *path != "-") {
+        Some(path) => Box::new(
+            std::fs::File::open(path)
+                .context(Usage, format_args!("cannot read {}", path.display()))?,
+        ),
+        None => Box::new(io::stdin()),
+    };
+    let count =
+        engine.unless_interrupted(engine.store().import(&mut BufReader::new(source))).await?;
+    say(&format!("Runs imported: {count}."));
+    verify(engine, None, json).await
 }
 
 pub async fn prune(engine: &Engine, age: Duration, json: bool) -> Result<u8> {

@@ -1,11 +1,11 @@
-use super::SqliteStore;
-use crate::{SessionSummary, Sessions};
+use super::SqlStore;
+use crate::{SessionSummary, Sessions, storable};
 use abacist_types::Result;
 use async_trait::async_trait;
 use sqlx::{query, query_as, query_scalar};
 
 #[async_trait]
-impl Sessions for SqliteStore {
+impl Sessions for SqlStore {
     async fn add_turn(
         &self,
         session: &str,
@@ -13,8 +13,8 @@ impl Sessions for SqliteStore {
         body: &str,
         state: &str,
     ) -> Result<i64> {
-        let insert = query(
-            "INSERT INTO turns (session, ended_at, parent, body, state, owner) VALUES ($1, $2, $3, $4, $5, $6)",
+        let insert = query_scalar(
+            "INSERT INTO turns (session, ended_at, parent, body, state, owner) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
         );
         let insert = insert
             .bind(session)
@@ -23,9 +23,9 @@ impl Sessions for SqliteStore {
             .bind(body)
             .bind(state)
             .bind(self.owner());
-        Ok(self
-            .using(insert.execute(&mut *self.connection.lock().await).await)?
-            .last_insert_rowid())
+        // All its rows are read, so that the statement ends and commits.
+        let ids: Vec<i64> = self.using(insert.fetch_all(&mut *self.connection().await?).await)?;
+        Ok(ids[0])
     }
 
     async fn set_state(&self, turn: i64, state: &str) -> Result<()> {
@@ -34,7 +34,7 @@ impl Sessions for SqliteStore {
 
     async fn state(&self, turn: i64) -> Result<Option<String>> {
         let state = query_scalar("SELECT state FROM turns WHERE id = $1").bind(turn);
-        self.using(state.fetch_optional(&mut *self.connection.lock().await).await)
+        self.using(state.fetch_optional(&mut *self.connection().await?).await)
     }
 
     async fn last_turn(&self, session: &str) -> Result<Option<i64>> {
@@ -42,9 +42,9 @@ impl Sessions for SqliteStore {
             "SELECT id FROM turns WHERE session = $1 AND owner = $2 AND NOT is_undone ORDER BY id DESC LIMIT 1",
         );
         self.using(
-            last.bind(session)
+            last.bind(storable(session))
                 .bind(self.owner())
-                .fetch_optional(&mut *self.connection.lock().await)
+                .fetch_optional(&mut *self.connection().await?)
                 .await,
         )
     }
@@ -54,7 +54,7 @@ impl Sessions for SqliteStore {
             "WITH RECURSIVE line (id) AS (SELECT $1 UNION ALL SELECT parent FROM turns JOIN line USING (id)) \
              SELECT body FROM turns JOIN line USING (id) ORDER BY id",
         );
-        self.using(bodies.bind(turn).fetch_all(&mut *self.connection.lock().await).await)
+        self.using(bodies.bind(turn).fetch_all(&mut *self.connection().await?).await)
     }
 
     async fn undo_turn(&self, turn: i64) -> Result<()> {
@@ -62,16 +62,20 @@ impl Sessions for SqliteStore {
     }
 
     async fn sessions(&self) -> Result<Vec<SessionSummary>> {
-        // SQLite takes `ended_at` from the row that has the `max`.
-        let rows = query_as::<_, (String, u32, String, i64)>(
-            "SELECT session, sum(NOT is_undone), ended_at, max(id) AS last FROM turns \
-             WHERE owner = $1 GROUP BY session ORDER BY last DESC",
+        let rows = query_as::<_, (String, i64, String)>(
+            "SELECT turns.session, count, ended_at FROM turns JOIN \
+             (SELECT max(id) AS last, count(*) FILTER (WHERE NOT is_undone) AS count FROM turns \
+             WHERE owner = $1 GROUP BY session) AS sums ON id = last ORDER BY id DESC",
         )
         .bind(self.owner());
-        let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
+        let rows = self.using(rows.fetch_all(&mut *self.connection().await?).await)?;
         rows.into_iter()
-            .map(|(name, turns, used_at, _)| {
-                Ok(SessionSummary { name, turns, used_at: self.using(used_at.parse())? })
+            .map(|(name, turns, used_at)| {
+                Ok(SessionSummary {
+                    name,
+                    turns: turns as u32,
+                    used_at: self.using(used_at.parse())?,
+                })
             })
             .collect()
     }
@@ -87,7 +91,7 @@ impl Sessions for SqliteStore {
 
     async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()> {
         self.change(
-            query("INSERT OR REPLACE INTO flows VALUES ($1, $2)")
+            query("INSERT INTO flows VALUES ($1, $2) ON CONFLICT (identity) DO UPDATE SET run_id = $2")
                 .bind(self.owner().to_owned() + identity)
                 .bind(run),
         )
@@ -97,6 +101,6 @@ impl Sessions for SqliteStore {
     async fn flow_run(&self, identity: &str) -> Result<Option<String>> {
         let run = query_scalar("SELECT run_id FROM flows WHERE identity = $1")
             .bind(self.owner().to_owned() + identity);
-        self.using(run.fetch_optional(&mut *self.connection.lock().await).await)
+        self.using(run.fetch_optional(&mut *self.connection().await?).await)
     }
 }

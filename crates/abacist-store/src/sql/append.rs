@@ -1,18 +1,22 @@
 //! Writes steps. Those that arrive while a write is under way are committed together by the next.
 
-use super::SqliteStore;
+use super::{Connection, Db, SqlStore};
 use crate::chain::{self, Link};
-use abacist_types::{Result, Run, content_hash};
-use sqlx::{QueryBuilder, SqliteConnection, query, query_as, query_scalar};
+use abacist_types::{Result, Run, Step, content_hash};
+use sqlx::{QueryBuilder, query, query_as, query_scalar};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
 const LONGEST_INLINE_STEP: usize = 8192;
 /// A group takes no more writes once it has this many steps: a statement has only so many variables.
-const FULL_GROUP: usize = 500;
+pub(super) const FULL_GROUP: usize = 500;
 
 #[derive(Default)]
-pub(super) struct Group(Mutex<Waiting>);
+pub(super) struct Group {
+    waiting: Mutex<Waiting>,
+    /// Whoever has it commits for all that wait.
+    turn: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 struct Waiting {
@@ -21,7 +25,7 @@ struct Waiting {
     head: Link,
 }
 
-struct Write {
+pub(super) struct Write {
     run: String,
     owner: String,
     started_at: String,
@@ -30,7 +34,7 @@ struct Write {
     digest: Option<String>,
 }
 
-struct Row {
+pub(super) struct Row {
     position: i64,
     body: String,
     uses: Option<String>,
@@ -41,33 +45,79 @@ struct Row {
 
 impl Group {
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Row {
+    pub fn of(index: usize, step: &Step, body: String) -> Self {
+        let blob = (body.len() > LONGEST_INLINE_STEP).then(|| content_hash(&body));
+        let uses: Vec<_> = chain::blobs_named_in(step).into_iter().chain(blob.as_deref()).collect();
+        let uses = (!uses.is_empty()).then(|| serde_json::Value::from(uses).to_string());
+        let (heading, ending) = (chain::heading(step), chain::ending(step));
+        Self { position: index as i64 + 1, body, uses, heading, ending, blob }
     }
 }
 
 impl Write {
+    /// Each run that they finish gets a link after `head`, unless it is among `chained`.
+    pub fn insert<'a>(
+        writes: &'a [Arc<Self>],
+        head: &mut Link,
+        chained: &mut Vec<&'a str>,
+    ) -> QueryBuilder<Db> {
+        let mut insert = QueryBuilder::new("INSERT INTO incoming ");
+        let rows = writes.iter().flat_map(|write| write.rows.iter().map(move |row| (write, row)));
+        insert.push_values(rows, |mut values, (write, row)| {
+            let (run, is_long) = (&*write.run, row.blob.is_some());
+            values.push_bind(run).push_bind(row.position);
+            values.push_bind((!is_long).then_some(&row.body)).push_bind(&row.blob);
+            values.push_bind(is_long.then_some(row.body.as_bytes())).push_bind(&row.uses);
+            values.push_bind(&write.owner).push_bind(&write.started_at);
+            let ((command, subject), (status, result)) =
+                (row.heading.clone().unzip(), row.ending.clone().unzip());
+            values
+                .push_bind(command)
+                .push_bind(subject)
+                .push_bind(status)
+                .push_bind(result.flatten());
+            let digest =
+                write.digest.as_ref().filter(|_| status.is_some() && !chained.contains(&run));
+            if let Some(digest) = digest {
+                // A caller that was cancelled may be in this group twice.
+                chained.push(run);
+                *head = head.then("run", Some(run), &write.started_at, digest);
+            }
+            values.push_bind(head.position).push_bind(digest).push_bind(digest.map(|_| &head.link));
+        });
+        insert
+    }
+
+    /// Steps of a run that is not to get a link.
+    pub fn unlinked(run: &str, owner: &str, started_at: &str, rows: Vec<Row>) -> Self {
+        Self {
+            run: run.into(),
+            owner: owner.into(),
+            started_at: started_at.into(),
+            rows,
+            digest: None,
+        }
+    }
+
     fn of(run: &Run, owner: &str, written: usize) -> serde_json::Result<Self> {
         let finishes = run.outcome().is_some();
         let first = if finishes { 0 } else { written };
         let bodies = run.steps[first..].iter().map(serde_json::to_string);
         let mut bodies = bodies.collect::<serde_json::Result<Vec<_>>>()?;
         let digest = finishes.then(|| chain::digest(owner, &bodies));
-        let mut rows = Vec::new();
-        for (index, body) in (written..).zip(bodies.drain(written - first..)) {
-            let step = &run.steps[index];
-            let blob = (body.len() > LONGEST_INLINE_STEP).then(|| content_hash(&body));
-            let uses: Vec<_> =
-                chain::blobs_named_in(step).into_iter().chain(blob.as_deref()).collect();
-            let uses = (!uses.is_empty()).then(|| serde_json::to_string(&uses)).transpose()?;
-            let (heading, ending) = (chain::heading(step), chain::ending(step));
-            rows.push(Row { position: index as i64 + 1, body, uses, heading, ending, blob });
-        }
+        let rows = (written..).zip(bodies.drain(written - first..));
+        let rows = rows.map(|(index, body)| Row::of(index, &run.steps[index], body)).collect();
         let started_at = run.started_at.to_string();
         Ok(Self { run: run.id.clone(), owner: owner.into(), started_at, rows, digest })
     }
 }
 
-impl SqliteStore {
+impl SqlStore {
     pub(super) async fn append_in_a_group(&self, run: &Run, written: usize) -> Result<()> {
         if written >= run.steps.len() {
             return Ok(());
@@ -77,18 +127,18 @@ impl SqliteStore {
         loop {
             let (done, mut outcome) = oneshot::channel();
             self.group.waiting().writes.push((own.clone(), done));
-            let mut connection = self.connection.lock().await;
+            let _turn = self.group.turn.lock().await;
             loop {
                 match outcome.try_recv() {
                     Ok(outcome) => return outcome,
                     Err(TryRecvError::Closed) => break,
-                    Err(TryRecvError::Empty) => self.commit_a_group(&mut connection).await,
+                    Err(TryRecvError::Empty) => self.commit_a_group().await,
                 }
             }
         }
     }
 
-    async fn commit_a_group(&self, connection: &mut SqliteConnection) {
+    async fn commit_a_group(&self) {
         let (writes, callers): (Vec<_>, Vec<_>) = {
             let (waiting, mut steps) = (&mut self.group.waiting().writes, 0);
             let has_room = |(write, _): &&(Arc<Write>, _)| {
@@ -99,42 +149,16 @@ impl SqliteStore {
             let count = waiting.iter().take_while(has_room).count();
             waiting.drain(..count).unzip()
         };
-        let outcome = self.commit(connection, &writes).await;
+        let outcome = self.commit(&writes).await;
         callers.into_iter().for_each(|caller| _ = caller.send(outcome.clone()));
     }
 
-    async fn commit(&self, connection: &mut SqliteConnection, writes: &[Arc<Write>]) -> Result<()> {
+    async fn commit(&self, writes: &[Arc<Write>]) -> Result<()> {
+        let connection = &mut *self.connection().await?;
         let (mut head, mut chained) = (self.group.waiting().head.clone(), Vec::new());
         loop {
             let (tried, had_chained) = (head.clone(), chained.len());
-            let mut insert = QueryBuilder::new("INSERT INTO incoming ");
-            let rows =
-                writes.iter().flat_map(|write| write.rows.iter().map(move |row| (write, row)));
-            insert.push_values(rows, |mut values, (write, row)| {
-                let (run, is_long) = (&*write.run, row.blob.is_some());
-                values.push_bind(run).push_bind(row.position);
-                values.push_bind((!is_long).then_some(&row.body)).push_bind(&row.blob);
-                values.push_bind(is_long.then_some(row.body.as_bytes())).push_bind(&row.uses);
-                values.push_bind(&write.owner).push_bind(&write.started_at);
-                let ((command, subject), (status, result)) =
-                    (row.heading.clone().unzip(), row.ending.clone().unzip());
-                values
-                    .push_bind(command)
-                    .push_bind(subject)
-                    .push_bind(status)
-                    .push_bind(result.flatten());
-                let digest =
-                    write.digest.as_ref().filter(|_| status.is_some() && !chained.contains(&run));
-                if let Some(digest) = digest {
-                    // A caller that was cancelled may be in this group twice.
-                    chained.push(run);
-                    head = head.then("run", Some(run), &write.started_at, digest);
-                }
-                values
-                    .push_bind(head.position)
-                    .push_bind(digest)
-                    .push_bind(digest.map(|_| &head.link));
-            });
+            let mut insert = Write::insert(writes, &mut head, &mut chained);
             let Err(error) = insert.build().execute(&mut *connection).await else {
                 self.group.waiting().head = head;
                 return Ok(());
@@ -142,9 +166,10 @@ impl SqliteStore {
             // A write that was cancelled may have happened all the same.
             chained.clear();
             for write in writes.iter().filter(|write| write.digest.is_some()) {
-                let count =
-                    query_scalar("SELECT count(*) FROM chain WHERE run_id = $1").bind(&write.run);
-                if self.using(count.fetch_one(&mut *connection).await)? {
+                let has_a_link =
+                    query_scalar("SELECT EXISTS (SELECT 1 FROM chain WHERE run_id = $1)")
+                        .bind(&write.run);
+                if self.using(has_a_link.fetch_one(&mut *connection).await)? {
                     chained.push(&*write.run);
                 }
             }
@@ -155,7 +180,7 @@ impl SqliteStore {
         }
     }
 
-    pub(super) async fn head_on(&self, connection: &mut SqliteConnection) -> Result<Link> {
+    pub(super) async fn head_on(&self, connection: &mut Connection) -> Result<Link> {
         let last = query_as("SELECT * FROM chain ORDER BY position DESC LIMIT 1");
         Ok(self.using(last.fetch_optional(connection).await)?.map(link_of).unwrap_or_default())
     }
@@ -167,12 +192,12 @@ impl SqliteStore {
         time: &str,
         digest: &str,
     ) -> Result<Link> {
-        let connection = &mut *self.connection.lock().await;
+        let connection = &mut *self.connection().await?;
         loop {
             let next = self.head_on(connection).await?.then(kind, run, time, digest);
             let insert = query(
                 "INSERT INTO chain SELECT $1, $2, $3, $4, $5, $6 \
-                 WHERE $1 = (SELECT coalesce(max(position), 0) + 1 FROM chain)",
+                 WHERE $1 = (SELECT coalesce(max(position), 0) + 1 FROM chain) ON CONFLICT (position) DO NOTHING",
             );
             let insert = insert.bind(next.position).bind(kind).bind(run).bind(time).bind(digest);
             if self.using(insert.bind(&next.link).execute(&mut *connection).await)?.rows_affected()
@@ -186,18 +211,18 @@ impl SqliteStore {
     /// Those of a store from before the chain. One that is stopped half way goes on at the next opening.
     pub(super) async fn chain_earlier_runs(&self) -> Result<()> {
         let earlier = query_as::<_, (String, String, bool)>(
-            "SELECT id, started_at, status <> 'unfinished' AND id NOT IN (SELECT run_id FROM chain WHERE kind = 'run') \
-             FROM unchained CROSS JOIN runs USING (id) ORDER BY unchained.position",
+            "SELECT runs.id, started_at, status <> 'unfinished' AND runs.id NOT IN (SELECT run_id FROM chain WHERE kind = 'run') \
+             FROM unchained CROSS JOIN runs WHERE runs.id = unchained.id ORDER BY unchained.position",
         );
-        let earlier = self.using(earlier.fetch_all(&mut *self.connection.lock().await).await)?;
+        let earlier = self.using(earlier.fetch_all(&mut *self.connection().await?).await)?;
         for (id, started_at, lacks_a_link) in &earlier {
-            let bodies = self.bodies(&mut *self.connection.lock().await, id).await?;
+            let bodies = self.bodies(&mut *self.connection().await?, id).await?;
             let steps: Vec<_> =
                 bodies.iter().flat_map(|body| serde_json::from_slice(body)).collect();
             let named: Vec<_> = steps.iter().flat_map(chain::blobs_named_in).collect();
             let insert = query(
-                "INSERT OR IGNORE INTO uses SELECT $1, value FROM json_each($2) \
-                 UNION SELECT $1, blob FROM steps WHERE run_id = $1 AND blob IS NOT NULL",
+                "INSERT INTO uses SELECT $1, value FROM json_each($2) \
+                 UNION SELECT $1, blob FROM steps WHERE run_id = $1 AND blob IS NOT NULL ON CONFLICT DO NOTHING",
             );
             self.change(insert.bind(id).bind(self.using(serde_json::to_string(&named))?)).await?;
             if *lacks_a_link {
@@ -207,7 +232,7 @@ impl SqliteStore {
         if !earlier.is_empty() {
             self.change(query("DELETE FROM unchained")).await?;
         }
-        let head = self.head_on(&mut *self.connection.lock().await).await?;
+        let head = self.head_on(&mut *self.connection().await?).await?;
         self.group.waiting().head = head;
         Ok(())
     }

@@ -1,11 +1,11 @@
-use super::SqliteStore;
+use super::SqlStore;
 use crate::{Spending, TokenRecord, Tokens};
 use abacist_types::Result;
 use async_trait::async_trait;
 use sqlx::{query, query_as};
 
 #[async_trait]
-impl Tokens for SqliteStore {
+impl Tokens for SqlStore {
     async fn add_token(&self, token: &TokenRecord) -> Result<bool> {
         let TokenRecord { name, sha256, created_at, body } = token;
         let insert = query("INSERT INTO tokens VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
@@ -22,15 +22,15 @@ impl Tokens for SqliteStore {
         let read = |(name, sha256, created_at, body): (_, _, String, _)| {
             Ok(TokenRecord { name, sha256, created_at: self.using(created_at.parse())?, body })
         };
-        let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
+        let rows = self.using(rows.fetch_all(&mut *self.connection().await?).await)?;
         rows.into_iter().map(read).collect()
     }
 
     async fn charge(&self, period: &str, more: Spending, most: Spending) -> Result<bool> {
         let upsert = query(
             "INSERT INTO spending SELECT $1, $2, $3, $4 WHERE $3 <= $5 AND $4 <= $6 \
-             ON CONFLICT DO UPDATE SET tokens = tokens + $3, cost = cost + $4 \
-             WHERE tokens + $3 <= $5 AND cost + $4 <= $6",
+             ON CONFLICT (owner, period) DO UPDATE SET tokens = spending.tokens + $3, cost = spending.cost + $4 \
+             WHERE spending.tokens + $3 <= $5 AND spending.cost + $4 <= $6",
         );
         let upsert = upsert.bind(self.owner()).bind(period).bind(more.tokens).bind(more.cost_usd);
         self.changes_a_row(upsert.bind(most.tokens).bind(most.cost_usd)).await
@@ -39,7 +39,7 @@ impl Tokens for SqliteStore {
     async fn spent(&self, period: &str) -> Result<Spending> {
         let row = query_as("SELECT tokens, cost FROM spending WHERE owner = $1 AND period = $2");
         let row = row.bind(self.owner()).bind(period);
-        let row = self.using(row.fetch_optional(&mut *self.connection.lock().await).await)?;
+        let row = self.using(row.fetch_optional(&mut *self.connection().await?).await)?;
         Ok(row.map(|(tokens, cost_usd)| Spending { tokens, cost_usd }).unwrap_or_default())
     }
 }

@@ -1,61 +1,44 @@
-//! Checks the trail and exports it. Each reads one snapshot, on a connection of its own.
+//! Checks the trail, from one snapshot.
 
-use super::{SqliteStore, append::link_of, options};
-use crate::{Link, Trail, Verdict, chain};
-use abacist_types::{Context, ErrorKind::Storage, Result, Step, content_hash};
+use super::{Backend, Connection, SqlStore, append::link_of};
+use crate::{Link, Trail, Verdict, chain, storable};
+use abacist_types::{Result, Step, content_hash};
 use async_trait::async_trait;
-use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::value::RawValue;
-use sqlx::{ConnectOptions, SqliteConnection, query_as, query_scalar, raw_sql};
-use std::{collections::HashSet, io::Write};
+use sqlx::{query_as, query_scalar, raw_sql};
+use std::io::{BufRead, Write};
 
-const EXPORT_FORMAT: u32 = 1;
 const MOST_FAULTS: usize = 100;
 
-#[derive(Serialize)]
-#[serde(tag = "record", rename_all = "snake_case")]
-enum Line<'a> {
-    Header {
-        format: u32,
-        since: Timestamp,
-        exported_at: Timestamp,
-    },
-    Blob {
-        sha256: &'a str,
-        base64: String,
-    },
-    Run {
-        id: &'a str,
-        owner: &'a str,
-        started_at: &'a str,
-        is_right: Option<bool>,
-        steps: Vec<&'a RawValue>,
-    },
-    Link(&'a Link),
-}
-
-impl SqliteStore {
-    async fn snapshot(&self) -> Result<SqliteConnection> {
-        let mut connection = self.using(options(&self.path).connect().await)?;
-        self.using(raw_sql("BEGIN").execute(&mut connection).await).map(|_| connection)
+impl SqlStore {
+    pub(super) async fn snapshot(&self) -> Result<Connection> {
+        let mut connection = self.using(self.backend.connect().await)?;
+        self.using(raw_sql(Backend::BEGIN_A_SNAPSHOT).execute(&mut connection).await)
+            .map(|_| connection)
     }
 
-    async fn links_after(&self, on: &mut SqliteConnection, position: i64) -> Result<Vec<Link>> {
+    pub(super) async fn links_after(
+        &self,
+        on: &mut Connection,
+        position: i64,
+    ) -> Result<Vec<Link>> {
         let rows = query_as("SELECT * FROM chain WHERE position > $1 ORDER BY position LIMIT 1000");
         Ok(self.using(rows.bind(position).fetch_all(on).await)?.into_iter().map(link_of).collect())
     }
 
-    async fn blob_on(&self, on: &mut SqliteConnection, sha256: &str) -> Result<Option<Vec<u8>>> {
-        let content = query_scalar("SELECT CAST(content AS BLOB) FROM blobs WHERE sha256 = $1");
+    pub(super) async fn blob_on(
+        &self,
+        on: &mut Connection,
+        sha256: &str,
+    ) -> Result<Option<Vec<u8>>> {
+        let content = query_scalar("SELECT content FROM blobs WHERE sha256 = $1");
         self.using(content.bind(sha256).fetch_optional(on).await)
     }
 
     /// `None` if the run has gone, and else what is wrong with it.
     async fn check_run(
         &self,
-        on: &mut SqliteConnection,
+        on: &mut Connection,
         id: &str,
         link: &Link,
     ) -> Result<Option<Result<(), String>>> {
@@ -73,8 +56,9 @@ impl SqliteStore {
         }
         let steps: Vec<Step> =
             self.using(bodies.iter().map(|body| serde_json::from_slice(body)).collect())?;
-        if steps.first().and_then(chain::heading) != Some((&command, subject))
-            || steps.last().and_then(chain::ending) != Some((&status, result))
+        if steps.first().and_then(chain::heading) != Some((&command, storable(&subject)))
+            || steps.last().and_then(chain::ending)
+                != Some((&status, result.as_deref().map(storable)))
         {
             return Ok(Some(Err(format!("the summary of run {id} has been changed"))));
         }
@@ -88,9 +72,9 @@ impl SqliteStore {
 }
 
 #[async_trait]
-impl Trail for SqliteStore {
+impl Trail for SqlStore {
     async fn head(&self) -> Result<Link> {
-        self.head_on(&mut *self.connection.lock().await).await
+        self.head_on(&mut *self.connection().await?).await
     }
 
     async fn verify(&self, mut known: Option<&str>) -> Result<Verdict> {
@@ -135,57 +119,17 @@ impl Trail for SqliteStore {
         verdict.faults.extend(strays.iter().map(|id| format!("run {id} is not in the chain")));
         verdict.faults.extend(known.map(|link| format!("the chain has no link {link}: it has been rewritten or cut short, or pruned past it")));
         let unfinished = query_scalar("SELECT count(*) FROM runs WHERE status = 'unfinished'");
-        verdict.unfinished = self.using(unfinished.fetch_one(on).await)?;
+        verdict.unfinished = self.using::<i64, _>(unfinished.fetch_one(on).await)? as u64;
         verdict.head = (last.position > 0).then_some(last.link);
         Ok(verdict)
     }
 
-    async fn export(&self, since: Timestamp, out: &mut (dyn Write + Send)) -> Result<u64> {
-        let (on, mut blobs) = (&mut self.snapshot().await?, HashSet::new());
-        let mut write = |line: Line| {
-            let written = serde_json::to_writer(&mut *out, &line)
-                .map_err(Into::into)
-                .and_then(|()| out.write_all(b"\n"));
-            written.context(Storage, "cannot write the export")
-        };
-        write(Line::Header { format: EXPORT_FORMAT, since, exported_at: Timestamp::now() })?;
-        let (since, mut after, mut count) = (since.to_string(), 0, 0);
-        loop {
-            let page = query_as::<_, (i64, String, String, String, Option<bool>)>(
-                "SELECT position, id, owner, started_at, is_right FROM runs LEFT JOIN ratings ON run_id = id \
-                 WHERE position > $1 AND started_at >= $2 ORDER BY position LIMIT 1000",
-            );
-            let page = self.using(page.bind(after).bind(&since).fetch_all(&mut *on).await)?;
-            let Some(&(last, ..)) = page.last() else { break };
-            for (_, id, owner, started_at, is_right) in &page {
-                let bodies = self.bodies(on, id).await?;
-                let steps: Vec<Step> =
-                    bodies.iter().flat_map(|body| serde_json::from_slice(body)).collect();
-                for sha256 in steps.iter().flat_map(chain::blobs_named_in) {
-                    if blobs.insert(sha256.to_owned())
-                        && let Some(blob) = self.blob_on(on, sha256).await?
-                    {
-                        write(Line::Blob { sha256, base64: BASE64_STANDARD.encode(blob) })?;
-                    }
-                }
-                let steps =
-                    self.using(bodies.iter().map(|body| serde_json::from_slice(body)).collect())?;
-                write(Line::Run { id, owner, started_at, is_right: *is_right, steps })?;
-            }
-            (after, count) = (last, count + page.len() as u64);
-        }
-        // From the link before the first of these runs, so that each can be checked.
-        let first = query_scalar::<_, Option<i64>>(
-            "SELECT min(position) FROM chain WHERE kind = 'run' AND time >= $1",
-        );
-        let mut after = self
-            .using(first.bind(&since).fetch_one(&mut *on).await)?
-            .map_or(i64::MAX, |first| first - 2);
-        while let links @ [.., last] = &self.links_after(on, after).await?[..] {
-            links.iter().try_for_each(|link| write(Line::Link(link)))?;
-            after = last.position;
-        }
-        Ok(count)
+    async fn export(&self, since: Option<Timestamp>, out: &mut (dyn Write + Send)) -> Result<u64> {
+        self.write_out(since, out).await
+    }
+
+    async fn import(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64> {
+        self.read_in(lines).await
     }
 
     async fn prune(&self, before: Timestamp, gone: &mut (dyn FnMut(String) + Send)) -> Result<()> {

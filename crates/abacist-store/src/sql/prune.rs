@@ -1,6 +1,6 @@
 //! Removes old runs, and says so in the chain.
 
-use super::SqliteStore;
+use super::SqlStore;
 use abacist_types::Result;
 use jiff::{SignedDuration, Timestamp};
 use sqlx::{query, query_as, query_scalar};
@@ -13,25 +13,27 @@ const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
 const OLD_RUNS: &str = "
     WITH stopped AS (SELECT run_id FROM flows JOIN runs ON id = run_id WHERE status NOT IN ('ok', 'answered')),
     steps_of_stopped AS (
-        SELECT body ->> 'run' AS run_id FROM steps WHERE run_id IN stopped AND body ->> 'step' = 'delegated'),
+        SELECT json_extract(body, '$.run') AS run_id FROM steps
+        WHERE run_id IN (SELECT run_id FROM stopped) AND body LIKE '{\"step\":\"delegated\"%'),
     spared AS (
         SELECT run_id FROM reviews WHERE decision IS NULL
         UNION SELECT run_id FROM writes WHERE NOT is_done
         UNION SELECT run_id FROM jobs WHERE status IN ('queued', 'running') AND run_id IS NOT NULL
-        UNION SELECT by_run FROM writes WHERE run_id IN steps_of_stopped AND by_run IS NOT NULL
+        UNION SELECT by_run FROM writes WHERE run_id IN (SELECT run_id FROM steps_of_stopped) AND by_run IS NOT NULL
         UNION SELECT run_id FROM stopped UNION SELECT run_id FROM steps_of_stopped)
     SELECT runs.position, id FROM runs LEFT JOIN chain ON run_id = id
-    WHERE runs.position > $1 AND started_at < $2 AND id NOT IN spared
+    WHERE runs.position > $1 AND started_at < $2 AND id NOT IN (SELECT run_id FROM spared)
         AND (chain.position < $3 OR status = 'unfinished' AND started_at < $4)
     ORDER BY runs.position LIMIT 200";
 
-const REMOVE: &str = "
-    DELETE FROM runs WHERE id IN (SELECT value FROM json_each($1));
-    DELETE FROM blobs WHERE sha256 IN (SELECT sha256 FROM uses WHERE run_id IN (SELECT value FROM json_each($1)))
-        AND NOT EXISTS (SELECT 1 FROM uses WHERE sha256 = blobs.sha256 AND run_id NOT IN (SELECT value FROM json_each($1)));
-    DELETE FROM uses WHERE run_id IN (SELECT value FROM json_each($1))";
+const REMOVE: [&str; 3] = [
+    "DELETE FROM runs WHERE id IN (SELECT value FROM json_each($1))",
+    "DELETE FROM blobs WHERE sha256 IN (SELECT sha256 FROM uses WHERE run_id IN (SELECT value FROM json_each($1)))
+        AND NOT EXISTS (SELECT 1 FROM uses WHERE sha256 = blobs.sha256 AND run_id NOT IN (SELECT value FROM json_each($1)))",
+    "DELETE FROM uses WHERE run_id IN (SELECT value FROM json_each($1))",
+];
 
-impl SqliteStore {
+impl SqlStore {
     pub(super) async fn remove_old_runs(
         &self,
         before: Timestamp,
@@ -45,9 +47,7 @@ impl SqliteStore {
         .await?;
         let old = async |after: i64, end: i64| {
             let old = query_as::<_, (i64, String)>(OLD_RUNS).bind(after).bind(&before).bind(end);
-            self.using(
-                old.bind(&abandoned).fetch_all(&mut *self.reader().await?.lock().await).await,
-            )
+            self.using(old.bind(&abandoned).fetch_all(&mut *self.reader().await?).await)
         };
         if old(0, i64::MAX).await?.is_empty() {
             return Ok(());
@@ -56,7 +56,10 @@ impl SqliteStore {
         loop {
             let (positions, ids): (Vec<_>, Vec<_>) = old(after, end).await?.into_iter().unzip();
             let Some(&last) = positions.last() else { return self.trim_the_chain(end).await };
-            self.change(query(REMOVE).bind(self.using(serde_json::to_string(&ids))?)).await?;
+            for statement in REMOVE {
+                self.change(query(statement).bind(self.using(serde_json::to_string(&ids))?))
+                    .await?;
+            }
             ids.into_iter().for_each(&mut *gone);
             after = last;
         }
@@ -65,9 +68,9 @@ impl SqliteStore {
     /// Drops the links before the one that precedes the first run that is left.
     async fn trim_the_chain(&self, end: i64) -> Result<()> {
         let first = query_scalar::<_, i64>(
-            "SELECT chain.position FROM chain CROSS JOIN runs ON id = run_id ORDER BY chain.position LIMIT 1",
+            "SELECT chain.position FROM chain CROSS JOIN runs WHERE id = run_id ORDER BY chain.position LIMIT 1",
         );
-        let reader = &mut *self.reader().await?.lock().await;
+        let reader = &mut *self.reader().await?;
         let start =
             self.using(first.fetch_optional(&mut *reader).await)?.unwrap_or(end).min(end) - 1;
         let link = query_scalar::<_, String>(

@@ -1,11 +1,11 @@
-use super::SqliteStore;
-use crate::{Decision, Example, Feedback, Rated};
+use super::SqlStore;
+use crate::{Decision, Example, Feedback, Rated, storable};
 use abacist_types::Result;
 use async_trait::async_trait;
 use sqlx::{query, query_as, query_scalar};
 
 #[async_trait]
-impl Feedback for SqliteStore {
+impl Feedback for SqlStore {
     async fn rate(&self, run: &str, is_right: bool) -> Result<()> {
         let insert = query(
             "INSERT INTO ratings VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET is_right = $2",
@@ -15,12 +15,12 @@ impl Feedback for SqliteStore {
 
     async fn rating(&self, run: &str) -> Result<Option<bool>> {
         let rating = query_scalar("SELECT is_right FROM ratings WHERE run_id = $1").bind(run);
-        self.using(rating.fetch_optional(&mut *self.connection.lock().await).await)
+        self.using(rating.fetch_optional(&mut *self.connection().await?).await)
     }
 
     async fn add_example(&self, example: &Example) -> Result<()> {
         let insert =
-            query("INSERT OR REPLACE INTO examples (owner, run_id, body) VALUES ($1, $2, $3)")
+            query("INSERT INTO examples (owner, run_id, body) VALUES ($1, $2, $3) ON CONFLICT (run_id) DO UPDATE SET body = $3")
                 .bind(self.owner());
         self.change(insert.bind(&example.id).bind(self.using(serde_json::to_string(example))?))
             .await
@@ -40,9 +40,9 @@ impl Feedback for SqliteStore {
             "SELECT body FROM examples WHERE owner = $2 ORDER BY position DESC LIMIT $1",
         );
         let bodies = bodies
-            .bind(limit)
+            .bind(i64::from(limit))
             .bind(self.owner())
-            .fetch_all(&mut *self.connection.lock().await)
+            .fetch_all(&mut *self.connection().await?)
             .await;
         self.using(bodies)?.iter().map(|body| self.using(serde_json::from_str(body))).collect()
     }
@@ -53,11 +53,11 @@ impl Feedback for SqliteStore {
 
     async fn reviews(&self) -> Result<Vec<(String, Option<Decision>)>> {
         let rows = query_as::<_, (String, Option<String>)>(
-            "SELECT run_id, decision FROM reviews CROSS JOIN runs ON id = run_id \
-             WHERE $1 IS NULL OR owner = $1 ORDER BY reviews.position",
+            "SELECT run_id, decision FROM reviews CROSS JOIN runs \
+             WHERE id = run_id AND ($1 IS NULL OR owner = $1) ORDER BY reviews.position",
         )
         .bind(&self.scope);
-        let rows = self.using(rows.fetch_all(&mut *self.connection.lock().await).await)?;
+        let rows = self.using(rows.fetch_all(&mut *self.connection().await?).await)?;
         let read = |(run, decision): (String, Option<String>)| {
             Ok((run, self.using(decision.as_deref().map(serde_json::from_str).transpose())?))
         };
@@ -68,8 +68,7 @@ impl Feedback for SqliteStore {
         let update =
             query("UPDATE reviews SET decision = $2 WHERE run_id = $1 AND decision IS NULL");
         let update = update.bind(run).bind(self.using(serde_json::to_string(decision))?);
-        Ok(self.using(update.execute(&mut *self.connection.lock().await).await)?.rows_affected()
-            == 1)
+        Ok(self.using(update.execute(&mut *self.connection().await?).await)?.rows_affected() == 1)
     }
 
     async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<Rated>> {
@@ -82,7 +81,7 @@ impl Feedback for SqliteStore {
         let rows = rows
             .bind(since.to_string())
             .bind(&self.scope)
-            .fetch_all(&mut *self.reader().await?.lock().await)
+            .fetch_all(&mut *self.reader().await?)
             .await;
         let read = |(id, started_at, is_right, digest): (_, String, _, _)| {
             Ok(Rated { id, started_at: self.using(started_at.parse())?, is_right, digest })
@@ -98,18 +97,24 @@ impl Feedback for SqliteStore {
     async fn evals(&self) -> Result<Vec<String>> {
         let all = query_scalar("SELECT summary FROM evals WHERE $1 = '' ORDER BY position")
             .bind(self.owner());
-        self.using(all.fetch_all(&mut *self.connection.lock().await).await)
+        self.using(all.fetch_all(&mut *self.connection().await?).await)
     }
 
     async fn eval_results(&self, id: &str) -> Result<Option<String>> {
         let one = query_scalar("SELECT results FROM evals WHERE $1 = '' AND id = $2")
             .bind(self.owner())
-            .bind(id);
-        self.using(one.fetch_optional(&mut *self.connection.lock().await).await)
+            .bind(storable(id));
+        self.using(one.fetch_optional(&mut *self.connection().await?).await)
     }
 
     async fn keep_digest(&self, run: &str, digest: &str) -> Result<()> {
-        self.change(query("INSERT OR REPLACE INTO digests VALUES ($1, $2)").bind(run).bind(digest))
-            .await
+        self.change(
+            query(
+                "INSERT INTO digests VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET body = $2",
+            )
+            .bind(run)
+            .bind(digest),
+        )
+        .await
     }
 }

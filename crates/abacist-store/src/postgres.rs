@@ -1,0 +1,72 @@
+//! The store in PostgreSQL.
+
+#[path = "sql/mod.rs"]
+#[expect(clippy::duplicate_mod, reason = "it is compiled for each engine")]
+mod sql;
+
+pub use sql::SqlStore as PostgresStore;
+
+use crate::migrate;
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Result,
+};
+use sqlx::{
+    ConnectOptions, Connection, PgConnection, PgPool, Postgres as Db,
+    pool::PoolConnection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use std::time::Duration;
+use url::Url;
+
+/// Its format version is the number of these. They make the tables that SQLite's do.
+const MIGRATIONS: &[(&str, &str)] =
+    &[("store", include_str!("../migrations/postgres/0001_store.sql"))];
+const MOST_CONNECTIONS: u32 = 8;
+/// A restart of the server takes less.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
+
+struct Backend {
+    /// With no password.
+    name: String,
+    pool: PgPool,
+}
+
+impl PostgresStore {
+    /// The database must exist. Its tables are made or migrated as needed.
+    pub async fn open(url: &Url) -> Result<Self> {
+        let options =
+            PgConnectOptions::from_url(url).context(Usage, "cannot read the store's URL")?;
+        let options = options.application_name("abacist");
+        let database = options.get_database().unwrap_or(options.get_username());
+        let name = format!("postgres://{}:{}/{database}", options.get_host(), options.get_port());
+        let failing = format!("cannot open the store {name}");
+        // A pool would go on trying, and then say only that its time was up.
+        let first = tokio::time::timeout(TIME_TO_CONNECT, options.connect()).await;
+        let mut first = first.context(Storage, &failing)?.context(Storage, &failing)?;
+        migrate(&mut first, MIGRATIONS, &failing).await?;
+        first.close().await.context(Storage, &failing)?;
+        let pool =
+            PgPoolOptions::new().max_connections(MOST_CONNECTIONS).acquire_timeout(TIME_TO_CONNECT);
+        Self::on(Backend { name, pool: pool.connect_lazy_with(options) }).await
+    }
+}
+
+impl Backend {
+    const DURABLY: [&str; 2] = ["SET synchronous_commit = on", "RESET synchronous_commit"];
+    const BEGIN_A_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+    const BEGIN_AN_IMPORT: [&str; 2] = ["BEGIN", "LOCK runs, chain, turns IN EXCLUSIVE MODE"];
+    /// Turns keep their ids, since runs name them.
+    const END_AN_IMPORT: &str =
+        "SELECT setval(pg_get_serial_sequence('turns', 'id'), max(id)) FROM turns; COMMIT";
+
+    async fn connection(&self, _is_for_a_long_read: bool) -> sqlx::Result<PoolConnection<Db>> {
+        self.pool.acquire().await
+    }
+
+    /// One that nothing else uses.
+    async fn connect(&self) -> sqlx::Result<PgConnection> {
+        self.pool.connect_options().connect().await
+    }
+}

@@ -1,0 +1,231 @@
+//! The store, in SQL that both engines take. `sqlite.rs` and `postgres.rs` each include this module,
+//! and give it their `Db` and `Backend`: sqlx checks a query's types for one engine at a time.
+
+mod append;
+mod audit;
+mod feedback;
+mod jobs;
+mod prune;
+mod sessions;
+mod tokens;
+mod transfer;
+
+use super::{Backend, Db};
+use crate::{RunFilter, RunSummary, Store, storable};
+use abacist_types::{Context, ErrorKind::Storage, Program, Reply, Result, Run, Step, content_hash};
+use async_trait::async_trait;
+use jiff::civil::Date;
+use sqlx::{Database, QueryBuilder, query, query::Query, query_as, query_scalar};
+use std::{ops::DerefMut, sync::Arc};
+
+type Connection = <Db as Database>::Connection;
+type Statement<'a> = Query<'a, Db, <Db as Database>::Arguments>;
+
+pub struct SqlStore {
+    backend: Arc<Backend>,
+    group: Arc<append::Group>,
+    /// `None` for the operator.
+    scope: Option<String>,
+}
+
+impl SqlStore {
+    pub(super) async fn on(backend: Backend) -> Result<Self> {
+        let store = Self { backend: backend.into(), group: Arc::default(), scope: None };
+        store.chain_earlier_runs().await.map(|()| store)
+    }
+
+    fn owner(&self) -> &str {
+        self.scope.as_deref().unwrap_or_default()
+    }
+
+    async fn connection(&self) -> Result<impl DerefMut<Target = Connection>> {
+        self.using(self.backend.connection(false).await)
+    }
+
+    /// For a read that may take long, so that it holds up no write.
+    async fn reader(&self) -> Result<impl DerefMut<Target = Connection>> {
+        self.using(self.backend.connection(true).await)
+    }
+
+    /// A run's steps, as they were written.
+    async fn bodies(&self, connection: &mut Connection, run: &str) -> Result<Vec<Vec<u8>>> {
+        let rows = query_as::<_, (Option<String>, Option<Vec<u8>>)>(
+            "SELECT body, content FROM steps LEFT JOIN blobs ON blob = sha256 WHERE run_id = $1 ORDER BY position",
+        );
+        let rows = self.using(rows.bind(run).fetch_all(connection).await)?.into_iter();
+        Ok(rows
+            .map(|(body, content)| body.map(Vec::from).or(content).unwrap_or_default())
+            .collect())
+    }
+
+    async fn change(&self, statement: Statement<'_>) -> Result<()> {
+        self.changes_a_row(statement).await.map(drop)
+    }
+
+    async fn changes_a_row(&self, statement: Statement<'_>) -> Result<bool> {
+        Ok(self.using(statement.execute(&mut *self.connection().await?).await)?.rows_affected() > 0)
+    }
+
+    fn using<T, E: std::error::Error + 'static>(&self, result: Result<T, E>) -> Result<T> {
+        result.context(Storage, format_args!("cannot use the store {}", self.backend.name))
+    }
+}
+
+#[async_trait]
+impl Store for SqlStore {
+    fn of(&self, owner: &str) -> Arc<dyn Store> {
+        Arc::new(Self {
+            backend: self.backend.clone(),
+            group: self.group.clone(),
+            scope: Some(owner.into()),
+        })
+    }
+
+    async fn append(&self, run: &Run, written: usize) -> Result<()> {
+        self.append_in_a_group(run, written).await
+    }
+
+    async fn search(&self, filter: RunFilter<'_>) -> Result<Vec<RunSummary>> {
+        let mut select = QueryBuilder::new(
+            "SELECT id, started_at, owner, command, subject, status, result FROM runs WHERE TRUE",
+        );
+        if !filter.prefix.is_empty() {
+            select.push(" AND id BETWEEN ").push_bind(storable(filter.prefix));
+            select.push(" AND ").push_bind(format!("{}{}", storable(filter.prefix), char::MAX));
+        }
+        // The `|| ''` keeps SQLite from walking all of an owner's runs to find one by its id.
+        let owner = if filter.prefix.is_empty() { " AND owner = " } else { " AND owner || '' = " };
+        let lowered = filter.text.map(str::to_ascii_lowercase);
+        for (clause, value, end) in [
+            (owner, self.scope.as_deref(), ""),
+            (" AND command = ", filter.command, ""),
+            (" AND status = ", filter.status, ""),
+            (" AND position < (SELECT position FROM runs WHERE id = ", filter.before, ")"),
+            (
+                " AND instr(lower(concat_ws(' ', id, subject, result)), ",
+                lowered.as_deref(),
+                ") > 0",
+            ),
+        ] {
+            if let Some(value) = value {
+                select.push(clause).push_bind(storable(value)).push(end);
+            }
+        }
+        select.push(" ORDER BY position DESC LIMIT ").push_bind(i64::from(filter.limit));
+        let may_take_long = filter.text.or(filter.command).or(filter.status).is_some();
+        let mut connection = self.using(self.backend.connection(may_take_long).await)?;
+        let rows = select.build_query_as().fetch_all(&mut *connection).await;
+        let read = |(id, started_at, owner, command, subject, status, result): (
+            _,
+            String,
+            _,
+            _,
+            _,
+            _,
+            _,
+        )| {
+            let started_at = self.using(started_at.parse())?;
+            Ok(RunSummary { id, started_at, owner, command, subject, status, result })
+        };
+        self.using(rows)?.into_iter().map(read).collect()
+    }
+
+    async fn steps(&self, id: &str) -> Result<Vec<Step>> {
+        let bodies = self.bodies(&mut *self.connection().await?, id).await?;
+        bodies.iter().map(|body| self.using(serde_json::from_slice(body))).collect()
+    }
+
+    async fn put_blob(&self, run: &str, content: &[u8]) -> Result<String> {
+        let sha256 = content_hash(content);
+        // The use comes first, so that no pruning meanwhile takes a blob that was there already.
+        let used = query("INSERT INTO uses VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        self.change(used.bind(run).bind(&sha256)).await?;
+        let insert = query("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        self.change(insert.bind(&sha256).bind(content)).await.map(|()| sha256)
+    }
+
+    async fn blob(&self, sha256: &str) -> Result<Vec<u8>> {
+        let content = query_scalar("SELECT content FROM blobs WHERE sha256 = $1").bind(sha256);
+        self.using(content.fetch_one(&mut *self.connection().await?).await)
+    }
+
+    async fn keep_program(&self, run: &str, key: &str, program: &Program) -> Result<()> {
+        let insert =
+            query("INSERT INTO programs (run_id, key, body) VALUES ($1, $2, $3) ON CONFLICT (run_id) DO UPDATE SET key = $2, body = $3")
+                .bind(run)
+                .bind(key);
+        self.change(insert.bind(self.using(serde_json::to_string(program))?)).await
+    }
+
+    async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>> {
+        let newest = query_as::<_, (String, String)>(
+            "WITH own AS (SELECT programs.* FROM programs CROSS JOIN runs WHERE id = run_id AND key = $1 AND owner = $2) \
+             SELECT run_id, body FROM own WHERE body NOT IN \
+             (SELECT body FROM own JOIN ratings USING (run_id) WHERE NOT is_right) \
+             ORDER BY position DESC LIMIT 1",
+        );
+        let found = self.using(
+            newest
+                .bind(key)
+                .bind(self.owner())
+                .fetch_optional(&mut *self.connection().await?)
+                .await,
+        )?;
+        found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
+    }
+
+    async fn begin_write(&self, run: &str, by: &str) -> Result<bool> {
+        let (mut connection, [before, after]) = (self.connection().await?, Backend::DURABLY);
+        let insert = query("INSERT INTO writes VALUES ($1, FALSE, $2) ON CONFLICT DO NOTHING")
+            .bind(run)
+            .bind(by);
+        self.using(sqlx::raw_sql(before).execute(&mut *connection).await)?;
+        let inserted = insert.execute(&mut *connection).await;
+        self.using(sqlx::raw_sql(after).execute(&mut *connection).await)?;
+        Ok(self.using(inserted)?.rows_affected() == 1)
+    }
+
+    async fn writer_of(&self, run: &str) -> Result<Option<String>> {
+        let writer =
+            query_scalar("SELECT coalesce(by_run, run_id) FROM writes WHERE run_id = $1").bind(run);
+        self.using(writer.fetch_optional(&mut *self.connection().await?).await)
+    }
+
+    async fn end_write(&self, run: &str, is_done: bool) -> Result<()> {
+        let statement = if is_done {
+            "UPDATE writes SET is_done = TRUE WHERE run_id = $1"
+        } else {
+            "DELETE FROM writes WHERE run_id = $1"
+        };
+        self.change(query(statement).bind(run)).await
+    }
+
+    async fn is_write_done(&self, run: &str) -> Result<Option<bool>> {
+        let state = query_scalar("SELECT is_done FROM writes WHERE run_id = $1").bind(run);
+        self.using(state.fetch_optional(&mut *self.connection().await?).await)
+    }
+
+    async fn eval_day(&self, key: &str, today: Date, is_fresh: bool) -> Result<Date> {
+        let day = query_scalar::<_, String>(
+            "INSERT INTO eval_days VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET day = CASE WHEN $3 THEN $2 ELSE eval_days.day END RETURNING day",
+        );
+        let day = day.bind(key).bind(today.to_string()).bind(is_fresh);
+        // All its rows are read, so that the statement ends and commits.
+        let days = self.using(day.fetch_all(&mut *self.connection().await?).await)?;
+        self.using(days.concat().parse())
+    }
+
+    async fn cache_reply(&self, key: &str, reply: &Reply) -> Result<()> {
+        let insert = query(
+            "INSERT INTO replies (key, body) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET body = $2",
+        );
+        let insert = insert.bind(key).bind(self.using(serde_json::to_string(reply))?);
+        self.change(insert).await
+    }
+
+    async fn cached_reply(&self, key: &str) -> Result<Option<Reply>> {
+        let body = query_scalar::<_, String>("SELECT body FROM replies WHERE key = $1").bind(key);
+        let body = self.using(body.fetch_optional(&mut *self.connection().await?).await)?;
+        body.map(|body| self.using(serde_json::from_str(&body))).transpose()
+    }
+}

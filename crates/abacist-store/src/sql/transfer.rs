@@ -1,0 +1,258 @@
+//! Exports a store, and imports one.
+
+use super::{
+    Backend, Connection, Db, SqlStore,
+    append::{FULL_GROUP, Row, Write},
+};
+use crate::{
+    Link, chain,
+    export::{ExportedRun, FORMAT, Kind, Line, TABLES, Table},
+};
+use abacist_types::{
+    Context,
+    ErrorKind::{Storage, Usage},
+    Result, Step, content_hash,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use serde_json::{Map, Value as Json};
+use sqlx::{QueryBuilder, Row as _, query, query_as, query_scalar, raw_sql};
+use std::{
+    collections::HashSet,
+    io::{self, BufRead},
+};
+
+type Output<'a> = &'a mut (dyn io::Write + Send);
+
+fn write(out: Output, line: &Line) -> Result<()> {
+    let written = serde_json::to_writer(&mut *out, line).map_err(Into::into);
+    written.and_then(|()| out.write_all(b"\n")).context(Storage, "cannot write the export")
+}
+
+impl SqlStore {
+    pub(super) async fn write_out(&self, since: Option<Timestamp>, out: Output<'_>) -> Result<u64> {
+        let (on, start) =
+            (&mut self.snapshot().await?, since.map(|time| time.to_string()).unwrap_or_default());
+        write(out, &Line::Header { format: FORMAT, since, exported_at: Timestamp::now() })?;
+        let runs = self.write_runs(on, &start, out).await?;
+        let first = query_scalar::<_, Option<i64>>(
+            "SELECT min(position) FROM chain WHERE kind = 'run' AND time >= $1",
+        );
+        // From the link before the first of these runs, so that each can be checked.
+        let mut after = match since {
+            Some(_) => self
+                .using(first.bind(&start).fetch_one(&mut *on).await)?
+                .map_or(i64::MAX, |first| first - 2),
+            None => 0,
+        };
+        while let links @ [.., last] = &self.links_after(on, after).await?[..] {
+            links.iter().try_for_each(|link| write(out, &Line::Link(link.clone())))?;
+            after = last.position;
+        }
+        for table in TABLES.iter().filter(|_| since.is_none()) {
+            self.write_rows(on, table, out).await?;
+        }
+        write(out, &Line::End { runs }).map(|()| runs)
+    }
+
+    async fn write_runs(&self, on: &mut Connection, since: &str, out: Output<'_>) -> Result<u64> {
+        let (mut blobs, mut after, mut count) = (HashSet::new(), 0, 0);
+        loop {
+            let page = query_as::<_, (i64, String, String, String, Option<bool>)>(
+                "SELECT position, id, owner, started_at, is_right FROM runs LEFT JOIN ratings ON run_id = id \
+                 WHERE position > $1 AND started_at >= $2 ORDER BY position LIMIT 1000",
+            );
+            let page = self.using(page.bind(after).bind(since).fetch_all(&mut *on).await)?;
+            let Some(&(last, ..)) = page.last() else { return Ok(count) };
+            (after, count) = (last, count + page.len() as u64);
+            for (_, id, owner, started_at, is_right) in page {
+                let bodies = self.bodies(on, &id).await?;
+                let steps: Vec<Step> =
+                    bodies.iter().flat_map(|body| serde_json::from_slice(body)).collect();
+                for sha256 in steps.iter().flat_map(chain::blobs_named_in) {
+                    if blobs.insert(sha256.to_owned())
+                        && let Some(blob) = self.blob_on(on, sha256).await?
+                    {
+                        write(
+                            out,
+                            &Line::Blob {
+                                sha256: sha256.into(),
+                                base64: BASE64_STANDARD.encode(blob),
+                            },
+                        )?;
+                    }
+                }
+                let steps =
+                    self.using(bodies.iter().map(|body| serde_json::from_slice(body)).collect())?;
+                write(out, &Line::Run(ExportedRun { id, owner, started_at, is_right, steps }))?;
+            }
+        }
+    }
+
+    async fn write_rows(&self, on: &mut Connection, table: &Table, out: Output<'_>) -> Result<()> {
+        let mut select = QueryBuilder::new(format!(
+            "SELECT {} FROM {} ORDER BY {}",
+            table.column_list(),
+            table.name,
+            table.order
+        ));
+        let mut rows = select.build().fetch(on);
+        while let Some(row) = self.using(rows.try_next().await)? {
+            let field = |&(name, kind): &(&str, Kind)| {
+                let value = match kind {
+                    Kind::Text => row.try_get::<Option<String>, _>(name)?.into(),
+                    Kind::Integer => row.try_get::<Option<i64>, _>(name)?.into(),
+                    Kind::Real => row.try_get::<Option<f64>, _>(name)?.into(),
+                    Kind::Boolean => row.try_get::<Option<bool>, _>(name)?.into(),
+                };
+                Ok((name.into(), value))
+            };
+            let fields =
+                self.using(table.columns.iter().map(field).collect::<sqlx::Result<_>>())?;
+            write(out, &Line::Row { table: table.name.into(), fields })?;
+        }
+        Ok(())
+    }
+
+    /// Its connection is its own, so an error anywhere rolls all of it back.
+    pub(super) async fn read_in(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64> {
+        let on = &mut self.using(self.backend.connect().await)?;
+        for statement in Backend::BEGIN_AN_IMPORT {
+            self.using(raw_sql(statement).execute(&mut *on).await)?;
+        }
+        for table in ["runs", "chain"].into_iter().chain(TABLES.iter().map(|table| table.name)) {
+            let mut any = QueryBuilder::new(format!("SELECT EXISTS (SELECT 1 FROM {table})"));
+            if self.using(any.build_query_scalar().fetch_one(&mut *on).await)? {
+                return Err(Usage
+                    .error(format!("the store {} has {table} already", self.backend.name))
+                    .or_hint(
+                        "two hash chains cannot be merged, so an import needs an empty store",
+                    ));
+            }
+        }
+        let (mut count, mut has_begun, mut has_ended) = (0, false, false);
+        for (text, number) in lines.lines().zip(1..) {
+            let place = format!("line {number} of the export");
+            let text = text.context(Usage, &place)?;
+            let text = text.trim_start_matches('\u{feff}').trim();
+            if text.is_empty() {
+                continue;
+            }
+            let refusal = |why: &str| Err(Usage.error(format!("{place}: {why}")));
+            let added = match Line::parse(text).context(Usage, &place)? {
+                _ if has_ended => return refusal("it comes after the end"),
+                Line::Header { format: FORMAT, since: None, .. } if !has_begun => {
+                    Ok(has_begun = true)
+                }
+                Line::Header { format: FORMAT, .. } => {
+                    return refusal(
+                        "only one export of a whole store, with no --since, can be imported",
+                    );
+                }
+                Line::Header { format, .. } => {
+                    return refusal(&format!(
+                        "its format is {format}, and this abacist reads {FORMAT}"
+                    ));
+                }
+                _ if !has_begun => return refusal("the header must come first"),
+                Line::Blob { sha256, base64 } => match BASE64_STANDARD.decode(base64) {
+                    Ok(content) if content_hash(&content) == sha256 => {
+                        self.add_blob(on, &sha256, content).await
+                    }
+                    _ => return refusal("the file does not have its hash"),
+                },
+                Line::Run(run) => self.add_run(on, run).await.map(|()| count += 1),
+                Line::Link(link) => self.add_a_given_link(on, link).await,
+                Line::Row { table, fields } => self.add_row(on, &table, &fields).await,
+                Line::End { runs } if runs == count => Ok(has_ended = true),
+                Line::End { runs } => {
+                    return refusal(&format!("it should have had {runs} runs, and had {count}"));
+                }
+            };
+            added.map_err(|error| error.kind.error(format!("{place}: {error}")))?;
+        }
+        if !has_ended {
+            return Err(Usage.error("the export is cut short: it has no end"));
+        }
+        self.using(raw_sql(Backend::END_AN_IMPORT).execute(on).await).map(|_| count)
+    }
+
+    async fn add_blob(&self, on: &mut Connection, sha256: &str, content: Vec<u8>) -> Result<()> {
+        let insert = query("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        self.using(insert.bind(sha256).bind(content).execute(on).await).map(drop)
+    }
+
+    async fn add_a_given_link(&self, on: &mut Connection, link: Link) -> Result<()> {
+        let insert = query("INSERT INTO chain VALUES ($1, $2, $3, $4, $5, $6)")
+            .bind(link.position)
+            .bind(link.kind);
+        self.using(
+            insert
+                .bind(link.run_id)
+                .bind(link.time)
+                .bind(link.digest)
+                .bind(link.link)
+                .execute(on)
+                .await,
+        )
+        .map(drop)
+    }
+
+    async fn add_run(&self, on: &mut Connection, run: ExportedRun) -> Result<()> {
+        run.started_at.parse::<Timestamp>().context(Usage, "its time")?;
+        let row = |(index, body): (usize, Box<serde_json::value::RawValue>)| {
+            Ok(Row::of(
+                index,
+                &serde_json::from_str(body.get()).context(Usage, "a step")?,
+                body.get().into(),
+            ))
+        };
+        let mut rows = run.steps.into_iter().enumerate().map(row).collect::<Result<Vec<_>>>()?;
+        while !rows.is_empty() {
+            let some = rows.drain(..rows.len().min(FULL_GROUP)).collect();
+            let writes = [Write::unlinked(&run.id, &run.owner, &run.started_at, some).into()];
+            let mut insert = Write::insert(&writes, &mut Link::default(), &mut Vec::new());
+            self.using(insert.build().execute(&mut *on).await)?;
+        }
+        let Some(is_right) = run.is_right else { return Ok(()) };
+        self.using(
+            query("INSERT INTO ratings VALUES ($1, $2)")
+                .bind(run.id)
+                .bind(is_right)
+                .execute(on)
+                .await,
+        )
+        .map(drop)
+    }
+
+    async fn add_row(
+        &self,
+        on: &mut Connection,
+        name: &str,
+        fields: &Map<String, Json>,
+    ) -> Result<()> {
+        let table = TABLES.iter().find(|table| table.name == name);
+        let table = table.ok_or_else(|| Usage.error(format!("there is no table {name:?}")))?;
+        let mut insert = QueryBuilder::<Db>::new(format!(
+            "INSERT INTO {} ({}) VALUES (",
+            table.name,
+            table.column_list()
+        ));
+        let mut values = insert.separated(", ");
+        for &(name, kind) in table.columns {
+            match (kind, fields.get(name).unwrap_or(&Json::Null)) {
+                (Kind::Text, value @ (Json::String(_) | Json::Null)) => {
+                    values.push_bind(value.as_str())
+                }
+                (Kind::Integer, value) if value.is_i64() || value.is_null() => {
+                    values.push_bind(value.as_i64())
+                }
+                (Kind::Real, Json::Number(number)) => values.push_bind(number.as_f64()),
+                (Kind::Boolean, Json::Bool(flag)) => values.push_bind(flag),
+                _ => return Err(Usage.error(format!("its {name} has the wrong type"))),
+            };
+        }
+        self.using(insert.push(")").build().execute(on).await).map(drop)
+    }
+}
