@@ -72,6 +72,19 @@ def test_a_script_ends_as_under_its_interpreter(server, language, code, expected
     assert seen(run(server, code, language)) == expected
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        'console.log(require("./six.js") * 7)',
+        'import six from "./six.js"; console.log(six * 7)',
+        'const answer = new Error("no value"); console.log(42); new Promise(() => {})',
+    ],
+)
+def test_javascript_finds_its_other_files_and_has_no_value(server, code):
+    response = run(server, code, "nodejs", {"six.js": b"module.exports = 6"})
+    assert (response.status, response.run_result.stdout) == ("Success", "42\n")
+
+
 def test_python_prints_its_own_traceback(server):
     code = "try:\n    1 / 0\nexcept Exception as error:\n    raise KeyError('k') from error"
     status, _, stderr = seen(run(server, code))

@@ -7,7 +7,7 @@ use crate::{
     job::{Attempt, Job, Stage},
 };
 use abacist_types::{
-    Language, Policy, Style, Value, ValueType,
+    Policy, Style, Value, ValueType,
     harness::{FromHarness, LONGEST_MESSAGE},
 };
 use futures::{SinkExt, StreamExt};
@@ -82,8 +82,7 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             is_first_try: matches!(job.stage, Stage::FirstTry(_)),
             explains: request.explains,
             plots_as_svg: request.plots_as_svg,
-            style: Some(request.style)
-                .filter(|style| !style.is_usual() && request.program.language == Language::Python),
+            style: Some(request.style).filter(|style| !style.is_usual() && !job.profile.reads_fields),
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
             lifted: grants::lifted(&request.grants),

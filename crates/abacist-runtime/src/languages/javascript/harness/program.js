@@ -14,7 +14,7 @@ const { HOOK, parse, withReporting } = require("./tree.js");
 const MOST_CAUGHT = 20;
 const SHOWN_ITEMS = 20;
 const LONGEST_STEP = 1 << 16;
-const FRAME = /^\s+at (?:async )?(?:(.+?) \()?.*\/program\.m?js:(\d+):\d+\)?$/gm;
+const FRAME = /^\s+at (?:async )?(?:(.+?) \()?.*\/\.?program\.m?js:(\d+):\d+\)?$/gm;
 
 function describe(error) {
   if (!(error instanceof Error)) return raised("runtime", "Error", String(error));
@@ -107,6 +107,17 @@ class Reporter {
   }
 }
 
+/** A script has no value, so nothing of it is awaited or encoded. */
+class ScriptReporter extends Reporter {
+  watchConsole() {}
+
+  async settle() {}
+
+  value() {
+    return undefined;
+  }
+}
+
 function isDefined(value) {
   return value !== undefined && value !== null;
 }
@@ -191,7 +202,9 @@ function run(request, packages) {
     fail(raised("syntax", "SyntaxError", message, error.loc ? [[error.loc.line, ""]] : []));
   }
   const scratch = path.dirname(process.cwd());
-  const file = path.join(scratch, tree.sourceType === "module" ? "program.mjs" : "program.js");
+  // A script looks for its other files beside its own. A hidden file does not come back.
+  const stem = request.style ? path.join(process.cwd(), ".program") : path.join(scratch, "program");
+  const file = `${stem}.${tree.sourceType === "module" ? "mjs" : "js"}`;
   if (packages) fs.symlinkSync(packages, path.join(scratch, "node_modules"));
   furnish(file, request);
   furnishData(request, scratch);
@@ -200,7 +213,7 @@ function run(request, packages) {
     channel.note(findings.filter(({ rule }) => !request.lifted?.includes(rule)));
   }
   const closeBrowser = process.env.ABACIST_CHROMIUM && furnishBrowser(process.env.ABACIST_CHROMIUM);
-  const reporter = new Reporter();
+  const reporter = request.style === "script" ? new ScriptReporter() : new Reporter();
   reporter.watchConsole();
   Object.defineProperty(globalThis, HOOK, { value: reporter });
   let isAwaiting = true;
