@@ -191,6 +191,17 @@ def test_a_full_server_says_when_to_come_back(serve, model):
     assert eventually(lambda: server.http.post("/v1/exec", json={"source": "1"}).is_success)
 
 
+def test_one_token_cannot_fill_the_server(serve, model):
+    model.otherwise = held = Held(ANSWER)
+    server = serve(config="server.max_requests = 8")
+    waiting = [server.begin("/v1/ask", QUESTION) for _ in range(7)]
+    held.has(7)
+    assert refusal(server.http.post("/v1/exec", json={"source": "1"})) == (429, "busy")
+    assert run(server.client(server.new_token("other")), "6 * 7")["result"]["value"] == 42
+    held.release()
+    assert {ok(reply_on(connection))["status"] for connection in waiting} == {"answered"}
+
+
 def test_a_program_runs_while_many_questions_wait_on_the_model(serve, model):
     model.otherwise = held = Held(ANSWER)
     server = serve(config="concurrency = 2\nmax_queue = 100")

@@ -82,7 +82,8 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
             is_first_try: matches!(job.stage, Stage::FirstTry(_)),
             explains: request.explains,
             plots_as_svg: request.plots_as_svg,
-            style: Some(request.style).filter(|style| !style.is_usual() && !job.profile.reads_fields),
+            style: Some(request.style)
+                .filter(|style| !style.is_usual() && !job.profile.reads_fields),
             memory_bytes: job.stated_limits.memory_bytes,
             compiled: job.binary().map(|binary| &*binary.compiled),
             lifted: grants::lifted(&request.grants),

@@ -52,6 +52,16 @@ impl Client {
         let full = |_| Fault::busy(format!("{most} requests are under way already"));
         let mut call = self.plan(scopes)?;
         let Self { app, token, .. } = &call.client;
+        // The last eighth is for the tokens that have less than half.
+        if app.slots.available_permits() <= most / 8
+            && Arc::strong_count(&token.working) > most / 2
+            && most >= 8
+        {
+            return Err(Fault::busy(
+                "the server is nearly full, and this token has over its share".into(),
+            ));
+        }
+        call.counted = Some(token.working.clone());
         call.slots =
             [token.take_a_slot()?, Some(app.slots.clone().try_acquire_owned().map_err(full)?)];
         Ok(call)
@@ -73,7 +83,14 @@ impl Client {
             watching.see(event);
         });
         let engine = self.app.engine.view(&self.token.name, observer);
-        Ok(Call { engine, client: self, watch, slots: [None, None], state: OnceLock::new() })
+        Ok(Call {
+            engine,
+            client: self,
+            watch,
+            slots: [None, None],
+            counted: None,
+            state: OnceLock::new(),
+        })
     }
 }
 
@@ -118,6 +135,7 @@ pub(crate) struct Call {
     pub engine: Engine,
     watch: Arc<Watch>,
     slots: [Option<OwnedSemaphorePermit>; 2],
+    counted: Option<Arc<()>>,
     state: OnceLock<OwnedSemaphorePermit>,
 }
 

@@ -28,6 +28,8 @@ use tokio_util::sync::CancellationToken;
 
 const TIME_HELD: Duration = Duration::from_secs(5);
 const RENEWAL: Duration = Duration::from_secs(1);
+/// A question calls its model again at each try.
+const PAUSE_AFTER_A_FULL_POOL: Duration = Duration::from_secs(5);
 /// A job that has outlived this many servers may be what kills them.
 const MOST_DELIVERIES: i64 = 3;
 
@@ -103,7 +105,9 @@ async fn deliver(app: &Arc<App>, job: Delivery) {
     let ended = AssertUnwindSafe(carry_out(app, &job)).catch_unwind().await;
     let output = match ended.unwrap_or_else(|_| Err(Fault::internal())) {
         Err(fault) if ["busy", "interrupted"].contains(&&*fault.error.kind) => {
-            sleep(RENEWAL / 4).await;
+            let has_run = fault.id.is_some() && fault.error.kind == "busy";
+            let pause = sleep(if has_run { PAUSE_AFTER_A_FULL_POOL } else { RENEWAL / 4 });
+            let _ = app.engine.unless_interrupted(pause.map(Ok)).await;
             None
         }
         Err(fault) => to_json(&fault).ok(),

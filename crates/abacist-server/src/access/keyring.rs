@@ -57,6 +57,8 @@ pub(crate) struct Token {
     pub rights: Rights,
     rate: Option<DefaultDirectRateLimiter>,
     slots: Option<Arc<Semaphore>>,
+    /// Each of its calls that works holds a clone.
+    pub working: Arc<()>,
     pub stateful: Arc<Semaphore>,
     /// In bytes, for the bodies of its requests that are under way.
     pub room: Arc<Semaphore>,
@@ -70,7 +72,7 @@ impl Token {
         let slots = rights.concurrency.map(|most| Arc::new(Semaphore::new(most.get() as usize)));
         let stateful = Arc::new(Semaphore::new(server.max_stateful));
         let room = Arc::new(Semaphore::new(server.max_body as usize * FULL_BODIES_AT_ONCE));
-        Self { name, rights, rate, slots, stateful, room }
+        Self { name, rights, rate, slots, stateful, room, working: Arc::default() }
     }
 
     /// It needs any one of these.
