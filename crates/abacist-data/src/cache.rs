@@ -92,14 +92,12 @@ impl DataCache {
         key: &str,
         make: impl FnOnce(&Path) -> Result<About>,
     ) -> Result<About> {
-        let folder = self.folder.join(key);
-        let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
-        if let Some(about) =
-            fs::read(folder.join(ABOUT)).ok().and_then(|text| serde_json::from_slice(&text).ok())
-        {
+        let read =
+            |folder: PathBuf| serde_json::from_slice(&fs::read(folder.join(ABOUT)).ok()?).ok();
+        if let Some(about) = self.find(key).and_then(read) {
             return Ok(about);
         }
-        let staging = self.temporary()?;
+        let (folder, staging) = (self.folder.join(key), self.temporary()?);
         let about = make(staging.path())?;
         let publish = || -> io::Result<()> {
             fs::write(staging.path().join(ABOUT), serde_json::to_vec(&about)?)?;
@@ -115,6 +113,13 @@ impl DataCache {
         publish().context(Storage, FAILING)?;
         self.evict();
         Ok(about)
+    }
+
+    /// The folder of this key's entry, if there is one. It counts as used.
+    pub fn find(&self, key: &str) -> Option<PathBuf> {
+        let folder = self.folder.join(key);
+        let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+        folder.join(ABOUT).exists().then_some(folder)
     }
 
     /// Puts the entry of this key in `folder` too, where it outlasts the cache.

@@ -17,16 +17,15 @@ use std::{
     convert::Infallible,
     sync::{Arc, Mutex, PoisonError},
 };
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader},
-    net::TcpStream,
-};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use url::Url;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 
-pub(crate) async fn serve(proxy: Arc<Proxy>, stream: TcpStream) {
-    let _ = stream.set_nodelay(true);
+pub(crate) async fn serve(
+    proxy: Arc<Proxy>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) {
     let tunnel = Mutex::new(None);
     let respond = |mut request: Request<Incoming>| {
         let (proxy, tunnel) = (&proxy, &tunnel);

@@ -1,7 +1,7 @@
 //! The proxy that carries out network grants and holds secrets.
 //!
-//! A sandbox has no route. Its programs speak HTTP to a listener on their own loopback, which
-//! [`Proxy::serve`] accepts on. It ends their TLS too, so that it sees each method and each header.
+//! A sandbox has no route. Its programs speak HTTP to a listener on their own loopback, whose
+//! connections [`Proxy::serve`] takes. It ends their TLS too, so that it sees each method and each header.
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
@@ -16,7 +16,7 @@ pub use rules::Rule;
 pub use secret::Secret;
 
 use abacist_types::{HttpRequest, size_text};
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{Stream, StreamExt};
 use std::{
     collections::HashMap,
     net::IpAddr,
@@ -24,10 +24,9 @@ use std::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 use tokio::{
-    net::TcpListener,
+    io::{AsyncRead, AsyncWrite},
     sync::{mpsc, oneshot},
 };
 
@@ -89,17 +88,12 @@ impl Proxy {
     }
 
     /// It never returns. Once it is dropped, every request has had its notice.
-    pub async fn serve(self: &Arc<Self>, listener: &TcpListener) {
-        let mut connections = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
-                    Ok((stream, _)) => connections.push(connection::serve(self.clone(), stream)),
-                    Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
-                },
-                Some(()) = connections.next() => {}
-            }
-        }
+    pub async fn serve(
+        self: &Arc<Self>,
+        connections: impl Stream<Item: AsyncRead + AsyncWrite + Send + Unpin + 'static>,
+    ) {
+        let serve = |stream| connection::serve(self.clone(), stream);
+        connections.for_each_concurrent(MOST_CONNECTIONS, serve).await;
     }
 
     fn tell(&self, notice: Notice) {

@@ -74,7 +74,12 @@ impl Attached {
 
     pub async fn end_turn(&self, engine: &Engine, run: &Run) -> Result<()> {
         let Some(turn) = &self.turn else { return Ok(()) };
-        turn.end(engine, run, run).await.map(drop)
+        // A worker may die at any time, so a cluster answers only for a turn that it has saved.
+        if let Some(saving) = turn.end(engine, run, run).await?.filter(|_| engine.has_a_queue()) {
+            // It reports its own failure.
+            let _ = saving.await;
+        }
+        Ok(())
     }
 
     /// What a model is shown of all that a program has, in about `room` bytes and half as much again.

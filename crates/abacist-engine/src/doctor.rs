@@ -55,7 +55,7 @@ pub struct Diagnosis {
 pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
     let cache = settings.cache(observer);
     let mut checks = vec![
-        Finding::of("store", settings.open_store().await.map(|(_, name)| name), Health::Failed),
+        Finding::of("store", settings.open_store().await.map(|opened| opened.name), Health::Failed),
         Finding::of("model", try_model(settings, &cache).await, Health::Warning),
     ];
     if !settings.redact_variables.is_empty() {

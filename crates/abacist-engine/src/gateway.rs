@@ -2,19 +2,17 @@
 
 use crate::{Engine, access::Sending, attached::Attached, blocking};
 use abacist_egress::{Notice, Proxy};
-use abacist_runtime::Host;
+use abacist_runtime::{Connection, Host};
 use abacist_staging::{Changes, Replica};
 use abacist_types::{
     ExecRequest, ExecStatus, Execution, Failure, FailureKind, Result, Step, ToolCall, Value,
     shorten,
 };
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 use serde_json::Value as Json;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, oneshot},
-};
+use tokio::sync::{mpsc, oneshot};
 
 const LONGEST_RECORDED: usize = 4000;
 const MOST_REFUSALS_SHOWN: usize = 3;
@@ -218,7 +216,7 @@ impl Host for Gateway<'_> {
         &self.engine.owner
     }
 
-    async fn carry(&self, listener: &TcpListener) {
+    async fn carry(&self, connections: BoxStream<'_, Box<dyn Connection>>) {
         let Some((proxy, notices)) = &self.proxy else { return };
         let heed_all = async {
             let mut notices = notices.lock().await;
@@ -226,7 +224,7 @@ impl Host for Gateway<'_> {
                 self.heed(notice).await;
             }
         };
-        tokio::join!(proxy.serve(listener), heed_all);
+        tokio::join!(proxy.serve(connections), heed_all);
     }
 
     async fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Json, String> {

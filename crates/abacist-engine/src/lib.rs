@@ -14,6 +14,7 @@ mod caller;
 mod carried;
 mod checks;
 mod choose;
+mod cluster;
 mod config_file;
 mod database;
 pub mod doctor;
@@ -62,6 +63,7 @@ pub use allowance::{Allowance, Period};
 pub use ask::{LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question};
 pub use asking::Chat;
 pub use choose::language_named;
+pub use cluster::open_worker;
 pub use database::recorded_target;
 pub use examples::like;
 pub use exec::{LONGEST_PROGRAM, LONGEST_STDIN, Replay, Script};
@@ -80,10 +82,12 @@ pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};
 
 use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
-use abacist_store::Store;
+use abacist_store::{Fronts, Store};
 use abacist_toolchain::Cache;
 use abacist_types::{Context, ErrorKind, Language, Observer, Result};
+use cluster::Cluster;
 use redact::Redactor;
+use settings::OpenStore;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
@@ -111,6 +115,8 @@ struct Shared {
     /// By the name of their endpoint or server.
     tools: tokio::sync::Mutex<HashMap<String, Vec<Tool>>>,
     authority: tokio::sync::OnceCell<Arc<abacist_egress::Authority>>,
+    fronts: Option<Arc<Fronts>>,
+    cluster: Option<Cluster>,
 }
 
 /// What the engine serves.
@@ -132,22 +138,30 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Engine {
-    pub async fn open(settings: Settings, front: Front, observer: Observer) -> Result<Self> {
+    pub async fn open(mut settings: Settings, front: Front, observer: Observer) -> Result<Self> {
         let cache = settings.cache(observer);
         let options = RuntimeOptions {
             spares: front.spares,
             may_fall_back: front.is_attended,
             ..settings.runtime.clone()
         };
+        let OpenStore { store, name, fronts } = settings.open_store().await?;
+        let shared_store = fronts.as_ref().map(|fronts| (&*name, fronts));
+        let cluster = Cluster::join(&mut settings, &cache.root, shared_store).await?;
         Ok(Self {
-            store: settings.open_store().await?.0,
-            executor: Arc::new(LocalExecutor::new(cache.clone(), options)?),
+            store,
+            executor: match &cluster {
+                Some(cluster) => Arc::new(cluster.executor.clone()),
+                None => Arc::new(LocalExecutor::new(cache.clone(), options)?),
+            },
             redactor: Arc::new(settings.redactor()),
             shared: Arc::new(Shared {
                 cache: cache.clone(),
                 models: Mutex::default(),
                 tools: Default::default(),
                 authority: Default::default(),
+                fronts,
+                cluster,
             }),
             owner: String::new(),
             next_run: Mutex::default(),

@@ -378,9 +378,10 @@ impl Engine {
     }
 
     /// Those in the home folder, by name.
-    pub fn recipes(&self) -> BTreeMap<String, Result<RecipeSummary>> {
+    pub async fn recipes(&self) -> Result<BTreeMap<String, Result<RecipeSummary>>> {
+        let _claim = self.refresh_recipes().await?;
         let files = fs::read_dir(&self.settings.recipes).into_iter().flatten().flatten();
-        files
+        Ok(files
             .filter_map(|file| {
                 Some((
                     file.file_name().to_str()?.strip_suffix(".toml")?.into(),
@@ -391,7 +392,7 @@ impl Engine {
                     },
                 ))
             })
-            .collect()
+            .collect())
     }
 
     /// Returns the recipe, and what the user should know about it.
@@ -412,7 +413,7 @@ impl Engine {
                 )
             }
         };
-        let path = self.recipe_path(name)?;
+        let (path, _claim) = (self.recipe_path(name)?, self.refresh_recipes().await?);
         let failing = format!("cannot write {}", path.display());
         let folder = std::path::absolute(&path).context(Usage, &failing)?.with_file_name("");
         let mut file = fs::create_dir_all(&folder)
@@ -423,8 +424,12 @@ impl Engine {
             Err(_) if !replaces && path.exists() => Err(Usage
                 .error(format!("{} exists already", path.display()))
                 .or_hint("choose another name, or pass --force")),
-            written => written.context(Storage, &failing).map(|_| (recipe, notes)),
+            written => written.context(Storage, &failing),
+        }?;
+        if let Some(shelf) = self.shelf() {
+            shelf.publish(&self.settings.recipes).await?;
         }
+        Ok((recipe, notes))
     }
 
     /// `settings` are parameters, each with its value.
@@ -435,6 +440,7 @@ impl Engine {
         settings: &[(String, String)],
         mut wanted: Wanted,
     ) -> Result<Run> {
+        self.refresh_recipes().await?;
         let path = self.existing_recipe(name)?;
         if Flow::is_at(&path) {
             let options = FlowOptions {

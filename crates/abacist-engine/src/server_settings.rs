@@ -51,7 +51,7 @@ pub struct ServerSettings {
     /// Of one kind, that one token has queued.
     pub max_jobs: u32,
     /// Of each kind.
-    pub job_concurrency: usize,
+    pub job_concurrency: Option<usize>,
     pub max_sessions: usize,
     pub session_idle: Duration,
     pub drain: Duration,
@@ -75,7 +75,7 @@ impl Default for ServerSettings {
             max_requests: 2048,
             max_stateful: 64,
             max_jobs: 10_000,
-            job_concurrency: 16,
+            job_concurrency: None,
             max_sessions: 16,
             session_idle: Duration::from_secs(600),
             drain: Duration::from_secs(30),
@@ -104,7 +104,9 @@ pub(crate) const SERVER_KEYS: &[Key<ServerSettings>] = &[
     ("max_requests", |s, given| given.whole(1, 1_000_000).map(|v| s.max_requests = v as usize)),
     ("max_stateful", |s, given| given.whole(1, 1_000_000).map(|v| s.max_stateful = v as usize)),
     ("max_jobs", |s, given| given.whole(1, 1_000_000).map(|v| s.max_jobs = v as u32)),
-    ("job_concurrency", |s, given| given.whole(1, 4096).map(|v| s.job_concurrency = v as usize)),
+    ("job_concurrency", |s, given| {
+        given.whole(1, 4096).map(|v| s.job_concurrency = Some(v as usize))
+    }),
     ("max_sessions", |s, given| given.whole(1, 4096).map(|v| s.max_sessions = v as usize)),
     ("session_idle", |s, given| given.duration(1).map(|v| s.session_idle = v)),
     ("drain", |s, given| given.duration(0).map(|v| s.drain = v)),

@@ -9,7 +9,7 @@ use crate::{
 };
 use abacist_model::{ModelOptions, Price};
 use abacist_runtime::{CgroupChoice, RuntimeOptions};
-use abacist_store::{PostgresStore, SqliteStore, Store};
+use abacist_store::{Fronts, PostgresStore, SqliteStore, Store};
 use abacist_toolchain::Cache;
 use abacist_tools::{Tool, ToolConfig};
 use abacist_types::{
@@ -29,10 +29,13 @@ pub struct Settings {
     pub(crate) store: PathBuf,
     /// A PostgreSQL database, in place of that file.
     store_url: Option<Url>,
+    pub(crate) queue: Option<Url>,
     cache: PathBuf,
     /// The folder of one owner's sessions, uploads and flows.
     pub(crate) own: PathBuf,
     pub(crate) recipes: PathBuf,
+    /// It has such a folder for each token.
+    pub(crate) tokens: PathBuf,
     pub(crate) templates: PathBuf,
     pub(crate) model: String,
     pub(crate) parallel: Option<usize>,
@@ -71,6 +74,13 @@ pub struct Settings {
     /// The library's.
     pub own_tools: Vec<Tool>,
     pub server: Arc<ServerSettings>,
+}
+
+pub(crate) struct OpenStore {
+    pub store: Arc<dyn Store>,
+    /// It has no password.
+    pub name: String,
+    pub fronts: Option<Arc<Fronts>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -157,6 +167,7 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("node_packages", |s, given| given.packages("sha512-").map(|v| s.runtime.node_packages = v)),
     ("bash_packages", |s, given| given.packages("sha256:").map(|v| s.runtime.bash_packages = v)),
     ("store", |s, given| given.url(&["postgres", "postgresql"]).map(|v| s.store_url = Some(v))),
+    ("queue", |s, given| given.url(&["nats", "tls"]).map(|v| s.queue = Some(v))),
     ("model_dir", |s, given| given.path().map(|v| s.model_dir = Some(v))),
     ("conda_mirror", |s, given| {
         given.url(&["https", "http", "file"]).map(|v| s.conda_mirror = Some(v))
@@ -237,6 +248,8 @@ impl Settings {
         let mut settings = Self {
             store: own.join("store.sqlite"),
             store_url: None,
+            queue: None,
+            tokens: own.join("tokens"),
             own,
             cache: folder(cache, "ABACIST_CACHE", dirs::cache_dir())?,
             recipes: folder(home.clone(), "ABACIST_HOME", dirs::config_dir())?.join("recipes"),
@@ -329,16 +342,13 @@ impl Settings {
         }
     }
 
-    /// With its name, which has no password.
-    pub(crate) async fn open_store(&self) -> Result<(Arc<dyn Store>, String)> {
-        Ok(match &self.store_url {
-            Some(url) => {
-                (Arc::new(PostgresStore::open(url).await?), crate::recorded_target(url.as_str()))
-            }
-            None => {
-                (Arc::new(SqliteStore::open(&self.store).await?), self.store.display().to_string())
-            }
-        })
+    pub(crate) async fn open_store(&self) -> Result<OpenStore> {
+        let Some(url) = &self.store_url else {
+            let store = Arc::new(SqliteStore::open(&self.store).await?);
+            return Ok(OpenStore { store, name: self.store.display().to_string(), fronts: None });
+        };
+        let (store, name) = (PostgresStore::open(url).await?, crate::recorded_target(url.as_str()));
+        Ok(OpenStore { fronts: Some(store.fronts().into()), store: Arc::new(store), name })
     }
 
     pub(crate) fn cache(&self, observer: Observer) -> Cache {
@@ -363,7 +373,7 @@ impl Settings {
     pub(crate) fn key_variables(&self) -> impl Iterator<Item = &str> {
         let named = self.models.values().filter_map(|model| model.api_key_env.as_deref());
         abacist_model::key_variables()
-            .chain(["HF_TOKEN", "ABACIST_TOKEN", "ABACIST_STORE"])
+            .chain(["HF_TOKEN", "ABACIST_TOKEN", "ABACIST_STORE", "ABACIST_QUEUE"])
             .collect::<Vec<&str>>()
             .into_iter()
             .chain(named)

@@ -6,6 +6,7 @@ use abacist_store::Store;
 use abacist_toolchain::Cache;
 use abacist_types::{
     ErrorKind::Usage, ExecRequest, Grants, Isolation, Language, Observer, Policy, Result, Run,
+    Write,
 };
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -83,23 +84,31 @@ impl Engine {
         self.next_run.lock().unwrap_or_else(PoisonError::into_inner).take().map_or_else(new_id, Ok)
     }
 
+    /// As it stands for good: if it is unfinished, whoever began it can add no step to it from now on.
+    pub async fn settled_run(&self, id: &str) -> Result<Option<Run>> {
+        match self.find_run(id).await? {
+            Some(finished) if finished.outcome().is_some() => Ok(Some(finished)),
+            _ => self.store.abandon_run(id).await.and(self.find_run(id).await),
+        }
+    }
+
     /// Whether it, or a run that it has started, has changed something outside, or may have.
     pub async fn may_have_written(&self, run: &Run) -> Result<bool> {
         for (_, child) in run.children() {
-            if let Some(child) = self.find_run(child).await?
+            if let Some(child) = self.settled_run(child).await?
                 && Box::pin(self.may_have_written(&child)).await?
             {
                 return Ok(true);
             }
         }
-        self.has_written(run).await
+        Ok(run.write() == Some(Write::Committing) || self.has_written(run).await?)
     }
 }
 
 impl Settings {
     fn of(mut self, owner: &str) -> Self {
         if !owner.is_empty() {
-            self.own = self.store.with_file_name("tokens").join(owner);
+            self.own = self.tokens.join(owner);
             self.recipes = self.own.join("recipes");
         }
         self

@@ -18,16 +18,18 @@ mod turns;
 mod verdict;
 
 pub use abacist_sandbox::{CgroupChoice, OWN_FILES, Runsc, ServerSpec, Site, apparmor_profile};
-pub use holder::{Holder, Saved, Variable};
+pub use holder::{Holder, Saved, Variable, fit};
 pub use languages::{Cue, PAGE_OUTLINE, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;
-pub use turns::Load;
+pub use turns::{Load, Turns};
 
 use abacist_toolchain::Cache;
 use abacist_types::{ExecRequest, Execution, Language, Result, Value};
 use async_trait::async_trait;
-use tokio::net::TcpListener;
+use futures::stream::BoxStream;
+use std::path::Path;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Something that runs programs in sandboxes.
 #[async_trait]
@@ -42,7 +44,12 @@ pub trait Executor: Send + Sync {
     async fn execute(&self, request: &ExecRequest, host: &dyn Host) -> Result<Execution>;
 
     /// A sandbox that holds Python's state for requests like this one. It starts empty.
-    async fn hold(&self, request: &ExecRequest) -> Result<Holder>;
+    async fn hold(&self, request: &ExecRequest, tenant: &str) -> Result<Box<dyn Holder>>;
+
+    /// The holder with this [address](Holder::address), if it lives and has not moved on.
+    async fn rejoin(&self, _address: &str, _vault: &Path) -> Option<Box<dyn Holder>> {
+        None
+    }
 
     fn load(&self) -> Load;
 }
@@ -53,6 +60,11 @@ pub enum ExecEvent<'a> {
     Stdout(&'a [u8]),
     Stderr(&'a [u8]),
 }
+
+/// One that a program has opened to its proxy.
+pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
 
 /// The caller's side of a running program.
 #[async_trait]
@@ -71,7 +83,7 @@ pub trait Host: Send + Sync {
     }
 
     /// Serves the connections of a program that was granted hosts, until it is dropped.
-    async fn carry(&self, _listener: &TcpListener) {
+    async fn carry(&self, _connections: BoxStream<'_, Box<dyn Connection>>) {
         std::future::pending().await
     }
 
@@ -84,6 +96,15 @@ pub trait Host: Send + Sync {
 
 /// A caller that only wants the result.
 impl Host for () {}
+
+/// Likewise, for this tenant.
+pub struct Unheard<'a>(pub &'a str);
+
+impl Host for Unheard<'_> {
+    fn tenant(&self) -> &str {
+        self.0
+    }
+}
 
 /// Installs what `language` needs, and says how its fork server starts.
 pub async fn install(

@@ -1,9 +1,10 @@
 //! The executor that runs programs on this machine.
 
 use crate::{
-    ExecEvent, Executor, Holder, Host, Load, Profile,
+    ExecEvent, Executor, Holder, Host, Load, Profile, Unheard,
     binaries::{Binaries, Binary},
     files, grants,
+    holder::LocalHolder,
     job::{Job, Stage},
     languages::runtime,
     pool::{InUse, Pool, Ready},
@@ -97,15 +98,6 @@ struct PoolKey {
 impl PoolKey {
     fn is_for_any_request(&self) -> bool {
         self.inputs.is_empty() && self.provisions == Provisions::default() && !self.has_a_browser
-    }
-}
-
-/// The host of a tenant's job whose output is not passed on.
-struct Unheard<'a>(&'a str);
-
-impl Host for Unheard<'_> {
-    fn tenant(&self) -> &str {
-        self.0
     }
 }
 
@@ -420,13 +412,14 @@ impl Executor for LocalExecutor {
         }
     }
 
-    async fn hold(&self, request: &ExecRequest) -> Result<Holder> {
+    async fn hold(&self, request: &ExecRequest, _tenant: &str) -> Result<Box<dyn Holder>> {
         if request.program.language != Language::Python {
             return Err(Usage.error(format!("{} holds no state", request.program.language)));
         }
         let job = self.job(request, Stage::Hold);
         let (ready, pool) = self.sandbox_for(&job).await?;
-        Holder::new(ready, pool, self.queue.clone(), &job, self.tier().ceiling(&job.limits)).await
+        let ceiling = self.tier().ceiling(&job.limits);
+        Ok(Box::new(LocalHolder::new(ready, pool, self.queue.clone(), &job, ceiling).await?))
     }
 
     fn load(&self) -> Load {

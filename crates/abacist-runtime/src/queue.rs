@@ -2,7 +2,8 @@
 
 use crate::turns::{Load, Turn, Turns};
 use abacist_types::{
-    ErrorKind::{Busy, Usage},
+    Context,
+    ErrorKind::{Setup, Usage},
     Limits, Result, size_text,
 };
 use std::sync::Arc;
@@ -18,6 +19,12 @@ pub struct Capacity {
     pub concurrency: Option<usize>,
     pub queue: Option<usize>,
     pub memory_bytes: Option<u64>,
+}
+
+impl Capacity {
+    pub fn queue(&self) -> usize {
+        self.queue.unwrap_or(DEFAULT_QUEUE)
+    }
 }
 
 /// A part of the budget, in MiB.
@@ -41,7 +48,7 @@ impl Queue {
         let for_spares = mebibytes(budget / SHARE_FOR_SPARES);
         let largest = mebibytes(budget).saturating_sub(for_spares);
         Self {
-            turns: Turns::new(concurrency, capacity.queue.unwrap_or(DEFAULT_QUEUE)),
+            turns: Turns::new(concurrency, capacity.queue()),
             for_programs: Arc::new(Semaphore::new(largest as usize)),
             for_spares: Arc::new(Semaphore::new(for_spares as usize)),
             largest,
@@ -68,17 +75,10 @@ impl Queue {
                 ))
                 .or_hint("lower memory or disk, or raise memory_budget"));
         }
-        let full = || {
-            Busy.error(format!(
-                "{} programs are running or waiting already",
-                self.turns.most_callers
-            ))
-            .or_hint("try again later, or raise max_queue")
-        };
-        let turn = self.turns.take(tenant).await.ok_or_else(full)?;
+        let turn = self.turns.take(tenant).await?;
         // On a small host, a program whose limits are over the default budget runs alone.
         let memory = self.for_programs.clone().acquire_many_owned(wanted.min(self.largest)).await;
-        Ok((turn, memory.map_err(|_| full())?))
+        Ok((turn, memory.context(Setup, "the pool has closed")?))
     }
 
     pub fn load(&self) -> Load {

@@ -3,7 +3,7 @@
 pub(crate) mod attempt;
 
 use crate::{
-    ExecEvent, Host,
+    Connection, ExecEvent, Host,
     channel::{Channel, ToHarness},
     job::Job,
     pool::{Ready, Streams, TIME_TO_DIE},
@@ -18,8 +18,9 @@ use abacist_types::{
     size_text,
 };
 use futures::{
-    FutureExt,
+    FutureExt, StreamExt,
     future::{maybe_done, pending},
+    stream,
 };
 use std::{
     io,
@@ -158,6 +159,16 @@ pub(crate) async fn supervise(
         stderr: stderr.kept,
         wall,
     })
+}
+
+async fn accept(listener: &TcpListener) -> Box<dyn Connection> {
+    loop {
+        if let Ok((stream, _)) = listener.accept().await {
+            let _ = stream.set_nodelay(true);
+            return Box::new(stream);
+        }
+        sleep(WATCHDOG_INTERVAL).await;
+    }
 }
 
 fn exit_status(report: &Report) -> ExitStatus {
@@ -307,7 +318,7 @@ impl<'a> Watch<'a> {
     /// Never returns.
     async fn carry(&self, proxy: Option<&TcpListener>) {
         if let Some(listener) = proxy {
-            self.host.carry(listener).await;
+            self.host.carry(stream::repeat(()).then(move |()| accept(listener)).boxed()).await;
         }
         pending().await
     }

@@ -1,5 +1,6 @@
 //! Shares the turns to run a program among tenants. Each tenant's go in the order that they came.
 
+use abacist_types::{ErrorKind::Busy, Result};
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -22,14 +23,14 @@ pub struct Load {
     pub warm: usize,
 }
 
-pub(crate) struct Turns {
-    concurrency: usize,
-    pub most_callers: usize,
+pub struct Turns {
+    queue: usize,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
+    concurrency: usize,
     tenants: HashMap<String, Tenant>,
     tickets: u64,
 }
@@ -48,7 +49,7 @@ impl Tenant {
 }
 
 /// A place in the queue, and then the right to run. Dropping it gives up either.
-pub(crate) struct Turn<'a> {
+pub struct Turn<'a> {
     turns: &'a Turns,
     tenant: &'a str,
     ticket: u64,
@@ -56,42 +57,69 @@ pub(crate) struct Turn<'a> {
 
 impl Turns {
     pub fn new(concurrency: usize, queue: usize) -> Self {
-        Self { concurrency, most_callers: concurrency + queue, state: Mutex::default() }
+        Self { queue, state: State { concurrency, ..State::default() }.into() }
+    }
+
+    /// Those that run already go on, even if they are more.
+    pub fn resize(&self, concurrency: usize) {
+        let mut state = self.state();
+        state.concurrency = concurrency;
+        state.call_next();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` if the queue is full, and this tenant has its share of it.
-    pub async fn take<'a>(&'a self, tenant: &'a str) -> Option<Turn<'a>> {
+    /// It is refused if the queue is full, and this tenant has its share of it.
+    pub async fn take<'a>(&'a self, tenant: &'a str) -> Result<Turn<'a>> {
         let (call, called) = oneshot::channel();
-        let turn = self.join(tenant, call)?;
-        called.await.ok().map(|()| turn)
+        let full = || {
+            let most = self.state().concurrency + self.queue;
+            Busy.error(format!("{most} programs are running or waiting already"))
+                .or_hint("try again later, or raise max_queue")
+        };
+        let turn = self.join(tenant, call).ok_or_else(full)?;
+        called.await.map(|()| turn).map_err(|_| full())
     }
 
     fn join<'a>(&'a self, tenant: &'a str, call: oneshot::Sender<()>) -> Option<Turn<'a>> {
-        let State { tenants, tickets } = &mut *self.state();
+        let mut state = self.state();
+        let State { concurrency, tenants, tickets } = &mut *state;
+        let most_callers = *concurrency + self.queue;
         let all: usize = tenants.values().map(Tenant::callers).sum();
         let others = tenants.iter().filter(|(name, own)| *name != tenant && own.callers() > 0);
-        let share = self.most_callers / (others.count() + 1);
-        if all >= self.most_callers && tenants.get(tenant).map_or(0, Tenant::callers) >= share {
+        let share = most_callers / (others.count() + 1);
+        if all >= most_callers && tenants.get(tenant).map_or(0, Tenant::callers) >= share {
             return None;
         }
         *tickets += 1;
         let new = || Tenant { running: 0, waiting: VecDeque::new(), served_at: Instant::now() };
         tenants.entry(tenant.into()).or_insert_with(new).waiting.push_back((*tickets, call));
-        self.call_next(tenants);
-        Some(Turn { turns: self, tenant, ticket: *tickets })
+        state.call_next();
+        Some(Turn { turns: self, tenant, ticket: state.tickets })
     }
 
+    pub fn load(&self) -> Load {
+        let State { concurrency, tenants, .. } = &*self.state();
+        Load {
+            running: tenants.values().map(|tenant| tenant.running).sum(),
+            waiting: tenants.values().map(|tenant| tenant.waiting.len()).sum(),
+            capacity: *concurrency,
+            warm: 0,
+        }
+    }
+}
+
+impl State {
     /// A free turn goes to the tenant that has the fewest, and among those to the one served longest ago.
-    fn call_next(&self, tenants: &mut HashMap<String, Tenant>) {
+    fn call_next(&mut self) {
+        let tenants = &mut self.tenants;
         tenants.retain(|_, tenant| tenant.callers() > 0 || tenant.served_at.elapsed() < TIME_KEPT);
         let absent = tenants.values().filter(|tenant| tenant.callers() == 0).count();
         let kept = absent.min(self.concurrency / 2);
         let running: usize = tenants.values().map(|tenant| tenant.running).sum();
-        for free in (1..=self.concurrency - running).rev() {
+        for free in (1..=self.concurrency.saturating_sub(running)).rev() {
             let next = (tenants.values_mut())
                 .filter(|tenant| !tenant.waiting.is_empty() && (free > kept || tenant.running == 0))
                 .min_by_key(|tenant| (tenant.running, tenant.served_at));
@@ -101,27 +129,17 @@ impl Turns {
             tenant.waiting.pop_front().into_iter().for_each(|(_, call)| _ = call.send(()));
         }
     }
-
-    pub fn load(&self) -> Load {
-        let tenants = &self.state().tenants;
-        Load {
-            running: tenants.values().map(|tenant| tenant.running).sum(),
-            waiting: tenants.values().map(|tenant| tenant.waiting.len()).sum(),
-            capacity: self.concurrency,
-            warm: 0,
-        }
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let tenants = &mut self.turns.state().tenants;
-        let Some(tenant) = tenants.get_mut(self.tenant) else { return };
+        let mut state = self.turns.state();
+        let Some(tenant) = state.tenants.get_mut(self.tenant) else { return };
         match tenant.waiting.binary_search_by_key(&self.ticket, |&(ticket, _)| ticket) {
             Ok(place) => drop(tenant.waiting.remove(place)),
             Err(_) => (tenant.running, tenant.served_at) = (tenant.running - 1, Instant::now()),
         }
-        self.turns.call_next(tenants);
+        state.call_next();
     }
 }
 

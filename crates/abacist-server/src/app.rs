@@ -5,26 +5,16 @@ use crate::{
     jobs::Workers,
     locked,
     sessions::LiveSessions,
-    telemetry::{Metrics, Traces},
+    telemetry::{Metrics, Progress, Traces, logging_observer},
 };
 use abacist_engine::{Engine, Front, ServerSettings, Settings};
-use abacist_types::{Event, Observer, Result};
-use serde::Serialize;
+use abacist_types::{ErrorKind::Usage, Result};
 use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
-use utoipa::ToSchema;
 
 /// Nobody reads a server's notices in time, so its isolation never steps down by itself.
 const SERVER: Front = Front { spares: 2, is_attended: false };
-
-/// A download or an installation that is under way.
-#[derive(Clone, Serialize, ToSchema)]
-pub(crate) struct Progress {
-    task: String,
-    bytes_done: Option<u64>,
-    bytes_due: Option<u64>,
-}
 
 pub(crate) struct App {
     pub engine: Engine,
@@ -44,21 +34,14 @@ impl App {
     pub async fn open(settings: Settings, admission: &Admission) -> Result<Arc<Self>> {
         let progress = Arc::new(Mutex::new(None));
         let shown = progress.clone();
-        let observer = Observer::new(move |event| match event {
-            Event::Notice(text) => tracing::info!("{text}"),
-            Event::Progress { task, bytes } => {
-                let (bytes_done, bytes_due) = bytes.unzip();
-                let earlier =
-                    locked(&shown).replace(Progress { task: task.into(), bytes_done, bytes_due });
-                if earlier.is_none_or(|earlier| earlier.task != task) {
-                    tracing::info!("{task}");
-                }
-            }
-            Event::ProgressEnded => *locked(&shown) = None,
-            _ => {}
-        });
+        let observer = logging_observer(move |now| *locked(&shown) = now);
         let (server, engine) =
             (settings.server.clone(), Engine::open(settings, SERVER, observer).await?);
+        if engine.has_a_queue() && !server.mounts.is_empty() {
+            return Err(Usage.error(
+                "a cluster offers no mounts: its workers do not have this machine's folders",
+            ));
+        }
         Ok(Arc::new(Self {
             keyring: Keyring::new(engine.store().clone(), admission, server.clone()),
             sessions: LiveSessions::new(&server),

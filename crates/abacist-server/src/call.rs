@@ -8,6 +8,7 @@ use crate::{
     telemetry::RunTrace,
 };
 use abacist_engine::{Engine, Interruption, Session};
+use abacist_store::Claim;
 use abacist_types::{Event, Observer, Run, Step};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use futures::{
@@ -47,7 +48,7 @@ impl Client {
     }
 
     /// Likewise for work, which counts against the limits on concurrency.
-    pub fn call(self, scopes: &[Scope]) -> Outcome<Call> {
+    pub async fn call(self, scopes: &[Scope]) -> Outcome<Call> {
         let most = self.app.settings().max_requests;
         let full = |_| Fault::busy(format!("{most} requests are under way already"));
         let mut call = self.plan(scopes)?;
@@ -64,6 +65,7 @@ impl Client {
         call.counted = Some(token.working.clone());
         call.slots =
             [token.take_a_slot()?, Some(app.slots.clone().try_acquire_owned().map_err(full)?)];
+        call.claim = token.claim_a_slot(app.engine.fronts()).await?;
         Ok(call)
     }
 
@@ -88,6 +90,7 @@ impl Client {
             client: self,
             watch,
             slots: [None, None],
+            claim: None,
             counted: None,
             state: OnceLock::new(),
         })
@@ -135,6 +138,7 @@ pub(crate) struct Call {
     pub engine: Engine,
     watch: Arc<Watch>,
     slots: [Option<OwnedSemaphorePermit>; 2],
+    claim: Option<Claim>,
     counted: Option<Arc<()>>,
     state: OnceLock<OwnedSemaphorePermit>,
 }

@@ -123,7 +123,10 @@ impl From<Error> for Fault {
             ErrorKind::Budget => StatusCode::PAYMENT_REQUIRED,
             ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Model => StatusCode::BAD_GATEWAY,
-            ErrorKind::Setup | ErrorKind::Interrupted => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::SetAside => StatusCode::CONFLICT,
+            ErrorKind::Setup | ErrorKind::Interrupted | ErrorKind::WorkerLost => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::of(code, (&error).into())

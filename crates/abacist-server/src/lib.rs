@@ -26,6 +26,7 @@ mod uploads;
 pub use access::{Admission, Rights, Scope, TokenSummary, create_token, list_tokens};
 pub use listen::Server;
 pub use mcp::serve_on_stdio;
+pub use telemetry::{logging_observer, start_logs};
 
 use abacist_types::{Context, ErrorKind, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -117,7 +117,7 @@ async fn accept(app: &Arc<App>, listener: TcpListener, connections: &GracefulShu
     }
 }
 
-/// Each hour, prunes by the `retention` setting.
+/// Each hour, prunes by the `retention` setting, and sweeps a front's copies of files.
 async fn retain(app: &App) {
     loop {
         if let Some(age) = app.settings().retention {
@@ -125,6 +125,11 @@ async fn retain(app: &App) {
                 Ok(runs) => tracing::info!(runs, "pruned"),
                 Err(error) => tracing::error!("cannot prune: {error}"),
             }
+        }
+        if let Some(shelf) = app.engine.shelf()
+            && let Err(error) = shelf.sweep().await
+        {
+            tracing::error!("cannot sweep the copies of files: {error}");
         }
         log_the_head(app).await;
         tokio::time::sleep(HOUR).await;

@@ -5,11 +5,17 @@ use crate::{
     fault::{Fault, Outcome},
 };
 use abacist_engine::{Engine, FileSpec, new_id};
+use abacist_store::SharedFile;
 use abacist_types::{Context, ErrorKind::Storage, size_text};
 use axum::body::Bytes;
 use futures::Stream;
 use serde::Serialize;
-use std::{fmt::Display, fs, os::unix::fs::DirBuilderExt, path::PathBuf};
+use std::{
+    fmt::Display,
+    fs,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
 use tokio::io::AsyncWriteExt;
 use utoipa::ToSchema;
 
@@ -29,12 +35,44 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub fn find(engine: &Engine, id: &str) -> Outcome<Self> {
+    /// In a cluster, its content may not be on this front.
+    pub async fn about(engine: &Engine, id: &str) -> Outcome<Self> {
         let is_an_id = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let found = is_an_id.then(|| Self::read(engine.settings().uploads().join(id))).flatten();
+        let folder = engine.settings().uploads().join(id);
+        let found = match engine.shelf() {
+            _ if !is_an_id => None,
+            Some(_) => Self::shelved(engine, &folder).await?.pop(),
+            None => Self::read(folder),
+        };
         found.ok_or_else(|| {
             Fault::no_such("file", id).hint("upload it to /v1/files, and give its id")
         })
+    }
+
+    /// Its content is at its path.
+    pub async fn find(engine: &Engine, id: &str) -> Outcome<Self> {
+        let upload = Self::about(engine, id).await?;
+        if let Some(shelf) = engine.shelf() {
+            let folder = engine.settings().uploads().join(id);
+            shelf.copy_out(&folder, &folder, |_| true).await?;
+        }
+        Ok(upload)
+    }
+
+    /// Those that the cluster has in this folder.
+    async fn shelved(engine: &Engine, folder: &Path) -> Outcome<Vec<Self>> {
+        let Some(shelf) = engine.shelf() else { return Ok(Vec::new()) };
+        let upload = |(within, file): (String, SharedFile)| {
+            let path = folder.join(within);
+            Some(Self {
+                id: path.parent()?.file_name()?.to_str()?.into(),
+                name: path.file_name()?.to_str()?.into(),
+                bytes: file.bytes as u64,
+                created_at: jiff::Timestamp::from_nanosecond(file.modified.into()).ok()?,
+                path,
+            })
+        };
+        Ok(shelf.list(folder).await?.into_iter().filter_map(upload).collect())
     }
 
     fn read(folder: PathBuf) -> Option<Self> {
@@ -53,17 +91,19 @@ impl Upload {
 
     /// Newest first, with those that are still arriving, whose ids start with a dot.
     async fn with_partial(engine: &Engine) -> Outcome<Vec<Self>> {
-        let folder = engine.settings().uploads();
+        let (folder, is_a_copy) = (engine.settings().uploads(), engine.shelf().is_some());
+        let mut all = Self::shelved(engine, &folder).await?;
         let list = move || {
             let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            let mut all: Vec<_> = entries.filter_map(|entry| Self::read(entry.path())).collect();
+            let here = entries.filter_map(|entry| Self::read(entry.path()));
+            all.extend(here.filter(|file| !is_a_copy || file.id.starts_with('.')));
             all.sort_by_key(|file| std::cmp::Reverse(file.created_at));
             // A server that was killed leaves these behind.
             let is_abandoned = |file: &mut Self| {
                 file.id.starts_with('.')
                     && jiff::Timestamp::now().duration_since(file.created_at).as_mins() >= 10
             };
-            all.extract_if(.., is_abandoned).for_each(|file| _ = file.delete());
+            all.extract_if(.., is_abandoned).for_each(|file| _ = fs::remove_dir_all(file.folder()));
             all
         };
         Ok(tokio::task::spawn_blocking(list).await.context(Storage, "cannot list the files")?)
@@ -121,11 +161,22 @@ impl Upload {
         room().await?.ok_or_else(full)?;
         let id = new_id()?;
         fs::rename(partial.keep(), folder.join(&id)).context(Storage, FAILING)?;
-        Self::find(engine, &id)
+        if let Some(shelf) = engine.shelf() {
+            shelf.publish(&folder.join(&id)).await?;
+        }
+        Self::about(engine, &id).await
     }
 
-    pub fn delete(&self) -> Outcome<()> {
-        fs::remove_dir_all(self.path.with_file_name("")).map_err(Fault::of_a_file("file", &self.id))
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub async fn delete(&self, engine: &Engine) -> Outcome<()> {
+        let removed = fs::remove_dir_all(self.folder());
+        match engine.shelf() {
+            Some(shelf) => Ok(shelf.remove(self.folder()).await?),
+            None => removed.map_err(Fault::of_a_file("file", &self.id)),
+        }
     }
 
     pub fn as_input(&self, name: Option<&str>) -> FileSpec {

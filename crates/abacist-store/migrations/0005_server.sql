@@ -54,6 +54,8 @@ CREATE TABLE jobs (
     owner TEXT NOT NULL,
     key TEXT,
     kind TEXT NOT NULL,
+    -- '' if it is yet to be chosen.
+    language TEXT NOT NULL,
     created_at TEXT NOT NULL,
     status TEXT NOT NULL,
     -- It is not masked, so it goes when the job is done. Its hash stays.
@@ -69,6 +71,9 @@ CREATE TABLE jobs (
 );
 
 CREATE INDEX jobs_by_status ON jobs (status, kind, owner, position);
+
+-- Unfinished runs whose job has been delivered again. They take no more steps.
+CREATE TABLE abandoned (run_id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- An eval that ran to its end: its sums, and the verdict on each question.
 CREATE TABLE evals (

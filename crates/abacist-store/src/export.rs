@@ -121,6 +121,7 @@ pub(crate) const TABLES: &[Table] = {
                 ("owner", Text),
                 ("key", Text),
                 ("kind", Text),
+                ("language", Text),
                 ("created_at", Text),
                 ("status", Text),
                 ("request", Text),

@@ -10,6 +10,7 @@ CREATE TEMP VIEW incoming
     AS SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0;
 
 CREATE TEMP TRIGGER arrive INSTEAD OF INSERT ON incoming BEGIN
+    SELECT RAISE(ABORT, 'the run is abandoned') FROM abandoned WHERE run_id = new.run_id;
     INSERT INTO runs (id, owner, started_at, command, subject, status)
         SELECT new.run_id, new.owner, new.started_at, new.command, new.subject, 'unfinished'
         WHERE new.command IS NOT NULL ON CONFLICT DO NOTHING;

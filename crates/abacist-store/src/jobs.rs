@@ -20,6 +20,8 @@ pub struct NewJob<'a> {
     /// An owner has one job for each key.
     pub key: Option<&'a str>,
     pub kind: &'a str,
+    /// Empty if it is yet to be chosen.
+    pub language: &'a str,
     pub request: &'a str,
     pub request_sha256: &'a str,
 }
@@ -39,10 +41,32 @@ pub struct Delivery {
     pub id: String,
     pub owner: String,
     pub request: String,
-    /// How many were cut short by a server's death before this one.
+    /// How many were cut short before this one.
     pub earlier: i64,
     /// The run that the last of those, or one that was given back, began.
     pub run_id: Option<String>,
+}
+
+/// Which jobs a server can take now.
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a> {
+    pub kind: &'a str,
+    pub last_owner: &'a str,
+    /// Those that can start no more work.
+    pub busy_owners: &'a [String],
+    /// Those that no worker runs.
+    pub missing_languages: &'a [String],
+}
+
+/// How a delivery ends.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// With its output.
+    Done(String),
+    /// It is queued again, and this delivery does not count.
+    Postponed,
+    /// It is queued again, as after a server's death.
+    CutShort,
 }
 
 /// The first four are the owner's. The rest are for the server that is `holder`, and do nothing to
@@ -59,24 +83,32 @@ pub trait Jobs: Send + Sync {
     /// Gives it this output, unless it is done.
     async fn cancel_job(&self, id: &str, output: &str) -> Result<()>;
 
-    /// The oldest of the first owner that comes after `after`, round and round, and is not among `busy`.
+    /// The oldest of the first owner that comes after the last, round and round.
     async fn take_job(
         &self,
         holder: &str,
         until: Timestamp,
-        kind: &str,
-        after: &str,
-        busy: &[String],
+        choice: Choice<'_>,
     ) -> Result<Option<Delivery>>;
 
     /// Notes the run that is about to start.
     async fn begin_job(&self, holder: &str, id: &str, run: &str) -> Result<bool>;
 
-    /// With no output, it is queued again, and this delivery does not count.
-    async fn end_job(&self, holder: &str, id: &str, output: Option<&str>) -> Result<()>;
+    /// From now on, no step can be added to this run: its server may only seem to have died.
+    async fn abandon_run(&self, run: &str) -> Result<()>;
 
-    /// Holds its jobs longer, and queues again those that other servers have let lapse. Returns its own.
-    async fn renew_jobs(&self, holder: &str, until: Timestamp) -> Result<Vec<String>>;
+    async fn end_job(&self, holder: &str, id: &str, ending: &Ending) -> Result<()>;
+
+    /// Holds these jobs longer. Returns those that are still its own.
+    async fn renew_jobs(
+        &self,
+        holder: &str,
+        ids: &[String],
+        until: Timestamp,
+    ) -> Result<Vec<String>>;
+
+    /// Queues again the jobs that were held only until before this time.
+    async fn requeue_jobs(&self, lapsed_before: Timestamp) -> Result<()>;
 
     /// How many are queued, and how many run.
     async fn job_counts(&self) -> Result<(i64, i64)>;

@@ -5,6 +5,7 @@
 mod chain;
 mod export;
 mod feedback;
+mod fronts;
 mod jobs;
 mod postgres;
 mod sessions;
@@ -13,7 +14,8 @@ mod tokens;
 
 pub use chain::{Link, Trail, Verdict};
 pub use feedback::{Decision, Example, Feedback, Rated};
-pub use jobs::{Delivery, JobRecord, JobStatus, Jobs, NewJob};
+pub use fronts::{Claim, Fronts, SharedFile};
+pub use jobs::{Choice, Delivery, Ending, JobRecord, JobStatus, Jobs, NewJob};
 pub use postgres::PostgresStore;
 pub use sessions::{SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
@@ -28,6 +30,7 @@ use sqlx::{
     migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator},
 };
 use std::sync::Arc;
+use utoipa::ToSchema;
 
 async fn migrate(
     connection: &mut (impl Migrate + Send),
@@ -50,7 +53,6 @@ async fn migrate(
 fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
-use utoipa::ToSchema;
 
 /// One line of `runs list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]

@@ -6,7 +6,7 @@ mod sql;
 
 pub use sql::SqlStore as PostgresStore;
 
-use crate::migrate;
+use crate::{Fronts, migrate};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -26,6 +26,8 @@ const MIGRATIONS: &[(&str, &str)] =
 const MOST_CONNECTIONS: u32 = 8;
 /// A restart of the server takes less.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
+/// A connection that has worked this lately is used with no test, which would cost a round trip.
+const TIME_TRUSTED: Duration = Duration::from_millis(250);
 
 struct Backend {
     /// With no password.
@@ -47,9 +49,23 @@ impl PostgresStore {
         let mut first = first.context(Storage, &failing)?.context(Storage, &failing)?;
         migrate(&mut first, MIGRATIONS, &failing).await?;
         first.close().await.context(Storage, &failing)?;
-        let pool =
-            PgPoolOptions::new().max_connections(MOST_CONNECTIONS).acquire_timeout(TIME_TO_CONNECT);
+        let pool = PgPoolOptions::new()
+            .max_connections(MOST_CONNECTIONS)
+            .acquire_timeout(TIME_TO_CONNECT)
+            .test_before_acquire(false)
+            .before_acquire(|connection, about| {
+                Box::pin(async move {
+                    if about.idle_for > TIME_TRUSTED {
+                        connection.ping().await?;
+                    }
+                    Ok(true)
+                })
+            });
         Self::on(Backend { name, pool: pool.connect_lazy_with(options) }).await
+    }
+
+    pub fn fronts(&self) -> Fronts {
+        Fronts::on(self.backend.pool.clone())
     }
 }
 
@@ -60,6 +76,9 @@ impl Backend {
     /// Turns keep their ids, since runs name them.
     const END_AN_IMPORT: &str =
         "SELECT setval(pg_get_serial_sequence('turns', 'id'), max(id)) FROM turns; COMMIT";
+    const PASSING_OVER_THE_TAKEN: &str = "FOR UPDATE SKIP LOCKED";
+    const MAKES_THE_LINKS: bool = true;
+    const RETRIES: u32 = MOST_CONNECTIONS + 1;
 
     async fn connection(&self, _is_for_a_long_read: bool) -> sqlx::Result<PoolConnection<Db>> {
         self.pool.acquire().await

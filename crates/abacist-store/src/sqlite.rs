@@ -67,6 +67,10 @@ impl Backend {
     const BEGIN_A_SNAPSHOT: &str = "BEGIN";
     const BEGIN_AN_IMPORT: [&str; 2] = [INCOMING, "BEGIN IMMEDIATE"];
     const END_AN_IMPORT: &str = "COMMIT";
+    const PASSING_OVER_THE_TAKEN: &str = "";
+    const MAKES_THE_LINKS: bool = false;
+    /// For a write whose connection has failed.
+    const RETRIES: u32 = 0;
 
     async fn connection(
         &self,

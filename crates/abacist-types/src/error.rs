@@ -26,6 +26,10 @@ pub enum ErrorKind {
     Interrupted,
     /// Too many programs wait for a sandbox. A later try may succeed.
     Busy,
+    /// A cluster's worker was lost, with a program that had called on the outside.
+    WorkerLost,
+    /// One worker after another has died while it ran the program.
+    SetAside,
 }
 
 impl ErrorKind {
@@ -34,7 +38,7 @@ impl ErrorKind {
         match self {
             Self::Usage => 2,
             Self::Model | Self::Budget => 3,
-            Self::Setup | Self::Storage | Self::Busy => 4,
+            Self::Setup | Self::Storage | Self::Busy | Self::WorkerLost | Self::SetAside => 4,
             Self::Interrupted => 130,
         }
     }

@@ -7,6 +7,7 @@ use crate::{
     attached::Attached,
     caller::{Caching, Caller},
     carried::Carried,
+    cluster::Lock,
     recorder::{Recorder, new_id},
 };
 use abacist_data::{DataCache, has_word};
@@ -130,13 +131,19 @@ impl Engine {
         &self,
         identity: &str,
         is_fresh: bool,
-    ) -> Result<(std::fs::File, Option<Run>)> {
+    ) -> Result<(Lock, Option<Run>)> {
         let (folder, failing) = (self.settings.own.join("flows"), "cannot lock the flow");
-        let lock = std::fs::create_dir_all(&folder)
-            .and_then(|()| std::fs::File::create(folder.join(identity)))
-            .context(Usage, failing)?;
+        let lock = match self.shelf() {
+            Some(shelf) => shelf.try_lock(&folder.join(identity)).await?.map(Lock::InTheCluster),
+            None => {
+                let file = std::fs::create_dir_all(&folder)
+                    .and_then(|()| std::fs::File::create(folder.join(identity)))
+                    .context(Usage, failing)?;
+                file.try_lock().is_ok().then_some(Lock::OnThisMachine(file))
+            }
+        };
         // Else it would take a run that is under way for one that was stopped.
-        lock.try_lock().map_err(|_| Usage.error("another command is running this flow"))?;
+        let lock = lock.ok_or_else(|| Usage.error("another command is running this flow"))?;
         let Some(id) = self.store.flow_run(identity).await?.filter(|_| !is_fresh) else {
             return Ok((lock, None));
         };

@@ -11,7 +11,7 @@ use abacist_types::{
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 const FORMAT: u32 = 1;
 
@@ -45,6 +45,16 @@ pub(super) struct State {
     pub sources: Vec<KeptSource>,
     pub variables: Vec<Kept>,
     pub files: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Whereabouts>,
+}
+
+/// Of the sandbox, on a worker, that had a state when it was saved.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Whereabouts {
+    pub address: String,
+    /// Saved variables that it lacks.
+    pub unrestored: BTreeSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,6 +81,7 @@ impl Default for State {
             sources: Vec::new(),
             variables: Vec::new(),
             files: IndexMap::new(),
+            sandbox: None,
         }
     }
 }
@@ -146,6 +157,13 @@ impl Remembered {
 }
 
 impl State {
+    /// The names of all that it has in the vault, but for the pickles: only a new sandbox needs those.
+    pub fn contents(&self) -> Vec<&String> {
+        let data = self.variables.iter().flat_map(|kept| &kept.datum);
+        let tables = self.sources.iter().map(|kept| &kept.key);
+        self.context.iter().chain(self.files.values()).chain(data).chain(tables).collect()
+    }
+
     /// Its variables and its files. Those that were not saved last as long as their sandbox `lives`.
     pub fn lines(&self, is_private: bool, lives: bool) -> Vec<String> {
         let shown = self.variables.iter().filter(|kept| {

@@ -11,16 +11,12 @@ mod vault;
 pub(crate) use memory::Remembered;
 pub(crate) use turn::Turn;
 
-use crate::Engine;
+use crate::{Engine, cluster::Lock};
 use abacist_runtime::{Executor, Holder};
 use abacist_store::{SessionSummary, Store};
-use abacist_types::{
-    Context,
-    ErrorKind::{Storage, Usage},
-    Observer, Result, shorten,
-};
+use abacist_types::{ErrorKind::Usage, Observer, Result, shorten};
 use memory::Memory;
-use std::{collections::BTreeSet, fmt, fs, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 use tokio::sync::Mutex;
 use vault::Vault;
 
@@ -40,10 +36,11 @@ impl fmt::Debug for Session {
 /// It has what it needs of the engine, since a save outlasts its turn.
 struct Open {
     name: String,
+    owner: String,
     vault: Vault,
     memory: Memory,
     /// It has the state after the last turn, if there is one.
-    holder: Option<Holder>,
+    holder: Option<Box<dyn Holder>>,
     /// Saved variables that the holder lacks. They stay saved.
     unrestored: BTreeSet<String>,
     store: Arc<dyn Store>,
@@ -54,7 +51,7 @@ struct Open {
 
 impl Open {
     /// Takes the session from other commands, and catches up with what they have done.
-    async fn take(&mut self) -> Result<fs::File> {
+    async fn take(&mut self) -> Result<Lock> {
         let lock = self
             .vault
             .lock(|| {
@@ -71,7 +68,24 @@ impl Open {
                 self.observer.notice("The variables and files of the session's last turn could not be restored: its command was stopped before they were saved. Its result is kept.");
             }
         }
+        self.vault.gather(self.memory.state.contents()).await?;
+        self.rejoin().await;
         Ok(lock)
+    }
+
+    /// A sandbox on a worker may have been another front's, or have gone since this one had it.
+    async fn rejoin(&mut self) {
+        let address = match (&self.holder, &self.memory.state.sandbox) {
+            (Some(holder), _) => holder.address(),
+            (None, Some(saved)) => {
+                self.unrestored.clone_from(&saved.unrestored);
+                Some(saved.address.clone())
+            }
+            (None, None) => None,
+        };
+        if let Some(address) = address {
+            self.holder = self.executor.rejoin(&address, &self.vault.blobs()).await;
+        }
     }
 }
 
@@ -141,7 +155,8 @@ impl Engine {
                 .or_hint("it takes up to 64 letters, digits and ._-"));
         }
         let open = Open {
-            vault: Vault::new(self.settings.sessions().join(&name)),
+            vault: Vault::new(self.settings.sessions().join(&name), self.shelf().cloned()),
+            owner: self.owner.clone(),
             name: name.clone(),
             memory: Memory::default(),
             holder: None,
@@ -170,11 +185,16 @@ impl Engine {
 
     /// Its runs stay on the record.
     pub async fn delete_session(&self, session: &Session) -> Result<()> {
-        let open = session.open.lock().await;
+        let mut open = session.open.lock().await;
         let _lock = open.vault.lock(|| {}).await?;
+        // One that cannot be read can still be deleted.
+        let last = self.store.last_turn(&open.name).await?;
+        open.memory = Memory::at(&*self.store, last).await.unwrap_or_default();
+        open.rejoin().await;
         self.store.delete_session(&open.name).await?;
-        open.vault
-            .empty()
-            .context(Storage, format_args!("cannot delete the files of {}", open.name))
+        if let Some(holder) = open.holder.take() {
+            holder.end().await;
+        }
+        open.vault.empty().await
     }
 }

@@ -5,7 +5,7 @@ use super::{
     memory::{Kept, State},
 };
 use crate::blocking;
-use abacist_runtime::{Holder, Saved, Variable};
+use abacist_runtime::{Holder, Saved, Variable, fit};
 use abacist_types::{Artifact, ExecRequest, Program, Result, shorten};
 use std::collections::BTreeMap;
 
@@ -18,19 +18,24 @@ impl Open {
         &mut self,
         request: &ExecRequest,
         state: &State,
-    ) -> Result<&mut Holder> {
+    ) -> Result<&mut Box<dyn Holder>> {
         let mut request =
             ExecRequest { program: Program::new(request.program.language, ""), ..request.clone() };
         request.provisions.vault = Some(self.vault.blobs());
-        let holder = match self.holder.take().filter(|holder| holder.suits(&request)) {
-            Some(holder) => holder,
+        let holder = match self.holder.take().filter(|holder| holder.is_alive()) {
+            Some(holder) if holder.fit() == fit(&request) => holder,
+            Some(unfit) => {
+                unfit.end().await;
+                self.restore(&request, state).await?
+            }
             None => self.restore(&request, state).await?,
         };
         Ok(self.holder.insert(holder))
     }
 
-    async fn restore(&mut self, request: &ExecRequest, state: &State) -> Result<Holder> {
-        let mut holder = self.executor.hold(request).await?;
+    async fn restore(&mut self, request: &ExecRequest, state: &State) -> Result<Box<dyn Holder>> {
+        self.vault.gather(state.variables.iter().flat_map(|kept| &kept.pickle).collect()).await?;
+        let mut holder = self.executor.hold(request, &self.owner).await?;
         let saved = state.variables.iter().filter_map(|Kept { variable, pickle, .. }| {
             Some([&*variable.name, pickle.as_ref()?, variable.stamp.as_ref()?])
         });
@@ -43,7 +48,8 @@ impl Open {
                         .iter()
                         .map(|[name, ..]| (name.to_string(), failure.message.clone()))
                         .collect();
-                    holder = self.executor.hold(request).await?;
+                    holder.end().await;
+                    holder = self.executor.hold(request, &self.owner).await?;
                 }
             }
         }

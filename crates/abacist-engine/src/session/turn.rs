@@ -2,13 +2,14 @@
 
 use super::{
     Open, Session,
-    memory::{Kept, KeptSource, Memory, Remembered, State, encode, is_a_result},
+    memory::{Kept, KeptSource, Memory, Remembered, State, Whereabouts, encode, is_a_result},
 };
 use crate::{
     Engine,
     attached::Attached,
     blocking,
     carried::{Carried, has_variables},
+    cluster::Lock,
 };
 use abacist_data::{DataCache, Dataset, Source, Table, has_word, identifier};
 use abacist_runtime::Host;
@@ -17,7 +18,7 @@ use abacist_types::{
     ErrorKind::{Setup, Storage, Usage},
     ExecRequest, Execution, Job, Language, Program, Result, Run, Value, ValueType,
 };
-use std::{fs::File, sync::Arc};
+use std::sync::Arc;
 use tokio::{
     sync::{Mutex, OwnedMutexGuard},
     task::JoinHandle,
@@ -36,7 +37,7 @@ pub(crate) struct Turn {
 
 struct Held {
     /// First, so that it is free by the time that the next turn gets `open`.
-    _lock: File,
+    _lock: Lock,
     open: OwnedMutexGuard<Open>,
     /// That in which it starts, with what it has attached.
     state: State,
@@ -56,12 +57,13 @@ impl Engine {
         let mut open =
             self.unless_interrupted(async { Ok(session.open.clone().lock_owned().await) }).await?;
         // A server keeps a session from one request to the next.
-        open.observer = self.cache.observer.clone();
+        (open.observer, open.executor) = (self.cache.observer.clone(), self.executor.clone());
         let lock = self.unless_interrupted(open.take()).await?;
         let mut state = open.memory.state.clone();
         state.is_private |= is_private;
         if let Some(context) = context {
             state.context = Some(open.vault.put(self.redactor.text(context).as_bytes())?);
+            open.vault.publish().await?;
         }
         let kept = || {
             state
@@ -127,6 +129,7 @@ impl Engine {
         let mut open = self.session(Some(name))?.open.lock_owned().await;
         let lock = self.unless_interrupted(open.vault.lock(|| {})).await?;
         open.memory = Memory::at(&*self.store, id.parse().ok()).await?;
+        open.vault.gather(open.memory.state.contents()).await?;
         let held =
             Held { _lock: lock, state: open.memory.state.clone(), open, attempts: Vec::new() };
         Ok(Turn {
@@ -320,6 +323,11 @@ impl Held {
         } else if let Some(holder) = &mut self.open.holder {
             holder.keep(None).await;
         }
+        self.open.vault.publish().await?;
+        let (address, unrestored) =
+            (self.open.holder.as_ref().and_then(|holder| holder.address()), &self.open.unrestored);
+        state.sandbox =
+            address.map(|address| Whereabouts { address, unrestored: unrestored.clone() });
         state.is_saved = true;
         self.open.store.set_state(id, &encode(&state)?).await?;
         self.open.memory.state = state;

@@ -69,7 +69,8 @@ pub(crate) async fn inner(
     next: Next,
 ) -> Outcome<Response> {
     let token = app.keyring.admit(secret_in(request.headers()).as_deref()).await?;
-    let (sender, counted) = (Sender(token.name.clone()), token.count_a_request());
+    let sender = Sender(token.name.clone());
+    let counted = token.count_a_request(app.engine.fronts()).await;
     let trace = request.extensions_mut().remove().unwrap_or_default();
     // The copy here keeps the body's room until the reply starts.
     let room = Room::of(&token);

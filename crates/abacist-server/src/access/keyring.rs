@@ -3,12 +3,13 @@
 use super::rights::{Rights, Scope, new_secret};
 use crate::fault::{Fault, Outcome};
 use abacist_engine::{Offer, ServerSettings, Settings};
-use abacist_store::Store;
+use abacist_store::{Claim, Fronts, Store};
 use abacist_types::{ErrorKind::Usage, Result, content_hash};
 use axum::http::StatusCode;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use std::{
     collections::HashMap,
+    num::NonZeroU32,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -19,6 +20,8 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 const TIME_KNOWN: Duration = Duration::from_secs(1);
 /// Wrong guesses make the server read the store at most this often.
 const TIME_UNKNOWN: Duration = Duration::from_millis(20);
+/// Another front's reply can reach the client before that front has freed its slot.
+const TIME_TO_FREE_A_SLOT: Duration = Duration::from_millis(50);
 const FULL_BODIES_AT_ONCE: usize = 16;
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
 
@@ -84,25 +87,40 @@ impl Token {
         Err(Fault::forbidden(format!("this token lacks the scope {}", names.join(" or "))))
     }
 
-    pub fn count_a_request(&self) -> Outcome<()> {
+    /// With `fronts`, it counts for all of them.
+    pub async fn count_a_request(&self, fronts: Option<&Fronts>) -> Outcome<()> {
         let Some((rate, most)) = self.rate.as_ref().zip(self.rights.requests_per_minute) else {
             return Ok(());
         };
-        rate.check().map_err(|until| {
-            let seconds = until.wait_time_from(rate.clock().now()).as_secs() + 1;
-            Fault::busy(format!("this token may make {most} requests a minute"))
-                .retry_after(seconds)
-        })
+        let wait = match fronts {
+            Some(fronts) => fronts.pace(&self.name, most.get()).await?,
+            None => rate.check().err().map(|until| until.wait_time_from(rate.clock().now())),
+        };
+        let refusal = || Fault::busy(format!("this token may make {most} requests a minute"));
+        wait.map_or(Ok(()), |wait| Err(refusal().retry_after(wait.as_secs() + 1)))
     }
 
     pub fn take_a_slot(&self) -> Outcome<Option<OwnedSemaphorePermit>> {
         let Some((slots, most)) = self.slots.clone().zip(self.rights.concurrency) else {
             return Ok(None);
         };
-        let full =
-            |_| Fault::busy(format!("this token may have {most} requests under way at once"));
-        slots.try_acquire_owned().map(Some).map_err(full)
+        slots.try_acquire_owned().map(Some).map_err(|_| no_slot(most))
     }
+
+    /// Likewise, among all the fronts.
+    pub async fn claim_a_slot(&self, fronts: Option<&Fronts>) -> Outcome<Option<Claim>> {
+        let Some((fronts, most)) = fronts.zip(self.rights.concurrency) else { return Ok(None) };
+        let name = format!("token {}", self.name);
+        if let Some(claim) = fronts.claim(&name, most.get()).await? {
+            return Ok(Some(claim));
+        }
+        tokio::time::sleep(TIME_TO_FREE_A_SLOT).await;
+        fronts.claim(&name, most.get()).await?.map(Some).ok_or_else(|| no_slot(most))
+    }
+}
+
+fn no_slot(most: NonZeroU32) -> Fault {
+    Fault::busy(format!("this token may have {most} requests under way at once"))
 }
 
 fn common(own: &Offer, most: &Offer) -> Offer {

@@ -137,7 +137,7 @@ impl AskBody {
         if ask.agent && terms.tool.is_empty() {
             terms.tool.clone_from(&call.client.token.rights.offer.tools);
         }
-        let Agreed { inputs, wanted, showing } = terms.agree(call, false)?;
+        let Agreed { inputs, wanted, showing } = terms.agree(call, false).await?;
         let question = Question {
             text: ask.question,
             context: ask.context,
@@ -171,7 +171,7 @@ impl AskBody {
 #[utoipa::path(post, path = "/v1/ask", tag = "run", request_body = AskBody,
     responses((status = 200, content((Answered = "application/json"), ("text/event-stream")))))]
 pub(crate) async fn ask(client: Client, Body(body): Body<AskBody>) -> Outcome<Response> {
-    let (mut call, streams) = (client.call(&[Scope::Ask])?, body.0.stream);
+    let (mut call, streams) = (client.call(&[Scope::Ask]).await?, body.0.stream);
     let (question, showing) = body.prepare(&mut call).await?;
     respond(call, streams, |call| async move {
         Answered::of(&call, &call.engine.ask(&question).await?, &showing)

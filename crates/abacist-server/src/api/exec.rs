@@ -37,11 +37,11 @@ pub(crate) fn language(name: &str) -> Outcome<Language> {
 }
 
 impl ExecBody {
-    pub fn prepare(self, call: &mut Call) -> Outcome<(Script, Showing)> {
+    pub async fn prepare(self, call: &mut Call) -> Outcome<(Script, Showing)> {
         call.client.token.needs(&[Scope::Exec])?;
         let With(Exec { language: name, source, stdin, args, session, answer_type }, terms) = self;
         let program = Program::new(language(name.as_deref().unwrap_or("python"))?, source);
-        let Agreed { inputs, wanted, showing } = terms.agree(call, true)?;
+        let Agreed { inputs, wanted, showing } = terms.agree(call, true).await?;
         let (stdin, session) = (
             stdin.unwrap_or_default().into(),
             session.map(|name| call.session(&name)).transpose()?,
@@ -56,8 +56,8 @@ impl ExecBody {
 /// Run a given program. A program's failure is a 200.
 #[utoipa::path(post, path = "/v1/exec", tag = "run", request_body = ExecBody, responses((status = 200, body = Executed)))]
 pub(crate) async fn exec(client: Client, Body(body): Body<ExecBody>) -> Reply<Executed> {
-    let mut call = client.call(&[Scope::Exec])?;
-    let (script, showing) = body.prepare(&mut call)?;
+    let mut call = client.call(&[Scope::Exec]).await?;
+    let (script, showing) = body.prepare(&mut call).await?;
     call.work(|call| async move { Executed::of(&call, &call.engine.exec(script).await?, &showing) })
         .await
         .map(Json)

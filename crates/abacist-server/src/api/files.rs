@@ -62,7 +62,7 @@ pub(crate) async fn upload_file(
     InQuery(Naming { name }): InQuery<Naming>,
     request: Request,
 ) -> Outcome<(StatusCode, Json<Upload>)> {
-    let call = client.call(WORKING)?;
+    let call = client.call(WORKING).await?;
     let kind = request.headers().get(header::CONTENT_TYPE);
     let is_a_form =
         kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"multipart/"));
@@ -103,7 +103,10 @@ pub(crate) async fn upload_file(
             }
         }
     };
-    kept.iter().try_for_each(Upload::delete).and(Err(refusal))
+    if let Some(upload) = kept {
+        upload.delete(&call.engine).await?;
+    }
+    Err(refusal)
 }
 
 /// A form that fails if it pauses, or goes on for long with nothing of a file.
@@ -129,14 +132,14 @@ pub(crate) async fn list_files(client: Client) -> Reply<Files> {
 /// One upload.
 #[utoipa::path(get, path = "/v1/files/{id}", tag = "files", params(("id" = String, Path)), responses((status = 200, body = Upload)))]
 pub(crate) async fn show_file(client: Client, InPath(id): InPath<String>) -> Reply<Upload> {
-    Upload::find(&client.view(WORKING)?, &id).map(Json)
+    Upload::about(&client.view(WORKING)?, &id).await.map(Json)
 }
 
 /// An upload's bytes.
 #[utoipa::path(get, path = "/v1/files/{id}/content", tag = "files", params(("id" = String, Path)),
     responses((status = 200, content_type = "application/octet-stream")))]
 pub(crate) async fn download_file(client: Client, InPath(id): InPath<String>) -> Outcome<Response> {
-    let Upload { name, path, .. } = Upload::find(&client.view(WORKING)?, &id)?;
+    let Upload { name, path, .. } = Upload::find(&client.view(WORKING)?, &id).await?;
     let file = tokio::fs::File::open(path).await.map_err(Fault::of_a_file("file", &id))?;
     Ok(download(
         &name,
@@ -148,14 +151,15 @@ pub(crate) async fn download_file(client: Client, InPath(id): InPath<String>) ->
 /// Delete an upload.
 #[utoipa::path(delete, path = "/v1/files/{id}", tag = "files", params(("id" = String, Path)), responses((status = 204)))]
 pub(crate) async fn delete_file(client: Client, InPath(id): InPath<String>) -> Outcome<StatusCode> {
-    Upload::find(&client.view(WORKING)?, &id)?.delete().map(|()| StatusCode::NO_CONTENT)
+    let engine = client.view(WORKING)?;
+    Upload::about(&engine, &id).await?.delete(&engine).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// How files or a database are read: tables, columns, types, and what was skipped.
 #[utoipa::path(post, path = "/v1/inspect", tag = "files", request_body = InspectBody, responses((status = 200, body = Inspection)))]
 pub(crate) async fn inspect(client: Client, Body(body): Body<InspectBody>) -> Reply<Inspection> {
-    let mut call = client.call(WORKING)?;
-    let inputs = body.1.agree(&mut call, false)?.inputs;
+    let mut call = client.call(WORKING).await?;
+    let inputs = body.1.agree(&mut call, false).await?.inputs;
     call.work(|call| async move { Ok(call.engine.inspect(&inputs, VALUES_SHOWN).await?) })
         .await
         .map(Json)

@@ -51,13 +51,13 @@ pub(crate) async fn run_flow(
     Body(With(own, terms)): Body<RunFlowBody>,
 ) -> Outcome<Response> {
     let (mut call, flow) =
-        (client.call(&[Scope::Exec])?, Flow::parse(&own.flow, "the flow", None)?);
+        (client.call(&[Scope::Exec]).await?, Flow::parse(&own.flow, "the flow", None)?);
     refuse_over("the context", own.context.as_ref().map_or(0, String::len), LONGEST_CONTEXT)?;
     own.model.iter().try_for_each(|name| choose_model(&mut call, name))?;
     if own.repair || flow.asks() {
         call.open_the_purse().await?;
     }
-    let Agreed { inputs, wanted, showing } = terms.agree(&mut call, false)?;
+    let Agreed { inputs, wanted, showing } = terms.agree(&mut call, false).await?;
     let options = FlowOptions {
         parameters: parameters(own.set),
         answer_type: own.answer_type,

@@ -8,7 +8,7 @@ use crate::{
 };
 use abacist_engine::{Question, Script, new_id};
 use abacist_store::{JobRecord, JobStatus, NewJob};
-use abacist_types::{ErrorKind, Result, Run, content_hash};
+use abacist_types::{ErrorKind, Language, Result, Run, content_hash};
 use axum::{
     Json,
     http::{HeaderMap, StatusCode},
@@ -49,7 +49,7 @@ impl JobBody {
     pub async fn prepare(self, call: &mut Call) -> Outcome<(Work, Showing)> {
         match (self.exec, self.ask) {
             (Some(exec), None) => {
-                exec.prepare(call).map(|(script, showing)| (Work::Exec(script), showing))
+                exec.prepare(call).await.map(|(script, showing)| (Work::Exec(script), showing))
             }
             (None, Some(ask)) if ask.0.stream => Err(Fault::usage("a job is not streamed")),
             (None, Some(ask)) => {
@@ -61,8 +61,12 @@ impl JobBody {
 }
 
 impl Work {
-    pub fn is_a_question(&self) -> bool {
-        matches!(self, Self::Ask(_))
+    /// Its kind, and its language unless that is yet to be chosen.
+    fn needs(&self) -> (&'static str, Option<Language>) {
+        match self {
+            Self::Exec(script) => (KINDS[0], Some(script.program.language)),
+            Self::Ask(question) => (KINDS[1], question.language),
+        }
     }
 
     pub async fn run(self, call: &Call) -> Result<Run> {
@@ -113,11 +117,12 @@ pub(crate) async fn submit_job(
     };
     let most = call.client.app.settings().max_jobs;
     if job.is_none() {
-        let kind = KINDS[usize::from(body.prepare(&mut call).await?.0.is_a_question())];
+        let (kind, language) = body.prepare(&mut call).await?.0.needs();
         let new = NewJob {
             id: &id,
             key: key.as_deref(),
             kind,
+            language: &language.map(|language| language.to_string()).unwrap_or_default(),
             request: &request,
             request_sha256: &request_sha256,
         };

@@ -62,13 +62,14 @@ fn place(engine: &Engine, name: &str) -> Option<PathBuf> {
     engine.recipe_path(name).ok().filter(|_| is_plain(name) && !name.ends_with(".toml"))
 }
 
-pub(crate) fn existing(engine: &Engine, name: &str) -> Outcome<PathBuf> {
+pub(crate) async fn existing(engine: &Engine, name: &str) -> Outcome<PathBuf> {
+    engine.refresh_recipes().await?;
     place(engine, name).filter(|path| path.is_file()).ok_or_else(|| Fault::no_such("recipe", name))
 }
 
-pub(crate) fn all(engine: &Engine) -> Recipes {
+async fn all(engine: &Engine) -> Outcome<Recipes> {
     let mut all = Recipes { recipes: Vec::new(), unreadable: BTreeMap::new() };
-    for (name, recipe) in engine.recipes() {
+    for (name, recipe) in engine.recipes().await? {
         match recipe {
             Ok(recipe) => {
                 all.recipes.push(NamedRecipe { name, recipe, notes: Vec::new(), text: None })
@@ -76,7 +77,7 @@ pub(crate) fn all(engine: &Engine) -> Recipes {
             Err(error) => _ = all.unreadable.insert(name, error.message),
         }
     }
-    all
+    Ok(all)
 }
 
 /// Keep a run's program, to run on new data with no model.
@@ -91,6 +92,7 @@ pub(crate) async fn save_recipe(
             "a recipe's name takes up to 64 letters, digits and ._-, and does not end in .toml",
         )
     };
+    engine.refresh_recipes().await?;
     if place(&engine, &name).ok_or_else(no_name)?.exists() && !force {
         return Err(Fault::conflict(format!("there is a recipe {name:?} already"))
             .hint("choose another name, or set force"));
@@ -102,7 +104,7 @@ pub(crate) async fn save_recipe(
 /// This token's recipes.
 #[utoipa::path(get, path = "/v1/recipes", tag = "recipes", responses((status = 200, body = Recipes)))]
 pub(crate) async fn list_recipes(client: Client) -> Reply<Recipes> {
-    Ok(Json(all(&client.view(WORKING)?)))
+    all(&client.view(WORKING)?).await.map(Json)
 }
 
 /// One recipe, with its file.
@@ -112,9 +114,10 @@ pub(crate) async fn show_recipe(
     InPath(name): InPath<String>,
 ) -> Reply<NamedRecipe> {
     let engine = client.view(WORKING)?;
-    let text = fs::read(existing(&engine, &name)?).map_err(Fault::of_a_file("recipe", &name))?;
+    let text =
+        fs::read(existing(&engine, &name).await?).map_err(Fault::of_a_file("recipe", &name))?;
     let recipe =
-        engine.recipes().remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
+        engine.recipes().await?.remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
     Ok(Json(NamedRecipe {
         name,
         recipe,
@@ -129,8 +132,12 @@ pub(crate) async fn delete_recipe(
     client: Client,
     InPath(name): InPath<String>,
 ) -> Outcome<StatusCode> {
-    fs::remove_file(existing(&client.view(WORKING)?, &name)?)
-        .map_err(Fault::of_a_file("recipe", &name))?;
+    let engine = client.view(WORKING)?;
+    let (path, _claim) = (existing(&engine, &name).await?, engine.refresh_recipes().await?);
+    fs::remove_file(&path).map_err(Fault::of_a_file("recipe", &name))?;
+    if let Some(shelf) = engine.shelf() {
+        shelf.remove(&path).await?;
+    }
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -142,9 +149,9 @@ pub(crate) async fn run_recipe(
     InPath(name): InPath<String>,
     Body(With(own, terms)): Body<RunRecipeBody>,
 ) -> Reply<Executed> {
-    let mut call = client.call(&[Scope::Exec])?;
-    existing(&call.engine, &name)?;
-    let Agreed { inputs, wanted, showing } = terms.agree(&mut call, false)?;
+    let mut call = client.call(&[Scope::Exec]).await?;
+    existing(&call.engine, &name).await?;
+    let Agreed { inputs, wanted, showing } = terms.agree(&mut call, false).await?;
     call.work(|call| async move {
         let run = call.engine.run_recipe(&name, inputs, &parameters(own.set), wanted).await?;
         Executed::of(&call, &run, &showing)

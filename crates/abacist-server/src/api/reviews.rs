@@ -120,7 +120,7 @@ pub(crate) async fn decide_review(
     InPath(id): InPath<String>,
     Body(body): Body<Decide>,
 ) -> Reply<Ruled> {
-    let work = client.call(&[Scope::Review])?.work(|call| async move {
+    let work = client.call(&[Scope::Review]).await?.work(|call| async move {
         let review = find(&call.engine, &id).await?;
         if review.decision.is_some() {
             return Err(Fault::conflict(format!("{} has been decided already", review.id)));
@@ -132,7 +132,7 @@ pub(crate) async fn decide_review(
                 call.client.token.needs(&[Scope::Exec])?;
                 Ruling::Edit(
                     program,
-                    database_of(&call, &find_run(&call.engine, &review.id).await?, false)?,
+                    database_of(&call, &find_run(&call.engine, &review.id).await?, false).await?,
                 )
             }
             _ => {

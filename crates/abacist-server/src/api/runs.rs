@@ -151,7 +151,7 @@ pub(crate) async fn download_artifact(
 #[utoipa::path(post, path = "/v1/runs/{id}/replay", tag = "runs", params(("id" = String, Path, example = "last")), responses((status = 200, body = Replay)))]
 pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Reply<Replay> {
     client.token.needs(&[Scope::Runs])?;
-    let work = client.call(&[Scope::Exec])?.work(|call| async move {
+    let work = client.call(&[Scope::Exec]).await?.work(|call| async move {
         let mut run = find_run(&call.engine, &id).await?;
         let database = may_repeat(&call, &mut run, false).await?;
         let mut replay = call.engine.replay(&run, database.as_deref()).await?;
@@ -164,7 +164,7 @@ pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Re
 /// Make the writes that its program staged, at most once.
 #[utoipa::path(post, path = "/v1/runs/{id}/apply", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Applied)))]
 pub(crate) async fn apply_run(client: Client, InPath(id): InPath<String>) -> Reply<Applied> {
-    let work = client.call(crate::call::WORKING)?.work(|call| async move {
+    let work = client.call(crate::call::WORKING).await?.work(|call| async move {
         let mut runs = Vec::new();
         for mut staged in call.engine.to_apply(find_run(&call.engine, &id).await?).await? {
             let database = may_repeat(&call, &mut staged, true).await?;

@@ -39,7 +39,7 @@ pub(crate) struct Pair {
 /// Success, ratings, errors, cost and latency of this token's questions.
 #[utoipa::path(get, path = "/v1/stats", tag = "stats", params(Slice), responses((status = 200, body = Stats)))]
 pub(crate) async fn stats(client: Client, InQuery(slice): InQuery<Slice>) -> Reply<Stats> {
-    let (call, since) = (client.call(&[Scope::Runs])?, slice.since.unwrap_or_default());
+    let (call, since) = (client.call(&[Scope::Runs]).await?, slice.since.unwrap_or_default());
     Ok(Json(call.engine.stats(since, slice.by.as_slice(), slice.evals.unwrap_or(false)).await?))
 }
 

@@ -1,9 +1,9 @@
 use crate::{
     access::{Rights, Scope},
-    app::Progress,
     call::Client,
     fault::Outcome,
     locked,
+    telemetry::Progress,
 };
 use abacist_types::{Isolation, Language, Limits};
 use axum::{Json, http::header, response::IntoResponse};

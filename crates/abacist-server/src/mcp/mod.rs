@@ -56,7 +56,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.toolbox(&context)?.list()))
+        Ok(ListToolsResult::with_all_items(self.toolbox(&context)?.list().await))
     }
 
     async fn call_tool(

@@ -116,7 +116,7 @@ fn read<T: JsonSchema + DeserializeOwned>(arguments: Json) -> Outcome<T> {
 
 impl Toolbox {
     /// Those that its token may call.
-    pub fn list(&self) -> Vec<Tool> {
+    pub async fn list(&self) -> Vec<Tool> {
         let (output, situation) =
             (schema_of::<Report>(SchemaSettings::draft2020_12().for_serialize()), self.situation());
         let languages: Vec<_> = Language::all().map(|language| language.to_string()).collect();
@@ -143,7 +143,8 @@ impl Toolbox {
             (WORKING, tool::<Data>("inspect_data", inspect).with_annotations(reads)),
             (
                 &[Scope::Exec],
-                tool::<RunRecipe>("run_recipe", self.recipes()).with_raw_output_schema(output),
+                tool::<RunRecipe>("run_recipe", self.recipes().await)
+                    .with_raw_output_schema(output),
             ),
         ];
         tools
@@ -173,8 +174,9 @@ impl Toolbox {
             }
     }
 
-    fn recipes(&self) -> String {
-        let all = self.client.view(WORKING).map(|engine| engine.recipes()).unwrap_or_default();
+    async fn recipes(&self) -> String {
+        let all = async { Outcome::Ok(self.client.view(WORKING)?.recipes().await?) };
+        let all = all.await.unwrap_or_default();
         let line =
             |(name, recipe): (String, abacist_types::Result<abacist_engine::RecipeSummary>)| {
                 let recipe = recipe.ok()?;
@@ -219,9 +221,10 @@ impl Toolbox {
     async fn run_code(self, arguments: Json) -> Outcome<CallToolResult> {
         let RunCode { code, language, session, stdin, timeout_ms, data } = read(arguments)?;
         let (mut call, (terms, extra)) =
-            (self.client.clone().call(&[Scope::Exec])?, self.gather(data)?);
+            (self.client.clone().call(&[Scope::Exec]).await?, self.gather(data)?);
         let exec = Exec { source: code, language, session, stdin, ..Exec::default() };
-        let (mut script, showing) = With(exec, Terms { timeout_ms, ..terms }).prepare(&mut call)?;
+        let (mut script, showing) =
+            With(exec, Terms { timeout_ms, ..terms }).prepare(&mut call).await?;
         self.furnish(&mut script.inputs, &extra);
         script.inputs.access.browser &= script.program.language == Language::JavaScript;
         call.work(|call| async move {
@@ -234,7 +237,7 @@ impl Toolbox {
     async fn ask(self, arguments: Json) -> Outcome<CallToolResult> {
         let AskQuestion { question, context, session, samples, data } = read(arguments)?;
         let (mut call, (terms, extra)) =
-            (self.client.clone().call(&[Scope::Ask])?, self.gather(data)?);
+            (self.client.clone().call(&[Scope::Ask]).await?, self.gather(data)?);
         let ask = Ask { question, context, session, samples, ..Ask::default() };
         let (mut question, showing) = With(ask, terms).prepare(&mut call).await?;
         self.furnish(&mut question.inputs, &extra);
@@ -245,16 +248,16 @@ impl Toolbox {
         .await
     }
 
-    fn agree(&self, call: &mut Call, data: Data) -> Outcome<(Agreed, Extra)> {
+    async fn agree(&self, call: &mut Call, data: Data) -> Outcome<(Agreed, Extra)> {
         let (terms, extra) = self.gather(data)?;
-        let mut agreed = terms.agree(call, false)?;
+        let mut agreed = terms.agree(call, false).await?;
         self.furnish(&mut agreed.inputs, &extra);
         Ok((agreed, extra))
     }
 
     async fn inspect_data(self, arguments: Json) -> Outcome<CallToolResult> {
-        let mut call = self.client.clone().call(WORKING)?;
-        let (Agreed { inputs, .. }, extra) = self.agree(&mut call, read(arguments)?)?;
+        let mut call = self.client.clone().call(WORKING).await?;
+        let (Agreed { inputs, .. }, extra) = self.agree(&mut call, read(arguments)?).await?;
         if inputs.files.is_empty() && inputs.database.is_none() {
             return Err(Fault::usage("name some files, or a database"));
         }
@@ -267,9 +270,11 @@ impl Toolbox {
 
     async fn run_recipe(self, arguments: Json) -> Outcome<CallToolResult> {
         let (RunRecipe { name, set, data }, mut call) =
-            (read(arguments)?, self.client.clone().call(&[Scope::Exec])?);
-        recipes::existing(&call.engine, &name).map_err(|fault| fault.hint(self.recipes()))?;
-        let (Agreed { inputs, wanted, showing }, extra) = self.agree(&mut call, data)?;
+            (read(arguments)?, self.client.clone().call(&[Scope::Exec]).await?);
+        if let Err(fault) = recipes::existing(&call.engine, &name).await {
+            return Err(fault.hint(self.recipes().await));
+        }
+        let (Agreed { inputs, wanted, showing }, extra) = self.agree(&mut call, data).await?;
         call.work(|call| async move {
             let (run, _files) =
                 (call.engine.run_recipe(&name, inputs, &parameters(set), wanted).await?, extra);

@@ -186,7 +186,7 @@ pub(crate) async fn execute_cell(
     client: Client,
     Body(cell): Body<Cell>,
 ) -> Outcome<impl IntoResponse> {
-    let work = plain::begin(client)?.work(|call| async move {
+    let work = plain::begin(client).await?.work(|call| async move {
         let id = match (cell.context_id, cell.language) {
             (Some(_), Some(_)) => {
                 return Err(Fault::usage("give context_id or language, and not both"));
@@ -216,7 +216,8 @@ pub(crate) async fn create_context(
 ) -> Reply<CodeContext> {
     let context =
         CodeContext::new(language(new.language.as_deref().unwrap_or("python"))?, &new_id()?);
-    plain::begin(client)?
+    plain::begin(client)
+        .await?
         .work(|call| async move { context.start(&call).await.map(|()| Json(context)) })
         .await
 }
@@ -242,13 +243,13 @@ async fn empty(call: &Call, id: &str) -> Outcome<CodeContext> {
 /// E2B's protocol: remove a context.
 #[utoipa::path(delete, path = "/contexts/{id}", tag = "protocols", params(("id" = String, Path)), responses((status = 200)))]
 pub(crate) async fn remove_context(client: Client, InPath(id): InPath<String>) -> Outcome<()> {
-    plain::begin(client)?.work(|call| async move { empty(&call, &id).await.map(drop) }).await
+    plain::begin(client).await?.work(|call| async move { empty(&call, &id).await.map(drop) }).await
 }
 
 /// E2B's protocol: clear a context's state.
 #[utoipa::path(post, path = "/contexts/{id}/restart", tag = "protocols", params(("id" = String, Path)), responses((status = 200)))]
 pub(crate) async fn restart_context(client: Client, InPath(id): InPath<String>) -> Outcome<()> {
-    let work = plain::begin(client)?.work(|call| async move {
+    let work = plain::begin(client).await?.work(|call| async move {
         let context = empty(&call, &id).await?;
         if context.is_default() { Ok(()) } else { context.start(&call).await }
     });

@@ -77,7 +77,7 @@ fn is_hidden(path: &str) -> bool {
 /// SandboxFusion's protocol.
 #[utoipa::path(post, path = "/run_code", tag = "protocols", request_body = RunCode, responses((status = 200, body = RanCode)))]
 pub(crate) async fn run_code(client: Client, Body(body): Body<RunCode>) -> Reply<RanCode> {
-    let mut call = plain::begin(client)?;
+    let mut call = plain::begin(client).await?;
     let timeout_ms = (body.run_timeout.unwrap_or(10.0) * 1000.0).ceil();
     if timeout_ms <= 0.0 {
         return Err(Fault::usage("run_timeout must be above 0"));

@@ -75,6 +75,8 @@ pub(crate) struct Runtime {
     aliases: Vec<String>,
 }
 
+type NamedContent = (String, Vec<u8>);
+
 /// Piston's clients look a runtime up by the name that Piston has for it.
 fn name_of(language: Language) -> String {
     if language == Language::Cpp { "c++".into() } else { language.to_string() }
@@ -111,7 +113,7 @@ impl From<&Execution> for Stage {
 }
 
 /// The program, and the other files.
-fn split(given: Vec<SourceFile>) -> Outcome<(String, Vec<(String, Vec<u8>)>)> {
+fn split(given: Vec<SourceFile>) -> Outcome<(String, Vec<NamedContent>)> {
     let (mut program, mut others) = (None, Vec::new());
     for (index, SourceFile { name, content, encoding }) in given.into_iter().enumerate() {
         let bytes = match encoding.as_deref() {
@@ -143,7 +145,7 @@ pub(crate) async fn execute_files(
     client: Client,
     Body(body): Body<ExecuteFiles>,
 ) -> Reply<ExecutedFiles> {
-    let (mut call, version) = (plain::begin(client)?, body.version.as_deref().unwrap_or("*"));
+    let (mut call, version) = (plain::begin(client).await?, body.version.as_deref().unwrap_or("*"));
     let language = language_named(&body.language)
         .ok()
         .filter(|&language| language != Language::Python || !version.starts_with('2'));

@@ -15,8 +15,8 @@ const MOST_FILES: usize = 100;
 /// The least that the sandbox takes.
 const LEAST_MEMORY: f64 = (32 << 20) as f64;
 
-pub(super) fn begin(client: Client) -> Outcome<Call> {
-    let mut call = client.call(&[Scope::Exec])?;
+pub(super) async fn begin(client: Client) -> Outcome<Call> {
+    let mut call = client.call(&[Scope::Exec]).await?;
     call.engine.settings_mut().raise_the_default_timeout(LONGEST_RUN_MS);
     Ok(call)
 }

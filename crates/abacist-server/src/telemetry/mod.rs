@@ -6,14 +6,45 @@ mod traces;
 pub(crate) use metrics::Metrics;
 pub(crate) use traces::{RunTrace, Traces};
 
-use std::io::{IsTerminal, stderr};
+use abacist_types::{Event, Observer};
+use serde::Serialize;
+use std::{
+    io::{IsTerminal, stderr},
+    sync::Mutex,
+};
 use tracing::Level;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use utoipa::ToSchema;
+
+/// A download or an installation that is under way.
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Progress {
+    task: String,
+    bytes_done: Option<u64>,
+    bytes_due: Option<u64>,
+}
+
+/// Logs each notice, and the start of each long task. `show` is told how that stands.
+pub fn logging_observer(show: impl Fn(Option<Progress>) + Send + Sync + 'static) -> Observer {
+    let last_task = Mutex::new(String::new());
+    Observer::new(move |event| match event {
+        Event::Notice(text) => tracing::info!("{text}"),
+        Event::Progress { task, bytes } => {
+            if std::mem::replace(&mut *crate::locked(&last_task), task.into()) != task {
+                tracing::info!("{task}");
+            }
+            let (bytes_done, bytes_due) = bytes.unzip();
+            show(Some(Progress { task: task.into(), bytes_done, bytes_due }));
+        }
+        Event::ProgressEnded => show(None),
+        _ => {}
+    })
+}
 
 /// Logs to standard error: as JSON lines, unless that is a terminal and `json` is off. If its reader
 /// stalls, lines are dropped and the server goes on. Dropping the guard writes the last ones.
-pub(crate) fn start_logs(json: bool) -> WorkerGuard {
+pub fn start_logs(json: bool) -> WorkerGuard {
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(10_000).finish(stderr());
     let layer = fmt::layer().with_writer(writer).with_target(false);
@@ -23,7 +54,8 @@ pub(crate) fn start_logs(json: bool) -> WorkerGuard {
         layer.compact().boxed()
     };
     // Libraries log what passes through them, which is users' text.
-    let own = Targets::new().with_target("abacist_server", Level::INFO);
+    let own = Targets::new()
+        .with_targets(["abacist_cluster", "abacist_server"].map(|own| (own, Level::INFO)));
     // An embedder may have its own already.
     let _ = tracing_subscriber::registry().with(layer).with(own).try_init();
     guard

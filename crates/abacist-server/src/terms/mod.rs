@@ -131,16 +131,16 @@ impl Showing {
 
 impl Terms {
     /// `is_given` says that the program is the request's own, and no model's.
-    pub fn agree(self, call: &mut Call, is_given: bool) -> Outcome<Agreed> {
+    pub async fn agree(self, call: &mut Call, is_given: bool) -> Outcome<Agreed> {
         self.narrow(call)?;
-        let mut inputs = offer::inputs(&self, call, is_given)?;
+        let mut inputs = offer::inputs(&self, call, is_given).await?;
         if self.files.len() > MOST_FILES {
             return Err(Fault::usage(format!("a request takes up to {MOST_FILES} files")));
         }
         for given in &self.files {
             let (name, id) =
                 given.split_once('=').map_or((None, &**given), |(name, id)| (Some(name), id));
-            let upload = Upload::find(&call.engine, id)?;
+            let upload = Upload::find(&call.engine, id).await?;
             if inputs.database.is_none() && Inputs::is_a_database(&upload.path) {
                 inputs.database = Some(upload.path.display().to_string());
             } else {
@@ -200,13 +200,7 @@ impl Terms {
         call.set("plot_format", self.plot_format.as_ref())?;
         let settings = call.engine.settings_mut();
         self.policy.map(|policy| settings.narrow_policy(policy)).transpose()?;
-        match self.isolation {
-            Some(tier) if tier != settings.isolation() => Err(Fault::usage(format!(
-                "this server's tier is {}, and not {tier}",
-                settings.isolation()
-            ))),
-            _ => Ok(()),
-        }
+        Ok(self.isolation.map_or(Ok(()), |tier| call.engine.require_tier(tier))?)
     }
 }
 

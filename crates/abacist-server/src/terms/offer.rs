@@ -48,7 +48,7 @@ fn mounts(call: &Call) -> impl Iterator<Item = (&str, &str, bool)> {
     })
 }
 
-pub(super) fn inputs(terms: &Terms, call: &Call, is_given: bool) -> Outcome<Inputs> {
+pub(super) async fn inputs(terms: &Terms, call: &Call, is_given: bool) -> Outcome<Inputs> {
     let offer = &call.client.token.rights.offer;
     let folder = |flag: &String| {
         let (name, writes) =
@@ -73,11 +73,6 @@ pub(super) fn inputs(terms: &Terms, call: &Call, is_given: bool) -> Outcome<Inpu
     };
     check(&access, offer)?;
     check_all("tool", &access.tools, &offer.tools)?;
-    let named = |name: &String| match call.client.app.settings().databases.get(name) {
-        Some(target) if offer.databases.contains(name) => Ok(target.clone()),
-        _ => (Upload::find(&call.engine, name).map(|upload| upload.path.display().to_string()))
-            .map_err(|_| not_offered("that database", &offer.databases)),
-    };
     let writes = match &terms.db {
         _ if !terms.allow_write => Writes::Refused,
         Some(name) if !offer.allow_write.contains(name) => {
@@ -87,12 +82,24 @@ pub(super) fn inputs(terms: &Terms, call: &Call, is_given: bool) -> Outcome<Inpu
         _ if terms.apply || is_given && offer.apply => Writes::Applied,
         _ => Writes::Staged,
     };
-    Ok(Inputs {
-        database: terms.db.as_ref().map(named).transpose()?,
-        writes,
-        access,
-        ..Inputs::default()
-    })
+    let database = match &terms.db {
+        Some(name) => Some(database_named(call, name).await?),
+        None => None,
+    };
+    Ok(Inputs { database, writes, access, ..Inputs::default() })
+}
+
+async fn database_named(call: &Call, name: &String) -> Outcome<String> {
+    let offered = &call.client.token.rights.offer.databases;
+    match call.client.app.settings().databases.get(name) {
+        Some(target) if offered.contains(name) => Ok(target.clone()),
+        _ => match Upload::find(&call.engine, name).await {
+            Err(fault) if fault.error.kind == "not_found" => {
+                Err(not_offered("that database", offered))
+            }
+            found => Ok(found?.path.display().to_string()),
+        },
+    }
 }
 
 impl Client {
@@ -114,10 +121,14 @@ pub(crate) fn choose_model(call: &mut Call, name: &str) -> Outcome<()> {
 }
 
 /// The address of a recorded run's database, if the token may still use that.
-pub(crate) fn database_of(call: &Call, run: &Run, writes: bool) -> Outcome<Option<String>> {
+pub(crate) async fn database_of(call: &Call, run: &Run, writes: bool) -> Outcome<Option<String>> {
     let Some(used) = run.data().and_then(|data| data.database.as_ref()) else { return Ok(None) };
     call.hold_state()?;
-    if !used.may_write && Path::new(&used.target).starts_with(call.engine.settings().uploads()) {
+    if !used.may_write
+        && let Ok(within) = Path::new(&used.target).strip_prefix(call.engine.settings().uploads())
+    {
+        // Another front may have received it.
+        Upload::find(&call.engine, &within.parent().unwrap_or(within).to_string_lossy()).await?;
         return Ok(None);
     }
     let offer = &call.client.token.rights.offer;
@@ -164,5 +175,5 @@ pub(crate) async fn may_repeat(
             return Err(not_offered("a folder that the run had", &offer.mounts));
         }
     }
-    database_of(call, run, applies)
+    database_of(call, run, applies).await
 }

@@ -124,6 +124,7 @@ CREATE TABLE jobs (
     owner TEXT COLLATE "C" NOT NULL,
     key TEXT,
     kind TEXT NOT NULL,
+    language TEXT NOT NULL,
     created_at TEXT COLLATE "C" NOT NULL,
     status TEXT NOT NULL,
     request TEXT,
@@ -137,6 +138,47 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_status ON jobs (status, kind, owner, position);
 
+CREATE TABLE abandoned (run_id TEXT COLLATE "C" PRIMARY KEY);
+
+-- The rest of the tables are a cluster's alone. `fronts.rs` describes these columns.
+CREATE TABLE files (
+    path TEXT COLLATE "C" PRIMARY KEY,
+    object TEXT NOT NULL,
+    bytes BIGINT NOT NULL,
+    modified BIGINT NOT NULL
+);
+
+-- When each owner's requests so far are paid off, in Unix seconds. A crash forgives them.
+CREATE UNLOGGED TABLE paces (owner TEXT PRIMARY KEY, paid_at DOUBLE PRECISION NOT NULL);
+
+-- A request costs `price` seconds, and an owner may owe a minute. Returns how long it must wait.
+CREATE FUNCTION pace(who TEXT, price DOUBLE PRECISION) RETURNS DOUBLE PRECISION LANGUAGE plpgsql AS $$
+DECLARE
+    moment DOUBLE PRECISION := extract(epoch FROM clock_timestamp());
+BEGIN
+    INSERT INTO paces VALUES (who, moment + price) ON CONFLICT (owner) DO UPDATE
+        SET paid_at = greatest(paces.paid_at, moment) + price WHERE paces.paid_at + price <= moment + 60;
+    IF FOUND THEN
+        RETURN 0;
+    END IF;
+    RETURN (SELECT paid_at + price - moment - 60 FROM paces WHERE owner = who);
+END $$;
+
+CREATE FUNCTION claim(name TEXT, most BIGINT, own BIGINT[]) RETURNS BIGINT LANGUAGE plpgsql AS $$
+DECLARE
+    place BIGINT := 0;
+BEGIN
+    WHILE place < most LOOP
+        IF place <> ALL (own) THEN
+            IF pg_try_advisory_lock(hashtextextended(name, place)) THEN
+                RETURN place;
+            END IF;
+        END IF;
+        place := place + 1;
+    END LOOP;
+    RETURN NULL;
+END $$;
+
 -- As much of three of SQLite's functions as the store's statements use.
 CREATE FUNCTION json_each(list TEXT) RETURNS TABLE (value TEXT) IMMUTABLE LANGUAGE sql
     AS 'SELECT json_array_elements_text(list::json)';
@@ -145,16 +187,32 @@ CREATE FUNCTION json_extract(object TEXT, path TEXT) RETURNS TEXT IMMUTABLE LANG
 CREATE FUNCTION instr(whole TEXT, part TEXT) RETURNS INTEGER IMMUTABLE LANGUAGE sql
     AS 'SELECT strpos(whole, part)';
 
--- As `incoming.sql` has it for SQLite.
+-- As `incoming.sql` has it for SQLite, but that a link is made here: with many servers, the one that
+-- a writer has made would nearly always be out of date.
 CREATE VIEW incoming
     (run_id, position, body, blob, content, uses, owner, started_at, command, subject, status, result,
         place, digest, link)
     AS SELECT '', 0::bigint, '', '', ''::bytea, '', '', '', '', '', '', '', 0::bigint, '', '';
 
-CREATE FUNCTION arrive() RETURNS trigger LANGUAGE plpgsql AS $$
+-- One writer at a time, as in SQLite: two that each hold a blob and want a link would deadlock.
+CREATE FUNCTION take_a_turn() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    -- One writer at a time, as in SQLite: two that each hold a blob and want a link would deadlock.
     PERFORM pg_advisory_xact_lock('chain'::regclass::bigint);
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER take_a_turn BEFORE INSERT ON incoming EXECUTE FUNCTION take_a_turn();
+CREATE TRIGGER take_a_turn BEFORE INSERT ON chain EXECUTE FUNCTION take_a_turn();
+CREATE TRIGGER take_a_turn BEFORE INSERT ON abandoned EXECUTE FUNCTION take_a_turn();
+
+CREATE FUNCTION arrive() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    head chain;
+    linked TEXT;
+BEGIN
+    IF EXISTS (SELECT FROM abandoned WHERE run_id = new.run_id) THEN
+        RAISE 'the run is abandoned';
+    END IF;
     INSERT INTO runs (id, owner, started_at, command, subject, status)
         SELECT new.run_id, new.owner, new.started_at, new.command, new.subject, 'unfinished'
         WHERE new.command IS NOT NULL ON CONFLICT DO NOTHING;
@@ -164,10 +222,12 @@ BEGIN
         WHERE new.status IS NOT NULL AND id = new.run_id;
     INSERT INTO uses SELECT new.run_id, value FROM json_each(new.uses) ON CONFLICT DO NOTHING;
     IF new.link IS NOT NULL THEN
-        IF new.place <> (SELECT coalesce(max(position), 0) + 1 FROM chain) THEN
-            RAISE 'the chain has moved on';
-        END IF;
-        INSERT INTO chain VALUES (new.place, 'run', new.run_id, new.started_at, new.digest, new.link);
+        SELECT * INTO head FROM chain ORDER BY position DESC LIMIT 1;
+        new.place := coalesce(head.position, 0) + 1;
+        linked := concat_ws(E'\n', coalesce(head.link, ''), new.place, 'run', new.run_id, new.started_at, new.digest);
+        new.link := encode(sha256(convert_to(linked, 'UTF8')), 'hex');
+        INSERT INTO chain VALUES (new.place, 'run', new.run_id, new.started_at, new.digest, new.link)
+            ON CONFLICT (run_id) DO NOTHING;
     END IF;
     RETURN new;
 END $$;

@@ -1,8 +1,8 @@
 //! Writes steps. Those that arrive while a write is under way are committed together by the next.
 
-use super::{Connection, Db, SqlStore};
+use super::{Backend, Connection, Db, SqlStore};
 use crate::chain::{self, Link};
-use abacist_types::{Result, Run, Step, content_hash};
+use abacist_types::{ErrorKind::Interrupted, Result, Run, Step, content_hash};
 use sqlx::{QueryBuilder, query, query_as, query_scalar};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot::{self, error::TryRecvError};
@@ -23,6 +23,15 @@ struct Waiting {
     writes: Vec<(Arc<Write>, oneshot::Sender<Result<()>>)>,
     /// As this process last saw it.
     head: Link,
+}
+
+/// What can make a group's write fail.
+#[derive(Default, PartialEq)]
+struct Standing {
+    head: Link,
+    /// A write that was cancelled, or lost its connection, may have happened all the same.
+    chained: Vec<String>,
+    abandoned: Vec<String>,
 }
 
 pub(super) struct Write {
@@ -149,35 +158,57 @@ impl SqlStore {
             let count = waiting.iter().take_while(has_room).count();
             waiting.drain(..count).unzip()
         };
-        let outcome = self.commit(&writes).await;
-        callers.into_iter().for_each(|caller| _ = caller.send(outcome.clone()));
+        let outcome = self.commit(writes.clone()).await;
+        for (write, caller) in writes.iter().zip(callers) {
+            let _ = caller.send(match &outcome {
+                Ok(abandoned) if abandoned.contains(&write.run) => {
+                    Err(Interrupted.error("the run's job has gone to another server"))
+                }
+                Ok(_) => Ok(()),
+                Err(error) => Err(error.clone()),
+            });
+        }
     }
 
-    async fn commit(&self, writes: &[Arc<Write>]) -> Result<()> {
-        let connection = &mut *self.connection().await?;
-        let (mut head, mut chained) = (self.group.waiting().head.clone(), Vec::new());
-        loop {
-            let (tried, had_chained) = (head.clone(), chained.len());
-            let mut insert = Write::insert(writes, &mut head, &mut chained);
-            let Err(error) = insert.build().execute(&mut *connection).await else {
+    /// Returns the runs that were left out, since they are abandoned.
+    async fn commit(&self, mut writes: Vec<Arc<Write>>) -> Result<Vec<String>> {
+        let mut known = Standing { head: self.group.waiting().head.clone(), ..Standing::default() };
+        let (mut retries, mut abandoned) = (0..Backend::RETRIES, Vec::new());
+        while !writes.is_empty() {
+            let mut head = known.head.clone();
+            let mut chained = known.chained.iter().map(|run| &**run).collect();
+            let mut insert = Write::insert(&writes, &mut head, &mut chained);
+            let Err(error) = insert.build().execute(&mut *self.connection().await?).await else {
                 self.group.waiting().head = head;
-                return Ok(());
+                break;
             };
-            // A write that was cancelled may have happened all the same.
-            chained.clear();
-            for write in writes.iter().filter(|write| write.digest.is_some()) {
-                let has_a_link =
-                    query_scalar("SELECT EXISTS (SELECT 1 FROM chain WHERE run_id = $1)")
-                        .bind(&write.run);
-                if self.using(has_a_link.fetch_one(&mut *connection).await)? {
-                    chained.push(&*write.run);
-                }
+            match self.standing_of(&writes).await {
+                Ok(now) if now != known => known = now,
+                _ if retries.next().is_some() => {}
+                _ => return self.using(Err(error)),
             }
-            head = self.head_on(connection).await?;
-            if head == tried && chained.len() == had_chained {
-                return self.using(Err(error));
-            }
+            writes.retain(|write| !known.abandoned.contains(&write.run));
+            abandoned.append(&mut known.abandoned);
         }
+        Ok(abandoned)
+    }
+
+    async fn standing_of(&self, writes: &[Arc<Write>]) -> Result<Standing> {
+        let connection = &mut *self.connection().await?;
+        let runs = serde_json::Value::from_iter(writes.iter().map(|write| &*write.run)).to_string();
+        let chained = query_scalar(
+            "SELECT run_id FROM chain WHERE run_id IN (SELECT value FROM json_each($1)) ORDER BY 1",
+        );
+        let chained = self.using(chained.bind(&runs).fetch_all(&mut *connection).await)?;
+        let abandoned = query_scalar(
+            "SELECT run_id FROM abandoned WHERE run_id IN (SELECT value FROM json_each($1))",
+        );
+        let abandoned = self.using(abandoned.bind(&runs).fetch_all(&mut *connection).await)?;
+        let head = match Backend::MAKES_THE_LINKS {
+            true => Link::default(),
+            false => self.head_on(connection).await?,
+        };
+        Ok(Standing { head, chained, abandoned })
     }
 
     pub(super) async fn head_on(&self, connection: &mut Connection) -> Result<Link> {

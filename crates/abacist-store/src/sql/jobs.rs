@@ -1,9 +1,9 @@
-use super::SqlStore;
-use crate::{Delivery, JobRecord, Jobs, NewJob, storable};
+use super::{Backend, SqlStore};
+use crate::{Choice, Delivery, Ending, JobRecord, JobStatus, Jobs, NewJob, storable};
 use abacist_types::Result;
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
 impl SqlStore {
     async fn job_by(&self, id: &str, key: Option<&str>) -> Result<Option<JobRecord>> {
@@ -26,15 +26,21 @@ impl SqlStore {
 impl Jobs for SqlStore {
     async fn add_job(&self, job: NewJob<'_>, most_queued: u32) -> Result<Option<JobRecord>> {
         let insert = query(
-            "INSERT INTO jobs (id, owner, key, kind, created_at, status, request, request_sha256) \
-             SELECT $1, $2, $3, $4, $5, 'queued', $6, $7 \
+            "INSERT INTO jobs (id, owner, key, kind, created_at, status, request, request_sha256, language) \
+             SELECT $1, $2, $3, $4, $5, 'queued', $6, $7, $9 \
              WHERE (SELECT count(*) FROM jobs WHERE status = 'queued' AND kind = $4 AND owner = $2) < $8 \
              ON CONFLICT DO NOTHING",
         );
         let insert =
             insert.bind(job.id).bind(self.owner()).bind(job.key.map(storable)).bind(job.kind);
-        let insert = insert.bind(Timestamp::now().to_string()).bind(job.request);
-        self.change(insert.bind(job.request_sha256).bind(i64::from(most_queued))).await?;
+        let created_at = Timestamp::now();
+        let insert = insert.bind(created_at.to_string()).bind(job.request);
+        let insert = insert.bind(job.request_sha256).bind(i64::from(most_queued));
+        if self.changes_a_row(insert.bind(job.language)).await? {
+            let (id, request_sha256) = (job.id.into(), job.request_sha256.into());
+            let status = JobStatus::Queued;
+            return Ok(Some(JobRecord { id, status, created_at, request_sha256, output: None }));
+        }
         self.job_by(job.id, job.key).await
     }
 
@@ -58,21 +64,25 @@ impl Jobs for SqlStore {
         &self,
         holder: &str,
         until: Timestamp,
-        kind: &str,
-        after: &str,
-        busy: &[String],
+        Choice { kind, last_owner, busy_owners, missing_languages }: Choice<'_>,
     ) -> Result<Option<Delivery>> {
-        let update = query_as(
-            "WITH waiting AS NOT MATERIALIZED (SELECT owner, position FROM jobs \
-                WHERE status = 'queued' AND kind = $3 AND owner NOT IN (SELECT value FROM json_each($5))) \
-             UPDATE jobs SET status = 'running', holder = $1, held_until = $2, deliveries = deliveries + 1 \
-             WHERE status = 'queued' AND position = coalesce( \
-                (SELECT position FROM waiting WHERE owner > $4 ORDER BY owner, position LIMIT 1), \
-                (SELECT position FROM waiting ORDER BY owner, position LIMIT 1)) \
-             RETURNING id, owner, request, deliveries - 1, run_id",
-        );
-        let update = update.bind(holder).bind(until.as_millisecond()).bind(kind).bind(after);
-        let update = update.bind(self.using(serde_json::to_string(busy))?);
+        let first = |among: &str| {
+            format!(
+                "(SELECT position FROM jobs WHERE status = 'queued' AND kind = $3 {among} \
+                 AND owner NOT IN (SELECT value FROM json_each($5)) \
+                 AND language NOT IN (SELECT value FROM json_each($6)) ORDER BY owner, position LIMIT 1 {})",
+                Backend::PASSING_OVER_THE_TAKEN
+            )
+        };
+        let update = query_as(AssertSqlSafe(format!(
+            "UPDATE jobs SET status = 'running', holder = $1, held_until = $2, deliveries = deliveries + 1 \
+             WHERE position = coalesce({}, {}) RETURNING id, owner, request, deliveries - 1, run_id",
+            first("AND owner > $4"),
+            first(""),
+        )));
+        let update = update.bind(holder).bind(until.as_millisecond()).bind(kind).bind(last_owner);
+        let update = update.bind(self.using(serde_json::to_string(busy_owners))?);
+        let update = update.bind(self.using(serde_json::to_string(missing_languages))?);
         // All its rows are read, so that the statement ends and commits.
         let mut taken = self.using(update.fetch_all(&mut *self.connection().await?).await)?;
         let read = |(id, owner, request, earlier, run_id)| Delivery {
@@ -90,26 +100,42 @@ impl Jobs for SqlStore {
         self.changes_a_row(update.bind(holder).bind(id).bind(run)).await
     }
 
-    async fn end_job(&self, holder: &str, id: &str, output: Option<&str>) -> Result<()> {
-        let update = query(
-            "UPDATE jobs SET status = CASE WHEN $3 IS NULL THEN 'queued' ELSE 'done' END, output = $3, holder = NULL, \
-             request = CASE WHEN $3 IS NULL THEN request END, \
-             deliveries = deliveries - CASE WHEN $3 IS NULL THEN 1 ELSE 0 END \
-             WHERE id = $2 AND holder = $1",
-        );
-        self.change(update.bind(holder).bind(id).bind(output)).await
+    async fn abandon_run(&self, run: &str) -> Result<()> {
+        self.change(query("INSERT INTO abandoned VALUES ($1) ON CONFLICT DO NOTHING").bind(run))
+            .await
     }
 
-    async fn renew_jobs(&self, holder: &str, until: Timestamp) -> Result<Vec<String>> {
-        let lapsed = query(
-            "UPDATE jobs SET status = 'queued', holder = NULL WHERE status = 'running' AND holder <> $1 AND held_until < $2",
+    async fn end_job(&self, holder: &str, id: &str, ending: &Ending) -> Result<()> {
+        let update = query(
+            "UPDATE jobs SET status = CASE WHEN $3 IS NULL THEN 'queued' ELSE 'done' END, output = $3, holder = NULL, \
+             request = CASE WHEN $3 IS NULL THEN request END, deliveries = deliveries - $4 \
+             WHERE id = $2 AND holder = $1",
         );
-        self.change(lapsed.bind(holder).bind(Timestamp::now().as_millisecond())).await?;
+        let output = if let Ending::Done(output) = ending { Some(output) } else { None };
+        let uncounted = i64::from(*ending == Ending::Postponed);
+        self.change(update.bind(holder).bind(id).bind(output).bind(uncounted)).await
+    }
+
+    async fn renew_jobs(
+        &self,
+        holder: &str,
+        ids: &[String],
+        until: Timestamp,
+    ) -> Result<Vec<String>> {
         let update = query_scalar(
-            "UPDATE jobs SET held_until = $2 WHERE status = 'running' AND holder = $1 RETURNING id",
+            "UPDATE jobs SET held_until = $2 \
+             WHERE id IN (SELECT value FROM json_each($3)) AND holder = $1 RETURNING id",
         );
         let update = update.bind(holder).bind(until.as_millisecond());
+        let update = update.bind(self.using(serde_json::to_string(ids))?);
         self.using(update.fetch_all(&mut *self.connection().await?).await)
+    }
+
+    async fn requeue_jobs(&self, lapsed_before: Timestamp) -> Result<()> {
+        let update = query(
+            "UPDATE jobs SET status = 'queued', holder = NULL WHERE status = 'running' AND held_until < $1",
+        );
+        self.change(update.bind(lapsed_before.as_millisecond())).await
     }
 
     async fn job_counts(&self) -> Result<(i64, i64)> {

@@ -22,7 +22,7 @@ type Connection = <Db as Database>::Connection;
 type Statement<'a> = Query<'a, Db, <Db as Database>::Arguments>;
 
 pub struct SqlStore {
-    backend: Arc<Backend>,
+    pub(super) backend: Arc<Backend>,
     group: Arc<append::Group>,
     /// `None` for the operator.
     scope: Option<String>,

@@ -143,7 +143,8 @@ impl SqlStore {
             let added = match Line::parse(text).context(Usage, &place)? {
                 _ if has_ended => return refusal("it comes after the end"),
                 Line::Header { format: FORMAT, since: None, .. } if !has_begun => {
-                    Ok(has_begun = true)
+                    has_begun = true;
+                    Ok(())
                 }
                 Line::Header { format: FORMAT, .. } => {
                     return refusal(
@@ -165,7 +166,10 @@ impl SqlStore {
                 Line::Run(run) => self.add_run(on, run).await.map(|()| count += 1),
                 Line::Link(link) => self.add_a_given_link(on, link).await,
                 Line::Row { table, fields } => self.add_row(on, &table, &fields).await,
-                Line::End { runs } if runs == count => Ok(has_ended = true),
+                Line::End { runs } if runs == count => {
+                    has_ended = true;
+                    Ok(())
+                }
                 Line::End { runs } => {
                     return refusal(&format!("it should have had {runs} runs, and had {count}"));
                 }

@@ -1,8 +1,8 @@
 //! What a server keeps for each token.
 
 use crate::{finished, places::Engine};
-use abacist_store::{Example, JobStatus, NewJob, RunFilter, Spending, Store};
-use abacist_types::{Language, Program};
+use abacist_store::{Choice, Ending, Example, JobStatus, NewJob, RunFilter, Spending, Store};
+use abacist_types::{ErrorKind, Language, Program};
 use jiff::Timestamp;
 
 on_both!(
@@ -10,6 +10,7 @@ on_both!(
     runs_are_searched_and_paged,
     a_charge_past_the_budget_is_refused_whole,
     jobs_go_round_the_owners_and_pass_from_a_server_that_has_died,
+    an_abandoned_run_takes_no_step_and_fails_no_other,
 );
 
 async fn an_owner_sees_nothing_of_another(engine: Engine) {
@@ -87,7 +88,8 @@ async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died(engine: E
     let place = engine.new_place().await;
     let store = place.open().await.unwrap();
     let add = async |owner, id, key| {
-        let job = NewJob { id, key, kind: "exec", request: "{}", request_sha256: "" };
+        let job =
+            NewJob { id, key, kind: "exec", language: "sql", request: "{}", request_sha256: "" };
         store.of(owner).add_job(job, 2).await.unwrap().map(|job| job.id).unwrap_or_default()
     };
     let added = [
@@ -100,8 +102,11 @@ async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died(engine: E
         [add("ann", "a4", Some("k")).await, add("bob", "b1", Some("k")).await],
         ["a1", "b1"]
     );
-    let take = async |holder, after| {
-        store.take_job(holder, Timestamp::UNIX_EPOCH, "exec", after, &[]).await.unwrap()
+    let any = Choice { kind: "exec", ..Choice::default() };
+    let no_sql = Choice { missing_languages: &["sql".into()], ..any };
+    assert_eq!(store.take_job("dead", Timestamp::MAX, no_sql).await.unwrap(), None);
+    let take = async |holder, last_owner| {
+        store.take_job(holder, Timestamp::UNIX_EPOCH, Choice { last_owner, ..any }).await.unwrap()
     };
     let mut order = Vec::new();
     for after in ["", "ann", "bob"] {
@@ -110,15 +115,33 @@ async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died(engine: E
     assert_eq!((order.concat(), take("dead", "").await), ("a1b1a2".into(), None));
     assert!(store.begin_job("dead", "a1", "run").await.unwrap());
 
-    assert_eq!(store.renew_jobs("next", Timestamp::MAX).await.unwrap(), [""; 0]);
+    let held = ["a1".into(), "a2".into()];
+    assert_eq!(store.renew_jobs("next", &held, Timestamp::MAX).await.unwrap(), [""; 0]);
+    assert_eq!(store.renew_jobs("dead", &held[1..], Timestamp::MAX).await.unwrap(), ["a2"]);
+    store.requeue_jobs(Timestamp::now()).await.unwrap();
+    assert_eq!(store.job_counts().await.unwrap(), (2, 1));
     let again = take("next", "").await.unwrap();
     assert_eq!((&*again.id, again.earlier, again.run_id.as_deref()), ("a1", 1, Some("run")));
     store
-        .end_job("next", "a1", Some("1"))
+        .end_job("next", "a1", &Ending::Done("1".into()))
         .await
-        .and(store.end_job("dead", "a1", Some("2")).await)
+        .and(store.end_job("dead", "a1", &Ending::Done("2".into())).await)
         .unwrap();
     let job = store.of("ann").job("a1").await.unwrap().unwrap();
     assert_eq!((job.status, job.output.as_deref()), (JobStatus::Done, Some("1")));
     assert_eq!(store.of("bob").job("a1").await.unwrap(), None);
+}
+
+async fn an_abandoned_run_takes_no_step_and_fails_no_other(engine: Engine) {
+    let place = engine.new_place().await;
+    let (late, next) = (place.open().await.unwrap(), place.open().await.unwrap());
+    next.abandon_run("r2").await.unwrap();
+    let runs = ["r1", "r2", "r3"].map(|id| finished(id, "q"));
+    let written = futures::future::join_all(runs.iter().map(|run| late.append(run, 0))).await;
+    let errors: Vec<_> = written.into_iter().map(|one| one.err().map(|why| why.kind)).collect();
+    assert_eq!(errors, [None, Some(ErrorKind::Interrupted), None]);
+    assert_eq!(
+        (next.list("r2", 9).await.unwrap().len(), next.head().await.unwrap().position),
+        (0, 2)
+    );
 }

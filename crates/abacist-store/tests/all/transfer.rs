@@ -67,7 +67,14 @@ async fn fill(operator: &dyn Store) {
     store.add_turn("work", Some(first), "2", "{}").await.unwrap();
     store
         .add_job(
-            NewJob { id: "j1", key: Some("k"), kind: "exec", request: "{}", request_sha256: "h" },
+            NewJob {
+                id: "j1",
+                key: Some("k"),
+                kind: "exec",
+                language: "sql",
+                request: "{}",
+                request_sha256: "h",
+            },
             9,
         )
         .await

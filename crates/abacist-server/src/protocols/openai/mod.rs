@@ -221,7 +221,7 @@ pub(crate) async fn chat_completions(
     client: Client,
     Body(request): Body<ChatRequest>,
 ) -> Outcome<Response> {
-    let mut call = client.call(&[Scope::Ask])?;
+    let mut call = client.call(&[Scope::Ask]).await?;
     let (streams, includes_usage) =
         (request.stream, request.stream_options.as_ref().and_then(|options| options.include_usage));
     let question = request.question(&mut call).await?;

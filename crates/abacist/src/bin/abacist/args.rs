@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 use crate::{
+    cluster::{Cluster, Worker},
     data::DataFlags,
     deliver::OutputFlags,
     eval::Eval,
@@ -28,8 +29,11 @@ pub struct Cli {
     #[arg(long, global = true)]
     pub json: bool,
     /// Keep the record in this PostgreSQL database, in place of the home folder's file
-    #[arg(long, global = true, value_name = "URL", help_heading = "Store")]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Cluster")]
     pub store: Option<String>,
+    /// Run programs on the workers of this NATS server, and not here
+    #[arg(long, global = true, value_name = "URL", help_heading = "Cluster")]
+    pub queue: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -79,6 +83,13 @@ pub enum Command {
     Serve(Box<Serve>),
     /// Serve MCP on standard input and output
     Mcp(Box<Mcp>),
+    /// Run programs for a cluster's fronts, from their queue
+    Worker(Worker),
+    /// A cluster's workers, and its shared files
+    Cluster {
+        #[command(subcommand)]
+        command: Option<Cluster>,
+    },
     /// The server's tokens, each with its own scopes, limits and records
     Token {
         #[command(subcommand)]
@@ -92,6 +103,10 @@ pub enum Command {
     },
     /// Try the whole set-up, and say what holds and how to mend the rest
     Doctor(Doctor),
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, as roff
+    Man,
 }
 
 #[derive(Args)]
@@ -398,6 +413,7 @@ impl Command {
             }
             Self::Serve(serve) => [serve.model.given(), serve.sandbox.given()].concat(),
             Self::Mcp(mcp) => [mcp.model.given(), mcp.sandbox.given()].concat(),
+            Self::Worker(worker) => worker.given(),
             Self::Recipe(Recipe::Run(run)) => run.sandbox.given(),
             _ => Vec::new(),
         }

@@ -3,6 +3,7 @@
 mod args;
 mod ask;
 mod chat;
+mod cluster;
 mod data;
 mod deliver;
 mod doctor;
@@ -11,6 +12,7 @@ mod example;
 mod exec;
 mod flow;
 mod inspect;
+mod manual;
 mod output;
 mod progress;
 mod recipe;
@@ -51,7 +53,7 @@ fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if !matches!(cli.command, Command::Serve(_)) {
+    if !matches!(cli.command, Command::Serve(_) | Command::Worker(_)) {
         runtime.worker_threads(2);
     }
     let finished = runtime.enable_all().build().context(ErrorKind::Setup, "cannot start").and_then(
@@ -78,13 +80,22 @@ fn fail(error: &Error, json: bool) -> ExitCode {
 
 /// The exit code of a command that has said all there is to say.
 async fn run(cli: &Cli) -> Result<u8> {
-    if let Command::Doctor(args::Doctor { apparmor_profile: true, .. }) = cli.command {
-        return doctor::print_apparmor_profile();
+    // These must work whatever the config holds.
+    match cli.command {
+        Command::Doctor(args::Doctor { apparmor_profile: true, .. }) => {
+            doctor::print_apparmor_profile()
+        }
+        Command::Completions { shell } => manual::print_completions(shell),
+        Command::Man => manual::print_page(),
+        _ => run_with_settings(cli).await,
     }
+}
+
+async fn run_with_settings(cli: &Cli) -> Result<u8> {
     let mut settings = Settings::load(None, None)?;
-    for (key, text) in
-        cli.command.overrides().into_iter().chain(cli.store.as_deref().map(|url| ("store", url)))
-    {
+    let cluster = [("store", &cli.store), ("queue", &cli.queue)];
+    let cluster = cluster.into_iter().filter_map(|(key, url)| Some((key, url.as_deref()?)));
+    for (key, text) in cli.command.overrides().into_iter().chain(cluster) {
         settings.set(key, text, &format!("--{}", key.replace('_', "-")))?;
     }
     let open = async |detail, spares| {
@@ -143,6 +154,10 @@ async fn run(cli: &Cli) -> Result<u8> {
         }
         Command::Serve(args) => Box::pin(serve::run(settings.clone(), args, json)).await,
         Command::Mcp(args) => Box::pin(serve::run_mcp(settings.clone(), args)).await,
+        Command::Worker(args) => Box::pin(cluster::run_worker(&settings, args, json)).await,
+        Command::Cluster { command } => {
+            cluster::run(&open(quiet, 0).await?, command.as_ref(), json).await
+        }
         Command::Token { command } => {
             token::run(&open(quiet, 0).await?, command.as_ref(), json).await
         }
@@ -152,6 +167,7 @@ async fn run(cli: &Cli) -> Result<u8> {
             code = doctor::run(&settings, json) => code,
             () = signalled()? => Err(ErrorKind::Interrupted.error("interrupted")),
         },
+        Command::Completions { .. } | Command::Man => unreachable!("they need no settings"),
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn run(engine: &Engine, command: &Recipe, json: bool) -> Result<u8> {
             }
         }
         Recipe::Run(args) => return run_one(engine, args, json).await,
-        Recipe::List => list(engine, json)?,
+        Recipe::List => list(engine, json).await?,
     }
     Ok(0)
 }
@@ -59,9 +59,9 @@ fn parameters(recipe: &abacist_engine::RecipeSummary) -> String {
         .join(" ")
 }
 
-fn list(engine: &Engine, json: bool) -> Result<()> {
+async fn list(engine: &Engine, json: bool) -> Result<()> {
     let mut recipes = Vec::new();
-    for (name, recipe) in engine.recipes() {
+    for (name, recipe) in engine.recipes().await? {
         match recipe {
             Ok(recipe) => recipes.push((name, recipe)),
             Err(error) => say(&format!("warning: {error}")),

@@ -82,7 +82,7 @@ impl Serve {
 pub async fn run(mut settings: Settings, args: &Serve, json: bool) -> Result<u8> {
     args.add_to(settings.server_mut())?;
     let admission = Admission::new(&settings, args.no_auth)?;
-    let [mut interrupt, mut terminate] = signals()?;
+    let (stop, hurry) = stop_at_a_signal()?;
     let server = Server::bind(settings, &admission, json).await?;
     let mut address = server.address()?;
     if address.ip().is_unspecified() {
@@ -99,18 +99,21 @@ pub async fn run(mut settings: Settings, args: &Serve, json: bool) -> Result<u8>
         }
         None => print_line(&format!("Listening on {url}")),
     }?;
-    let stop = CancellationToken::new();
-    // The first signal drains, and the second does not wait.
-    let hurry = async {
+    server.serve(&stop, hurry).await;
+    Ok(0)
+}
+
+/// The first signal cancels the token, and the second ends the future.
+pub fn stop_at_a_signal() -> Result<(CancellationToken, impl Future<Output = ()>)> {
+    let ([mut interrupt, mut terminate], stop) = (signals()?, CancellationToken::new());
+    Ok((stop.clone(), async move {
         for _ in 0..2 {
             tokio::select! {
                 _ = interrupt.recv() => stop.cancel(),
                 _ = terminate.recv() => stop.cancel(),
             }
         }
-    };
-    server.serve(&stop, hurry).await;
-    Ok(0)
+    }))
 }
 
 pub async fn run_mcp(settings: Settings, args: &Mcp) -> Result<u8> {

@@ -1,8 +1,9 @@
-//! A session's sandbox. One process in it holds Python's state, and each attempt is a fork of that.
+//! A session's sandbox on this machine. One process in it holds Python's state, and each attempt is a fork of that.
 //!
 //! Nothing in there is trusted to keep to this. If an attempt does not end when it is told to, or
 //! anything runs between attempts, the sandbox is killed, and the engine restores what was saved.
 
+use super::{Holder, Saved, Variable, fit};
 use crate::{
     Host,
     channel::ToHarness,
@@ -18,7 +19,8 @@ use abacist_types::{
     Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Limits, Policy,
     Result, harness::FromHarness,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use async_trait::async_trait;
+use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tokio::{
     runtime::Handle,
@@ -35,29 +37,7 @@ const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 /// Processes that are on their way out take some.
 const IDLE_CPU_MICROS: u64 = 2_000_000;
 
-/// A variable, as a save reports it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Variable {
-    pub name: String,
-    /// Its type, and a table's columns. It has no value in it.
-    pub outline: String,
-    pub preview: String,
-    pub is_table: bool,
-    /// It changes when the variable does. One that could not be saved has none.
-    pub stamp: Option<String>,
-    pub problem: Option<String>,
-}
-
-pub struct Saved {
-    pub variable: Variable,
-    /// If it has changed.
-    pub pickle: Option<Artifact>,
-    /// A [`Datum`](abacist_types::Datum), if it has changed and other languages can have it.
-    pub datum: Option<Artifact>,
-}
-
-pub struct Holder {
+pub(crate) struct LocalHolder {
     /// First, so that its sandbox goes before the fork server does.
     idle: Option<Idle>,
     pool: Arc<Pool>,
@@ -129,7 +109,7 @@ async fn guard(
     Some(ready)
 }
 
-impl Holder {
+impl LocalHolder {
     pub(crate) async fn new(
         mut ready: Ready,
         pool: Arc<Pool>,
@@ -156,27 +136,6 @@ impl Holder {
         })
     }
 
-    /// Whether it still lives, and has what `request` needs.
-    pub fn suits(&self, request: &ExecRequest) -> bool {
-        let fixed = |request: &ExecRequest| {
-            let ExecRequest { inputs, provisions, grants, limits, .. } = request.clone();
-            (
-                inputs,
-                provisions,
-                grants.mounts,
-                limits.memory_bytes,
-                limits.disk_bytes,
-                limits.processes,
-                limits.files,
-            )
-        };
-        self.is_alive() && fixed(&self.request) == fixed(request)
-    }
-
-    pub fn is_alive(&self) -> bool {
-        self.idle.as_ref().is_some_and(|idle| !idle.guard.is_finished())
-    }
-
     async fn borrow(idle: &mut Option<Idle>, limits: Limits) -> Lent<'_> {
         let mut ready = None;
         if let Some(Idle { wanted, guard }) = idle.take() {
@@ -188,17 +147,6 @@ impl Holder {
 
     fn limits(&self) -> Limits {
         Job::new(&self.request, Stage::Hold, self.pool.isolation).limits
-    }
-
-    /// Runs a program in a fork of the state, with these files of the vault in its folder. The number
-    /// is for [`keep`](Self::keep). `None` if the sandbox had gone, and nothing has run.
-    pub async fn attempt(
-        &mut self,
-        request: &ExecRequest,
-        files: &[(String, String)],
-        host: &dyn Host,
-    ) -> Result<Option<(u32, Execution)>> {
-        self.run(request, files, MOST_ARTIFACT_BYTES, host).await
     }
 
     async fn run(
@@ -236,33 +184,6 @@ impl Holder {
         Ok(Some((number, execution)))
     }
 
-    /// Makes this attempt's state the session's, and ends all the others. Returns whether it could.
-    pub async fn keep(&mut self, attempt: Option<u32>) -> bool {
-        self.candidates.clear();
-        let limits = self.limits();
-        let mut lent = Self::borrow(&mut self.idle, limits).await;
-        // It is given back only if the exchange ends.
-        let Some(mut ready) = lent.ready.take() else { return false };
-        let channel = &mut ready.streams.channel;
-        let exchange =
-            async { channel.send(&ToHarness::Keep(attempt)).await.and(channel.receive().await) };
-        let Ok(Ok(Some(FromHarness::Ended(status)))) = timeout(TIME_TO_OBEY, exchange).await else {
-            return false;
-        };
-        lent.ready = Some(ready);
-        status == 0
-    }
-
-    /// For an attempt that will not be kept.
-    pub async fn discard(&mut self, attempt: u32) {
-        self.candidates.retain(|&own| own != attempt);
-        let limits = self.limits();
-        if let Some(ready) = &mut Self::borrow(&mut self.idle, limits).await.ready {
-            let _ = timeout(TIME_TO_OBEY, ready.streams.channel.send(&ToHarness::Discard(attempt)))
-                .await;
-        }
-    }
-
     /// Calls a function of the harness's `state` module, as an attempt.
     async fn chore<T: DeserializeOwned>(
         &mut self,
@@ -297,9 +218,53 @@ impl Holder {
             execution.artifacts,
         ))
     }
+}
 
-    /// `known` has the stamps of what has been saved before. Names in `ignored` are left out.
-    pub async fn save(
+#[async_trait]
+impl Holder for LocalHolder {
+    fn fit(&self) -> String {
+        fit(&self.request)
+    }
+
+    fn is_alive(&self) -> bool {
+        self.idle.as_ref().is_some_and(|idle| !idle.guard.is_finished())
+    }
+
+    async fn attempt(
+        &mut self,
+        request: &ExecRequest,
+        files: &[(String, String)],
+        host: &dyn Host,
+    ) -> Result<Option<(u32, Execution)>> {
+        self.run(request, files, MOST_ARTIFACT_BYTES, host).await
+    }
+
+    async fn keep(&mut self, attempt: Option<u32>) -> bool {
+        self.candidates.clear();
+        let limits = self.limits();
+        let mut lent = Self::borrow(&mut self.idle, limits).await;
+        // It is given back only if the exchange ends.
+        let Some(mut ready) = lent.ready.take() else { return false };
+        let channel = &mut ready.streams.channel;
+        let exchange =
+            async { channel.send(&ToHarness::Keep(attempt)).await.and(channel.receive().await) };
+        let Ok(Ok(Some(FromHarness::Ended(status)))) = timeout(TIME_TO_OBEY, exchange).await else {
+            return false;
+        };
+        lent.ready = Some(ready);
+        status == 0
+    }
+
+    async fn discard(&mut self, attempt: u32) {
+        self.candidates.retain(|&own| own != attempt);
+        let limits = self.limits();
+        if let Some(ready) = &mut Self::borrow(&mut self.idle, limits).await.ready {
+            let _ = timeout(TIME_TO_OBEY, ready.streams.channel.send(&ToHarness::Discard(attempt)))
+                .await;
+        }
+    }
+
+    async fn save(
         &mut self,
         known: &BTreeMap<String, String>,
         ignored: &[String],
@@ -316,11 +281,7 @@ impl Holder {
         Ok(variables.into_iter().enumerate().map(saved).collect())
     }
 
-    /// Takes each name with its pickle in the vault and its stamp. Returns those that failed, with why.
-    pub async fn restore(
-        &mut self,
-        variables: &[[&str; 3]],
-    ) -> Result<Vec<(String, String)>, Failure> {
+    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Vec<(String, String)>, Failure> {
         let (number, failed, _) = self.chore("restore", variables).await?;
         let is_kept = self.keep(Some(number)).await;
         is_kept.then_some(failed).ok_or(Failure::new(
@@ -330,8 +291,7 @@ impl Holder {
         ))
     }
 
-    /// A DataFrame's column types, and its rows as CSV with a header.
-    pub async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure> {
+    async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure> {
         let (number, types, files) = self.chore("export", name).await?;
         self.discard(number).await;
         Ok((types, files))

@@ -1,0 +1,72 @@
+//! Files in JetStream's object store.
+
+use crate::Broker;
+use abacist_types::{Context, ErrorKind::Storage, Result};
+use async_nats::jetstream::object_store::{Config, GetErrorKind, ObjectStore};
+use std::{path::Path, time::Duration};
+use tokio::{
+    fs::File,
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    time::timeout,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const FAILING: &str = "cannot use the queue's files";
+
+pub(crate) struct Bucket(ObjectStore);
+
+impl Bucket {
+    /// One that the operator has made already keeps its settings. With no `max_age`, files stay.
+    pub async fn open(broker: &Broker, name: &str, max_age: Option<Duration>) -> Result<Self> {
+        if let Ok(store) = broker.jetstream.get_object_store(name).await {
+            return Ok(Self(store));
+        }
+        let config = Config {
+            bucket: name.into(),
+            max_age: max_age.unwrap_or_default(),
+            num_replicas: broker.replicas,
+            ..Default::default()
+        };
+        broker.jetstream.create_object_store(config).await.context(Storage, FAILING).map(Self)
+    }
+
+    pub async fn put(&self, name: &str, mut content: impl AsyncRead + Unpin) -> Result<()> {
+        self.0.put(name, &mut content).await.context(Storage, FAILING).map(drop)
+    }
+
+    pub async fn put_file(&self, name: &str, path: &Path) -> Result<()> {
+        let failing = format!("cannot read {}", path.display());
+        self.put(name, File::open(path).await.context(Storage, failing)?).await
+    }
+
+    /// Returns whether there is such an object. Its hash is checked as it arrives.
+    pub async fn get(&self, name: &str, mut into: impl AsyncWrite + Unpin) -> Result<bool> {
+        let mut object = match self.0.get(name).await {
+            Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(false),
+            found => found.context(Storage, FAILING)?,
+        };
+        let (mut left, mut chunk) = (object.info.size, vec![0; object.info.size.min(1 << 20)]);
+        while left > 0 {
+            let read = timeout(LONGEST_PAUSE, object.read(&mut chunk)).await;
+            let length = read.context(Storage, FAILING)?.context(Storage, FAILING)?;
+            if length == 0 {
+                return Ok(false);
+            }
+            into.write_all(&chunk[..length]).await.context(Storage, FAILING)?;
+            left = left.saturating_sub(length);
+        }
+        into.flush().await.context(Storage, FAILING).map(|()| true)
+    }
+
+    pub async fn get_file(&self, name: &str, path: &Path) -> Result<bool> {
+        let failing = format!("cannot write {}", path.display());
+        self.get(name, File::create(path).await.context(Storage, failing)?).await
+    }
+
+    /// One that cannot be deleted only takes room.
+    pub async fn delete(&self, name: &str) {
+        if let Err(error) = self.0.delete(name).await {
+            tracing::warn!("cannot delete the object {name}: {error}");
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Takes tickets from the queue, and runs their programs on this machine.
+
+mod errand;
+mod sessions;
+
+use crate::{
+    Broker, Member,
+    broker::{ANNOUNCEMENTS, LINE, ROLL_CALL, Route, subject_of},
+    inputs::Inputs,
+    line, unique_name,
+};
+use abacist_data::DataCache;
+use abacist_runtime::Executor;
+use abacist_types::{Isolation, Language, Result};
+use async_nats::{Message, StatusCode, Subscriber, jetstream::consumer::pull::BatchConfig};
+use futures::{StreamExt, future::join_all};
+use sessions::Sessions;
+use std::{sync::Arc, time::Duration};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+const TIME_BETWEEN_ANNOUNCEMENTS: Duration = Duration::from_millis(1500);
+const LIFE_OF_A_PULL: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_A_FAULT: Duration = Duration::from_millis(250);
+
+pub struct WorkerOptions {
+    pub tier: Isolation,
+    pub languages: Vec<Language>,
+    pub max_sessions: usize,
+    pub session_idle: Duration,
+    /// How long it waits for its programs when it is told to stop.
+    pub drain: Duration,
+}
+
+pub struct Worker {
+    id: String,
+    broker: Broker,
+    executor: Arc<dyn Executor>,
+    options: WorkerOptions,
+    inputs: Inputs,
+    sessions: Sessions,
+    /// The tickets from the queue that it is working on.
+    taken: watch::Sender<usize>,
+    errands: TaskTracker,
+    leaving: CancellationToken,
+}
+
+struct Slot(watch::Sender<usize>);
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.0.send_modify(|taken| *taken -= 1);
+    }
+}
+
+impl Worker {
+    pub fn new(
+        broker: Broker,
+        executor: Arc<dyn Executor>,
+        cache: DataCache,
+        options: WorkerOptions,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            id: unique_name(),
+            inputs: Inputs::new(broker.clone(), cache),
+            sessions: Sessions::new(options.max_sessions, options.session_idle),
+            taken: watch::Sender::new(0),
+            errands: TaskTracker::new(),
+            leaving: CancellationToken::new(),
+            broker,
+            executor,
+            options,
+        })
+    }
+
+    pub fn member(&self) -> Member {
+        let load = self.executor.load();
+        Member {
+            id: self.id.clone(),
+            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            isolation: self.options.tier,
+            languages: self.options.languages.iter().map(ToString::to_string).collect(),
+            capacity: if self.leaving.is_cancelled() { 0 } else { load.capacity },
+            running: load.running,
+            sessions: self.sessions.count(),
+        }
+    }
+
+    /// Works until `stop`, and then finishes what it has begun.
+    pub async fn serve(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
+        let mut own = self.broker.subscribe(subject_of(&self.id)).await?;
+        let roll_calls = self.broker.subscribe(ROLL_CALL).await?;
+        let take_own = async {
+            while let Some(ticket) = own.next().await {
+                self.start(ticket, None);
+            }
+        };
+        let work = async {
+            let routes = self.options.languages.iter();
+            let routes = routes.map(|&language| Route { tier: self.options.tier, language });
+            let take = join_all(routes.map(|route| self.take_from(route)));
+            stop.run_until_cancelled(async { tokio::join!(take, self.announce(roll_calls)) }).await;
+            tracing::info!("draining");
+            self.leaving.cancel();
+            self.announce_once().await;
+            let finished = async {
+                while !self.errands.is_empty() || self.sessions.awaits_a_chore() {
+                    sleep(Duration::from_millis(20)).await;
+                }
+            };
+            if timeout(self.options.drain, finished).await.is_err() {
+                tracing::warn!(programs = self.errands.len(), "leaving the rest to other workers");
+            }
+            // The last results may still be on their way out.
+            sleep(Duration::from_millis(100)).await;
+            let _ = timeout(Duration::from_secs(2), self.broker.client.flush()).await;
+        };
+        tokio::select! {
+            () = work => {}
+            () = take_own => {}
+            () = self.sessions.evict_the_idle() => {}
+        }
+        Ok(())
+    }
+
+    async fn announce(&self, mut roll_calls: Subscriber) {
+        loop {
+            let reconnected = self.broker.interrupted();
+            self.announce_once().await;
+            tokio::select! {
+                _ = timeout(TIME_BETWEEN_ANNOUNCEMENTS, roll_calls.next()) => {}
+                () = reconnected => {}
+            }
+        }
+    }
+
+    async fn announce_once(&self) {
+        if self.broker.is_up() {
+            let text = serde_json::json!(self.member()).to_string();
+            // The next one may get through.
+            let _ = self.broker.client.publish(ANNOUNCEMENTS, text.into()).await;
+        }
+    }
+
+    /// It never ends.
+    async fn take_from(self: &Arc<Self>, route: Route) {
+        loop {
+            let interrupted = self.broker.interrupted();
+            if self.broker.is_up() {
+                tokio::select! {
+                    Err(error) = self.pull(route) => tracing::warn!("{error}"),
+                    () = interrupted => {}
+                }
+            }
+            sleep(PAUSE_AFTER_A_FAULT).await;
+        }
+    }
+
+    async fn pull(self: &Arc<Self>, route: Route) -> Result<()> {
+        let (broker, capacity) = (&self.broker, self.executor.load().capacity);
+        let (queue, inbox) = (broker.queue_of(route).await?, broker.client.new_inbox());
+        let (mut tickets, mut taken) = (broker.subscribe(&inbox).await?, self.taken.subscribe());
+        loop {
+            broker.using(taken.wait_for(|&taken| taken < capacity).await.map(drop))?;
+            let one = BatchConfig { batch: 1, expires: Some(LIFE_OF_A_PULL), ..Default::default() };
+            broker.using(queue.request_batch(one, (&*inbox).into()).await)?;
+            let ticket = broker.using(timeout(LIFE_OF_A_PULL * 2, tickets.next()).await)?;
+            let ticket = broker.using(ticket.ok_or("it has closed"))?;
+            let Some(receipt) = ticket.reply.clone() else {
+                match ticket.status {
+                    Some(StatusCode::TIMEOUT) => continue,
+                    status => return broker.using(Err(format!("a pull has ended in {status:?}"))),
+                }
+            };
+            // Another language's ticket may have taken the last slot meanwhile.
+            let has_room = self.taken.send_if_modified(|taken| {
+                let has_room = *taken < capacity;
+                *taken += usize::from(has_room);
+                has_room
+            });
+            if has_room {
+                self.start(ticket, Some(Slot(self.taken.clone())));
+            }
+            let verdict = if has_room { "+ACK" } else { "-NAK" };
+            broker.using(broker.client.publish(receipt, verdict.into()).await)?;
+        }
+    }
+
+    fn start(self: &Arc<Self>, ticket: Message, slot: Option<Slot>) {
+        let own = self.clone();
+        self.errands.spawn(async move {
+            let address = ticket.headers.as_ref()?.get(LINE)?.as_str();
+            let line = line::answer(&own.broker, address, ticket.payload.clone()).await.ok()?;
+            Box::pin(errand::serve(&own, line, slot)).await
+        });
+    }
+}

@@ -1,0 +1,101 @@
+//! `abacist worker` and `abacist cluster`
+
+use crate::{
+    args::language,
+    output::{columns, inert, print_json, print_line, say},
+    serve::stop_at_a_signal,
+    signalled,
+};
+use abacist_engine::{Engine, Settings, open_worker};
+use abacist_server::{logging_observer, start_logs};
+use abacist_types::{ErrorKind::Interrupted, Language, Result};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+#[derive(Args)]
+pub struct Worker {
+    /// Run these, and no others. Repeatable [default: all but the large ones that are not installed]
+    #[arg(short, long, value_name = "LANG", value_parser = language, value_delimiter = ',')]
+    language: Vec<Language>,
+    /// The tier that it runs programs in: `namespaces`, `gvisor` or `landlock` [default: namespaces]
+    #[arg(long, value_name = "TIER")]
+    isolation: Option<String>,
+    /// The most programs at once [default: twice the cores]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<String>,
+}
+
+impl Worker {
+    pub fn given(&self) -> Vec<(&'static str, &str)> {
+        let flags = [("isolation", &self.isolation), ("concurrency", &self.concurrency)];
+        flags.into_iter().filter_map(|(key, text)| Some((key, text.as_deref()?))).collect()
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Cluster {
+    /// The workers, with their languages, tiers and loads
+    Workers,
+    /// Copy the home folder's uploads, recipes and sessions' contents to the cluster
+    Push,
+    /// Copy them from the cluster to the home folder
+    Pull,
+}
+
+pub async fn run_worker(settings: &Settings, args: &Worker, json: bool) -> Result<u8> {
+    let _logs = start_logs(json);
+    let worker = tokio::select! {
+        opened = open_worker(settings, &args.language, logging_observer(|_| {})) => opened?,
+        () = signalled()? => return Err(Interrupted.error("interrupted")),
+    };
+    let (stop, hurry) = stop_at_a_signal()?;
+    let own = worker.member();
+    match json {
+        true => print_json(&json!({"status": "ok", "worker": own})),
+        false => print_line(&format!(
+            "Worker {} runs {} at once, in the {} tier: {}",
+            own.id,
+            own.capacity,
+            own.isolation,
+            own.languages.join(", ")
+        )),
+    }?;
+    tokio::select! {
+        served = worker.serve(&stop) => served.map(|()| 0),
+        () = hurry => Ok(0),
+    }
+}
+
+pub async fn run(engine: &Engine, command: Option<&Cluster>, json: bool) -> Result<u8> {
+    let files = match command.unwrap_or(&Cluster::Workers) {
+        Cluster::Workers => return list(engine, json).map(|()| 0),
+        Cluster::Push => engine.push_home().await?,
+        Cluster::Pull => engine.pull_home().await?,
+    };
+    say(&format!("Files copied: {files}"));
+    json.then(|| print_json(&json!({"status": "ok", "files": files}))).transpose().map(|_| 0)
+}
+
+fn list(engine: &Engine, json: bool) -> Result<()> {
+    let workers = engine.workers()?;
+    if json {
+        return print_json(&json!({"workers": workers}));
+    } else if workers.is_empty() {
+        say("There are no workers. `abacist worker` starts one.");
+        return Ok(());
+    }
+    let rows = workers.iter().map(|one| {
+        let (load, languages) =
+            (format!("{}/{}", one.running, one.capacity), one.languages.join(","));
+        [
+            &one.id,
+            &one.host,
+            &one.isolation.to_string(),
+            &load,
+            &one.sessions.to_string(),
+            &languages,
+        ]
+        .map(|text| inert(text))
+    });
+    print_line(&columns(["ID", "HOST", "TIER", "RUNNING", "SESSIONS", "LANGUAGES"], rows))
+}
