@@ -906,7 +906,7 @@ export interface components {
             message: string;
             hint?: string | null;
         };
-        ErrorKind: "usage" | "model" | "budget" | "setup" | "storage" | "interrupted" | "busy";
+        ErrorKind: "usage" | "model" | "budget" | "setup" | "storage" | "interrupted" | "busy" | "worker_lost" | "set_aside";
         Evals: {
             evals: components["schemas"]["PastEval"][];
         };
