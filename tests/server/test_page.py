@@ -199,6 +199,8 @@ def test_a_program_streams_in_and_can_be_stopped(server, model, visitor):
         released.set()
     button(page, "Try again").click()
     expect(page.get_by_role("alert")).to_contain_text("Check that the model's server is up")
+    link(page.get_by_role("alert"), "See how far it got").click()
+    expect(page.locator(".answer")).to_contain_text("Check that the model's server is up")
 
 
 def test_a_reply_is_highlighted_before_it_has_ended(visitor):
@@ -244,10 +246,13 @@ def test_a_review_is_accepted_edited_or_rejected(server, model, visitor):
     first, second, third = (page.locator(".review").nth(n) for n in range(3))
     expect(first.locator(".headline")).to_have_text(["42", "13", "1"])
     assert len({one.bounding_box()["y"] for one in first.locator(".candidates > li").all()}) == 1
-    button(first, "Accept 2").click()
+    button(first, "Accept candidate 2").click()
     expect(first.locator(".headline")).to_have_text(["13"])
 
-    button(second, "Edit 1").click()
+    button(second, "Edit candidate 1").click()
+    button(second, "Cancel").click()
+    expect(button(second, "Edit candidate 1")).to_be_focused()
+    page.keyboard.press("Enter")
     page.get_by_label("Your program").fill("answer = 1 / 0")
     button(second, "Run").click()
     expect(second.get_by_role("alert")).to_contain_text("ZeroDivisionError")
@@ -259,6 +264,12 @@ def test_a_review_is_accepted_edited_or_rejected(server, model, visitor):
     expect(link(page, "Review")).to_be_visible()
     decisions = [server.http.get(f"/v1/reviews/{run}").json()["decision"] for run in runs]
     assert decisions == ["accepted", "edited", "rejected"]
+
+    page.goto(f"/runs/{runs[2]}")
+    expect(page.get_by_text("A person has closed it with no answer")).to_be_visible()
+    page.goto(f"/runs/{runs[0]}")
+    link(page, "See the answer").click()
+    expect(page.locator(".headline")).to_have_text(["13"])
 
 
 def test_a_runs_timeline_and_its_replay(serve, model, visit):
@@ -274,6 +285,7 @@ def test_a_runs_timeline_and_its_replay(serve, model, visit):
     expect(attempts.nth(1).locator("ins")).to_have_text("answer = boxes * pens")
     attempts.first.get_by_text(re.compile("^Prompt")).click()
     expect(attempts.first.locator("pre", has_text="How many pens are in 6")).to_be_visible()
+    expect(attempts.first.locator("pre:visible")).to_have_count(2)
     expect(page.get_by_text("The vote of 3 samples")).to_be_visible()
     button(page, "Replay").click()
     expect(page.get_by_text("The replay gave the same result")).to_be_visible()
@@ -351,6 +363,39 @@ answer = [{"big": 2**70 + n, "fine": Decimal(-1) - Decimal(n) / 10**20} for n in
     expect(column(page, 1)).to_have_text([str(2**70 + n) for n in range(100, 200)])
     button(page, "fine").click()
     expect(column(page, 2).first).to_have_text("-1.00000000000000009999")
+
+
+def test_a_list_of_records_is_a_table_and_a_long_text_starts_short(server, visitor):
+    def show(source):
+        page.goto(f"/runs/{post(server, '/v1/exec', source=source)['id']}")
+
+    page = visitor.open()
+    show('[{"name": "b", "big": 2**70 + 1}, {"big": 9.5, "name": "a"}]')
+    button(page, "big").click()
+    expect(column(page, 2)).to_have_text(["9.5", str(2**70 + 1)])
+    assert downloaded(page, button(page, "Download CSV")).split()[0] == b"name,big"
+    assert downloaded(page, button(page, "Download Excel")).startswith(b"PK")
+    value = page.get_by_role("group", name="Value", exact=True)
+    show('[{"name": "b" * 60}, {"size": 1}]')
+    expect(value).to_contain_text('{"size": 1}')
+    show('"word " * 5000 + "end"')
+    expect(value).to_contain_text("…")
+    button(page, "Show all 25,003 characters").click()
+    expect(value).to_contain_text("end")
+    show("-1234567.25")
+    expect(page.locator(".headline")).to_have_text("-1234567.25")
+    expect(page.locator(".digits > span")).to_have_text(["-1", "234", "567"])
+
+
+def test_a_follow_up_scrolls_to_its_answer(model, visitor):
+    page = visitor.open()
+    page.set_viewport_size(PHONE)
+    lines = "".join(f"step{n} = {n}\n" for n in range(20))
+    model.writes(f"{lines}answer = 6 * 7", f"{lines}answer = answer + 8")
+    ask(page, "What is 6 times 7?")
+    turn = ask(page, "And with 8 more?")
+    expect(turn.locator("h2")).to_be_in_viewport()
+    eventually(lambda: turn.bounding_box()["y"] < 50)
 
 
 def test_hostile_text_stays_text(server, model, visitor):

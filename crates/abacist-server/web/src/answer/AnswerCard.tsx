@@ -1,17 +1,28 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { may } from "../api/server";
-import { type Program, stepsOf, type Table } from "../api/types";
-import { capital, dotted, duration, languageName, spending, wholeTime } from "../lib/format";
+import { type Program, stepsOf } from "../api/types";
+import { tableOf } from "../lib/cells";
+import {
+  capital,
+  dotted,
+  duration,
+  languageName,
+  sentence,
+  spending,
+  wholeTime,
+} from "../lib/format";
 import { Artifacts } from "../ui/Artifacts";
 import { Code } from "../ui/Code";
 import { Editor } from "../ui/Editor";
 import { Icon } from "../ui/Icon";
 import { More, Text } from "../ui/parts";
+import { nextStep } from "../ui/states";
 import { Value } from "../ui/Value";
 import { Agreement } from "./Agreement";
 import { Candidates } from "./Candidates";
 import { Rating } from "./Rating";
+import { Referral } from "./Referral";
 import { SaveRecipe } from "./SaveRecipe";
 import type { Shown } from "./shown";
 import { Writes } from "./Writes";
@@ -24,30 +35,23 @@ const AFTER_NO_ANSWER: Record<string, string> = {
 };
 
 /** Such a table needs the card's whole width. */
-const isBroad = ({ result }: Shown) =>
-  result?.type === "table" && (result.value as Table).columns.length > 3;
+const isBroad = ({ result }: Shown) => !!result && (tableOf(result)?.columns.length ?? 0) > 3;
 
-function NoAnswer({ shown: { error, answer } }: { shown: Shown }) {
+function NoAnswer({ shown: { id, error, answer } }: { shown: Shown }) {
   if (!error) return null;
   const isWithheld = answer?.status === "abstained";
+  const lead = isWithheld ? "No answer" : error.name;
   const usual = answer
     ? "Ask in other words, or correct the program."
     : "Correct it, and run it again.";
-  const hint = ("hint" in error && error.hint) || AFTER_NO_ANSWER[error.kind] || usual;
+  const hint = nextStep(error) || AFTER_NO_ANSWER[error.kind] || usual;
   return (
     <div class={isWithheld ? "note unsure" : "note bad"}>
       <strong>
-        {isWithheld ? "No answer: " : error.name && `${error.name}: `}
-        {error.message}
+        {lead ? `${lead}: ${error.message}` : sentence(error.message)}
         {error.line && ` (line ${error.line})`}
       </strong>
-      {answer?.review ? (
-        <p>
-          It was sent to a person. <a href="/review">Go to Review</a>
-        </p>
-      ) : (
-        <p>{capital(hint)}</p>
-      )}
+      {answer?.review ? <Referral run={id} /> : <p>{capital(hint)}</p>}
     </div>
   );
 }
@@ -118,9 +122,10 @@ export function AnswerCard(props: {
   const canEdit = editing && may("exec");
   const isWide = isSplit || !program || isBroad(shown);
 
-  const edit = (what: Program, label: string) => (
+  const edit = (what: Program, label: string, name?: string) => (
     <button
       type="button"
+      aria-label={name}
       onClick={(event) => {
         opener.current = event.currentTarget;
         setDraft(what);
@@ -156,7 +161,9 @@ export function AnswerCard(props: {
             <Candidates
               candidates={candidates}
               samples={answer?.agreement.of}
-              actions={canEdit ? (one, n) => edit(one.program, `Edit ${n}`) : undefined}
+              actions={
+                canEdit ? (one, n) => edit(one.program, "Edit", `Edit candidate ${n}`) : undefined
+              }
             />
             {editor}
           </div>

@@ -1,9 +1,27 @@
 // A table's cells as text, and in order. Big integers and decimals come as strings.
 import Big from "big.js";
-import type { Table } from "../api/types";
+import type { Table, TypedValue } from "../api/types";
 
 const FIGURES = /^-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const alphabet = new Intl.Collator("en", { numeric: true });
+
+const isPlain = (cell: unknown) => cell === null || typeof cell !== "object";
+const isRecord = (item: unknown): item is Record<string, unknown> =>
+  !isPlain(item) && !Array.isArray(item) && Object.values(item as object).every(isPlain);
+
+/** A table, or a list of flat objects with the same keys, which is how a model often gives one. */
+export function tableOf({ type, value }: TypedValue): Table | undefined {
+  if (type === "table") return value as Table;
+  if (!Array.isArray(value) || !value.every(isRecord)) return undefined;
+  const names = Object.keys(value[0] ?? {});
+  const isAlike = (item: object) =>
+    Object.keys(item).length === names.length && names.every((name) => Object.hasOwn(item, name));
+  if (names.length === 0 || !value.every(isAlike)) return undefined;
+  return {
+    columns: names.map((name) => ({ name, type: "json" })),
+    rows: value.map((item) => names.map((name) => item[name])),
+  };
+}
 
 /** By its cells, since a column that mixes whole numbers and decimals has the type `json`. */
 export const isNumeric = ({ columns, rows }: Table, column: number) =>
@@ -16,6 +34,9 @@ export function cellText(cell: unknown): string {
   if (typeof cell === "number" && !Number.isInteger(cell)) return String(+cell.toPrecision(15));
   return typeof cell === "object" ? JSON.stringify(cell) : String(cell);
 }
+
+/** A number's point and the digits after it. */
+export const fractionOf = (cell: unknown) => cellText(cell).match(/\.\d+$/)?.[0] ?? "";
 
 /** Missing cells come last, either way. */
 export function sorted(table: Table, column: number, isDescending: boolean) {

@@ -12,8 +12,8 @@ export const percent = (share?: number | null) =>
 export const dollars = (usd: number) => `$${usd >= 1 || usd === 0 ? usd.toFixed(2) : two(usd)}`;
 
 export function duration(ms: number) {
-  if (ms < 999.5) return `${(ms < 10 ? two : three)(ms)} ms`;
-  return ms < 120_000 ? `${three(ms / 1000)} s` : `${three(ms / 60_000)} min`;
+  if (ms < 999.5) return `${(ms < 10 ? two : three)(ms)}\u00a0ms`;
+  return ms < 120_000 ? `${three(ms / 1000)}\u00a0s` : `${three(ms / 60_000)}\u00a0min`;
 }
 
 export function size(bytes: number) {
@@ -26,6 +26,8 @@ export const moment = (timestamp: string) => momentFormat.format(new Date(timest
 
 export const dotted = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+/** The server's messages start in lower case. A file's name must stay so. */
+export const sentence = (text: string) => (/^[a-z]+ /.test(text) ? capital(text) : text);
 export const words = (name: string) => capital(name.replaceAll("_", " "));
 export const tokens = (usage: Usage) => usage.input_tokens + usage.output_tokens;
 

@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Table, TypedValue } from "../api/types";
-import { cellText, isNumeric, sorted } from "../lib/cells";
+import { cellText, fractionOf, isNumeric, sorted } from "../lib/cells";
 import { download } from "../lib/download";
 import { count, counted } from "../lib/format";
 import { useAction } from "../lib/hooks";
@@ -12,8 +12,8 @@ import { Trouble } from "./states";
 const PAGE = 100;
 
 /** Only one page of rows is ever in the document. `run` is where its file comes from. */
-export function DataTable({ value, run }: { value: TypedValue; run?: string }) {
-  const table = value.value as Table;
+export function DataTable(props: { table: Table; expressions?: TypedValue[]; run?: string }) {
+  const { table, expressions, run } = props;
   const [order, setOrder] = useState<{ column: number; isDescending: boolean }>();
   const [page, setPage] = useState(0);
   const rows = useMemo(
@@ -31,6 +31,14 @@ export function DataTable({ value, run }: { value: TypedValue; run?: string }) {
     [table],
   );
   const align = (column: number) => (numeric[column] ? "number" : undefined);
+  const visible = rows.slice(first, first + PAGE);
+  const longest = numeric.map((is, column) =>
+    is ? Math.max(...visible.map((row) => fractionOf(row[column]).length)) : 0,
+  );
+  /** What a cell lacks of its column's longest fraction. Drawn unseen, it lines up the points. */
+  const padding = (cell: unknown, column: number) =>
+    ".".padEnd(longest[column] ?? 0, "0").slice(fractionOf(cell).length, longest[column]) ||
+    undefined;
   const direction = order?.isDescending ? "descending" : "ascending";
 
   function sortBy(column: number) {
@@ -42,7 +50,7 @@ export function DataTable({ value, run }: { value: TypedValue; run?: string }) {
   function show(cell: unknown) {
     if (cell == null) return <span class="quiet">–</span>;
     const text = cellText(cell);
-    const latex = value.expressions?.find((expression) => expression.text === cell)?.latex;
+    const latex = expressions?.find((expression) => expression.text === cell)?.latex;
     return latex ? <Formula latex={latex} text={text} /> : text;
   }
 
@@ -66,10 +74,12 @@ export function DataTable({ value, run }: { value: TypedValue; run?: string }) {
             </tr>
           </thead>
           <tbody>
-            {rows.slice(first, first + PAGE).map((row) => (
+            {visible.map((row) => (
               <tr>
                 {row.map((cell, column) => (
-                  <td class={align(column)}>{show(cell)}</td>
+                  <td class={align(column)} data-padding={padding(cell, column)}>
+                    {show(cell)}
+                  </td>
                 ))}
               </tr>
             ))}

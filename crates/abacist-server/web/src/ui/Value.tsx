@@ -1,5 +1,6 @@
+import { useMemo } from "preact/hooks";
 import type { TypedValue } from "../api/types";
-import { cellText } from "../lib/cells";
+import { cellText, tableOf } from "../lib/cells";
 import { DataTable } from "./DataTable";
 import { Formula } from "./Formula";
 import { Scroll, Text } from "./parts";
@@ -18,15 +19,32 @@ const Expression = ({ value: { latex, text, approximate } }: { value: TypedValue
   </div>
 );
 
+/** A long number's thousands are set apart by margins, so that a copy of it has only its digits. */
+function Digits({ text }: { text: string }) {
+  const [, whole, fraction] = text.match(/^(-?\d{5,})(\.\d+)?$/) ?? [];
+  if (!whole) return text;
+  return (
+    <span class="digits">
+      {whole.split(/\B(?=(?:\d{3})+$)/).map((group) => (
+        <span>{group}</span>
+      ))}
+      {fraction}
+    </span>
+  );
+}
+
 /** A value is shown by its `text`, which has every digit. */
 export function Value({ value, run }: { value: TypedValue; run?: string }) {
-  if (value.type === "table") return <DataTable value={value} run={run} />;
+  const table = useMemo(() => tableOf(value), [value]);
+  if (table) return <DataTable table={table} expressions={value.expressions} run={run} />;
   if (value.type === "expression") return <Expression value={value} />;
   const isShort = value.text.length <= LONGEST_HEADLINE && !value.text.includes("\n");
   return (
     <>
       {isShort && !value.expressions ? (
-        <p class={value.text.length > 16 ? "headline long" : "headline"}>{value.text}</p>
+        <p class={value.text.length > 16 ? "headline long" : "headline"}>
+          {value.type === "text" ? value.text : <Digits text={value.text} />}
+        </p>
       ) : (
         <Text label="Value" text={value.text} />
       )}

@@ -1,7 +1,7 @@
 // Small pieces that every screen uses.
 import type { ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
-import { words } from "../lib/format";
+import { useId, useState } from "preact/hooks";
+import { count, words } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 
 type Children = { children?: ComponentChildren };
@@ -47,11 +47,27 @@ export const Scroll = ({ label, children }: Children & { label: string }) => (
   </div>
 );
 
-export const Text = ({ label, text }: { label: string; text: string }) => (
-  <Scroll label={label}>
-    <pre>{text}</pre>
-  </Scroll>
-);
+/** A browser takes seconds to lay out a megabyte of wrapped text. */
+const TEXT_AT_ONCE = 20_000;
+
+export function Text({ label, text }: { label: string; text: string }) {
+  const [isWhole, setIsWhole] = useState(false);
+  const isLong = text.length > TEXT_AT_ONCE;
+  return (
+    <>
+      <Scroll label={label}>
+        <pre>{isLong && !isWhole ? `${text.slice(0, TEXT_AT_ONCE)}…` : text}</pre>
+      </Scroll>
+      {isLong && (
+        <div class="row small">
+          <button type="button" onClick={() => setIsWhole(!isWhole)}>
+            {isWhole ? "Show only the start" : `Show all ${count(text.length)} characters`}
+          </button>
+        </div>
+      )}
+    </>
+  );
+}
 
 export const More = ({ summary, children }: Children & { summary: string }) => (
   <details>

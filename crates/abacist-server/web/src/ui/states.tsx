@@ -1,7 +1,7 @@
 // What a screen shows in place of its content.
 import type { ComponentChildren } from "preact";
 import type { Problem } from "../api/types";
-import { capital } from "../lib/format";
+import { capital, sentence } from "../lib/format";
 import type { Loading } from "../lib/hooks";
 
 const NEXT: Record<string, string> = {
@@ -9,7 +9,15 @@ const NEXT: Record<string, string> = {
   busy: "Wait a moment, then try again.",
   budget: "Ask the server's operator for a larger budget, or wait for the next period.",
   forbidden: "Sign in with a token that has this right.",
+  setup: "Ask the server's operator to run abacist doctor.",
+  storage: "Ask the server's operator to check its disk and its database, then try again.",
+  interrupted: "Ask it or run it again.",
+  worker_lost: "Check what it has already written before you try again.",
+  set_aside: "Change the program, or tell the server's operator: it may be what stops the workers.",
 };
+
+/** What to do about it. */
+export const nextStep = ({ kind, hint }: Problem) => hint ?? NEXT[kind];
 
 export const Busy = ({ children }: { children: ComponentChildren }) => (
   <output class="busy">{children}</output>
@@ -18,10 +26,10 @@ export const Busy = ({ children }: { children: ComponentChildren }) => (
 export function Trouble(props: { problem?: Problem | null; children?: ComponentChildren }) {
   const { problem, children } = props;
   if (!problem) return null;
-  const hint = problem.hint ?? NEXT[problem.kind];
+  const hint = nextStep(problem);
   return (
     <div class="note bad" role="alert">
-      <strong>{problem.message}</strong>
+      <strong>{sentence(problem.message)}</strong>
       {hint && <p>{capital(hint)}</p>}
       {children}
     </div>

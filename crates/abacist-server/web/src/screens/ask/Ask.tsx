@@ -13,15 +13,22 @@ import type { Conversation, Turn } from "./conversation";
 import { Examples } from "./Examples";
 import { Live } from "./Live";
 
+const NUDGE_PX = 100;
+
 function TurnView({ of, conversation }: { of: Signal<Turn>; conversation: Conversation }) {
   const turn = of.value;
   const { shown, inspection, problem, isStopped, isTakenBack } = turn;
   const all = conversation.turns.value;
   const later = all.length - 1 - all.indexOf(of);
   const section = useRef<HTMLElement>(null);
+  const leftAt = useRef<number | undefined>(undefined);
+  // The page is too short to show a new turn from its top until the answer has come. So it
+  // scrolls again then, unless the reader has moved up to something else.
   useEffect(() => {
-    if (later === 0 && all.length > 1) section.current?.scrollIntoView({ block: "start" });
-  }, []);
+    if (later > 0 || all.length === 1 || scrollY < (leftAt.current ?? 0) - NUDGE_PX) return;
+    section.current?.scrollIntoView({ block: "start" });
+    leftAt.current = scrollY;
+  }, [shown]);
   const next = (
     <div class="row">
       {later === 0 && (

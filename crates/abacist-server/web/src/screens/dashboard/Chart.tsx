@@ -85,13 +85,15 @@ function draw(place: HTMLElement, props: Props, onPoint: (index?: number) => voi
     ],
     series: [
       {},
-      ...layers.map(({ colour }) =>
+      ...layers.map(({ colour }, index) =>
         isLine
           ? {
               stroke: colour,
               width: 2,
               spanGaps: true,
-              points: { show: true, size: 6, fill: colour },
+              // Shares often meet, at 100% above all, and one line must not hide another.
+              dash: index > 0 ? [5 * devicePixelRatio, (3 + 2 * index) * devicePixelRatio] : [],
+              points: { show: true, size: Math.max(4, 9 - 4 * index), width: 0, fill: colour },
             }
           : {
               fill: colour,

@@ -59,7 +59,8 @@ function Comparison({ evals }: { evals: Eval[] }) {
               ) : (
                 <Badge tone="bad">B is worse</Badge>
               )}{" "}
-              B against A: {difference(pair.difference)}, p = {pair.p_value.toPrecision(2)}.
+              B against A: {difference(pair.difference)}, p&nbsp;=&nbsp;
+              {pair.p_value.toPrecision(2)}.
               {pair.unpaired > 0 &&
                 ` Left out: ${count(pair.unpaired)} that only one of them scored.`}
             </p>

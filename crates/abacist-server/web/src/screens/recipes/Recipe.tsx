@@ -1,4 +1,4 @@
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { AnswerCard } from "../../answer/AnswerCard";
 import { ofExecution } from "../../answer/shown";
@@ -53,6 +53,10 @@ function Form({ recipe }: { recipe: Schemas["NamedRecipe"] }) {
     const run = may("runs") ? await got(api.GET("/v1/runs/{id}", byId(executed.id))) : undefined;
     return ofExecution(executed, run?.summary.program ?? undefined);
   });
+  const outcome = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (data) outcome.current?.scrollIntoView({ block: "nearest" });
+  }, [data]);
   const takesFiles = inputs.length > 0 || needs_a_database || recipe.language === "flow";
   const parameters = Object.entries(recipe.parameters).filter(([key]) => key !== "today");
   const field = (key: string, label: string, type: "text" | "date", usual: string) => (
@@ -127,7 +131,9 @@ function Form({ recipe }: { recipe: Schemas["NamedRecipe"] }) {
           }
         />
       </form>
-      <div aria-live="polite">{data && <AnswerCard key={data.id} shown={data} />}</div>
+      <div ref={outcome} class="outcome" aria-live="polite">
+        {data && <AnswerCard key={data.id} shown={data} />}
+      </div>
       <More summary="The recipe's file">
         <Text label="The recipe's file" text={recipe.text ?? ""} />
       </More>

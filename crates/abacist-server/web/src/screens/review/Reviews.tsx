@@ -29,6 +29,11 @@ function Review({ listed }: { listed: Schemas["Review"] }) {
     countReviews();
     return ruled;
   });
+  const opener = useRef<HTMLElement | null>(null);
+  const edit = (program: Program) => (event: { currentTarget: HTMLElement }) => {
+    opener.current = event.currentTarget;
+    setDraft(program);
+  };
   const verdict = useRef<HTMLDivElement>(null);
   // The button that had the focus is gone.
   useLayoutEffect(() => data && verdict.current?.focus(), [data]);
@@ -65,14 +70,19 @@ function Review({ listed }: { listed: Schemas["Review"] }) {
                 <button
                   type="button"
                   class="primary"
+                  aria-label={`Accept candidate ${candidate}`}
                   aria-disabled={isBusy}
                   onClick={() => start({ decision: "accept", candidate })}
                 >
-                  <Icon name="check" /> Accept {candidate}
+                  <Icon name="check" /> Accept
                 </button>
                 {may("exec") && (
-                  <button type="button" onClick={() => setDraft(program)}>
-                    <Icon name="edit" /> Edit {candidate}
+                  <button
+                    type="button"
+                    aria-label={`Edit candidate ${candidate}`}
+                    onClick={edit(program)}
+                  >
+                    <Icon name="edit" /> Edit
                   </button>
                 )}
               </>
@@ -85,13 +95,16 @@ function Review({ listed }: { listed: Schemas["Review"] }) {
               effect="It runs on the question's data, and its value becomes the answer."
               isBusy={isBusy}
               onRun={(program) => start({ decision: "edit", program })}
-              onCancel={() => setDraft(undefined)}
+              onCancel={() => {
+                setDraft(undefined);
+                opener.current?.focus();
+              }}
             />
           )}
           <Trouble problem={problem} />
           <div class="row small">
             {may("exec") && (
-              <button type="button" onClick={() => setDraft({ language: "python", source: "" })}>
+              <button type="button" onClick={edit({ language: "python", source: "" })}>
                 Write my own
               </button>
             )}

@@ -53,6 +53,14 @@ const Failure = ({ failure }: { failure: Schemas["Failure"] }) => (
   </div>
 );
 
+const Messages = ({ of }: { of: Schemas["Message"][] }) =>
+  of.map(({ role, content }) => (
+    <div>
+      <p class="label">{role}</p>
+      <Text label={`The ${role}'s message`} text={content} />
+    </div>
+  ));
+
 function Executed({ step, stage }: { step: StepOf<"executed">; stage: Stage }) {
   const { error, result, stdout, stderr, usage, artifacts, workings } = step.execution;
   const { program } = step.request;
@@ -183,6 +191,8 @@ export function StepView({ step, stage }: { step: Step; stage: Stage }) {
   switch (step.step) {
     case "prompted": {
       const { template, prompt } = step;
+      // The last message is the one to answer, and examples would bury it.
+      const earlier = prompt.messages.slice(1, -1);
       return (
         <More
           summary={dotted(
@@ -194,12 +204,13 @@ export function StepView({ step, stage }: { step: Step; stage: Stage }) {
           <p class="quiet">
             To {step.model}, at temperature {+prompt.temperature.toFixed(2)}
           </p>
-          {prompt.messages.map(({ role, content }) => (
-            <div>
-              <p class="label">{role}</p>
-              <Text label={`The ${role}'s message`} text={content} />
-            </div>
-          ))}
+          <Messages of={prompt.messages.slice(0, 1)} />
+          {earlier.length > 0 && (
+            <More summary={`${counted(earlier.length, "message")} of examples and earlier tries`}>
+              <Messages of={earlier} />
+            </More>
+          )}
+          <Messages of={prompt.messages.slice(1 + earlier.length)} />
         </More>
       );
     }
