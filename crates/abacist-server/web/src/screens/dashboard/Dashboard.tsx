@@ -56,7 +56,7 @@ export function Dashboard() {
           )
         }
       </Loaded>
-      <Evals />
+      {!stats.problem && <Evals />}
     </>
   );
 }
