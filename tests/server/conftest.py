@@ -1,4 +1,5 @@
 import pytest
+from cluster import Cluster, Postgres
 from harness import Model, Server, Site
 
 
@@ -31,3 +32,15 @@ def server(serve):
 def site():
     with Site() as mock:
         yield mock
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(tmp_path, model, postgres):
+    with Cluster(tmp_path, model, postgres.new_database()) as started:
+        yield started

@@ -170,8 +170,13 @@ class Server:
     def close(self):
         for client in self.clients:
             client.close()
-        self.process.kill()
-        self.process.communicate()
+        end(self.process)
+
+
+def end(process):
+    process.kill()
+    process.wait()
+    process.stdout.close()
 
 
 def head(path, length, token=TOKEN):
@@ -209,6 +214,15 @@ def ask(http, question="What is 6 times 7?", **fields):
 
 def upload(http, name="sales.csv", content=b"region,price\nnorth,10\nsouth,32\n"):
     return ok(http.post("/v1/files", params={"name": name}, content=content), 201)["id"]
+
+
+def submit(http, **body):
+    return ok(http.post("/v1/jobs", json=body), 202)["id"]
+
+
+def output(http, id):
+    eventually(lambda: ok(http.get(f"/v1/jobs/{id}"))["status"] == "done")
+    return ok(http.get(f"/v1/jobs/{id}"))["output"]
 
 
 class Held:

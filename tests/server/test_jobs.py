@@ -4,19 +4,10 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from harness import Held, ask, eventually, fenced, ok, refusal, upload
+from harness import Held, ask, eventually, fenced, ok, output, refusal, submit, upload
 
 QUESTION = {"question": "What is 6 times 7?"}
 ANSWER = fenced("answer = 6 * 7")
-
-
-def submit(http, **body):
-    return ok(http.post("/v1/jobs", json=body), 202)["id"]
-
-
-def output(http, id):
-    eventually(lambda: ok(http.get(f"/v1/jobs/{id}"))["status"] == "done")
-    return ok(http.get(f"/v1/jobs/{id}"))["output"]
 
 
 def change_the_store(server, statement, *values):

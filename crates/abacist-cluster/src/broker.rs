@@ -128,11 +128,14 @@ impl Broker {
             })
             .event_callback(move |event| {
                 let is_up = event == Event::Connected;
-                if !is_up && event != Event::Disconnected {
-                    tracing::warn!("the queue: {event}");
-                } else if state.send_if_modified(|was| std::mem::replace(was, is_up) != is_up) {
-                    tracing::warn!("the queue is {event}");
-                }
+                let changes = |was: &mut bool| std::mem::replace(was, is_up) != is_up;
+                let is_news = match event {
+                    Event::Connected | Event::Disconnected => state.send_if_modified(changes),
+                    // There is one for each try to connect again.
+                    Event::ClientError(_) => *state.borrow(),
+                    _ => true,
+                };
+                is_news.then(|| tracing::warn!("the queue: {event}"));
                 async {}
             });
         let client = options.connect(&name).await;

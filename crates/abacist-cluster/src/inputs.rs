@@ -15,10 +15,13 @@ use std::{
 const BUCKET: &str = "abacist_inputs";
 const LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 
+/// It says whether one of those that share it has put the entry.
+type Turn = Arc<tokio::sync::Mutex<bool>>;
+
 pub(crate) struct Inputs {
     broker: Broker,
     pub cache: DataCache,
-    under_way: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    under_way: Mutex<HashMap<String, Turn>>,
 }
 
 impl Inputs {
@@ -27,7 +30,7 @@ impl Inputs {
     }
 
     /// So that programs which come together move their entry once.
-    fn turn_at(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
+    fn turn_at(&self, key: &str) -> Turn {
         let mut under_way = locked(&self.under_way);
         under_way.retain(|_, turn| Arc::strong_count(turn) > 1);
         under_way.entry(key.into()).or_default().clone()
@@ -36,11 +39,8 @@ impl Inputs {
     /// Does nothing if the cache here lacks it too.
     pub async fn put(&self, key: &str) -> Result<()> {
         let turn = self.turn_at(key);
-        let Ok(_turn) = turn.try_lock() else {
-            drop(turn.lock().await);
-            return Ok(());
-        };
-        let Some(folder) = self.cache.find(key).filter(|_| is_a_file_name(key)) else {
+        let mut is_put = turn.lock().await;
+        let Some(folder) = self.cache.find(key).filter(|_| is_a_file_name(key) && !*is_put) else {
             return Ok(());
         };
         let (bucket, mut names) =
@@ -50,7 +50,9 @@ impl Inputs {
             bucket.put_file(&format!("{key}/{name}"), &file.path()).await?;
             names.push(name);
         }
-        bucket.put(key, serde_json::Value::from(names).to_string().as_bytes()).await
+        bucket.put(key, serde_json::Value::from(names).to_string().as_bytes()).await?;
+        *is_put = true;
+        Ok(())
     }
 
     /// Returns whether the cache here has it now.

@@ -1,7 +1,7 @@
 //! What fronts and workers say to each other. A change that an earlier release could not read needs
 //! a new version in the broker's names.
 
-use abacist_runtime::Saved;
+use abacist_runtime::{Restored, Saved};
 use abacist_types::{
     Artifact, Context, ErrorKind::Setup, ExecRequest, Execution, Failure, Isolation, Result, Value,
 };
@@ -123,7 +123,7 @@ pub(crate) enum Outcome {
     Attempted(u32, Box<Execution>),
     Obeyed(bool),
     Saved(Result<Vec<Saved>, Failure>),
-    Restored(Result<Vec<(String, String)>, Failure>),
+    Restored(Restored),
     Exported(Result<(Vec<String>, Vec<Artifact>), Failure>),
 }
 

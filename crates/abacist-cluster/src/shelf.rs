@@ -30,7 +30,12 @@ pub struct Shelf {
 /// Each file that is to be shared, by its path within `folder`.
 fn files_in(folder: &Path) -> Vec<(String, Metadata)> {
     let is_shared = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".tmp")
+        // As `tempfile` names what is still being written.
+        entry
+            .file_name()
+            .as_encoded_bytes()
+            .strip_prefix(b".tmp")
+            .is_none_or(|rest| rest.len() != 6)
     };
     let entries = WalkDir::new(folder).into_iter().filter_entry(is_shared).flatten();
     let named = |entry: walkdir::DirEntry| {
@@ -136,6 +141,7 @@ impl Shelf {
         if files.is_empty() {
             return Ok(0);
         }
+        files.sort_by_key(|(path, _)| path.ends_with(abacist_data::ABOUT));
         let bucket = Bucket::open(&self.broker, BUCKET, None).await?;
         for (path, own) in &files {
             let file = SharedFile {

@@ -19,7 +19,8 @@ use std::{
 const MOST_BYTES: u64 = 16 << 30;
 /// An entry that was used since then may be in a sandbox.
 const IN_USE: Duration = Duration::from_secs(3600);
-const ABOUT: &str = "about.json";
+/// An entry is whole once it has this file.
+pub const ABOUT: &str = "about.json";
 const FAILING: &str = "cannot write to the cache";
 
 #[derive(Clone)]

@@ -26,7 +26,7 @@ mod table;
 pub mod text;
 mod write;
 
-pub use cache::DataCache;
+pub use cache::{ABOUT, DataCache};
 pub use cell::number::number_readings;
 pub use dataset::{Dataset, Source};
 pub use hints::{misspelt_values, real_columns};

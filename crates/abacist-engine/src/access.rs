@@ -325,6 +325,7 @@ impl Granted {
                 .map(String::as_str)
                 .chain(secrets.iter().filter_map(|secret| Some(secret.split_once('@')?.1)))
                 .collect();
+            all.sort();
             all.dedup();
             parts.push(format!(
                 "It can reach {}, and no other host, with {client}.",

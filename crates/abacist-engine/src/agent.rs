@@ -9,6 +9,7 @@ use crate::{
     caller::{Caching, Caller, Sampling, Turns},
     carried::outline,
     extract::{decline, extract},
+    pattern,
     recorder::{Recorder, new_id},
     repair::for_the_model,
     template::Variables,
@@ -17,7 +18,6 @@ use abacist_types::{
     ErrorKind::Usage, Finish, Language, Message, Outcome, Program, Result, Role, Run, Setback,
     Step, shorten,
 };
-use regex_lite::Regex;
 use serde_json::Value as Json;
 
 const LONGEST_OBSERVATION: usize = 1500;
@@ -26,10 +26,6 @@ const HOW_TO_ACT: &str =
     "Reply with one line `Action: TOOL {\"name\": value}`, or with one python block.";
 const HOW_TO_ANSWER: &str =
     "Do not write the answer out. Compute it in a python block, from the variables.";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// The first of a reply's block and its `Action` line, as a program.
 fn action_in(reply: &str, attached: &Attached) -> Result<String, String> {

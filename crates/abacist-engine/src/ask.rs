@@ -7,7 +7,7 @@ use crate::{
     attached::Attached,
     caller::{Caching, Caller},
     choose::{Basis, Clues, choose},
-    recorder::Recorder,
+    recorder::{Recorder, random},
     reuse::Reuse,
     scorer::Scorer,
     selection::{Selection, Stage},
@@ -17,8 +17,7 @@ use crate::{
     vote::Poll,
 };
 use abacist_types::{
-    Context, ErrorKind, Job, Language, Outcome, Policy, Program, Result, Run, Step, Value,
-    ValueType,
+    ErrorKind, Job, Language, Outcome, Policy, Program, Result, Run, Step, Value, ValueType,
 };
 use jiff::civil::Date;
 use std::{borrow::Cow, sync::Arc};
@@ -106,9 +105,7 @@ impl Method {
         let key = match user.or(question.session.as_ref().map(Session::name)) {
             Some(user) => user.into(),
             None if self.is_eval => question.text.clone(),
-            None => getrandom::u64()
-                .context(ErrorKind::Setup, "the system gives no random numbers")?
-                .to_string(),
+            None => random()?.to_string(),
         };
         let variant = variants::assign(&self.selection.variants, &key);
         let template = variant.map(|variant| variant.read(&self.catalog)).transpose()?;

@@ -74,7 +74,7 @@ impl Attached {
 
     pub async fn end_turn(&self, engine: &Engine, run: &Run) -> Result<()> {
         let Some(turn) = &self.turn else { return Ok(()) };
-        // A worker may die at any time, so a cluster answers only for a turn that it has saved.
+        // A worker may die at any time, so a cluster saves a turn before it answers, or warns.
         if let Some(saving) = turn.end(engine, run, run).await?.filter(|_| engine.has_a_queue()) {
             // It reports its own failure.
             let _ = saving.await;

@@ -1,8 +1,8 @@
 //! Chooses the language of a question's programs, by rule and with no model call.
 
+use crate::pattern;
 use abacist_runtime::{Cue, Profile};
 use abacist_types::{ErrorKind::Usage, Language, Result, shorten};
-use regex_lite::Regex;
 
 /// How a sentence asks for the language that `{}` matches. A name may be a person's: not `with
 /// Julia`, nor `using Julia's recipe`.
@@ -156,10 +156,6 @@ fn is_asked_for(spoken: &str, text: &str) -> bool {
             !refusal.is_match(words.rsplit([',', ':', ';']).next().unwrap_or(words))
         })
     })
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 #[cfg(test)]

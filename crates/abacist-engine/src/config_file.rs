@@ -136,7 +136,7 @@ fn set<T>(
     apply(keys, target, key, Given { text: &text, folder }, place)
 }
 
-fn plain(value: &Value) -> String {
+pub(crate) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 

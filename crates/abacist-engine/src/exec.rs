@@ -199,6 +199,9 @@ impl Engine {
         let attached = self.reopen(run, &mut request, database, false).await?;
         let mut replayed =
             self.unless_interrupted(Gateway::new(self, &attached, None).run(&mut request)).await?;
+        if let Some(turn) = &attached.turn {
+            turn.end_its_sandbox().await;
+        }
         if let Some((now, then)) = replayed.result.as_mut().zip(recorded.result.as_ref()) {
             // The run may have been asked for another type.
             *now = now

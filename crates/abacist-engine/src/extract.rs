@@ -2,6 +2,7 @@
 
 mod blocks;
 
+use crate::pattern;
 use abacist_runtime::Profile;
 use abacist_types::{Abstention, Language, shorten};
 use blocks::{Block, split};
@@ -113,10 +114,6 @@ fn is_output(block: &Block, language: Language) -> bool {
     OUTPUT_TAGS.contains(&&*block.tag)
         || PATTERNS.bare_result.is_match(block.body.trim())
         || !computes && PATTERNS.announces_output.is_match(&block.lead_in)
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 struct Patterns {

@@ -87,6 +87,7 @@ use abacist_toolchain::Cache;
 use abacist_types::{Context, ErrorKind, Language, Observer, Result};
 use cluster::Cluster;
 use redact::Redactor;
+use regex_lite::Regex;
 use settings::OpenStore;
 use std::{
     collections::HashMap,
@@ -126,6 +127,16 @@ pub struct Front {
     pub spares: usize,
     /// Whether a person reads the notices, so that isolation can step down with one.
     pub is_attended: bool,
+}
+
+/// A name that is safe in a path, a URL and a log.
+pub fn is_plain(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    (1..=64).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_allowed)
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
 }
 
 /// For work on files, which may take long.

@@ -1,19 +1,15 @@
 //! Turns a question's numbers, and today's date, into a program's `{{parameters}}`, and back.
 
+use crate::pattern;
 use abacist_runtime::Profile;
 use abacist_types::{ErrorKind::Usage, Program, from_printed};
 use jiff::civil::Date;
-use regex_lite::Regex;
 use std::{collections::BTreeMap, ops::Range};
 
 pub(crate) const TODAY: &str = "today";
 const RELATIVE: &str = r"(?i)\b(?:today|yesterday|tomorrow|now|ago|currently|overdue|recent(?:ly)?|so far|to date|[ymq]td|how old|(?:last|this|next|past|previous|current|coming) (?:\w+ )?(?:day|week|month|quarter|year|\w+day)s?)\b";
 const FILLERS: &str =
     "a an and are at by for from in is it of on or than the to was were what with";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// A date that the question itself gives stays as it is.
 pub(crate) fn with_today(program: &Program, question: &str, today: Date) -> String {

@@ -3,7 +3,7 @@
 use crate::{
     Engine, FileSpec, Flow, FlowOptions, Inputs, Script, Wanted,
     attached::Attached,
-    config_file::{LONGEST_TOML, parse_toml},
+    config_file::{LONGEST_TOML, parse_toml, plain},
     parameters,
     repair::short_range,
     text::read_text,
@@ -197,8 +197,7 @@ impl Recipe {
 
     /// Each with its default.
     pub fn parameters(&self) -> BTreeMap<String, String> {
-        let text = |value: &toml::Value| value.as_str().map_or(value.to_string(), String::from);
-        self.parameters.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+        self.parameters.iter().map(|(name, value)| (name.clone(), plain(value))).collect()
     }
 
     fn program(&self, settings: &[(String, String)]) -> Result<Program> {

@@ -20,7 +20,7 @@ const TIME_OFF_THE_RECORD: Duration = Duration::from_millis(10);
 /// The store takes a write as one statement, which can be only so long.
 const MOST_UNWRITTEN: usize = 500;
 
-fn random() -> Result<u64> {
+pub(crate) fn random() -> Result<u64> {
     getrandom::u64().context(ErrorKind::Setup, "the system gives no random numbers")
 }
 

@@ -1,6 +1,6 @@
 //! What a model is told of a failed attempt over data.
 
-use crate::attached::Attached;
+use crate::{attached::Attached, pattern};
 use abacist_data::{misspelt_values, real_columns};
 use abacist_types::{Failure, FailureKind, Language, Program, Setback, Value};
 use regex_lite::Regex;
@@ -60,7 +60,6 @@ pub(crate) fn for_the_model(
 }
 
 fn discreet(setback: &Setback, source: &str) -> Setback {
-    let pattern = |text| Regex::new(text).expect("the pattern is valid");
     match setback {
         Setback::Failed(failure) if ["BlockedHost", "BlockedChange"].contains(&&*failure.name) => {
             let why = "it reached for a host, or left a kind of file, that is not allowed";

@@ -18,7 +18,7 @@ mod turns;
 mod verdict;
 
 pub use abacist_sandbox::{CgroupChoice, OWN_FILES, Runsc, ServerSpec, Site, apparmor_profile};
-pub use holder::{Holder, Saved, Variable, fit};
+pub use holder::{Holder, Restored, Saved, Variable, fit};
 pub use languages::{Cue, PAGE_OUTLINE, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};
 pub use queue::Capacity;

@@ -76,7 +76,7 @@ impl Tier for Forking {
 
     fn capabilities(&self) -> Capabilities {
         let has_namespaces = self.walls == Walls::Namespaces;
-        Capabilities { mounts: has_namespaces, network: has_namespaces, fork: true }
+        Capabilities { mounts: has_namespaces, network: has_namespaces }
     }
 
     async fn start(&self, spec: &ServerSpec) -> Result<Box<dyn ForkServer>> {

@@ -94,7 +94,7 @@ impl Tier for Gvisor {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { mounts: false, network: false, fork: false }
+        Capabilities { mounts: false, network: false }
     }
 
     async fn start(&self, spec: &ServerSpec) -> Result<Box<dyn ForkServer>> {

@@ -40,7 +40,6 @@ use std::{path::PathBuf, sync::Arc};
 pub struct Capabilities {
     pub mounts: bool,
     pub network: bool,
-    pub fork: bool,
 }
 
 /// A command that calls `abacist_serve`, which it links or loads from [`LOCKDOWN_LIBRARY`].

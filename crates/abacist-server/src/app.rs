@@ -2,7 +2,7 @@
 
 use crate::{
     access::{Admission, Keyring},
-    jobs::Workers,
+    jobs::HeldJobs,
     locked,
     sessions::LiveSessions,
     telemetry::{Metrics, Progress, Traces, logging_observer},
@@ -20,7 +20,7 @@ pub(crate) struct App {
     pub engine: Engine,
     pub keyring: Keyring,
     pub sessions: LiveSessions,
-    pub workers: Workers,
+    pub jobs: HeldJobs,
     pub metrics: Arc<Metrics>,
     pub traces: Traces,
     pub progress: Arc<Mutex<Option<Progress>>>,
@@ -45,7 +45,7 @@ impl App {
         Ok(Arc::new(Self {
             keyring: Keyring::new(engine.store().clone(), admission, server.clone()),
             sessions: LiveSessions::new(&server),
-            workers: Workers::new()?,
+            jobs: HeldJobs::default(),
             metrics: Arc::new(Metrics::new()),
             traces: Traces::from_the_environment()?,
             slots: Arc::new(Semaphore::new(server.max_requests)),

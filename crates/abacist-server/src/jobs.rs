@@ -16,7 +16,6 @@ use abacist_types::{
 };
 use axum::http::StatusCode;
 use futures::FutureExt;
-use jiff::Timestamp;
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
@@ -37,30 +36,34 @@ const PAUSE_AFTER_A_FULL_POOL: Duration = Duration::from_secs(5);
 const MOST_DELIVERIES: i64 = 3;
 const USUAL_AT_ONCE: usize = 16;
 
-/// A job that this server has taken, with a way to stop it once it has begun.
-type Held = OnceLock<Interruption>;
-
-pub(crate) struct Workers {
-    /// This server's name among those on one store.
+/// One delivery of a job to this server.
+struct Held {
     holder: String,
-    news: watch::Sender<()>,
-    running: Mutex<HashMap<String, Arc<Held>>>,
+    job: Delivery,
+    /// Once it has begun.
+    work: OnceLock<Interruption>,
 }
 
-impl Workers {
-    pub fn new() -> Result<Self> {
-        Ok(Self { holder: new_id()?, news: watch::Sender::new(()), running: Mutex::default() })
-    }
+#[derive(Default)]
+pub(crate) struct HeldJobs {
+    news: watch::Sender<()>,
+    by_holder: Mutex<HashMap<String, Arc<Held>>>,
+}
 
+impl HeldJobs {
     pub fn wake(&self) {
         self.news.send_replace(());
     }
 
     pub fn interrupt(&self, job: &str) {
-        locked(&self.running)
-            .get(job)
-            .and_then(|held| held.get())
-            .map(Interruption::cancel_for_good);
+        let all = locked(&self.by_holder);
+        all.values().filter(|held| held.job.id == job).for_each(|held| held.interrupt());
+    }
+}
+
+impl Held {
+    fn interrupt(&self) {
+        self.work.get().into_iter().for_each(Interruption::cancel_for_good);
     }
 }
 
@@ -81,12 +84,13 @@ pub(crate) async fn hold(app: &App) {
 }
 
 async fn renew(app: &App, requeues: bool) -> Result<()> {
-    let (Workers { holder, running, .. }, store) = (&app.workers, app.engine.store());
-    let (believed, now) = (Vec::from_iter(locked(running).keys().cloned()), Timestamp::now());
-    let own = store.renew_jobs(holder, &believed, now + TIME_HELD).await?;
-    // The others were cancelled through another server, or have gone to one.
-    believed.iter().filter(|id| !own.contains(id)).for_each(|id| app.workers.interrupt(id));
-    if requeues { store.requeue_jobs(now).await } else { Ok(()) }
+    let (mut believed, store) = (locked(&app.jobs.by_holder).clone(), app.engine.store());
+    for holder in store.renew_jobs(&Vec::from_iter(believed.keys().cloned()), TIME_HELD).await? {
+        believed.remove(&holder);
+    }
+    // These were cancelled through another server, or have gone to one.
+    believed.values().for_each(|held| held.interrupt());
+    if requeues { store.requeue_jobs().await } else { Ok(()) }
 }
 
 /// Each kind has slots of its own, so that questions which wait on a model hold up no program.
@@ -95,21 +99,21 @@ pub(crate) async fn take_all(app: &Arc<App>, stop: &CancellationToken) {
 }
 
 async fn take(app: &Arc<App>, kind: &str, stop: &CancellationToken) {
-    let (mut news, mut last_owner) = (app.workers.news.subscribe(), String::new());
+    let (mut news, mut last_owner) = (app.jobs.news.subscribe(), String::new());
     let under_way = TaskTracker::new();
     while !stop.is_cancelled() {
         news.mark_unchanged();
         let has_room = under_way.len() < most_at_once(app);
-        let Some(job) = (if has_room { next(app, kind, &last_owner).await } else { None }) else {
+        let Some(held) = (if has_room { next(app, kind, &last_owner).await } else { None }) else {
             stop.run_until_cancelled(timeout(RENEWAL, news.changed())).await;
             continue;
         };
-        last_owner.clone_from(&job.owner);
+        last_owner.clone_from(&held.job.owner);
         let (own, slot) = (app.clone(), under_way.token());
         app.tasks.spawn(Box::pin(async move {
-            deliver(&own, job).await;
+            deliver(&own, held).await;
             drop(slot);
-            own.workers.wake();
+            own.jobs.wake();
         }));
     }
 }
@@ -126,38 +130,38 @@ fn most_at_once(app: &App) -> usize {
     }
 }
 
-async fn next(app: &App, kind: &str, last_owner: &str) -> Option<Delivery> {
+async fn next(app: &App, kind: &str, last_owner: &str) -> Option<Arc<Held>> {
     let is_missing =
         |&language: &Language| app.engine.has_a_queue() && !app.engine.offers(language);
     let missing: Vec<_> = Language::all().filter(is_missing).map(|one| one.to_string()).collect();
     let busy = app.keyring.busy().await;
     let choice = Choice { kind, last_owner, busy_owners: &busy, missing_languages: &missing };
-    let (store, until) = (app.engine.store(), Timestamp::now() + TIME_HELD);
-    let taken = store.take_job(&app.workers.holder, until, choice).await;
-    taken.inspect_err(|error| tracing::error!("cannot take a job: {error}")).ok()?
+    let holder = new_id().ok()?;
+    let taken = app.engine.store().take_job(&holder, TIME_HELD, choice).await;
+    let job = taken.inspect_err(|error| tracing::error!("cannot take a job: {error}")).ok()??;
+    Some(Held { holder, job, work: OnceLock::new() }.into())
 }
 
-async fn deliver(app: &Arc<App>, job: Delivery) {
-    let held = Arc::new(Held::default());
-    locked(&app.workers.running).insert(job.id.clone(), held.clone());
+async fn deliver(app: &Arc<App>, held: Arc<Held>) {
+    let Held { holder, job, .. } = &*held;
+    locked(&app.jobs.by_holder).insert(holder.clone(), held.clone());
     // After a panic, this server would go on holding the job for good.
-    let ended = AssertUnwindSafe(carry_out(app, &job, &held)).catch_unwind().await;
+    let ended = AssertUnwindSafe(carry_out(app, &held)).catch_unwind().await;
     let ending = match ended.unwrap_or_else(|_| Err(Fault::internal())) {
         Ok(output) => Ending::Done(output),
         Err(fault) => {
-            let (ending, pause) = after(&fault, &job);
+            let (ending, pause) = after(&fault, job);
             let _ = app.engine.unless_interrupted(sleep(pause).map(Ok)).await;
             ending
         }
     };
-    while let Err(error) = app.engine.store().end_job(&app.workers.holder, &job.id, &ending).await {
+    while let Err(error) = app.engine.store().end_job(holder, &job.id, &ending).await {
         tracing::error!(job = job.id, "cannot end the job: {error}");
         if app.engine.unless_interrupted(sleep(RENEWAL).map(Ok)).await.is_err() {
             break;
         }
     }
-    // This server may have taken it again already.
-    locked(&app.workers.running).retain(|_, other| !Arc::ptr_eq(other, &held));
+    locked(&app.jobs.by_holder).remove(holder);
 }
 
 /// What becomes of a job that has met this fault, and after what pause.
@@ -171,13 +175,13 @@ fn after(fault: &Fault, job: &Delivery) -> (Ending, Duration) {
     }
 }
 
-async fn carry_out(app: &Arc<App>, job: &Delivery, held: &Held) -> Outcome<String> {
+async fn carry_out(app: &Arc<App>, Held { holder, job, work }: &Held) -> Outcome<String> {
     let revoked =
         || Fault::new(StatusCode::UNAUTHORIZED, "unauthorized", "the job's token was revoked");
     let token = app.keyring.named(&job.owner).await?.ok_or_else(revoked)?;
     let mut call =
         Client { app: app.clone(), token, trace: Default::default() }.call(WORKING).await?;
-    held.get_or_init(|| call.engine.interruption());
+    work.get_or_init(|| call.engine.interruption());
     let earlier = match &job.run_id {
         Some(id) => call.engine.settled_run(id).await?,
         None => None,
@@ -201,7 +205,12 @@ async fn carry_out(app: &Arc<App>, job: &Delivery, held: &Held) -> Outcome<Strin
     let prepared = body.prepare(&mut call).await;
     let (run, showing) = match earlier.filter(|run| !was_cut_short(run)) {
         // It stands even if it has spent the budget, or its file has gone since.
-        Some(finished) => (finished, prepared.map(|(_, showing)| showing).unwrap_or_default()),
+        Some(finished) => {
+            if call.engine.lacks_its_turn(&finished).await? {
+                call.warn("its server stopped before this became a turn of the session".into());
+            }
+            (finished, prepared.map(|(_, showing)| showing).unwrap_or_default())
+        }
         None if job.earlier >= MOST_DELIVERIES => {
             let why = format!(
                 "{MOST_DELIVERIES} servers or workers have died while they ran this job, so it is set aside"
@@ -213,7 +222,7 @@ async fn carry_out(app: &Arc<App>, job: &Delivery, held: &Held) -> Outcome<Strin
             if !app
                 .engine
                 .store()
-                .begin_job(&app.workers.holder, &job.id, &call.engine.reserve_run_id()?)
+                .begin_job(holder, &job.id, &call.engine.reserve_run_id()?)
                 .await?
             {
                 return Err(Interrupted.error("the job was cancelled").into());

@@ -28,6 +28,7 @@ pub use listen::Server;
 pub use mcp::serve_on_stdio;
 pub use telemetry::{logging_observer, start_logs};
 
+use abacist_engine::is_plain;
 use abacist_types::{Context, ErrorKind, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -37,10 +38,4 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn to_json(record: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(record).context(ErrorKind::Storage, "cannot encode the record")
-}
-
-/// A name that is safe in a path, a URL and a log.
-fn is_plain(name: &str) -> bool {
-    let is_allowed = |c: char| c.is_alphanumeric() || "._-".contains(c);
-    (1..=64).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_allowed)
 }

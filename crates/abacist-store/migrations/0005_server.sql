@@ -61,7 +61,7 @@ CREATE TABLE jobs (
     -- It is not masked, so it goes when the job is done. Its hash stays.
     request TEXT,
     request_sha256 TEXT NOT NULL,
-    -- While it runs: the server that has it, and until when, in Unix milliseconds.
+    -- While it runs: the delivery that has it, and until when, in Unix milliseconds.
     holder TEXT,
     held_until INTEGER,
     deliveries INTEGER NOT NULL DEFAULT 0,

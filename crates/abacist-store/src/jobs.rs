@@ -4,6 +4,7 @@ use abacist_types::Result;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::Serialize;
+use std::time::Duration;
 use utoipa::ToSchema;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema, strum::EnumString)]
@@ -69,8 +70,8 @@ pub enum Ending {
     CutShort,
 }
 
-/// The first four are the owner's. The rest are for the server that is `holder`, and do nothing to
-/// a job that it no longer holds.
+/// The first four are the owner's. The rest are for a server. Each delivery has a `holder` of its own,
+/// which can do nothing to a job that it no longer holds. Holds go by the store's clock.
 #[async_trait]
 pub trait Jobs: Send + Sync {
     /// The job, or the earlier one with its key. `None` if the owner has `most_queued` already.
@@ -87,7 +88,7 @@ pub trait Jobs: Send + Sync {
     async fn take_job(
         &self,
         holder: &str,
-        until: Timestamp,
+        time: Duration,
         choice: Choice<'_>,
     ) -> Result<Option<Delivery>>;
 
@@ -99,16 +100,11 @@ pub trait Jobs: Send + Sync {
 
     async fn end_job(&self, holder: &str, id: &str, ending: &Ending) -> Result<()>;
 
-    /// Holds these jobs longer. Returns those that are still its own.
-    async fn renew_jobs(
-        &self,
-        holder: &str,
-        ids: &[String],
-        until: Timestamp,
-    ) -> Result<Vec<String>>;
+    /// Returns those of `holders` that still have their jobs, and so hold them longer.
+    async fn renew_jobs(&self, holders: &[String], time: Duration) -> Result<Vec<String>>;
 
-    /// Queues again the jobs that were held only until before this time.
-    async fn requeue_jobs(&self, lapsed_before: Timestamp) -> Result<()>;
+    /// Queues again the jobs whose hold has lapsed.
+    async fn requeue_jobs(&self) -> Result<()>;
 
     /// How many are queued, and how many run.
     async fn job_counts(&self) -> Result<(i64, i64)>;

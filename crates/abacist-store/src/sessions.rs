@@ -15,7 +15,7 @@ pub struct SessionSummary {
 /// A turn's body and its state are JSON, which the engine reads.
 #[async_trait]
 pub trait Sessions: Send + Sync {
-    /// Returns its id.
+    /// Returns its id. It is refused unless `parent` is the last turn.
     async fn add_turn(
         &self,
         session: &str,

@@ -4,12 +4,6 @@ use crate::{Datum, Expression, Value, ValueType, printed::container};
 use serde_json::Value as Json;
 
 impl Value {
-    /// JSON, typed as a program's value would be.
-    #[doc(hidden)]
-    pub fn of_json(json: &Json) -> Option<Self> {
-        of_type(json, ValueType::Json).to_value().ok()
-    }
-
     /// As JSON in which every number keeps its digits. A table is a list of objects.
     #[doc(hidden)]
     pub fn exact_json(&self) -> String {

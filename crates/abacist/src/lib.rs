@@ -17,6 +17,10 @@
 
 #![warn(missing_docs)]
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+mod manual {}
+
 mod builder;
 mod grants;
 mod requests;

@@ -5,8 +5,10 @@ use super::{
     visit::{Destination, Visit},
 };
 use crate::messages::{Chore, Order, Outcome, Sent};
-use abacist_runtime::{Holder, Host, Saved};
-use abacist_types::{Artifact, ExecRequest, Execution, Failure, FailureKind, Result};
+use abacist_runtime::{Holder, Host, Restored, Saved};
+use abacist_types::{
+    Artifact, ErrorKind::WorkerLost, ExecRequest, Execution, Failure, FailureKind, Result,
+};
 use async_trait::async_trait;
 use std::{
     collections::BTreeMap,
@@ -111,11 +113,11 @@ impl Holder for RemoteHolder {
         }
     }
 
-    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Vec<(String, String)>, Failure> {
+    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Restored> {
         let variables = variables.iter().map(|one| one.map(String::from)).collect();
-        match self.ask(Chore::Restore(variables), &()).await {
-            Ok(Outcome::Restored(failed)) => failed,
-            other => Err(lost(other)),
+        match self.ask(Chore::Restore(variables), &()).await? {
+            Outcome::Restored(failed) => Ok(failed),
+            _ => Err(WorkerLost.error("the session's worker was lost while it restored the state")),
         }
     }
 

@@ -23,6 +23,7 @@ const FAILING: &str = "cannot keep the session's contents";
 const OVERLOAD: usize = 8;
 /// Between an attempt and its save, unless a model is called.
 const TIME_TO_THE_NEXT_CHORE: Duration = Duration::from_secs(2);
+const TIME_FOR_A_MODEL: Duration = Duration::from_secs(120);
 
 pub(super) struct Sessions {
     most: usize,
@@ -45,6 +46,11 @@ struct Held {
 }
 
 impl Entry {
+    /// Its front may have died.
+    fn is_in_a_turn_since(&self, longest: Duration) -> bool {
+        self.is_in_a_turn && self.used_at.elapsed() < longest
+    }
+
     fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.held) > 1
     }
@@ -60,8 +66,7 @@ impl Sessions {
     }
 
     pub fn awaits_a_chore(&self) -> bool {
-        let awaits =
-            |one: &Entry| one.is_in_a_turn && one.used_at.elapsed() < TIME_TO_THE_NEXT_CHORE;
+        let awaits = |one: &Entry| one.is_in_a_turn_since(TIME_TO_THE_NEXT_CHORE);
         locked(&self.live).values().any(awaits)
     }
 
@@ -113,11 +118,12 @@ impl Sessions {
     fn trim(&self, live: &mut HashMap<String, Entry>) {
         while live.len() > self.most {
             let is_overloaded = live.len() > self.most.max(1) * OVERLOAD;
+            let is_spared = |one: &Entry| one.is_in_a_turn_since(TIME_FOR_A_MODEL);
             let count = |tenant: &str| live.values().filter(|one| one.tenant == tenant).count();
             let evicted = (live.iter())
-                .filter(|(_, one)| !one.is_in_use() && (is_overloaded || !one.is_in_a_turn))
+                .filter(|(_, one)| !one.is_in_use() && (is_overloaded || !is_spared(one)))
                 .max_by_key(|&(_, one)| {
-                    (!one.is_in_a_turn, count(&one.tenant), Reverse(one.used_at))
+                    (!is_spared(one), count(&one.tenant), Reverse(one.used_at))
                 });
             let Some(name) = evicted.map(|(name, _)| name.clone()) else { return };
             live.remove(&name);
@@ -167,7 +173,7 @@ impl Held {
                     let _ = self.fetch(pickle, front).await;
                 }
                 let borrowed = variables.iter().map(|one| one.each_ref().map(|text| &**text));
-                Outcome::Restored(self.holder.restore(&Vec::from_iter(borrowed)).await)
+                Outcome::Restored(self.holder.restore(&Vec::from_iter(borrowed)).await?)
             }
             Chore::Export(name) => Outcome::Exported(self.holder.export(&name).await),
             Chore::End => Outcome::Gone,

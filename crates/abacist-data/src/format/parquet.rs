@@ -18,6 +18,7 @@ use parquet::{
 };
 use serde_json::Value as Json;
 use std::{
+    collections::HashSet,
     fs::File,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
@@ -41,6 +42,12 @@ pub(super) fn read(path: &Path, work: &Path) -> Result<Grid> {
     {
         return Err(Usage
             .error(format!("its column {:?} holds intervals, which cannot be read", leaf.name())));
+    }
+    // The library finds a column by its name, and would give both the second's values.
+    let mut paths = HashSet::new();
+    if let Some(leaf) = leaves.iter().find(|leaf| !paths.insert(leaf.path())) {
+        let problem = format!("two of its columns are named {:?}", leaf.path().string());
+        return Err(Usage.error(problem).or_hint("rename one, and write the file again"));
     }
     let fill = |add: &mut dyn FnMut(&[String]) -> Result<()>| {
         add(&fields.iter().map(|field| field.name().into()).collect::<Vec<_>>())?;

@@ -183,3 +183,13 @@ fn text_is_a_table_of_lines_and_any_other_file_is_passed_as_it_is() {
     let read = read("a.png", image, &[]).unwrap();
     assert_eq!((read.dataset.tables().count(), read.file("work/a.png")), (0, image.into()));
 }
+
+#[test]
+fn parquet_with_two_columns_of_one_name_is_refused() {
+    let mut bytes = read("t.csv", "twin_a,twin_b\n1,2\n", &[]).unwrap().file("t.parquet");
+    for at in Vec::from_iter(memchr::memmem::find_iter(&bytes, "twin_b")) {
+        bytes[at + 5] = b'a';
+    }
+    let refusal = read("t.parquet", bytes, &[]).err().unwrap().message;
+    assert!(refusal.contains(r#"two of its columns are named "twin_a""#), "{refusal}");
+}

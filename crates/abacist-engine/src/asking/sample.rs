@@ -108,7 +108,11 @@ impl Asking<'_> {
 
     fn request(&self, program: Program) -> Result<ExecRequest> {
         let language = program.language;
-        let request = self.engine.request_over(&self.attached, program, self.recorder.seed)?;
+        // With one seed, samples would agree on a random value.
+        let steps = self.recorder.run().steps.iter();
+        let earlier = steps.filter(|step| matches!(step, Step::Executed { .. })).count();
+        let seed = self.recorder.seed.wrapping_add(earlier as u64);
+        let request = self.engine.request_over(&self.attached, program, seed)?;
         Ok(ExecRequest {
             policy: self.method.policy,
             answering: true,

@@ -4,6 +4,7 @@ use super::{
     Exhibit,
     code::{Code, Token},
 };
+use crate::pattern;
 use regex_lite::Regex;
 use std::sync::LazyLock;
 
@@ -39,9 +40,8 @@ const IMPLIED: &[(&str, &[f64])] = &[
 ];
 
 fn in_figures(text: &str) -> Vec<f64> {
-    static FIGURES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\d+(?:,\d{3}\b)*(?:\.\d+)?|\B\.\d+").expect("the pattern is valid")
-    });
+    static FIGURES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\d+(?:,\d{3}\b)*(?:\.\d+)?|\B\.\d+"));
     FIGURES
         .find_iter(text)
         .filter_map(|found| found.as_str().replace(',', "").parse().ok())

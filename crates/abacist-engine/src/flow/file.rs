@@ -2,7 +2,7 @@
 
 use crate::{
     LONGEST_PROGRAM, Question,
-    config_file::{LONGEST_TOML, parse_toml},
+    config_file::{LONGEST_TOML, parse_toml, plain},
     language_named, parameters,
     text::read_text,
 };
@@ -123,13 +123,11 @@ impl Flow {
         let steps = (0..file.step.len())
             .map(|index| reader.step(&file.step, index))
             .collect::<Result<Vec<_>>>()?;
-        let plain = |(name, value): (String, toml::Value)| {
-            (name, value.as_str().map_or(value.to_string(), String::from))
-        };
+        let as_text = |(name, value): (String, toml::Value)| (name, plain(&value));
         let flow = Self {
             format: FORMAT,
             question: file.question,
-            parameters: file.parameters.into_iter().map(plain).collect(),
+            parameters: file.parameters.into_iter().map(as_text).collect(),
             steps,
         };
         if let Some(cycle) = flow.cycle() {

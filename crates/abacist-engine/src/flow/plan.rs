@@ -9,23 +9,21 @@ use crate::{
     Engine, Question,
     attached::Attached,
     caller::{Caching, Caller, Sampling, Turns},
-    language_named,
+    language_named, pattern,
     recorder::Recorder,
     template::Variables,
 };
 use abacist_data::identifier;
 use abacist_types::{Finish, Language, Outcome, Result, Role, Run, Setback, Step, content_hash};
-use regex_lite::Regex;
 
 const MOST_STEPS: usize = 12;
 const LONGEST_PROFILE: usize = 2000;
 
 /// Reads lines such as `2. totals (sql; after orders, rates): Sum each region's orders.`
 fn read_plan(reply: &str, question: &str, on_offer: &[Language]) -> Result<Flow, String> {
-    let line = Regex::new(
+    let line = pattern(
         r"(?m)^[\s*]*\d+[.)][\s*`]*([^(\n]+?)[\s*`]*\(([^;,)\n]*)[;,]?([^)\n]*)\)[\s*]*:(.+)$",
-    )
-    .expect("the pattern is valid");
+    );
     let (mut steps, thought) =
         (Vec::<FlowStep>::new(), reply.rsplit("</think>").next().unwrap_or(reply));
     for found in line.captures_iter(thought) {

@@ -147,7 +147,12 @@ impl Engine {
         let Some(id) = self.store.flow_run(identity).await?.filter(|_| !is_fresh) else {
             return Ok((lock, None));
         };
-        Ok((lock, Some(self.run(&id).await?).filter(|run| !run.has_succeeded())))
+        // A front can lose its lock and live on.
+        let stopped = self.settled_run(&id).await?.filter(|run| !run.has_succeeded());
+        for (_, child) in stopped.iter().flat_map(Run::children) {
+            self.settled_run(child).await?;
+        }
+        Ok((lock, stopped))
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) use turn::Turn;
 use crate::{Engine, cluster::Lock};
 use abacist_runtime::{Executor, Holder};
 use abacist_store::{SessionSummary, Store};
-use abacist_types::{ErrorKind::Usage, Observer, Result, shorten};
+use abacist_types::{ErrorKind::Usage, Observer, Result, Run, shorten};
 use memory::Memory;
 use std::{collections::BTreeSet, fmt, sync::Arc};
 use tokio::sync::Mutex;
@@ -144,12 +144,7 @@ impl Engine {
             || crate::recorder::new_id().map(|id| format!("s{}", &id[..7])),
             |name| Ok(name.to_owned()),
         )?;
-        let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        if name.is_empty()
-            || name.len() > 64
-            || name.starts_with('.')
-            || !name.chars().all(is_plain)
-        {
+        if !crate::is_plain(&name) {
             return Err(Usage
                 .error(format!("{:?} is no name for a session", shorten(&name, 80)))
                 .or_hint("it takes up to 64 letters, digits and ._-"));
@@ -181,6 +176,19 @@ impl Engine {
                 .or_hint("`abacist sessions list` shows the names"));
         }
         self.session(Some(name))
+    }
+
+    /// Whether it went well in a session, which has no turn for it.
+    pub async fn lacks_its_turn(&self, run: &Run) -> Result<bool> {
+        let Some(name) = run.session().filter(|_| run.has_succeeded() && run.held().is_none())
+        else {
+            return Ok(false);
+        };
+        let memory = Memory::at(&*self.store, self.store.last_turn(name).await?).await?;
+        let is_its = |turn: &Remembered| {
+            turn.run == run.id || run.children().into_iter().any(|(_, child)| turn.run == child)
+        };
+        Ok(!memory.turns.iter().any(is_its))
     }
 
     /// Its runs stay on the record.

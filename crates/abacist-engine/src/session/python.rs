@@ -6,7 +6,8 @@ use super::{
 };
 use crate::blocking;
 use abacist_runtime::{Holder, Saved, Variable, fit};
-use abacist_types::{Artifact, ExecRequest, Program, Result, shorten};
+use abacist_types::{Artifact, ErrorKind::WorkerLost, ExecRequest, Program, Result, shorten};
+use futures::future::OptionFuture;
 use std::collections::BTreeMap;
 
 /// A sandbox names them, and each stands in every later turn's row.
@@ -24,11 +25,13 @@ impl Open {
         request.provisions.vault = Some(self.vault.blobs());
         let holder = match self.holder.take().filter(|holder| holder.is_alive()) {
             Some(holder) if holder.fit() == fit(&request) => holder,
-            Some(unfit) => {
-                unfit.end().await;
-                self.restore(&request, state).await?
+            unfit => {
+                OptionFuture::from(unfit.map(Holder::end)).await;
+                match self.restore(&request, state).await {
+                    Err(error) if error.kind == WorkerLost => self.restore(&request, state).await,
+                    restored => restored,
+                }?
             }
-            None => self.restore(&request, state).await?,
         };
         Ok(self.holder.insert(holder))
     }
@@ -41,7 +44,7 @@ impl Open {
         });
         let (saved, mut failed): (Vec<_>, _) = (saved.collect(), Vec::new());
         if !saved.is_empty() {
-            match holder.restore(&saved).await {
+            match holder.restore(&saved).await? {
                 Ok(some) => failed = some,
                 Err(failure) => {
                     failed = saved

@@ -229,6 +229,14 @@ impl Turn {
         }
     }
 
+    /// For one that was only revisited.
+    pub async fn end_its_sandbox(&self) {
+        let holder = self.held.lock().await.as_mut().and_then(|held| held.open.holder.take());
+        if let Some(holder) = holder {
+            holder.end().await;
+        }
+    }
+
     /// Makes one that was revisited the session's next, if the session has not moved on.
     pub(super) async fn resume(&mut self, is_private: bool) -> Result<bool> {
         let mut held = self.held.lock().await;

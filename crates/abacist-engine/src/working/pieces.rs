@@ -1,5 +1,6 @@
 //! Finds arithmetic in prose, where numbers have units and signs have many spellings.
 
+use crate::pattern;
 use regex_lite::Regex;
 use std::sync::LazyLock;
 
@@ -42,10 +43,6 @@ impl Piece {
             _ => None,
         }
     }
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 /// On one line, without LaTeX or Markdown.

@@ -3,7 +3,7 @@
 //! Nothing in there is trusted to keep to this. If an attempt does not end when it is told to, or
 //! anything runs between attempts, the sandbox is killed, and the engine restores what was saved.
 
-use super::{Holder, Saved, Variable, fit};
+use super::{Holder, Restored, Saved, Variable, fit};
 use crate::{
     Host,
     channel::ToHarness,
@@ -281,14 +281,14 @@ impl Holder for LocalHolder {
         Ok(variables.into_iter().enumerate().map(saved).collect())
     }
 
-    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Vec<(String, String)>, Failure> {
-        let (number, failed, _) = self.chore("restore", variables).await?;
-        let is_kept = self.keep(Some(number)).await;
-        is_kept.then_some(failed).ok_or(Failure::new(
-            FailureKind::Runtime,
-            "Lost",
-            "the session's sandbox has gone",
-        ))
+    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Restored> {
+        let gone = || Failure::new(FailureKind::Runtime, "Lost", "the session's sandbox has gone");
+        Ok(match self.chore("restore", variables).await {
+            Ok((number, failed, _)) => {
+                self.keep(Some(number)).await.then_some(failed).ok_or_else(gone)
+            }
+            Err(failure) => Err(failure),
+        })
     }
 
     async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure> {

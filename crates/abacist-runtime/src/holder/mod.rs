@@ -35,6 +35,8 @@ pub struct Saved {
     pub datum: Option<Artifact>,
 }
 
+pub type Restored = Result<Vec<(String, String)>, Failure>;
+
 /// Of all in a request that cannot change once its sandbox is made.
 pub fn fit(ExecRequest { inputs, provisions, grants, limits, .. }: &ExecRequest) -> String {
     let Provisions { environment, authority, folders, vault: _ } = provisions;
@@ -78,7 +80,8 @@ pub trait Holder: Send + Sync {
     ) -> Result<Vec<Saved>, Failure>;
 
     /// Takes each name with its pickle in the vault and its stamp. Returns those that failed, with why.
-    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Vec<(String, String)>, Failure>;
+    /// An outer `Err` says that the state is not at fault.
+    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<Restored>;
 
     /// A DataFrame's column types, and its rows as CSV with a header.
     async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure>;

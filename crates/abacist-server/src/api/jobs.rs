@@ -127,7 +127,7 @@ pub(crate) async fn submit_job(
             request_sha256: &request_sha256,
         };
         job = store.add_job(new, most).await?;
-        call.client.app.workers.wake();
+        call.client.app.jobs.wake();
     }
     match job {
         None => Err(Fault::busy(format!("this token has {most} jobs queued already"))),
@@ -152,6 +152,6 @@ pub(crate) async fn cancel_job(client: Client, InPath(id): InPath<String>) -> Re
     let output = to_json(&Fault::from(ErrorKind::Interrupted.error("the job was cancelled")))?;
     client.view(WORKING)?.store().cancel_job(&id, &output).await?;
     let state = show_job(client.clone(), InPath(id.clone())).await?;
-    client.app.workers.interrupt(&id);
+    client.app.jobs.interrupt(&id);
     Ok(state)
 }

@@ -68,7 +68,7 @@ pub(crate) struct Terms {
     #[schema(minimum = 1)]
     pub max_rows: Option<u64>,
     pub policy: Option<Policy>,
-    /// Refuse the request unless this is the server's tier.
+    /// Refuse the request unless it can run in this tier.
     pub isolation: Option<Isolation>,
     pub seed: Option<u64>,
     /// `png` or `svg`.

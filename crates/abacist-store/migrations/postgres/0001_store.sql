@@ -179,11 +179,13 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- As much of three of SQLite's functions as the store's statements use.
+-- As much of four of SQLite's functions as the store's statements use.
 CREATE FUNCTION json_each(list TEXT) RETURNS TABLE (value TEXT) IMMUTABLE LANGUAGE sql
     AS 'SELECT json_array_elements_text(list::json)';
 CREATE FUNCTION json_extract(object TEXT, path TEXT) RETURNS TEXT IMMUTABLE LANGUAGE sql
     AS 'SELECT object::json ->> substr(path, 3)';
+CREATE FUNCTION unixepoch(modifier TEXT) RETURNS NUMERIC STABLE LANGUAGE sql
+    AS 'SELECT extract(epoch FROM statement_timestamp())';
 CREATE FUNCTION instr(whole TEXT, part TEXT) RETURNS INTEGER IMMUTABLE LANGUAGE sql
     AS 'SELECT strpos(whole, part)';
 

@@ -8,9 +8,9 @@ use tokio::{
 };
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
-/// The claims of a machine that has lost its power are freed in about 15 seconds.
-const KEEPALIVES: [(&str, &str); 3] =
-    [("tcp_keepalives_idle", "5"), ("tcp_keepalives_interval", "3"), ("tcp_keepalives_count", "3")];
+const TIME_BETWEEN_PINGS: Duration = Duration::from_millis(500);
+/// So that a process which is frozen, or cut off, loses its claims too.
+const LONGEST_SILENCE: (&str, &str) = ("idle_session_timeout", "15s");
 
 /// A name, and which of its places.
 type Place = (String, i64);
@@ -44,10 +44,19 @@ struct Keeper {
 impl Claims {
     pub fn start(options: Arc<PgConnectOptions>) -> Self {
         let (orders, mut received) = mpsc::unbounded_channel();
-        let (own, options) = (orders.downgrade(), (*options).clone().options(KEEPALIVES));
+        let (own, options) = (orders.downgrade(), (*options).clone().options([LONGEST_SILENCE]));
         let mut keeper = Keeper { options, connection: None, held: HashSet::new() };
         tokio::spawn(async move {
-            while let Some(order) = received.recv().await {
+            loop {
+                let order = match timeout(TIME_BETWEEN_PINGS, received.recv()).await {
+                    Ok(Some(order)) => order,
+                    Ok(None) => return,
+                    Err(_) => {
+                        // The next one connects again.
+                        let _ = in_time(keeper.ping()).await;
+                        continue;
+                    }
+                };
                 match (order, own.upgrade()) {
                     (Order::Take(name, most, reply), Some(orders)) if !reply.is_closed() => {
                         let claim = |place| Claim { place, orders };
@@ -85,6 +94,15 @@ impl Keeper {
             lock.bind(name).bind(place).execute(&mut connection).await?;
         }
         Ok(connection)
+    }
+
+    async fn ping(&mut self) -> sqlx::Result<()> {
+        if self.connection.is_some() || !self.held.is_empty() {
+            let mut connection = self.connection().await?;
+            query("SELECT 1").execute(&mut connection).await?;
+            self.connection = Some(connection);
+        }
+        Ok(())
     }
 
     async fn take(&mut self, name: String, most: u32) -> sqlx::Result<Option<Place>> {

@@ -4,6 +4,9 @@ use abacist_types::Result;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use std::time::Duration;
+
+const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS BIGINT)";
 
 impl SqlStore {
     async fn job_by(&self, id: &str, key: Option<&str>) -> Result<Option<JobRecord>> {
@@ -63,7 +66,7 @@ impl Jobs for SqlStore {
     async fn take_job(
         &self,
         holder: &str,
-        until: Timestamp,
+        time: Duration,
         Choice { kind, last_owner, busy_owners, missing_languages }: Choice<'_>,
     ) -> Result<Option<Delivery>> {
         let first = |among: &str| {
@@ -75,12 +78,12 @@ impl Jobs for SqlStore {
             )
         };
         let update = query_as(AssertSqlSafe(format!(
-            "UPDATE jobs SET status = 'running', holder = $1, held_until = $2, deliveries = deliveries + 1 \
+            "UPDATE jobs SET status = 'running', holder = $1, held_until = {NOW} + $2, deliveries = deliveries + 1 \
              WHERE position = coalesce({}, {}) RETURNING id, owner, request, deliveries - 1, run_id",
             first("AND owner > $4"),
             first(""),
         )));
-        let update = update.bind(holder).bind(until.as_millisecond()).bind(kind).bind(last_owner);
+        let update = update.bind(holder).bind(time.as_millis() as i64).bind(kind).bind(last_owner);
         let update = update.bind(self.using(serde_json::to_string(busy_owners))?);
         let update = update.bind(self.using(serde_json::to_string(missing_languages))?);
         // All its rows are read, so that the statement ends and commits.
@@ -116,26 +119,21 @@ impl Jobs for SqlStore {
         self.change(update.bind(holder).bind(id).bind(output).bind(uncounted)).await
     }
 
-    async fn renew_jobs(
-        &self,
-        holder: &str,
-        ids: &[String],
-        until: Timestamp,
-    ) -> Result<Vec<String>> {
-        let update = query_scalar(
-            "UPDATE jobs SET held_until = $2 \
-             WHERE id IN (SELECT value FROM json_each($3)) AND holder = $1 RETURNING id",
-        );
-        let update = update.bind(holder).bind(until.as_millisecond());
-        let update = update.bind(self.using(serde_json::to_string(ids))?);
+    async fn renew_jobs(&self, holders: &[String], time: Duration) -> Result<Vec<String>> {
+        let update = query_scalar(AssertSqlSafe(format!(
+            "UPDATE jobs SET held_until = {NOW} + $2 \
+             WHERE status = 'running' AND holder IN (SELECT value FROM json_each($1)) RETURNING holder"
+        )));
+        let update = update.bind(self.using(serde_json::to_string(holders))?);
+        let update = update.bind(time.as_millis() as i64);
         self.using(update.fetch_all(&mut *self.connection().await?).await)
     }
 
-    async fn requeue_jobs(&self, lapsed_before: Timestamp) -> Result<()> {
-        let update = query(
-            "UPDATE jobs SET status = 'queued', holder = NULL WHERE status = 'running' AND held_until < $1",
-        );
-        self.change(update.bind(lapsed_before.as_millisecond())).await
+    async fn requeue_jobs(&self) -> Result<()> {
+        self.change(query(AssertSqlSafe(format!(
+            "UPDATE jobs SET status = 'queued', holder = NULL WHERE status = 'running' AND held_until <= {NOW}"
+        ))))
+        .await
     }
 
     async fn job_counts(&self) -> Result<(i64, i64)> {

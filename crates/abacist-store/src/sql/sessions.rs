@@ -1,6 +1,6 @@
 use super::SqlStore;
 use crate::{SessionSummary, Sessions, storable};
-use abacist_types::Result;
+use abacist_types::{ErrorKind, Result};
 use async_trait::async_trait;
 use sqlx::{query, query_as, query_scalar};
 
@@ -14,7 +14,9 @@ impl Sessions for SqlStore {
         state: &str,
     ) -> Result<i64> {
         let insert = query_scalar(
-            "INSERT INTO turns (session, ended_at, parent, body, state, owner) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+            "INSERT INTO turns (session, ended_at, parent, body, state, owner) SELECT $1, $2, $3, $4, $5, $6 \
+             WHERE $3 IS NOT DISTINCT FROM (SELECT max(id) FROM turns WHERE session = $1 AND owner = $6 AND NOT is_undone) \
+             RETURNING id",
         );
         let insert = insert
             .bind(session)
@@ -25,7 +27,9 @@ impl Sessions for SqlStore {
             .bind(self.owner());
         // All its rows are read, so that the statement ends and commits.
         let ids: Vec<i64> = self.using(insert.fetch_all(&mut *self.connection().await?).await)?;
-        Ok(ids[0])
+        let overtaken =
+            || ErrorKind::Usage.error("another command has taken the session's turn meanwhile");
+        ids.first().copied().ok_or_else(overtaken)
     }
 
     async fn set_state(&self, turn: i64, state: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use crate::{finished, places::Engine};
 use abacist_store::{Choice, Ending, Example, JobStatus, NewJob, RunFilter, Spending, Store};
 use abacist_types::{ErrorKind, Language, Program};
-use jiff::Timestamp;
+use std::time::Duration;
 
 on_both!(
     an_owner_sees_nothing_of_another,
@@ -21,6 +21,7 @@ async fn an_owner_sees_nothing_of_another(engine: Engine) {
     own.keep_program("r1", "key", &program).await.unwrap();
     own.open_review("r1").await.unwrap();
     own.add_turn("work", None, "{}", "{}").await.unwrap();
+    assert!(own.add_turn("work", None, "{}", "{}").await.is_err(), "it was overtaken");
     own.set_flow_run("identity", "r1").await.unwrap();
     let day = jiff::civil::Date::ZERO;
     own.add_example(&Example { id: "r1".into(), question: "q".into(), program, day, data: vec![] })
@@ -31,7 +32,7 @@ async fn an_owner_sees_nothing_of_another(engine: Engine) {
             store.list("", 9).await.unwrap().len(),
             store.list("r1", 9).await.unwrap().len(),
             store.reviews().await.unwrap().len(),
-            store.finished_questions(Timestamp::UNIX_EPOCH).await.unwrap().len(),
+            store.finished_questions(jiff::Timestamp::UNIX_EPOCH).await.unwrap().len(),
             store.kept_program("key").await.unwrap().iter().len(),
             store.examples(9).await.unwrap().len(),
             store.sessions().await.unwrap().len(),
@@ -104,21 +105,20 @@ async fn jobs_go_round_the_owners_and_pass_from_a_server_that_has_died(engine: E
     );
     let any = Choice { kind: "exec", ..Choice::default() };
     let no_sql = Choice { missing_languages: &["sql".into()], ..any };
-    assert_eq!(store.take_job("dead", Timestamp::MAX, no_sql).await.unwrap(), None);
+    assert_eq!(store.take_job("dead", Duration::ZERO, no_sql).await.unwrap(), None);
     let take = async |holder, last_owner| {
-        store.take_job(holder, Timestamp::UNIX_EPOCH, Choice { last_owner, ..any }).await.unwrap()
+        store.take_job(holder, Duration::ZERO, Choice { last_owner, ..any }).await.unwrap()
     };
     let mut order = Vec::new();
-    for after in ["", "ann", "bob"] {
-        order.push(take("dead", after).await.unwrap().id);
+    for (holder, after) in [("dead", ""), ("gone", "ann"), ("alive", "bob")] {
+        order.push(take(holder, after).await.unwrap().id);
     }
     assert_eq!((order.concat(), take("dead", "").await), ("a1b1a2".into(), None));
     assert!(store.begin_job("dead", "a1", "run").await.unwrap());
 
-    let held = ["a1".into(), "a2".into()];
-    assert_eq!(store.renew_jobs("next", &held, Timestamp::MAX).await.unwrap(), [""; 0]);
-    assert_eq!(store.renew_jobs("dead", &held[1..], Timestamp::MAX).await.unwrap(), ["a2"]);
-    store.requeue_jobs(Timestamp::now()).await.unwrap();
+    let holders = ["alive".into(), "next".into()];
+    assert_eq!(store.renew_jobs(&holders, Duration::from_secs(600)).await.unwrap(), ["alive"]);
+    store.requeue_jobs().await.unwrap();
     assert_eq!(store.job_counts().await.unwrap(), (2, 1));
     let again = take("next", "").await.unwrap();
     assert_eq!((&*again.id, again.earlier, again.run_id.as_deref()), ("a1", 1, Some("run")));

@@ -204,3 +204,11 @@ async fn bad_settings_are_refused_before_any_call() {
     }
     assert!(user.sent().await.is_empty());
 }
+
+#[tokio::test]
+async fn a_random_value_does_not_confirm_itself() {
+    let user = User::with_programs(&["import random\nanswer = 6 * 7 * random.random()"; 3]).await;
+    let ask = ["ask", QUESTION, "--samples", "3", "--approaches", "fixed", "--seed", "1", "--json"];
+    let record = user.run(&ask).await.json(1);
+    assert_eq!((&record["status"], values(&record)[2].is_number()), (&json!("abstained"), true));
+}
