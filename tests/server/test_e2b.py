@@ -179,3 +179,11 @@ def test_the_asynchronous_client_works_too():
         return await (await AsyncSandbox.create(debug=True)).run_code("6 * 7")
 
     assert asyncio.run(compute()).text == "42"
+
+
+def test_a_context_outlasts_its_server(serve):
+    first = serve()
+    assert "stderr" not in first.http.post("/execute", json={"code": "kept = 41"}).text
+    first.process.terminate()
+    first.process.wait()
+    assert '"text":"42"' in serve().http.post("/execute", json={"code": "kept + 1"}).text

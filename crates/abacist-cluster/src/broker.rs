@@ -1,8 +1,8 @@
 //! The connection to NATS, and the names of what abacist keeps there.
 
 use abacist_types::{
-    Context,
-    ErrorKind::{Setup, Usage},
+    Context, Error,
+    ErrorKind::{Busy, Setup, Usage},
     Isolation, Language, Result,
 };
 use async_nats::{
@@ -53,6 +53,10 @@ impl Route {
 
 pub(crate) fn subject_of(worker: &str) -> String {
     format!("abacist.1.worker.{worker}")
+}
+
+pub(crate) fn unreachable() -> Error {
+    Busy.error("the queue cannot be reached")
 }
 
 /// What a queue's URL says, beside its address.
@@ -133,7 +137,7 @@ impl Broker {
                     Event::Connected | Event::Disconnected => state.send_if_modified(changes),
                     // There is one for each try to connect again.
                     Event::ClientError(_) => *state.borrow(),
-                    _ => true,
+                    _ => event != Event::Closed,
                 };
                 is_news.then(|| tracing::warn!("the queue: {event}"));
                 async {}

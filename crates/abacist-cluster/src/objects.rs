@@ -1,6 +1,6 @@
 //! Files in JetStream's object store.
 
-use crate::Broker;
+use crate::{Broker, broker::unreachable};
 use abacist_types::{Context, ErrorKind::Storage, Result};
 use async_nats::jetstream::object_store::{Config, GetErrorKind, ObjectStore};
 use std::{path::Path, time::Duration};
@@ -18,6 +18,9 @@ pub(crate) struct Bucket(ObjectStore);
 impl Bucket {
     /// One that the operator has made already keeps its settings. With no `max_age`, files stay.
     pub async fn open(broker: &Broker, name: &str, max_age: Option<Duration>) -> Result<Self> {
+        if !broker.is_up() {
+            return Err(unreachable());
+        }
         if let Ok(store) = broker.jetstream.get_object_store(name).await {
             return Ok(Self(store));
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     Broker, Member,
-    broker::{ANNOUNCEMENTS, ROLL_CALL, Route},
+    broker::{ANNOUNCEMENTS, ROLL_CALL, Route, unreachable},
     line::LONGEST_SILENCE,
     locked,
 };
@@ -175,7 +175,7 @@ impl Roster {
                 let none = format!("no worker runs {language} in the {} tier", tiers[0]);
                 let hint = format!("start `abacist worker -l {language} --isolation {}`", tiers[0]);
                 return Err(match gone_since {
-                    _ if !is_up => Busy.error("the queue cannot be reached"),
+                    _ if !is_up => unreachable(),
                     Some(_) => Busy.error(none + " now").or_hint(hint),
                     None => Setup.error(none).or_hint(hint),
                 });

@@ -17,7 +17,7 @@ use crate::{
 use abacist_sandbox::SCRATCH;
 use abacist_types::{
     Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Limits, Policy,
-    Result, harness::FromHarness,
+    Result, Style, harness::FromHarness,
 };
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
@@ -196,6 +196,7 @@ impl LocalHolder {
             answering: false,
             explains: false,
             values: Vec::new(),
+            style: Style::Usual,
             ..self.request.clone()
         };
         request.program.source = format!("__import__('_abacist.state').state.{function}()");

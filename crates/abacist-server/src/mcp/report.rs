@@ -223,7 +223,10 @@ mod tests {
 
         #[test]
         fn a_clipped_text_keeps_its_ends_and_fits(text in "\\PC{0,80}", room in 0..100usize) {
-            let Some(clipped) = super::clip(&text, room) else { return Ok(prop_assert!(text.len() <= room)) };
+            let Some(clipped) = super::clip(&text, room) else {
+                prop_assert!(text.len() <= room);
+                return Ok(());
+            };
             let (head, tail) = (clipped.lines().next().unwrap(), clipped.rsplit('\n').next().unwrap());
             prop_assert!(text.starts_with(head) && text.ends_with(tail) && head.len() + tail.len() <= room);
         }

@@ -22,6 +22,8 @@ pub fn print_page() -> Result<u8> {
     let mut write = || {
         let man = Man::new(root.clone());
         man.render_title(&mut page)?;
+        // Else flags are broken across lines.
+        page.extend(b".nh\n.ad l\n");
         man.render_name_section(&mut page)?;
         man.render_synopsis_section(&mut page)?;
         man.render_options_section(&mut page)?;
