@@ -45,6 +45,7 @@ def test_work_goes_to_the_workers_that_have_its_language_and_tier(cluster):
     front, weak = cluster.front(), cluster.front("--isolation", "landlock")
     listed = sorted((one["isolation"], one["languages"]) for one in workers_of(front))
     assert listed == [("landlock", ["python", "formula"]), ("namespaces", ["python"])]
+    assert re.search(r"ok +queue +workers: 2", front.command("doctor").stdout)
     assert {run(front.http, "1")["isolation"] for _ in range(8)} == {"namespaces"}
     assert {run(weak.http, "1")["isolation"] for _ in range(8)} == {"landlock"}
     assert run(weak.http, "1", isolation="namespaces")["isolation"] == "namespaces"

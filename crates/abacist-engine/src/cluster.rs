@@ -67,6 +67,13 @@ impl Cluster {
         cluster.executor.settled().await;
         Ok(Some(cluster))
     }
+
+    pub fn describe(&self) -> Result<String> {
+        match self.executor.workers().len() {
+            0 => Err(Setup.error("it has no workers").or_hint("`abacist worker` starts one")),
+            workers => Ok(format!("workers: {workers}")),
+        }
+    }
 }
 
 impl Engine {

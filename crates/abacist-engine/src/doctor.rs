@@ -3,6 +3,7 @@
 pub use abacist_runtime::apparmor_profile;
 
 use crate::Settings;
+use crate::cluster::Cluster;
 use abacist_runtime::{Executor, LocalExecutor, Runsc, RuntimeOptions};
 use abacist_toolchain::Cache;
 use abacist_types::{
@@ -58,6 +59,11 @@ pub async fn diagnose(settings: &Settings, observer: Observer) -> Diagnosis {
         Finding::of("store", settings.open_store().await.map(|opened| opened.name), Health::Failed),
         Finding::of("model", try_model(settings, &cache).await, Health::Warning),
     ];
+    match Cluster::join(&mut settings.clone(), &cache.root, None).await {
+        Ok(None) => {}
+        Ok(Some(cluster)) => checks.push(Finding::of("queue", cluster.describe(), Health::Warning)),
+        Err(error) => checks.push(Finding::of("queue", Err(error), Health::Failed)),
+    }
     if !settings.redact_variables.is_empty() {
         checks.push(Finding::of("redaction", find_secrets(settings), Health::Warning));
     }
