@@ -17,7 +17,7 @@ const EXAMPLES: Example[] = [
   { kind: "A date", question: "What day of the week will it be 100 days from now?" },
   {
     kind: "With the file orders.csv",
-    question: "What is the total quantity for each product?",
+    question: "What is the sum of quantity by product?",
     file: new File([orders], "orders.csv"),
   },
   {
