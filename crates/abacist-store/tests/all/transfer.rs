@@ -114,13 +114,13 @@ async fn everything_goes_to_postgresql_and_back() {
         let again = exported(&*store).await;
         assert!(again.0 == content);
         export = again.1;
-        assert_eq!(tables(place).await, tables(&places[0]).await);
-        // A table that no export holds would be empty here. These two hold nothing that lasts.
-        for table in tables(place)
-            .await
-            .iter()
-            .filter(|table| !["digests", "unchained"].contains(&&***table))
-        {
+        let mut own_tables = tables(place).await;
+        // Only a cluster has these, and `cluster pull` moves its files.
+        own_tables.retain(|table| !["files", "paces"].contains(&&**table));
+        assert_eq!(own_tables, tables(&places[0]).await);
+        // A table that no export holds would be empty here. These three hold nothing that lasts.
+        own_tables.retain(|table| !["abandoned", "digests", "unchained"].contains(&&**table));
+        for table in own_tables {
             assert_eq!(
                 place.run_sql(&format!("SELECT 'a row' FROM {table} LIMIT 1")).await,
                 ["a row"],
