@@ -152,7 +152,9 @@ async fn a_reviewer_can_tip_a_vote_and_sees_no_private_value() {
         "own.toml",
         "format = 1\nbias = 1\n[doubts]\nreviewer = -4\n[leads]\nsafe = 1\nconfident = 1",
     );
-    user.run(&["ask", "Total?", "-f", "t.csv", "--private", "--samples", "2"]).await.prints("4073");
+    // A random seed, which the model is sent, could hold the digits that are looked for.
+    let ask = ["ask", "Total?", "-f", "t.csv", "--private", "--samples", "2", "--seed", "1"];
+    user.run(&ask).await.prints("4073");
     let sent = user.sent().await;
     assert!(
         sent[1]["model"] == "judge"
