@@ -88,7 +88,9 @@ else:
 @pytest.mark.usefixtures("abacist")
 def test_neither_a_fork_that_ends_nor_ctrl_c_stops_the_server(site_packages):
     script = """
-import abacist, os, sys
+import abacist, os, signal, sys
+# A shell's background job starts with it ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 abacist.exec("1")
 if os.fork() == 0:
     sys.exit()
