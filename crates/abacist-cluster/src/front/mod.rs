@@ -96,12 +96,12 @@ impl RemoteExecutor {
         let (errand, mut deaths, mut turn) = (visit.errand(order, &request.stdin)?, 0, None);
         for _ in 0..MOST_TRIES {
             let lane = roster.lane(&self.tiers, language).await?;
-            let worker = needs_no_slot.then(|| roster.choose(lane.route)).flatten();
-            if worker.is_none() && turn.is_none() {
+            if !needs_no_slot && turn.is_none() {
                 turn = Some(lane.turns.take(host.tenant()).await?);
                 // It may have waited long.
                 roster.lane(&[lane.route.tier], language).await?;
             }
+            let worker = needs_no_slot.then(|| roster.choose(lane.route)).flatten();
             let to = match &worker {
                 Some(worker) => Destination::Worker(worker),
                 None if needs_no_slot => continue,

@@ -45,7 +45,6 @@ pub struct Worker {
     /// The tickets from the queue that it is working on.
     taken: watch::Sender<usize>,
     errands: TaskTracker,
-    leaving: CancellationToken,
 }
 
 struct Slot(watch::Sender<usize>);
@@ -69,7 +68,6 @@ impl Worker {
             sessions: Sessions::new(options.max_sessions, options.session_idle),
             taken: watch::Sender::new(0),
             errands: TaskTracker::new(),
-            leaving: CancellationToken::new(),
             broker,
             executor,
             options,
@@ -84,7 +82,7 @@ impl Worker {
             version: env!("CARGO_PKG_VERSION").into(),
             isolation: self.options.tier,
             languages: self.options.languages.iter().map(ToString::to_string).collect(),
-            capacity: if self.leaving.is_cancelled() { 0 } else { load.capacity },
+            capacity: load.capacity,
             running: load.running,
             sessions: self.sessions.count(),
         }
@@ -105,8 +103,7 @@ impl Worker {
             let take = join_all(routes.map(|route| self.take_from(route)));
             stop.run_until_cancelled(async { tokio::join!(take, self.announce(roll_calls)) }).await;
             tracing::info!("draining");
-            self.leaving.cancel();
-            self.announce_once().await;
+            self.announce_once(Member { capacity: 0, ..self.member() }).await;
             let finished = async {
                 while !self.errands.is_empty() || self.sessions.awaits_a_chore() {
                     sleep(Duration::from_millis(20)).await;
@@ -130,7 +127,7 @@ impl Worker {
     async fn announce(&self, mut roll_calls: Subscriber) {
         loop {
             let reconnected = self.broker.interrupted();
-            self.announce_once().await;
+            self.announce_once(self.member()).await;
             tokio::select! {
                 _ = timeout(TIME_BETWEEN_ANNOUNCEMENTS, roll_calls.next()) => {}
                 () = reconnected => {}
@@ -138,9 +135,9 @@ impl Worker {
         }
     }
 
-    async fn announce_once(&self) {
+    async fn announce_once(&self, member: Member) {
         if self.broker.is_up() {
-            let text = serde_json::json!(self.member()).to_string();
+            let text = serde_json::json!(member).to_string();
             // The next one may get through.
             let _ = self.broker.client.publish(ANNOUNCEMENTS, text.into()).await;
         }

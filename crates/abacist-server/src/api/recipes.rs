@@ -64,6 +64,11 @@ fn place(engine: &Engine, name: &str) -> Option<PathBuf> {
 
 pub(crate) async fn existing(engine: &Engine, name: &str) -> Outcome<PathBuf> {
     engine.refresh_recipes().await?;
+    file_of(engine, name)
+}
+
+/// Among the recipes as they were last refreshed.
+fn file_of(engine: &Engine, name: &str) -> Outcome<PathBuf> {
     place(engine, name).filter(|path| path.is_file()).ok_or_else(|| Fault::no_such("recipe", name))
 }
 
@@ -114,10 +119,9 @@ pub(crate) async fn show_recipe(
     InPath(name): InPath<String>,
 ) -> Reply<NamedRecipe> {
     let engine = client.view(WORKING)?;
-    let text =
-        fs::read(existing(&engine, &name).await?).map_err(Fault::of_a_file("recipe", &name))?;
-    let recipe =
-        engine.recipes().await?.remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
+    let mut recipes = engine.recipes().await?;
+    let text = fs::read(file_of(&engine, &name)?).map_err(Fault::of_a_file("recipe", &name))?;
+    let recipe = recipes.remove(&name).ok_or_else(|| Fault::no_such("recipe", &name))??;
     Ok(Json(NamedRecipe {
         name,
         recipe,
@@ -133,7 +137,7 @@ pub(crate) async fn delete_recipe(
     InPath(name): InPath<String>,
 ) -> Outcome<StatusCode> {
     let engine = client.view(WORKING)?;
-    let (path, _claim) = (existing(&engine, &name).await?, engine.refresh_recipes().await?);
+    let (_claim, path) = (engine.refresh_recipes().await?, file_of(&engine, &name)?);
     fs::remove_file(&path).map_err(Fault::of_a_file("recipe", &name))?;
     if let Some(shelf) = engine.shelf() {
         shelf.remove(&path).await?;

@@ -401,6 +401,14 @@ setting_flags! {
     seed: "N",
 }
 
+setting_flags! {
+    WorkerFlags, "Sandbox",
+    /// The tier that it runs programs in: `namespaces`, `gvisor` or `landlock` [default: namespaces]
+    isolation: "TIER",
+    /// The most programs at once [default: twice the cores]
+    concurrency: "N",
+}
+
 impl Command {
     pub fn overrides(&self) -> Vec<(&'static str, &str)> {
         match self {
@@ -413,7 +421,7 @@ impl Command {
             }
             Self::Serve(serve) => [serve.model.given(), serve.sandbox.given()].concat(),
             Self::Mcp(mcp) => [mcp.model.given(), mcp.sandbox.given()].concat(),
-            Self::Worker(worker) => worker.given(),
+            Self::Worker(worker) => worker.sandbox.given(),
             Self::Recipe(Recipe::Run(run)) => run.sandbox.given(),
             _ => Vec::new(),
         }

@@ -1,7 +1,7 @@
 //! `abacist worker` and `abacist cluster`
 
 use crate::{
-    args::language,
+    args::{WorkerFlags, language},
     output::{columns, inert, print_json, print_line, say},
     serve::stop_at_a_signal,
     signalled,
@@ -17,19 +17,8 @@ pub struct Worker {
     /// Run these, and no others. Repeatable [default: all but the large ones that are not installed]
     #[arg(short, long, value_name = "LANG", value_parser = language, value_delimiter = ',')]
     language: Vec<Language>,
-    /// The tier that it runs programs in: `namespaces`, `gvisor` or `landlock` [default: namespaces]
-    #[arg(long, value_name = "TIER")]
-    isolation: Option<String>,
-    /// The most programs at once [default: twice the cores]
-    #[arg(long, value_name = "N")]
-    concurrency: Option<String>,
-}
-
-impl Worker {
-    pub fn given(&self) -> Vec<(&'static str, &str)> {
-        let flags = [("isolation", &self.isolation), ("concurrency", &self.concurrency)];
-        flags.into_iter().filter_map(|(key, text)| Some((key, text.as_deref()?))).collect()
-    }
+    #[command(flatten)]
+    pub sandbox: WorkerFlags,
 }
 
 #[derive(Subcommand)]
