@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from cluster import Cluster, Postgres
 from harness import Model, Server, Site
@@ -44,3 +47,10 @@ def postgres():
 def cluster(tmp_path, model, postgres):
     with Cluster(tmp_path, model, postgres.new_database()) as started:
         yield started
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as made:
+        made.executescript("CREATE TABLE orders AS SELECT 42 AS total")
+    return tmp_path / "shop.db"

@@ -216,6 +216,14 @@ def upload(http, name="sales.csv", content=b"region,price\nnorth,10\nsouth,32\n"
     return ok(http.post("/v1/files", params={"name": name}, content=content), 201)["id"]
 
 
+def guest(server, name="guest", *flags):
+    return server.client(server.new_token(name, *flags))
+
+
+def attempt(http, **fields):
+    return http.post("/v1/exec", json={"source": "1", **fields})
+
+
 def submit(http, **body):
     return ok(http.post("/v1/jobs", json=body), 202)["id"]
 

@@ -2,20 +2,17 @@
 
 import hashlib
 import json
-import select
-import sqlite3
-from contextlib import closing
 
 import pytest
 from harness import (
     MODEL,
-    PATIENCE,
     TOKEN,
     Held,
     ask,
+    attempt,
     eventually,
     fenced,
-    head,
+    guest,
     ok,
     refusal,
     reply_on,
@@ -25,28 +22,12 @@ from harness import (
 
 QUESTION = {"question": "What is 6 times 7?"}
 ANSWER = fenced("answer = 6 * 7")
-FOREVER = "import time\ntime.sleep(120)"
 FORBIDDEN, MISSING, BUSY = (403, "forbidden"), (404, "not_found"), (429, "busy")
-
-
-def guest(server, name="guest", *flags):
-    return server.client(server.new_token(name, *flags))
-
-
-def attempt(http, **fields):
-    return http.post("/v1/exec", json={"source": "1", **fields})
 
 
 def spent(server):
     (token,) = json.loads(server.command("token", "list", "--json").stdout)["tokens"]
     return token["spent"]
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "shop.db")) as made:
-        made.executescript("CREATE TABLE orders AS SELECT 42 AS total")
-    return tmp_path / "shop.db"
 
 
 def test_only_a_tokens_hash_is_kept(server):
@@ -420,100 +401,3 @@ def test_only_a_listed_origin_gets_cors(serve):
         assert "access-control-allow-credentials" not in headers
     refused = anyone.options("/v1/exec", headers=asking | {"Origin": "https://other.example"})
     assert refusal(refused) == FORBIDDEN and "access-control-allow-origin" not in refused.headers
-
-
-def test_bodies_and_uploads_have_limits(serve):
-    server = serve(config="[server]\nmax_body = '1K'\nmax_upload = '2K'\nmax_stored = '3K'")
-    http, too_large = server.http, (413, "too_large")
-    body = json.dumps({"source": "1" * 1024}).encode()
-    for content in [body, iter([body])]:
-        assert refusal(http.post("/v1/exec", content=content)) == too_large
-    for content in [b"x" * 2049, iter([b"x" * 2049])]:
-        assert refusal(http.post("/v1/files?name=a.txt", content=content)) == too_large
-    assert refusal(http.post("/v1/files", files={"file": ("a.txt", b"x" * 2049)})) == too_large
-    kept = upload(http, "a.txt", b"x" * 2048)
-    assert refusal(http.post("/v1/files?name=b.txt", content=b"x" * 2048)) == too_large
-    assert [path.name for path in (server.home / "files").iterdir()] == [kept]
-    assert upload(guest(server), "a.txt", b"x" * 2048)
-
-
-def test_a_refusal_reaches_a_client_that_is_still_sending(server):
-    for token, expected in [("wrong", (401, "unauthorized")), (TOKEN, (413, "too_large"))]:
-        connection = server.connect()
-        connection.sendall(head("/v1/exec", 20 << 20, token) + b" " * (20 << 20))
-        assert refusal(reply_on(connection)) == expected
-
-
-def test_a_form_may_be_large_only_in_its_file(server):
-    large = b"x" * (5 << 20)
-    assert ok(server.http.post("/v1/files", files={"file": ("a", large)}), 201)["bytes"] == len(
-        large
-    )
-    padded = {"note": (None, large), "file": ("a", b"a")}
-    assert refusal(server.http.post("/v1/files", files=padded)) == (400, "usage")
-
-
-def test_a_token_has_only_so_many_bodies_under_way(serve):
-    server = serve(config="server.max_body = '1K'")
-    stalled = [server.connect() for _ in range(17)]
-    for connection in stalled:
-        connection.sendall(head("/v1/exec", 1024) + b" " * 1023)
-    refused, _, _ = select.select(stalled, [], [], PATIENCE)
-    assert refusal(reply_on(refused[0])) == BUSY
-    assert run(guest(server), "1")["status"] == "ok"
-    for connection in stalled:
-        connection.close()
-    assert eventually(lambda: attempt(server.http, stdin="x" * 100).status_code == 200)
-
-
-def test_a_token_holds_only_so_many_sessions_and_databases_at_once(serve, model, shop):
-    model.otherwise = held = Held(ANSWER)
-    server = serve("--db", f"shop={shop}", config="server.max_stateful = 1")
-    waiting = server.begin("/v1/ask", QUESTION | {"session": "first"})
-    held.has(1)
-    for fields in [{"session": "second"}, {"db": "shop"}, {"agent": True}]:
-        assert refusal(server.http.post("/v1/ask", json=QUESTION | fields)) == BUSY
-    assert run(server.http, "1")["status"] == run(guest(server), "1", session="a")["status"] == "ok"
-    held.release()
-    assert ok(reply_on(waiting))["status"] == "answered"
-    assert run(server.http, "1", session="second")["status"] == "ok"
-
-
-def test_a_token_that_fills_the_pool_keeps_no_other_out(serve):
-    server = serve(config="concurrency = 2\nmax_queue = 4\ntimeout = '120s'")
-    greedy, modest = server.new_token("greedy"), server.new_token("modest")
-    crowd = []
-    for count in range(1, 7):
-        crowd.append(server.begin("/v1/exec", {"source": FOREVER}, greedy))
-        eventually(
-            lambda n=count: server.metric("pool_running") + server.metric("queue_depth") == n
-        )
-    assert refusal(attempt(server.client(greedy))) == BUSY
-    waiting = server.begin("/v1/exec", {"source": "6 * 7"}, modest)
-    eventually(lambda: server.metric("queue_depth") == 5)
-    crowd[0].close()
-    # It has overtaken four, none of which would have ended.
-    assert ok(reply_on(waiting))["result"]["value"] == 42
-    assert server.metric("runs_total") == 3
-    for connection in crowd:
-        connection.close()
-
-
-def test_an_idle_session_is_evicted_and_then_restored(serve):
-    server = serve(config="server.session_idle = '200ms'")
-    run(server.http, "x = 41", session="idle")
-    eventually(lambda: server.metric("sessions_live") == 0)
-    assert run(server.http, "x + 1", session="idle")["result"]["value"] == 42
-
-
-def test_the_token_with_the_most_sessions_gives_way(serve):
-    server = serve(config="server.max_sessions = 3")
-    modest, greedy = guest(server, "modest"), guest(server, "greedy")
-    # No restored session would have this, since it cannot be saved.
-    run(modest, "numbers = (n for n in [42])", session="mine")
-    for number in range(5):
-        run(greedy, f"x = {number}", session=f"s{number}")
-        ok(greedy.get(f"/v1/sessions/s{number}"))
-    assert server.metric("sessions_live") == 3
-    assert run(modest, "next(numbers)", session="mine")["result"]["value"] == 42
-    assert run(greedy, "x", session="s0")["result"]["value"] == 0
