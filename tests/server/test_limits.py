@@ -1,9 +1,16 @@
 """How much of a server one token can take: bodies, uploads, the pool and sessions."""
 
+import io
 import json
+import os
 import select
+from contextlib import suppress
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from harness import (
+    CACHE,
     PATIENCE,
     TOKEN,
     Held,
@@ -100,6 +107,33 @@ def test_a_token_that_fills_the_pool_keeps_no_other_out(serve):
     assert server.metric("runs_total") == 3
     for connection in crowd:
         connection.close()
+
+
+def unpacked_by(server):
+    """The files in the data cache that it has open."""
+    paths = set()
+    for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            paths.add(descriptor.readlink())
+    return {path for path in paths if path.is_relative_to(Path(CACHE).resolve() / "data")}
+
+
+def test_uploads_are_read_in_turns_and_only_while_their_client_waits(server):
+    rows, packed = 20_000_000, io.BytesIO()
+    pq.write_table(pa.table({"a": pa.repeat(pa.scalar(1, pa.int8()), rows)}), packed)
+    greedy, modest = server.new_token("greedy"), guest(server, "modest")
+    body = {"files": [upload(server.client(greedy), "ones.parquet", packed.getvalue())]}
+    crowd = [server.begin("/v1/inspect", body, greedy) for _ in range(6)]
+    eventually(lambda: server.metric("requests_working") == 6 and len(unpacked_by(server)) >= 4)
+    assert ok(modest.post("/v1/inspect", json={"files": [upload(modest)]}))["files"]
+    unpacked = [path.open() for path in unpacked_by(server)]
+    assert len(unpacked) == 4
+    for connection in crowd:
+        connection.close()
+    eventually(lambda: not unpacked_by(server))
+    for file in unpacked:
+        with file:
+            assert os.fstat(file.fileno()).st_size < rows * len("1\n")
 
 
 def test_an_idle_session_is_evicted_and_then_restored(serve):

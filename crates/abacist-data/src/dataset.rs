@@ -9,6 +9,7 @@ use crate::{
     options::ReadOptions,
     read::{WHOLE, read},
     table::Table,
+    work::Halt,
 };
 use abacist_types::{Attachment, Error, ErrorKind::Usage, Result, content_hash, size_text};
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,7 @@ impl Dataset {
         origin: &str,
         name: Option<&str>,
         options: &ReadOptions,
+        halt: &Halt,
     ) -> Result<()> {
         let in_the_file = |mut error: Error| {
             let is_a_place =
@@ -60,7 +62,7 @@ impl Dataset {
                 format!("{origin}{} {}", if is_a_place { "," } else { ":" }, error.message);
             error
         };
-        self.read(cache, path, origin, name, options).map_err(in_the_file)
+        self.read(cache, path, origin, name, options, halt).map_err(in_the_file)
     }
 
     fn read(
@@ -70,6 +72,7 @@ impl Dataset {
         origin: &str,
         name: Option<&str>,
         options: &ReadOptions,
+        halt: &Halt,
     ) -> Result<()> {
         match fs::metadata(path) {
             Ok(file) if file.is_dir() => {
@@ -99,7 +102,7 @@ impl Dataset {
         let sha256 = cache.hash_of(path)?;
         let key = content_hash(format!("{:?}", (READER, &sha256, &extension, options)));
         let contents = cache.entry(&key, |folder| {
-            let contents = read(path, &extension, options, folder)?;
+            let contents = read(path, &extension, options, folder, halt)?;
             if stamp(path) == before {
                 Ok(contents)
             } else {

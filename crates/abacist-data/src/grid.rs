@@ -1,6 +1,10 @@
 //! A table as rows of text. Every format is brought to this, so that all are typed in one way.
 
-use crate::{LONGEST_ROW, MOST_COLUMNS, options::ColumnType};
+use crate::{
+    LONGEST_ROW, MOST_COLUMNS,
+    options::ColumnType,
+    work::{Halt, Work},
+};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -10,7 +14,7 @@ use csv::StringRecord;
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 /// Follows the file. It is a row of its own, unless a quote is still open.
@@ -52,6 +56,7 @@ pub(crate) struct Grid {
     /// The types that its format states, by column.
     pub declared: Vec<Option<ColumnType>>,
     pub notes: Vec<String>,
+    pub halt: Halt,
 }
 
 #[derive(Clone, Default)]
@@ -69,21 +74,25 @@ pub(crate) struct Rows {
     lines_before: u64,
     /// The line at which the next row can start.
     next_line: u64,
+    halt: Halt,
 }
 
 impl Grid {
-    /// Has `fill` write the rows to a new file in `folder`.
+    /// Has `fill` write the rows to a new file.
     pub fn write(
-        folder: &Path,
+        work: Work,
         layout: Layout,
         fill: impl FnOnce(&mut dyn FnMut(&[String]) -> Result<()>) -> Result<()>,
     ) -> Result<Self> {
         let failing = "cannot write to the cache";
-        let (file, path) = tempfile::NamedTempFile::new_in(folder)
+        let (file, path) = tempfile::NamedTempFile::new_in(work.folder)
             .and_then(|file| Ok(file.keep()?))
             .context(Storage, failing)?;
         let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(file);
-        fill(&mut |cells| writer.write_record(cells).context(Storage, failing))?;
+        fill(&mut |cells| {
+            work.halt.check()?;
+            writer.write_record(cells).context(Storage, failing)
+        })?;
         writer.flush().context(Storage, failing)?;
         let dialect = Dialect { separator: b',', escapes_with_backslash: false };
         Ok(Self {
@@ -94,6 +103,7 @@ impl Grid {
             sheet: None,
             declared: Vec::new(),
             notes: Vec::new(),
+            halt: work.halt.clone(),
         })
     }
 
@@ -101,13 +111,20 @@ impl Grid {
         let mut file = File::open(&self.path).context(Usage, "cannot read it")?;
         file.seek(SeekFrom::Start(self.start.0)).context(Usage, "cannot read it")?;
         let reader = self.dialect.reader(file.chain(END.as_bytes()));
-        Ok(Rows { reader, layout: self.layout, lines_before: self.start.1, next_line: 1 })
+        Ok(Rows {
+            reader,
+            layout: self.layout,
+            lines_before: self.start.1,
+            next_line: 1,
+            halt: self.halt.clone(),
+        })
     }
 }
 
 impl Rows {
     /// Reads the next into `row`, and returns whether there was one.
     pub fn next(&mut self, row: &mut Row) -> Result<bool> {
+        self.halt.check()?;
         if !self.reader.read_record(&mut row.cells).context(Usage, "cannot read it")? {
             return Ok(false);
         }

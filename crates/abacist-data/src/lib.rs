@@ -24,6 +24,7 @@ mod sink;
 mod survey;
 mod table;
 pub mod text;
+mod work;
 mod write;
 
 pub use cache::{ABOUT, DataCache};
@@ -34,6 +35,7 @@ pub use names::{has_word, identifier};
 pub use options::{ColumnType, DecimalMark, ReadOptions};
 pub use profile::{by_relevance, profile};
 pub use table::{Column, Table};
+pub use work::{Halt, HaltOnDrop};
 
 /// For a file, and for what a compressed one expands to.
 pub const LARGEST_FILE: u64 = 8 << 30;

@@ -1,7 +1,13 @@
 //! Reads one file into a folder of clean tables.
 
 use crate::{
-    MOST_PARTS, format, grid::Grid, header, options::ReadOptions, survey::survey, table::Table,
+    MOST_PARTS, format,
+    grid::Grid,
+    header,
+    options::ReadOptions,
+    survey::survey,
+    table::Table,
+    work::{Halt, Work},
     write::write,
 };
 use abacist_types::{
@@ -33,9 +39,10 @@ pub(crate) fn read(
     extension: &str,
     options: &ReadOptions,
     folder: &Path,
+    halt: &Halt,
 ) -> Result<Contents> {
     let work = tempfile::tempdir_in(folder).context(Storage, "cannot write to the cache")?;
-    let opened = format::open(path, extension, options, work.path())?;
+    let opened = format::open(path, extension, options, Work { folder: work.path(), halt })?;
     if opened.grids.len() > MOST_PARTS {
         return Err(Usage
             .error(format!("it has {} tables, and the limit is {MOST_PARTS}", opened.grids.len()))

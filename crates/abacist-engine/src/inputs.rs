@@ -2,7 +2,7 @@
 
 use crate::{Access, Engine, attached::Attached, database::Connected};
 use abacist_data::{
-    DataCache, Dataset, LARGEST_FILE, ReadOptions, Source, Table, database::Snapshot,
+    DataCache, Dataset, Halt, LARGEST_FILE, ReadOptions, Source, Table, database::Snapshot,
 };
 use abacist_types::{
     Context, Error,
@@ -14,12 +14,16 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::{Arc, PoisonError},
 };
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 use utoipa::ToSchema;
 
 /// A file that takes less than a moment to read needs no word of progress.
 const LARGE_FILE: u64 = 32 << 20;
+/// For one token. Each takes a thread or two, and may hold a whole workbook in memory.
+const UPLOADS_READ_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct FileSpec {
@@ -203,6 +207,7 @@ impl Engine {
         file: &FileSpec,
         options: &ReadOptions,
     ) -> Result<Dataset> {
+        let turn = if file.is_uploaded { self.turn_to_read().await } else { None };
         let cache = DataCache::new(&self.cache.root);
         let work = cache.temporary()?;
         let (copy, url) = (work.path().join("input"), file.url());
@@ -223,20 +228,30 @@ impl Engine {
         if let Some(url) = &url {
             abacist_toolchain::fetch(url, &copy, LARGEST_FILE).await?;
         }
+        let failing = format!("cannot read {origin}");
         let (FileSpec { name, place, .. }, options) = (file.clone(), options.clone());
+        let halt = Halt::default();
+        let _unless_awaited = halt.on_drop();
         let read = move || {
             let path = if url.is_some() { copy } else { spooled(place, copy, &origin)? };
-            dataset.add(&cache, &path, &origin, name.as_deref(), &options)?;
-            drop(work);
+            dataset.add(&cache, &path, &origin, name.as_deref(), &options, &halt)?;
+            drop((work, turn));
             Ok(dataset)
         };
-        let dataset = tokio::task::spawn_blocking(read)
-            .await
-            .context(Usage, format_args!("cannot read {}", file.place.display()))?;
+        let dataset = tokio::task::spawn_blocking(read).await.context(Usage, failing)?;
         if is_slow {
             self.cache.observer.emit(Event::ProgressEnded);
         }
         dataset
+    }
+
+    async fn turn_to_read(&self) -> Option<OwnedSemaphorePermit> {
+        let new = || Arc::new(Semaphore::new(UPLOADS_READ_AT_ONCE));
+        let turns = (self.shared.readings.lock().unwrap_or_else(PoisonError::into_inner))
+            .entry(self.owner.clone())
+            .or_insert_with(new)
+            .clone();
+        turns.acquire_owned().await.ok()
     }
 }
 

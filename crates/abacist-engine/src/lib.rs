@@ -116,6 +116,8 @@ struct Shared {
     /// By the name of their endpoint or server.
     tools: tokio::sync::Mutex<HashMap<String, Vec<Tool>>>,
     authority: tokio::sync::OnceCell<Arc<abacist_egress::Authority>>,
+    /// Each owner's turns to read an upload.
+    readings: Mutex<HashMap<String, Arc<tokio::sync::Semaphore>>>,
     fronts: Option<Arc<Fronts>>,
     cluster: Option<Cluster>,
 }
@@ -171,6 +173,7 @@ impl Engine {
                 models: Mutex::default(),
                 tools: Default::default(),
                 authority: Default::default(),
+                readings: Mutex::default(),
                 fronts,
                 cluster,
             }),

@@ -5,6 +5,7 @@ use crate::{
     ColumnType, DataCache, DecimalMark, ReadOptions,
     grid::{Grid, Layout},
     read::table,
+    work::{Halt, Work},
 };
 use abacist_types::{
     Artifact, Attachment, Context,
@@ -26,9 +27,10 @@ impl Dataset {
         let sha256 = content_hash(csv);
         let key = content_hash(format!("{:?}", (READER, &sha256, types)));
         let mut own = cache.entry(&key, |folder| {
-            let work =
+            let scratch =
                 tempfile::tempdir_in(folder).context(Storage, "cannot write to the cache")?;
-            let grid = Grid::write(work.path(), Layout::Records, |add| {
+            let work = Work { folder: scratch.path(), halt: &Halt::default() };
+            let grid = Grid::write(work, Layout::Records, |add| {
                 let mut rows = csv::ReaderBuilder::new().has_headers(false).from_reader(csv);
                 rows.deserialize().try_for_each(|row| {
                     add(&row.context(Usage, "it is not CSV").map(|row: Vec<String>| row)?)

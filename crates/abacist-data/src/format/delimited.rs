@@ -4,6 +4,7 @@ use crate::{
     cell::number,
     grid::{Dialect, Grid, Layout},
     options::DecimalMark,
+    work::Halt,
 };
 use abacist_types::{ErrorKind::Usage, Result};
 use std::{collections::HashMap, path::Path};
@@ -21,6 +22,7 @@ pub(super) fn read(
     sample: &str,
     is_whole: bool,
     extension: &str,
+    halt: &Halt,
 ) -> Result<Option<(String, Grid)>> {
     // Excel's way to name the separator.
     let stated = sample
@@ -83,6 +85,7 @@ pub(super) fn read(
             sheet: None,
             declared: Vec::new(),
             notes: Vec::new(),
+            halt: halt.clone(),
         },
     )))
 }

@@ -4,6 +4,7 @@ use crate::{
     DEEPEST, LARGEST_DOCUMENT, MOST_COLUMNS,
     cell::{EXACT, QUOTED},
     grid::{Grid, Layout},
+    work::Work,
 };
 use abacist_types::{Context, Error, ErrorKind::Usage, Result, size_text};
 use indexmap::{IndexMap, IndexSet};
@@ -28,7 +29,7 @@ pub(super) fn read(
     path: &Path,
     sample: &str,
     extension: &str,
-    work: &Path,
+    work: Work,
 ) -> Result<Option<(&'static str, Vec<Grid>)>> {
     let is_named_so = ["json", "jsonl", "ndjson"].contains(&extension);
     match (is_named_so || sample.trim_start().starts_with(['{', '[']))
@@ -52,7 +53,7 @@ fn parse(
     path: &Path,
     sample: &str,
     has_lines: bool,
-    work: &Path,
+    work: Work,
 ) -> Result<(&'static str, Vec<Grid>)> {
     let mut values = serde_json::Deserializer::from_str(sample).into_iter::<&RawValue>();
     let is_followed = values.next().is_some_and(|first| first.is_ok())
@@ -169,9 +170,10 @@ fn cell(raw: &RawValue) -> String {
     }
 }
 
-fn grid(records: Records, work: &Path) -> Result<Grid> {
+fn grid(records: Records, work: Work) -> Result<Grid> {
     let (mut names, mut has_arrays, mut are_all_arrays) = (IndexSet::new(), false, true);
     records(&mut |record| {
+        work.halt.check()?;
         refuse_deep(record)?;
         are_all_arrays &= record.get().starts_with('[');
         flatten(record, &mut |name, field| {

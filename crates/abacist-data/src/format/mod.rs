@@ -9,6 +9,7 @@ mod workbook;
 use crate::{
     grid::{Grid, Layout},
     options::{ColumnType, ReadOptions},
+    work::Work,
 };
 use abacist_types::{Context, ErrorKind::Usage, Result};
 use std::{
@@ -37,12 +38,12 @@ pub(crate) fn start_of(path: &Path) -> Result<Vec<u8>> {
     Ok(start)
 }
 
-/// `extension` only decides what the content leaves open. New files go in `work`.
+/// `extension` only decides what the content leaves open.
 pub(crate) fn open(
     path: &Path,
     extension: &str,
     options: &ReadOptions,
-    work: &Path,
+    work: Work,
 ) -> Result<Opened> {
     let start = start_of(path)?;
     let tables = |format: &str, grids| Ok(Opened { format: format.into(), grids, whole: None });
@@ -79,7 +80,8 @@ pub(crate) fn open(
             whole: is_an_object.then_some(text.path),
         });
     }
-    match delimited::read(&text.path, &sample, (start.len() as u64) < SAMPLE_BYTES, extension)? {
+    let is_whole = (start.len() as u64) < SAMPLE_BYTES;
+    match delimited::read(&text.path, &sample, is_whole, extension, work.halt)? {
         Some((format, grid)) => tables(&format!("{format}, {}", text.encoding), vec![grid]),
         None => Ok(Opened {
             format: format!("text, {}", text.encoding),
@@ -89,7 +91,7 @@ pub(crate) fn open(
     }
 }
 
-fn lines(path: &Path, work: &Path) -> Result<Grid> {
+fn lines(path: &Path, work: Work) -> Result<Grid> {
     let lines = BufReader::new(File::open(path).context(Usage, "cannot read it")?).lines();
     let grid = Grid::write(work, Layout::Records, |add| {
         add(&["line".into(), "text".into()])?;

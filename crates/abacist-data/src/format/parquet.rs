@@ -8,6 +8,7 @@ use crate::{
     },
     grid::{Grid, Layout},
     options::ColumnType,
+    work::Work,
 };
 use abacist_types::{Context, ErrorKind::Usage, Result, size_text};
 use parquet::{
@@ -26,7 +27,7 @@ use std::{
 
 const DAMAGED: &str = "it is Parquet, and cannot be read";
 
-pub(super) fn read(path: &Path, work: &Path) -> Result<Grid> {
+pub(super) fn read(path: &Path, work: Work) -> Result<Grid> {
     let reader = SerializedFileReader::new(File::open(path).context(Usage, "cannot read it")?)
         .context(Usage, DAMAGED)?;
     let about = reader.metadata().file_metadata();

@@ -1,6 +1,6 @@
 //! Undoes compression and encoding, within limits.
 
-use crate::{LARGEST_FILE, text::encoding_of};
+use crate::{LARGEST_FILE, text::encoding_of, work::Work};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -32,14 +32,15 @@ pub(super) fn bomb(largest: u64) -> abacist_types::Error {
         .or_hint("if it is real data, unpack it or save it as CSV first")
 }
 
-pub(super) fn gunzip(path: &Path, work: &Path) -> Result<PathBuf> {
+pub(super) fn gunzip(path: &Path, work: Work) -> Result<PathBuf> {
     let (mut packed, inner) = (
         flate2::read::MultiGzDecoder::new(File::open(path).context(Usage, "cannot read it")?),
-        work.join("unpacked"),
+        work.folder.join("unpacked"),
     );
     let mut file = File::create(&inner).context(Storage, "cannot write to the cache")?;
     let mut unpacked = 0;
     loop {
+        work.halt.check()?;
         let more = io::copy(&mut (&mut packed).take(CHUNK as u64), &mut file)
             .context(Usage, "cannot unpack it")?;
         unpacked += more;
@@ -60,7 +61,7 @@ pub(super) struct Text {
 }
 
 /// `None` if it is not text in one encoding.
-pub(super) fn as_utf8(path: &Path, start: &[u8], work: &Path) -> Result<Option<Text>> {
+pub(super) fn as_utf8(path: &Path, start: &[u8], work: Work) -> Result<Option<Text>> {
     let (guess, mark) = encoding_of(start);
     let (mut is_clean, mut is_ascii) = (guess == UTF_8 && mark == 0, true);
     let mut check = |text: &str| {
@@ -75,7 +76,7 @@ pub(super) fn as_utf8(path: &Path, start: &[u8], work: &Path) -> Result<Option<T
         false if guess == UTF_8 && is_ascii && mark == 0 => WINDOWS_1252,
         false => return Ok(None),
     };
-    let clean = work.join("text");
+    let clean = work.folder.join("text");
     let (mut file, mut follows_a_return) =
         (File::create(&clean).context(Storage, "cannot write to the cache")?, false);
     let mut write = |text: &str| {

@@ -6,6 +6,7 @@ use crate::{
     cell::EXACT,
     grid::{Grid, Layout},
     options::ReadOptions,
+    work::Work,
 };
 use abacist_types::{Context, ErrorKind::Usage, Result};
 use calamine::{Data, Dimensions, Reader, SheetType, Sheets, open_workbook};
@@ -29,7 +30,7 @@ pub(super) fn read(
     path: &Path,
     start: &[u8],
     options: &ReadOptions,
-    work: &Path,
+    work: Work,
 ) -> Result<Option<(&'static str, Vec<Grid>)>> {
     let Some(mut workbook) = open(path, start)? else { return Ok(None) };
     let sheets =
@@ -147,7 +148,7 @@ impl Sheet {
     }
 }
 
-fn sheet(workbook: &mut Workbook, name: String, work: &Path) -> Result<Grid> {
+fn sheet(workbook: &mut Workbook, name: String, work: Work) -> Result<Grid> {
     let (mut sheet, mut notes) = (Sheet::default(), Vec::new());
     if let Sheets::Xlsx(workbook) = workbook {
         let mut cells = workbook.worksheet_cells_reader(&name).context(Usage, DAMAGED)?;

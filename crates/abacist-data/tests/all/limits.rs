@@ -4,7 +4,7 @@ use crate::{
     assert_refused,
     formats::{gzipped, zipped},
 };
-use abacist_data::{DataCache, Dataset, LARGEST_FILE, ReadOptions};
+use abacist_data::{DataCache, Dataset, Halt, LARGEST_FILE, ReadOptions};
 
 #[test]
 fn what_is_too_wide_too_deep_or_a_bomb_is_refused() {
@@ -48,6 +48,33 @@ fn a_file_that_is_too_large_is_not_read() {
         "a",
         None,
         &ReadOptions::default(),
+        &Halt::default(),
     );
     assert_eq!(added.unwrap_err().message, "a: it is too large: the limit is 8G");
+}
+
+#[test]
+fn a_halted_reading_stops_and_leaves_nothing_in_the_cache() {
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    workbook.add_worksheet().write_column(0, 0, ["a", "b"]).unwrap();
+    for (name, content) in [
+        ("t.csv", b"a,b\n1,2\n".to_vec()),
+        ("t.csv.gz", gzipped(b"a,b\n1,2\n")),
+        ("t.jsonl", b"{\"a\": 1}\n".to_vec()),
+        ("t.log", b"one line\n".to_vec()),
+        ("t.xlsx", workbook.save_to_buffer().unwrap()),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, cache) = (folder.path().join(name), DataCache::new(folder.path()));
+        std::fs::write(&path, content).unwrap();
+        let add = |halt| {
+            Dataset::default().add(&cache, &path, name, None, &ReadOptions::default(), &halt)
+        };
+        let halt = Halt::default();
+        drop(halt.on_drop());
+        assert_eq!(add(halt).unwrap_err().kind, abacist_types::ErrorKind::Interrupted, "{name}");
+        let entries = std::fs::read_dir(folder.path().join(abacist_types::DATA_FOLDER)).unwrap();
+        assert_eq!(entries.count(), 0, "{name}");
+        add(Halt::default()).unwrap();
+    }
 }

@@ -9,7 +9,7 @@ mod profile;
 mod properties;
 mod spelling;
 
-use abacist_data::{DataCache, Dataset, ReadOptions, Table};
+use abacist_data::{DataCache, Dataset, Halt, ReadOptions, Table};
 use abacist_types::{DATA_FOLDER, Error};
 use std::fs;
 
@@ -27,7 +27,7 @@ fn read(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Result<Read, E
     }
     let path = folder.path().join(name);
     fs::write(&path, content).unwrap();
-    dataset.add(&DataCache::new(folder.path()), &path, name, None, &options)?;
+    dataset.add(&DataCache::new(folder.path()), &path, name, None, &options, &Halt::default())?;
     dataset.refuse_unused(&options).map(|()| Read { dataset, folder })
 }
 
