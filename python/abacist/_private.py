@@ -35,6 +35,8 @@ DEFAULTS = {
     "ABACIST_SERVER_MAX_UPLOAD": "8G",
     "ABACIST_SERVER_MAX_STORED": "64G",
 }
+# Another server's jobs would be cut short when the caller ends, and would get its grants.
+FIXED = {"ABACIST_SERVER_JOB_CONCURRENCY": "0"}
 # Longer than the server's own `drain`.
 SECONDS_TO_STOP = 40
 
@@ -71,7 +73,7 @@ class Child:
                 # In a session of its own, Ctrl-C interrupts the call and spares the server.
                 self.process = subprocess.Popen(
                     ["/bin/sh", "-c", WATCHED, "abacist", *command],
-                    env=DEFAULTS | inherited | variables,
+                    env=DEFAULTS | inherited | FIXED | variables,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,

@@ -6,11 +6,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE
+from harness import PATIENCE, Server, ok, output, submit
 
 
 def servers_of(pid):
@@ -106,3 +106,15 @@ input()
         os.killpg(process.pid, signal.SIGINT)
         assert process.stdout.readline() == "42\n"
         assert not has_ended(server, 0)
+
+
+def test_a_private_server_leaves_the_stores_jobs_alone(abacist, model, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    with closing(Server(home, model, env={"ABACIST_SERVER_JOB_CONCURRENCY": "0"})) as idle:
+        id = submit(idle.http, exec={"source": "6 * 7"})
+        monkeypatch.setenv("ABACIST_HOME", str(home))
+        with abacist.serve() as client:
+            assert client.exec("1").value == 1
+        assert ok(idle.http.get(f"/v1/jobs/{id}"))["status"] == "queued"
+        with closing(Server(home, model)):
+            assert output(idle.http, id)["result"]["value"] == 42

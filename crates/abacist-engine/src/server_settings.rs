@@ -105,7 +105,7 @@ pub(crate) const SERVER_KEYS: &[Key<ServerSettings>] = &[
     ("max_stateful", |s, given| given.whole(1, 1_000_000).map(|v| s.max_stateful = v as usize)),
     ("max_jobs", |s, given| given.whole(1, 1_000_000).map(|v| s.max_jobs = v as u32)),
     ("job_concurrency", |s, given| {
-        given.whole(1, 4096).map(|v| s.job_concurrency = Some(v as usize))
+        given.whole(0, 4096).map(|v| s.job_concurrency = Some(v as usize))
     }),
     ("max_sessions", |s, given| given.whole(1, 4096).map(|v| s.max_sessions = v as usize)),
     ("session_idle", |s, given| given.duration(1).map(|v| s.session_idle = v)),
