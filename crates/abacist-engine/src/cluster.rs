@@ -1,14 +1,14 @@
 //! The engine as part of a cluster: as a front, whose programs go to the queue, or as a worker.
 
-use crate::{Engine, Settings};
+use crate::{Engine, Settings, try_out};
 use abacist_cluster::{Broker, Member, RemoteExecutor, Shelf, Worker, WorkerOptions};
 use abacist_data::DataCache;
-use abacist_runtime::{Executor, LocalExecutor, Profile, RuntimeOptions};
+use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
 use abacist_store::{Claim, Fronts};
 use abacist_types::{
     Error,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Isolation, Language, Observer, Program, Result, content_hash,
+    ExecRequest, Isolation, Language, Observer, Result, content_hash,
 };
 use std::{
     fs::File,
@@ -154,10 +154,7 @@ pub async fn open_worker(
     let options = RuntimeOptions { spares: 2, may_fall_back: false, ..settings.runtime.clone() };
     let executor = LocalExecutor::new(cache.clone(), options)?;
     for &language in if languages.is_empty() { &[Language::Python] } else { languages } {
-        let empty = ExecRequest::new(Program::new(language, Profile::of(language).empty_program));
-        if let Some(failure) = executor.execute(&empty, &()).await?.error {
-            return Err(Setup.error(format!("an empty program in {language} fails: {failure}")));
-        }
+        try_out(&executor, language, ExecRequest::new).await?;
     }
     let is_taken = |language: &Language| match languages {
         [] => executor.offers(*language),

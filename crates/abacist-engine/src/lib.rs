@@ -84,7 +84,7 @@ pub use wanted::{Sentence, Wanted, read_schema, render};
 use abacist_runtime::{Executor, LocalExecutor, RuntimeOptions};
 use abacist_store::{Fronts, Store};
 use abacist_toolchain::Cache;
-use abacist_types::{Context, ErrorKind, Language, Observer, Result};
+use abacist_types::{Context, ErrorKind, ExecRequest, Language, Observer, Program, Result};
 use cluster::Cluster;
 use redact::Redactor;
 use regex_lite::Regex;
@@ -150,6 +150,22 @@ async fn blocking<T: Send + 'static>(
         .context(ErrorKind::Storage, "cannot finish with the files")?
 }
 
+/// Runs an empty program. Returns the toolchain's versions.
+async fn try_out(
+    executor: &dyn Executor,
+    language: Language,
+    request: impl FnOnce(Program) -> ExecRequest,
+) -> Result<String> {
+    let request = request(Program::new(language, Profile::of(language).empty_program));
+    let execution = executor.execute(&request, &()).await?;
+    match execution.error {
+        Some(failure) => {
+            Err(ErrorKind::Setup.error(format!("an empty program in {language} fails: {failure}")))
+        }
+        None => Ok(execution.toolchain),
+    }
+}
+
 impl Engine {
     pub async fn open(mut settings: Settings, front: Front, observer: Observer) -> Result<Self> {
         let cache = settings.cache(observer);
@@ -202,15 +218,8 @@ impl Engine {
 
     /// Installs a language, and shows that a program runs in it. Returns the toolchain's versions.
     pub async fn set_up_language(&self, language: Language) -> Result<String> {
-        let request = self
-            .request(abacist_types::Program::new(language, Profile::of(language).empty_program), 0);
-        let execution = self.unless_interrupted(self.executor.execute(&request, &())).await?;
-        match execution.error {
-            Some(failure) => {
-                Err(ErrorKind::Setup.error(format!("an empty program fails: {failure}")))
-            }
-            None => Ok(execution.toolchain),
-        }
+        let request = |program| self.request(program, 0);
+        self.unless_interrupted(try_out(&*self.executor, language, request)).await
     }
 
     /// Installs the local model. Returns which one it is.
