@@ -136,6 +136,22 @@ def test_uploads_are_read_in_turns_and_only_while_their_client_waits(server):
             assert os.fstat(file.fileno()).st_size < rows * len("1\n")
 
 
+def cpu_seconds_of(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return int(fields[11]) / os.sysconf("SC_CLK_TCK")
+
+
+def test_a_slow_pattern_holds_up_no_other_request(serve):
+    server = serve(env={"TOKIO_WORKER_THREADS": "1"})
+    run(server.http, "1")
+    before = cpu_seconds_of(server)
+    slow = {"source": "'a' * 200_000", "schema": {"pattern": "(?=a*b)."}}
+    with server.begin("/v1/exec", slow) as checking:
+        eventually(lambda: cpu_seconds_of(server) > before + 0.5)
+        assert run(server.http, "6 * 7")["result"]["value"] == 42
+        assert not select.select([checking], [], [], 0)[0]
+
+
 def test_an_idle_session_is_evicted_and_then_restored(serve):
     server = serve(config="server.session_idle = '200ms'")
     run(server.http, "x = 41", session="idle")

@@ -43,7 +43,7 @@ impl Schema {
         Self::build(json, false)
     }
 
-    /// For one that a server was sent. No check against it takes work out of all proportion.
+    /// For one that a server was sent. No check against it applies rules out of all proportion.
     pub fn of_a_guest(json: Json) -> Result<Self, String> {
         Self::build(json, true)
     }
@@ -79,6 +79,10 @@ impl Schema {
             })
         })?;
         Ok(Self { json, validator: Arc::new(validator), reach, is_a_guests })
+    }
+
+    pub fn is_a_guests(&self) -> bool {
+        self.is_a_guests
     }
 
     pub fn json(&self) -> &Json {

@@ -69,7 +69,10 @@ impl Engine {
     pub(crate) fn kept_schema(&self, text: &str) -> Result<Schema, String> {
         match self.owner.is_empty() {
             true => Schema::parse(text),
-            false => Schema::of_a_guest(serde_json::from_str(text).map_err(|why| why.to_string())?),
+            false => {
+                let json = serde_json::from_str(text).map_err(|why| why.to_string())?;
+                tokio::task::block_in_place(|| Schema::of_a_guest(json))
+            }
         }
     }
 

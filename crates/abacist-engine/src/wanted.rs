@@ -5,6 +5,7 @@ use abacist_document::{Fault, Format, Schema, conform};
 use abacist_types::{Datum, ErrorKind::Usage, Result, Value};
 use minijinja::{Environment, UndefinedBehavior, context};
 use std::path::Path;
+use tokio::task::block_in_place;
 
 const LONGEST_SCHEMA: usize = 8 << 20;
 
@@ -23,7 +24,14 @@ impl Wanted {
     }
 
     pub(crate) fn conform(&self, value: Value) -> Result<Value, Fault> {
-        if self.is_any() { Ok(value) } else { conform(&value, self.format, self.schema.as_ref()) }
+        match &self.schema {
+            _ if self.is_any() => Ok(value),
+            // Its patterns can be slow, and the server's other requests need this thread.
+            Some(schema) if schema.is_a_guests() => {
+                block_in_place(|| conform(&value, self.format, Some(schema)))
+            }
+            schema => conform(&value, self.format, schema.as_ref()),
+        }
     }
 
     /// The name of a format that a model would be tempted to write by hand.

@@ -205,7 +205,8 @@ impl Terms {
 }
 
 pub(crate) fn read_schema(json: Json) -> Outcome<Schema> {
-    Schema::of_a_guest(json).map_err(|why| Fault::usage(format!("the schema: {why}")))
+    tokio::task::block_in_place(|| Schema::of_a_guest(json))
+        .map_err(|why| Fault::usage(format!("the schema: {why}")))
 }
 
 /// Parameters, as `--set` gives them.

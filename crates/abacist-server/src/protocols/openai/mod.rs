@@ -88,7 +88,7 @@ fn no_answer(kind: &str, why: &str) -> Fault {
 fn conforming(reply: &str, schema: &Schema) -> Outcome<String> {
     let text = reply.trim().trim_start_matches("```json").trim_matches('`').trim();
     match serde_json::from_str(text) {
-        Ok(json) if schema.fits(&json) => Ok(text.into()),
+        Ok(json) if tokio::task::block_in_place(|| schema.fits(&json)) => Ok(text.into()),
         _ => Err(no_answer(
             "no_value",
             "nothing was computed, and the model's own reply does not fit response_format",
