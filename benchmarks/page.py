@@ -19,9 +19,6 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/server"))
-if "ABACIST_BINARY" in os.environ:
-    # The server starts in another folder.
-    os.environ["ABACIST_BINARY"] = os.path.abspath(os.environ["ABACIST_BINARY"])
 
 from harness import Model, Server
 from page_helpers import Visitor, add_runs, chromium, post

@@ -18,9 +18,6 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/server"))
-if "ABACIST_BINARY" in os.environ:
-    # The server starts in another folder.
-    os.environ["ABACIST_BINARY"] = os.path.abspath(os.environ["ABACIST_BINARY"])
 
 from cluster import Cluster, Postgres
 from harness import TOKEN, Model, Server

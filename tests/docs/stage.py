@@ -89,7 +89,7 @@ class Stage:
         }
         for name in ("bin", "home", "received"):
             (folder / name).mkdir()
-        (folder / "bin/abacist").symlink_to(Path(BINARY).resolve())
+        (folder / "bin/abacist").symlink_to(BINARY)
         for name in ("docs", "examples"):
             shutil.copytree(ROOT / name, folder / "work" / name, ignore=lambda *_: ["out"])
         for file in (folder / "work/examples/outside").glob("*.*"):

@@ -16,7 +16,8 @@ import httpx
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = os.environ.get("ABACIST_BINARY", str(ROOT / "target/debug/abacist"))
+# Absolute, since a server starts in another folder.
+BINARY = os.path.abspath(os.environ.get("ABACIST_BINARY", ROOT / "target/debug/abacist"))
 CACHE = os.environ.get("ABACIST_CACHE", str(ROOT / "target/tmp/cache"))
 MODEL = "openai/scripted"
 TOKEN = "the-token-of-the-tests"
