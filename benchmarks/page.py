@@ -5,9 +5,6 @@ It uses the page tests' server and browser, so it needs tests/server/requirement
     ABACIST_BINARY=target/release/abacist python benchmarks/page.py
 """
 
-# The linters' environment has no Playwright, and the tests' helpers have no types.
-# mypy: disable-error-code="import-not-found, no-untyped-call"
-
 import os
 import statistics
 import sys
