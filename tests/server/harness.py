@@ -29,6 +29,11 @@ def fenced(source, language="python"):
     return f"```{language}\n{source}\n```"
 
 
+QUESTION = {"question": "What is 6 times 7?"}
+ANSWER = fenced("answer = 6 * 7")
+FOREVER = "import time\ntime.sleep(120)"
+
+
 def eventually(check):
     deadline = time.monotonic() + PATIENCE
     while not (found := check()):

@@ -5,7 +5,9 @@ import json
 
 import pytest
 from harness import (
+    ANSWER,
     MODEL,
+    QUESTION,
     TOKEN,
     Held,
     ask,
@@ -20,8 +22,6 @@ from harness import (
     upload,
 )
 
-QUESTION = {"question": "What is 6 times 7?"}
-ANSWER = fenced("answer = 6 * 7")
 FORBIDDEN, MISSING, BUSY = (403, "forbidden"), (404, "not_found"), (429, "busy")
 
 

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from harness import MODEL, Held, ask, eventually, fenced, ok, refusal, run, upload
+from harness import FOREVER, MODEL, Held, ask, eventually, fenced, ok, refusal, run, upload
 
-FOREVER = "import time\ntime.sleep(120)"
 FLOW = """
 [parameters]
 rate = 2

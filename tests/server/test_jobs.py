@@ -4,10 +4,18 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from harness import Held, ask, eventually, fenced, ok, output, refusal, submit, upload
-
-QUESTION = {"question": "What is 6 times 7?"}
-ANSWER = fenced("answer = 6 * 7")
+from harness import (
+    ANSWER,
+    QUESTION,
+    Held,
+    ask,
+    eventually,
+    ok,
+    output,
+    refusal,
+    submit,
+    upload,
+)
 
 
 def change_the_store(server, statement, *values):

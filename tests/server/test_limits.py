@@ -10,13 +10,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import (
+    ANSWER,
     CACHE,
+    FOREVER,
     PATIENCE,
+    QUESTION,
     TOKEN,
     Held,
     attempt,
     eventually,
-    fenced,
     guest,
     head,
     ok,
@@ -26,10 +28,7 @@ from harness import (
     upload,
 )
 
-QUESTION = {"question": "What is 6 times 7?"}
-ANSWER = fenced("answer = 6 * 7")
 BUSY = (429, "busy")
-FOREVER = "import time\ntime.sleep(120)"
 
 
 def test_bodies_and_uploads_have_limits(serve):

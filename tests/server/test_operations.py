@@ -5,8 +5,10 @@ import socket
 from tempfile import TemporaryDirectory
 
 from harness import (
+    ANSWER,
     MODEL,
     PATIENCE,
+    QUESTION,
     TOKEN,
     Held,
     ask,
@@ -19,9 +21,6 @@ from harness import (
     run,
 )
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
-QUESTION = {"question": "What is 6 times 7?"}
-ANSWER = fenced("answer = 6 * 7")
 
 
 def stop(server):

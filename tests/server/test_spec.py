@@ -1,21 +1,18 @@
 """The server against its own OpenAPI spec. `SPEC_EXAMPLES` and `SPEC_SEED` make a longer search."""
 
 import os
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import schemathesis
-from harness import MODEL, TOKEN, ask, fenced, ok, run, upload
+from harness import ANSWER, MODEL, TOKEN, ask, ok, run, upload
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
     response_schema_conformance,
     status_code_conformance,
 )
 
-ANSWER = fenced("answer = 6 * 7")
 HERE = Path(__file__).resolve().parent
 
 
@@ -53,10 +50,8 @@ def test_schemathesis_finds_no_server_error_and_no_departure(server, model, tmp_
     assert '"level":"ERROR"' not in server.log.read_text()
 
 
-def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, tmp_path):
+def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, shop, tmp_path):
     (tmp_path / "notes").mkdir()
-    with closing(sqlite3.connect(tmp_path / "shop.db")) as made:
-        made.executescript("CREATE TABLE orders AS SELECT 42 AS total")
     config = f"""
         variants = ["default=1"]
         tools.ping.url = "{site.url}/ping"
@@ -66,7 +61,7 @@ def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, tmp_
         allow_host = ["{site.host}"]
         tools = ["ping"]
         allow_write = ["shop"]
-        databases.shop = "{tmp_path / "shop.db"}"
+        databases.shop = "{shop}"
         mounts.notes = "{tmp_path / "notes"}:rw"
     """
     server, replies = serve(config=config), []
