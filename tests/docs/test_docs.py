@@ -178,7 +178,7 @@ def test_page(page, readings):
 def test_the_table_names_only_what_exists():
     assert {*TABLE["pages"], *TABLE["excused"]} <= {*PAGES}
     for page, tests in TABLE["elsewhere"].items():
-        assert (ROOT / tests).exists() or not (ROOT / page).exists(), page
+        assert (ROOT / page).exists() and (ROOT / tests).exists(), page
 
 
 @pytest.mark.parametrize("tag", ["sh", "bash", "console", "python", ""])
