@@ -62,7 +62,7 @@ function Result({ shown }: { shown: Shown }) {
   const isByAPerson = stepsOf(steps, "reviewed").length > 0;
   const doubts = answer && !answer.confident && !error ? answer.doubts : [];
   return (
-    <div class="pane result">
+    <div class="pane">
       <p class="label">{dotted(error ? "Outcome" : "Answer", result?.type)}</p>
       {result && <Value value={result} run={id} />}
       <Artifacts files={artifacts} />

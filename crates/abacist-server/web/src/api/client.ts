@@ -4,10 +4,7 @@ import { isRefused, token } from "./token";
 import type { Problem, Schemas } from "./types";
 
 export class Refusal extends Error {
-  constructor(
-    readonly problem: Problem,
-    readonly status?: number,
-  ) {
+  constructor(readonly problem: Problem) {
     super(problem.message);
   }
 }
@@ -35,10 +32,7 @@ async function send(request: Request): Promise<Response> {
   // A proxy's error has another shape.
   const fault: Partial<Schemas["Fault"]> = await response.json().catch(() => ({}));
   const message = `The server answered ${response.status}.`;
-  throw new Refusal(
-    fault.error?.message ? fault.error : { ...UNREACHABLE, message },
-    response.status,
-  );
+  throw new Refusal(fault.error?.message ? fault.error : { ...UNREACHABLE, message });
 }
 
 export const api = createClient<paths>({ fetch: send });

@@ -2,7 +2,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { api, got, Refusal, UNREACHABLE } from "./client";
 import type { Answer, Schemas, Step } from "./types";
 
-export interface Listener {
+interface Listener {
   run(id: string): void;
   step(step: Step): void;
   text(more: string): void;

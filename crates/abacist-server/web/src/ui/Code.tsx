@@ -27,7 +27,6 @@ export function Code(props: {
   const fit = workings.every(({ name, text }) => name.length + text.length <= LONGEST_BESIDE);
   return (
     <Scroll label="Program">
-      {" "}
       <div class={workings.length && fit ? "code worked" : "code"}>
         {lines.map((line, index) => (
           <div class={index + 1 === failedLine ? "line failed" : "line"} data-mark={index + 1}>

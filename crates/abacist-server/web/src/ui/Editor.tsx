@@ -46,7 +46,7 @@ export function Editor(props: {
           Run
         </button>
         <button type="button" onClick={props.onCancel}>
-          Cancel{" "}
+          Cancel
         </button>
         {props.isBusy && <Busy>A program is under way…</Busy>}
       </div>

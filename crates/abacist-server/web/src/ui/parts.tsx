@@ -5,7 +5,7 @@ import { count, words } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 
 type Children = { children?: ComponentChildren };
-export type Tone = "good" | "bad" | "unsure" | "plain";
+type Tone = "good" | "bad" | "unsure" | "plain";
 
 const TONES: Record<string, Tone> = {
   answered: "good",

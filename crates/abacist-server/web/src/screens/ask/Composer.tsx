@@ -77,9 +77,9 @@ function Settings({ options, set }: { options: Options; set(changed: Options): v
             checked={!!options.allow_write}
             onChange={(is) => set({ allow_write: is, fallbacks: undefined })}
           >
-            Let it propose changes to the database{" "}
+            Let it propose changes to the database
           </Check>
-        )}{" "}
+        )}
       </div>
       {options.fallbacks && (
         <p class="quiet">

@@ -29,7 +29,7 @@ export function Live({ turn }: { turn: Turn }) {
   );
   return (
     <div class="card panes">
-      <div class="pane result">
+      <div class="pane">
         <p class="label">Answer</p>
         <Busy>{activity(turn)}</Busy>
         {outcomes.map((outcome, index) => (

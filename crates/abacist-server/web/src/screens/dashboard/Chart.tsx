@@ -4,7 +4,7 @@ import uPlot from "uplot";
 import { isDark } from "../../shell/theme";
 import { Grid, More } from "../../ui/parts";
 
-export interface Series {
+interface Series {
   name: string;
   values: (number | null)[];
   /** One of the stylesheet's `--chart-N`. By default, by its place. */
