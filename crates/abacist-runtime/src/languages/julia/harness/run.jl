@@ -116,11 +116,18 @@ end
 function is_value(@nospecialize(statement), @nospecialize(value))
     statement isa Expr || return true
     called = called_by(statement)
-    # `isempty(rows) && println("none")` is an `if`.
-    statement.head in (:&&, :||) && called_by(statement.args[end]) in GUARDED && return false
+    is_a_short_if(statement) && return false
     # `main()` may end with `return 0`, which is an exit status. `println.(rows)` is a loop.
     (called === :main && value === 0 || value isa Array{Nothing}) && return false
     return !(statement.head in NO_VALUE || called in EFFECTS || statement.head === :do && ends_in_a_write(statement))
+end
+
+"As `isempty(rows) && println(\"none\")` is."
+function is_a_short_if(statement::Expr)
+    statement.head in (:&&, :||) || return false
+    right = statement.args[end]
+    right isa Expr || return false
+    return right.head in ASSIGNMENTS || called_by(right) in GUARDED || is_a_short_if(right)
 end
 
 ends_in_a_write(block::Expr) = any(found -> called_by(found.first) === :write, walk(block))
