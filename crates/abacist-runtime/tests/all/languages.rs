@@ -68,6 +68,11 @@ async fn javascript_awaits_imports_and_keeps_every_digit() {
         ("require('child_process').execSync('node -p 6*7').toString().trim()", "42"),
     ];
     assert_outcomes(JavaScript, |_| {}, &cases).await;
+    let checked = [
+        ("require(42)", "BlockedCall on 1"),
+        ("require(`fs`).writeFileSync('/etc/planted', 'a')", "BlockedWrite on 1"),
+    ];
+    assert_outcomes(JavaScript, as_a_models, &checked).await;
 }
 
 #[tokio::test]

@@ -37,14 +37,14 @@ const BREAKABLE = /^(?:For|While|DoWhile|Switch)/;
 function check(tree, allowed, isInstalled) {
   const nodes = walk(tree);
   const declared = new Set(nodes.flatMap(([node]) => declaredBy(node)));
-  const usesFiles = nodes.some(([node]) => packageOf(moduleNode(node, declared)?.value) === "fs");
+  const usesFiles = nodes.some(([node]) => packageOf(textOf(moduleNode(node, declared))) === "fs");
   const findings = [];
   for (const [node, parent] of nodes) {
     const note = (rule, subject = "") => {
       if (rule) findings.push({ rule, subject: String(subject), line: node.loc.start.line });
     };
     const wanted = moduleNode(node, declared);
-    const name = packageOf(wanted && textOf(wanted));
+    const name = packageOf(textOf(wanted));
     if (wanted && name === undefined) note("eval", "an import of a computed name");
     if (name && ![...ALLOWED_MODULES, ...allowed].includes(name) && isInstalled(name)) {
       note(MODULE_RULES.get(name) ?? "import", name);
