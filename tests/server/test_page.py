@@ -297,6 +297,27 @@ def test_a_runs_timeline_and_its_replay(serve, model, visit):
     expect(page.locator(".candidates .headline").first).to_have_text(clock["result"]["text"])
 
 
+def test_the_timelines_of_a_flow_an_agent_and_a_held_request(serve, model, site, visit):
+    server = serve(config=f'server.allow_host = ["{site.host}"]')
+    visitor = visit(server)
+
+    def shown(path, **body):
+        return visitor.open(f"/runs/{post(server, path, **body)['id']}").get_by_role("main")
+
+    model.writes("answer = 6 * 7")
+    steps = "[[step]]\nname = 'one'\nprogram = '1'\n[[step]]\nname = 'two'\nquestion = '6 by 7?'"
+    flow = shown("/v1/flows", flow=steps)
+    expect(flow).to_contain_text(re.compile("Flow without a name.*2 steps.*two ended: answered"))
+    expect(flow).not_to_contain_text("overhead")
+
+    model.writes("answer = 6 * 7")
+    expect(shown("/v1/ask", question="6 by 7?", agent=True)).to_contain_text("Action 1")
+
+    model.writes(site.program("post", "/pay"))
+    held = shown("/v1/ask", question="Pay the bill", allow_host=[site.host])
+    expect(held).to_contain_text("Its writes wait to be applied")
+
+
 def test_staged_changes_wait_to_be_applied(serve, model, visit, tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     server = serve(config=f'[server]\napply = true\n[server.mounts]\ninbox = "{inbox}:rw"')

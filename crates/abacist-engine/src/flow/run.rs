@@ -86,7 +86,7 @@ impl Engine {
         options: &FlowOptions,
     ) -> Result<Run> {
         let identity = name.map(|name| content_hash(format!("named {name}")));
-        self.run_flow_as(flow, name.unwrap_or("a flow").into(), identity, options).await
+        self.run_flow_as(flow, name.unwrap_or("without a name").into(), identity, options).await
     }
 
     async fn run_flow_as(

@@ -3,7 +3,7 @@ import { AnswerCard } from "../../answer/AnswerCard";
 import { ofAnswer } from "../../answer/shown";
 import { api, byId, got } from "../../api/client";
 import { may } from "../../api/server";
-import { type Schemas, stepsOf, type Usage } from "../../api/types";
+import { type Schemas, type Step, stepsOf, type Usage } from "../../api/types";
 import { count, counted, dollars, duration, moment, tokens, wholeTime } from "../../lib/format";
 import { useAction, useLoad } from "../../lib/hooks";
 import { Icon } from "../../ui/Icon";
@@ -34,15 +34,21 @@ function CopyLink({ id }: { id: string }) {
   );
 }
 
-function Bill(props: { timing: Schemas["Timing"]; usage: Usage; programs: number }) {
-  const { timing, usage, programs } = props;
-  const tiles: Tile[] = [
-    ["Time", duration(wholeTime(timing)), `${duration(timing.overhead_ms)} of overhead`],
-    ["Programs", duration(timing.execution_ms), counted(programs, "run")],
-  ];
+function Bill(props: { timing: Schemas["Timing"]; usage: Usage; steps: Step[] }) {
+  const { timing, usage, steps } = props;
+  const [time, calls] = [duration(wholeTime(timing)), counted(usage.model_calls, "call")];
+  // The time of a step that is a run of its own is split in that run's record alone.
+  const parts = stepsOf(steps, "delegated").length;
+  const programs = counted(stepsOf(steps, "executed").length, "run");
+  const tiles: Tile[] = parts
+    ? [["Time", time, counted(parts, "step")]]
+    : [
+        ["Time", time, `${duration(timing.overhead_ms)} of overhead`],
+        ["Programs", duration(timing.execution_ms), programs],
+      ];
   if (usage.model_calls > 0) {
     tiles.push(
-      ["Model", duration(timing.generation_ms), counted(usage.model_calls, "call")],
+      parts ? ["Model", calls] : ["Model", duration(timing.generation_ms), calls],
       [
         "Tokens",
         count(tokens(usage)),
@@ -89,7 +95,7 @@ function Record({ run }: { run: Schemas["RunRecord"] }) {
           {may("exec") && executions.length > 0 && <Replay run={id} />}
         </AnswerCard>
       )}
-      {timing && <Bill timing={timing} usage={usage} programs={executions.length} />}
+      {timing && <Bill timing={timing} usage={usage} steps={steps} />}
       <h2>Timeline</h2>
       <Timeline steps={steps} />
     </>

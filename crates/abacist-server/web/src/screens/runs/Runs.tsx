@@ -85,7 +85,7 @@ export function Runs() {
                   <li key={run.id}>
                     <a href={`/runs/${run.id}`}>
                       <span class={run.command === "exec" ? "subject mono" : "subject"}>
-                        {run.subject || run.id}
+                        {run.command === "flow" ? `Flow ${run.subject}` : run.subject || run.id}
                       </span>
                       <span class="value mono">{outline(run.result)}</span>
                       <Status status={run.status} />

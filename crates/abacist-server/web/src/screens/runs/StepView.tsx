@@ -150,7 +150,7 @@ function sentence(step: Step) {
     case "changed":
       return `Its changes to files ${WRITES[step.write]}`;
     case "wrote":
-      return `Its writes to the database ${WRITES[step.write]}`;
+      return `Its writes ${WRITES[step.write]}`;
     case "sending":
       return `Sent ${step.what}`;
     case "held":
@@ -271,13 +271,13 @@ export function StepView({ step, stage }: { step: Step; stage: Stage }) {
     case "delegated":
       return (
         <p>
-          The step {step.name} began, as <RunLink id={step.run} />
+          <strong>{step.name}</strong> began, as <RunLink id={step.run} />
         </p>
       );
     case "concluded":
       return (
         <p>
-          {dotted(`The step ${step.name} ended: ${step.status}`, spending(step.usage))} ·{" "}
+          <strong>{step.name}</strong> {dotted(`ended: ${step.status}`, spending(step.usage))} ·{" "}
           <RunLink id={step.run} />
         </p>
       );

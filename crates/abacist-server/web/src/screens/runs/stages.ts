@@ -33,7 +33,8 @@ export function stages(steps: Step[]): Stage[] {
     }
     if (step.step === "prompted") {
       const before = step.attempt > 1 ? last : undefined;
-      open = { title: dotted(sample, `Attempt ${step.attempt}`), steps: [], before };
+      const kind = step.template.name === "agent" ? "Action" : "Attempt";
+      open = { title: dotted(sample, `${kind} ${step.attempt}`), steps: [], before };
       all.push(open);
     } else if (step.step === "executed" && !open) {
       open = { title: "Program", steps: [] };
