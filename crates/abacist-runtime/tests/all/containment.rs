@@ -28,6 +28,7 @@ in_each_tier![
     dangerous_system_calls_fail_with_an_errno,
     nothing_is_left_for_the_next_program,
     no_process_outlives_its_deadline_its_caller_or_its_report,
+    a_child_that_is_born_as_the_program_ends_dies_too,
     links_and_pipes_in_the_scratch_folder_are_not_followed,
     descriptors_in_flight_hold_up_no_caller_and_no_sibling,
 ];
@@ -309,6 +310,28 @@ async fn no_process_outlives_its_deadline_its_caller_or_its_report(python: Sandb
     python.run(&false_report, |request| request.limits.timeout_ms = 300).await;
     tokio::time::sleep(Duration::from_millis(200)).await;
     until_running(false).await;
+}
+
+async fn a_child_that_is_born_as_the_program_ends_dies_too(python: Sandboxes) {
+    let source = "import os, time
+started, tell = os.pipe()
+for _ in range(4):
+    if os.fork() == 0:
+        for _ in range(12):
+            if os.fork() == 0:
+                os.write(tell, b'x')
+                time.sleep(40)
+                print('outlived', flush=True)
+                break
+        os._exit(0)
+for _ in range(4):
+    os.read(started, 1)
+os._exit(0)";
+    assert!(python.unconfined(&source.replace("40", "0.2")).await.starts_with("outlived"));
+    // It is a race, which one run can miss.
+    for _ in 0..8 {
+        assert_eq!(python.run(source, |_| {}).await.stdout, "");
+    }
 }
 
 async fn links_and_pipes_in_the_scratch_folder_are_not_followed(python: Sandboxes) {

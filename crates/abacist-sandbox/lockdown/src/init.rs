@@ -190,6 +190,10 @@ impl Init<'_> {
             if process == *program {
                 ending = status.as_raw();
             }
+            // Unlike Linux, gVisor lets a killed process finish a fork, and spares that child.
+            if self.confinement.walls == Walls::Gvisor {
+                sys::kill_the_rest();
+            }
         }
         ending
     }
