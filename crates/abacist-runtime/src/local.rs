@@ -70,9 +70,7 @@ impl RuntimeOptions {
 enum Occasion {
     /// There is time to warm a sandbox before its program comes.
     Ahead,
-    /// The pool is taken to be alive, as it nearly always is.
-    FirstTry,
-    Retry,
+    Now,
 }
 
 /// A language's toolchain, and its fork servers. Each has a lock of its own, so that one's
@@ -166,7 +164,8 @@ impl LocalExecutor {
         let tier = self.tier();
         if let Some((_, pool)) = pools.iter().find(|(own, _)| *own == key)
             && pool.isolation == tier.isolation()
-            && (occasion == Occasion::FirstTry || pool.is_alive())
+            // A dead server's sandboxes can look well until its launcher has killed them.
+            && pool.is_alive()
         {
             return Ok(pool.clone());
         }
@@ -201,14 +200,14 @@ impl LocalExecutor {
     async fn persistently<T, Trying: Future<Output = Result<T>>>(
         &self,
         job: &Job<'_>,
-        attempt: impl Fn(bool) -> Trying,
+        attempt: impl Fn() -> Trying,
     ) -> Result<T> {
         let mut tries = 0;
         loop {
             tries += 1;
             // The tier may now be another.
             self.refuse_unsupported(job)?;
-            match attempt(tries > 1).await {
+            match attempt().await {
                 Err(error)
                     if self.recover(error.clone(), job.request.program.language)?
                         && tries < TRIES_TO_GET_A_SANDBOX => {}
@@ -218,9 +217,8 @@ impl LocalExecutor {
     }
 
     async fn sandbox_for(&self, job: &Job<'_>) -> Result<(Ready, Arc<Pool>)> {
-        let take = async |is_retry| {
-            let pool =
-                self.pool(job, if is_retry { Occasion::Retry } else { Occasion::FirstTry }).await?;
+        let take = async || {
+            let pool = self.pool(job, Occasion::Now).await?;
             Ok((pool.take(&job.limits).await?, pool))
         };
         self.persistently(job, take).await
@@ -244,10 +242,11 @@ impl LocalExecutor {
             .unzip(),
         };
         let (ready, pool) = self.sandbox_for(job).await?;
-        let isolation = pool.isolation;
-        let mut in_use = InUse::new(ready, memory, pool, *limits);
+        let mut in_use = InUse::new(ready, memory, pool.clone(), *limits);
         let sandbox = in_use.sandbox();
-        let mut observed = supervise(sandbox, job, host).await?;
+        // What has killed this sandbox may have hit the others, which take a moment to show it.
+        let mut observed =
+            supervise(sandbox, job, host).await.inspect_err(|_| pool.discard_spares())?;
         let compiled = observed.report.as_mut().and_then(|report| report.compiled.take());
         let binary =
             compiled.map(|compiled| Binary { compiled, findings: observed.findings.clone() });
@@ -255,7 +254,7 @@ impl LocalExecutor {
         let mut paths: Vec<_> =
             binds.iter().map(|(source, target)| (&**source, &**target)).collect();
         paths.extend(sandbox.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
-        let mut execution = verdict::judge(observed, job, isolation, &paths);
+        let mut execution = verdict::judge(observed, job, pool.isolation, &paths);
         if execution.error.is_none() && !job.is_compiling() {
             let most_bytes =
                 if host.serves_another() { limits.disk_bytes } else { files::MOST_ARTIFACT_BYTES };
@@ -384,7 +383,7 @@ impl Executor for LocalExecutor {
         let compiles = Profile::of(request.program.language).compiles();
         for stage in [Stage::Interpret].into_iter().chain(compiles.then_some(Stage::Compile)) {
             let job = &self.job(request, stage);
-            self.persistently(job, |_| self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
+            self.persistently(job, || self.pool(job, Occasion::Ahead)).await?.fill(&job.limits, 1);
         }
         Ok(())
     }

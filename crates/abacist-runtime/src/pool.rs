@@ -112,6 +112,10 @@ impl Pool {
         }
     }
 
+    pub fn discard_spares(&self) {
+        self.waiting().clear();
+    }
+
     /// A sandbox that has run nothing, and never comes back.
     pub async fn take(&self, limits: &Limits) -> Result<Ready> {
         let spare = {

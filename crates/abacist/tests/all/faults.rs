@@ -73,15 +73,25 @@ fn start_untidy(user: &User, tier: &str, timeout: &str) -> Child {
 
 /// Returns the sandbox's processes, once it has all that it will have.
 async fn until_settled(user: &User) -> Vec<u32> {
+    // Every tier has three of its own. gVisor has seven, before the program has started.
+    until_steady(user, 3 + 8).await
+}
+
+async fn until_steady(user: &User, least: usize) -> Vec<u32> {
     let mut seen = Vec::new();
-    eventually("the program starts", async || {
+    eventually("the processes start", async || {
         sleep(Duration::from_millis(300)).await;
         let before = std::mem::replace(&mut seen, sandbox_processes(user));
-        // Every tier has three of its own. gVisor has seven, before the program has started.
-        seen.len() >= 3 + 8 && seen == before
+        seen.len() >= least && seen == before
     })
     .await;
     seen
+}
+
+async fn library(user: &User, tier: &str) -> Abacist {
+    let settings = Abacist::builder().home(user.home.path()).cache(user.home.path());
+    // gVisor can hang when one of its processes is killed, until the deadline ends it.
+    settings.timeout(Duration::from_secs(10)).set("isolation", tier).build().await.unwrap()
 }
 
 fn mounts() -> String {
@@ -126,10 +136,7 @@ async fn the_next_command_clears_what_a_killed_launcher_left(tier: &str) {
 
 async fn the_pool_recovers_from_a_kill_at_any_moment(tier: &str) {
     let user = user_apart().await;
-    let settings = Abacist::builder().home(user.home.path()).cache(user.home.path());
-    // gVisor can hang when one of its processes is killed, until the deadline ends it.
-    let abacist =
-        settings.timeout(Duration::from_secs(10)).set("isolation", tier).build().await.unwrap();
+    let abacist = library(&user, tier).await;
     let value = async |source: &str| {
         abacist
             .exec(Exec::python(source))
@@ -181,6 +188,43 @@ async fn the_pool_recovers_from_a_kill_at_any_moment(tier: &str) {
             && !claims.iter().any(|claim| claim.exists())
     });
     tokio::time::timeout(Duration::from_secs(30), has_gone).await.unwrap();
+}
+
+/// Without namespaces, sandboxes outlive their fork server until its launcher comes to kill them.
+#[tokio::test(flavor = "multi_thread")]
+async fn no_program_goes_to_a_sandbox_whose_fork_server_has_died() {
+    let user = user_apart().await;
+    let abacist = library(&user, "landlock").await;
+    abacist.exec(Exec::python("")).await.unwrap();
+    // Two sandboxes wait, each with its init.
+    let [launcher, server, ..] = until_steady(&user, 2 + 2 * 2).await[..] else { unreachable!() };
+    send(Signal::STOP, launcher);
+    send(Signal::KILL, server);
+    eventually("the server dies", async || !any_alive(&[server])).await;
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(300));
+        send(Signal::CONT, launcher);
+    });
+    let ran = abacist.exec(Exec::python("import time\ntime.sleep(1)\n6 * 7")).await.unwrap();
+    assert_eq!(ran.result.and_then(|value| value.as_i64()), Some(42));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_sandboxes_that_waited_beside_a_killed_one_are_replaced() {
+    let user = user_apart().await;
+    let abacist = library(&user, "namespaces").await;
+    let kill_its_init = async {
+        let processes = until_steady(&user, 2 + 2 * 2 + 1 + 8).await;
+        let init = processes[2..].iter().find(|&&pid| descendants(pid).len() == 8).unwrap();
+        send(Signal::KILL, *init);
+        processes
+    };
+    let (hit, processes) = tokio::join!(abacist.exec(Exec::python(FORKS)), kill_its_init);
+    assert_eq!(hit.err().map(|error| error.kind), Some(ErrorKind::Setup));
+    let have_gone = eventually("", async || !any_alive(&processes[2..]));
+    tokio::time::timeout(Duration::from_secs(30), have_gone).await.unwrap();
+    let ran = abacist.exec(Exec::python("6 * 7")).await.unwrap();
+    assert_eq!(ran.result.and_then(|value| value.as_i64()), Some(42));
 }
 
 async fn a_deadline_holds_while_abacist_is_suspended(tier: &str) {
