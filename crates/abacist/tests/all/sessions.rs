@@ -112,6 +112,44 @@ async fn attempts_that_fail_leave_no_mark_under_gvisor() {
     holds_its_state("gvisor").await;
 }
 
+async fn ends_what_a_turn_has_started(tier: &str) {
+    // Each child holds the pipe open, and the turn ends while they are still being forked.
+    let forks = "import os, select, time
+started, tell = os.pipe()
+for _ in range(4):
+    if os.fork() == 0:
+        for _ in range(8):
+            if os.fork() == 0:
+                os.write(tell, b'x')
+                time.sleep(40)
+                break
+        os._exit(0)
+os.close(tell)
+for _ in range(4):
+    os.read(started, 1)";
+    let waits = "have_gone = False
+while not have_gone and select.select([started], [], [], 10)[0]:
+    have_gone = not os.read(started, 99)";
+    let user = User::new([]).await;
+    let mut chat = Chat::start(&user, &["--isolation", tier, "--timeout", "30s"]);
+    // It is a race, which one turn can miss.
+    for _ in 0..6 {
+        assert_eq!(chat.value(&format!("/python exec({forks:?}); 1")).await, "1");
+        assert_eq!(chat.value(&format!("/python exec({waits:?}); have_gone")).await, "true");
+    }
+}
+
+#[tokio::test]
+async fn no_process_outlives_its_turn() {
+    ends_what_a_turn_has_started("namespaces").await;
+}
+
+#[tokio::test]
+#[ignore = "needs runsc"]
+async fn no_process_outlives_its_turn_under_gvisor() {
+    ends_what_a_turn_has_started("gvisor").await;
+}
+
 #[tokio::test]
 async fn each_sample_of_a_vote_starts_from_the_same_state_and_the_winners_stays() {
     let user = User::with_programs(&[

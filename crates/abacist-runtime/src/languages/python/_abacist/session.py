@@ -103,8 +103,7 @@ class Holder:
     def watch(self, number: int, process: int, finished: int) -> None:
         has_finished = self.has_finished(number, process, finished)
         os.close(finished)
-        with suppress(OSError):
-            os.killpg(process, signal.SIGKILL)
+        end_group(process)
         status = 0
         if not has_finished:
             os.close(self.candidates.pop(number)[1])
@@ -173,6 +172,24 @@ class Holder:
         return [f"{left_out} of the program's files are too many or too large to keep"] * bool(
             left_out
         )
+
+
+def end_group(group: int) -> None:
+    """Unlike Linux, gVisor lets a killed process finish a fork, and spares that child."""
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+        while any(lives_in(group, name) for name in os.listdir("/proc") if name.isdigit()):
+            time.sleep(0.001)
+            os.killpg(group, signal.SIGKILL)
+        # A child that was born after the listing is not in it.
+        os.killpg(group, signal.SIGKILL)
+
+
+def lives_in(group: int, process: str) -> bool:
+    with suppress(OSError, ValueError), open(f"/proc/{process}/stat", "rb") as stat:
+        status, _, its_group = stat.read().rpartition(b")")[2].split()[:3]
+        return status != b"Z" and int(its_group) == group
+    return False
 
 
 def is_readable(descriptor: int) -> bool:
