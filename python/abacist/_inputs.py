@@ -93,8 +93,8 @@ def portable(arrow: Any, schema: Any) -> Any:
         kind = field.type.value_type if is_a_category else field.type
         if field.name in fields:
             raise Error("usage", f"two columns are named {field.name!r}", "rename one")
-        # These would be bare counts, in a unit that nobody is told.
-        if arrow.types.is_duration(kind) or isinstance(kind, arrow.ExtensionType):
+        # A period would be a bare count, in a unit that nobody is told.
+        if isinstance(kind, arrow.ExtensionType):
             problem = f"column {field.name!r}: abacist has no type for {kind}"
             raise Error("usage", problem, "make it a number, a date or text")
         # pyarrow cannot write polars' categories as they are.

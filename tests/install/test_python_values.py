@@ -82,7 +82,7 @@ def test_other_columns_become_the_nearest_type(abacist):
                 strict=True,
             )
         ],
-        "rows": [["007", "2027-03-04", "2027-03-04T10:00:00", 1.25, None, 1]],
+        "rows": [["007", "2027-03-04", "2027-03-04T12:00:00", 1.25, "", 1]],
     }
 
 
@@ -121,6 +121,14 @@ def test_times_with_offsets_come_back_in_utc(abacist):
     assert [str(cell) for cell in column] == ["2027-03-04 10:00:00+00:00", "NaT"]
 
 
+def test_a_frame_keeps_its_durations_and_its_days(abacist):
+    frame = pd.DataFrame(
+        {"wait": [timedelta(days=1)], "at": [pd.Timestamp("2027-01-01", tz="Asia/Tokyo")]}
+    )
+    program = "[df.wait.sum().total_seconds(), df['at'][0].year]"
+    assert abacist.exec(program, files={"t": frame}).value == [86400, 2027]
+
+
 def test_paths_series_and_arrow_go_together(abacist, tmp_path):
     path = tmp_path / "Sales & costs.csv"
     path.write_text("n\n1\n")
@@ -144,7 +152,6 @@ def test_a_category_travels_in_the_form_that_polars_gives_it(abacist):
         (pd.DataFrame([[1, 2]], columns=["n", "n"]), "two columns are named 'n'"),
         (pd.DataFrame({"band": pd.cut([1, 2], 2)}), "column 'band'"),
         (pd.DataFrame({"mixed": [1, "a"]}), "column 'mixed'"),
-        (pd.DataFrame({"wait": [timedelta(days=1)]}), "column 'wait'"),
         (
             pd.DataFrame({"month": pd.period_range("2027-03", periods=1, freq="M")}),
             "column 'month'",

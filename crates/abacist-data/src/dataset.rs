@@ -1,23 +1,26 @@
 //! The files of one run, with a name for each table.
 
 mod made;
+mod naming;
 
 use crate::{
     LARGEST_FILE, MOST_PARTS,
     cache::{DataCache, stamp},
-    names::{distinct, identifier},
+    names::identifier,
     options::ReadOptions,
     read::{WHOLE, read},
     table::Table,
-    work::Halt,
+    work::Surroundings,
 };
-use abacist_types::{Attachment, Error, ErrorKind::Usage, Result, content_hash, size_text};
+use abacist_types::{
+    Attachment, Error, ErrorKind::Usage, Result, TableShape, content_hash, size_text,
+};
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, fs, path::Path};
 use utoipa::ToSchema;
 
 /// Raise it whenever a file would be read otherwise, so that the cache is not used.
-const READER: u32 = 1;
+const READER: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Source {
@@ -30,6 +33,9 @@ pub struct Source {
     /// Its name in a program's working directory, unless its tables stand for it there.
     pub file: Option<String>,
     pub tables: Vec<Table>,
+    /// What was set apart from those, such as totals and titles. A program gets one by naming it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub side_tables: Vec<Table>,
     #[serde(skip)]
     pub bytes: u64,
     /// Its entry in the cache.
@@ -53,7 +59,7 @@ impl Dataset {
         origin: &str,
         name: Option<&str>,
         options: &ReadOptions,
-        halt: &Halt,
+        surroundings: Surroundings,
     ) -> Result<()> {
         let in_the_file = |mut error: Error| {
             let is_a_place =
@@ -62,7 +68,7 @@ impl Dataset {
                 format!("{origin}{} {}", if is_a_place { "," } else { ":" }, error.message);
             error
         };
-        self.read(cache, path, origin, name, options, halt).map_err(in_the_file)
+        self.read(cache, path, origin, name, options, surroundings).map_err(in_the_file)
     }
 
     fn read(
@@ -72,7 +78,7 @@ impl Dataset {
         origin: &str,
         name: Option<&str>,
         options: &ReadOptions,
-        halt: &Halt,
+        surroundings: Surroundings,
     ) -> Result<()> {
         match fs::metadata(path) {
             Ok(file) if file.is_dir() => {
@@ -100,15 +106,20 @@ impl Dataset {
         let extension = file_name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let before = stamp(path);
         let sha256 = cache.hash_of(path)?;
-        let key = content_hash(format!("{:?}", (READER, &sha256, &extension, options)));
-        let contents = cache.entry(&key, |folder| {
-            let contents = read(path, &extension, options, folder, halt)?;
+        let mut key = content_hash(format!("{:?}", (READER, &sha256, &extension, options)));
+        let make = |folder: &Path| {
+            let contents = read(path, &extension, options, folder, surroundings)?;
             if stamp(path) == before {
                 Ok(contents)
             } else {
                 Err(Usage.error("it changed while it was read"))
             }
-        })?;
+        };
+        let mut contents = cache.entry(&key, make)?;
+        if contents.read_on.is_some_and(|day| day != surroundings.today) {
+            key = content_hash(format!("{key} {}", surroundings.today));
+            contents = cache.entry(&key, make)?;
+        }
         let stem = file_name.file_stem().unwrap_or_default().to_string_lossy();
         if let Some(name) = name.filter(|name| identifier(name) != name.to_lowercase()) {
             return Err(Usage
@@ -116,11 +127,10 @@ impl Dataset {
                 .or_hint(format!("{:?} would do", identifier(name))));
         }
         let own = name.map_or_else(|| identifier(&stem), String::from);
-        let (mut tables, has_several) = (contents.tables.clone(), contents.tables.len() > 1);
-        for table in &mut tables {
-            let sheet = table.sheet.as_ref().filter(|_| has_several);
-            let wanted = sheet.map_or(own.clone(), |sheet| identifier(&format!("{own} {sheet}")));
-            table.name = distinct(&wanted, &mut self.names);
+        let mut tables = naming::name_tables(&own, contents.tables, &mut self.names);
+        let side_tables =
+            naming::name_side_tables(&own, contents.side_tables, &mut tables, &self.names);
+        for table in &tables {
             if !contents.has_whole && !self.files.insert(format!("{}.csv", table.name)) {
                 return Err(Usage
                     .error(format!("another file is named {}.csv", table.name))
@@ -142,6 +152,7 @@ impl Dataset {
             format: contents.format,
             file,
             tables,
+            side_tables,
             bytes: contents.bytes,
             key,
         });
@@ -196,6 +207,23 @@ impl Dataset {
         self.sources.iter().flat_map(|source| &source.tables)
     }
 
+    /// The side tables, each with its source and its index there. Another table may have taken one's name.
+    fn side_tables(&self) -> impl Iterator<Item = (&Source, usize, &Table)> {
+        let mut taken: HashSet<_> = self.tables().map(|table| table.name.to_lowercase()).collect();
+        let all = self.sources.iter().flat_map(|source| {
+            source.side_tables.iter().enumerate().map(move |(index, table)| (source, index, table))
+        });
+        all.filter(move |(_, _, table)| taken.insert(table.name.to_lowercase()))
+    }
+
+    /// The tables that the program `source` gets. It has a side table only if it names it, so that a
+    /// loop over all tables counts no total twice.
+    pub fn shapes_for(&self, source: &str) -> Vec<TableShape> {
+        let named = self.side_tables().filter(|(_, _, table)| crate::has_word(source, &table.name));
+        let aside = named.map(|(_, _, table)| TableShape { is_aside: true, ..table.shape() });
+        self.tables().map(Table::shape).chain(aside).collect()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.sources.iter().map(|source| source.bytes).sum()
     }
@@ -215,6 +243,14 @@ impl Dataset {
                     attach(format!("work/{name}.csv"), format!("{index}.csv"));
                 }
             }
+        }
+        for (source, index, Table { name, .. }) in self.side_tables() {
+            all.extend(["csv", "parquet"].map(|extension| Attachment {
+                path: format!("{name}.{extension}"),
+                content: source.key.clone(),
+                part: format!("side-{index}.{extension}"),
+                is_writable: false,
+            }));
         }
         all
     }

@@ -2,19 +2,23 @@
 
 use crate::{
     LONGEST_ROW, MOST_COLUMNS,
+    cell::shown,
     options::ColumnType,
     work::{Halt, Work},
 };
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
-    Result, size_text,
+    Result, shorten, size_text,
 };
 use csv::StringRecord;
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{self, Read, Seek, SeekFrom},
     path::PathBuf,
+    slice,
+    sync::Arc,
 };
 
 /// Follows the file. It is a row of its own, unless a quote is still open.
@@ -37,24 +41,65 @@ impl Dialect {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
-    /// Laid out by a person, with rows that are counted as lines.
-    Lines,
-    /// Likewise, with rows that are counted as records.
+    /// Lines of text that a person may have laid out, with this byte between their cells.
+    Lines(u8),
+    /// A sheet that a person laid out.
     Sheet,
+    /// Rows that a program wrote, perhaps under a header.
+    Arrays,
     /// A header and then data, with nothing to skip.
     Records,
 }
 
+/// The type that a format states for a column.
+#[derive(Clone, Copy)]
+pub(crate) struct Declared {
+    pub kind: ColumnType,
+    /// A decimal's number of decimals.
+    pub scale: u32,
+}
+
+impl From<ColumnType> for Declared {
+    fn from(kind: ColumnType) -> Self {
+        Self { kind, scale: 0 }
+    }
+}
+
+pub(crate) enum Cells {
+    File {
+        /// In UTF-8, with `\n` for line ends.
+        path: PathBuf,
+        /// The bytes and the lines before its first row.
+        start: (u64, u64),
+        dialect: Dialect,
+    },
+    Memory(Vec<Row>),
+}
+
+/// What a workbook knows of a sheet beyond its cells. Rows count from 1, and columns from 0.
+#[derive(Default)]
+pub(crate) struct SheetFacts {
+    pub is_hidden: bool,
+    pub hidden_rows: BTreeSet<u64>,
+    pub hidden_columns: BTreeSet<usize>,
+    /// Rows with a formula that sums up the cells above it.
+    pub summing_rows: BTreeSet<u64>,
+    /// The tables that its owner has marked as such: each header's row, and its first and last column.
+    pub tables: Vec<(u64, usize, usize)>,
+}
+
 pub(crate) struct Grid {
-    /// In UTF-8, with `\n` for line ends.
-    pub path: PathBuf,
-    /// The bytes and the lines before its first row.
-    pub start: (u64, u64),
-    pub dialect: Dialect,
+    pub cells: Cells,
     pub layout: Layout,
+    /// Its sheet in a workbook, or its key in a JSON object.
     pub sheet: Option<String>,
-    /// The types that its format states, by column.
-    pub declared: Vec<Option<ColumnType>>,
+    /// It is beside the file's data, as an API's links are.
+    pub is_incidental: bool,
+    pub facts: Arc<SheetFacts>,
+    /// How many of its sheet's columns lie to its left.
+    pub left: usize,
+    /// By column.
+    pub declared: Vec<Option<Declared>>,
     pub notes: Vec<String>,
     pub halt: Halt,
 }
@@ -64,20 +109,55 @@ pub(crate) struct Row {
     /// As its file's editor would show it.
     pub number: u64,
     pub cells: StringRecord,
-    /// How many empty lines came just before it, which the parser passes over.
+    /// How many empty rows came just before it, which are passed over.
     pub gap: u64,
 }
 
-pub(crate) struct Rows {
-    reader: csv::Reader<io::Chain<File, &'static [u8]>>,
-    layout: Layout,
-    lines_before: u64,
-    /// The line at which the next row can start.
-    next_line: u64,
-    halt: Halt,
+impl Row {
+    pub fn text(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", shown)
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(shown).filter(|text| !text.is_empty())
+    }
+
+    pub fn first_filled(&self) -> Option<usize> {
+        (0..self.cells.len()).find(|&column| !self.text(column).is_empty())
+    }
+
+    /// How many cells it has, up to the last that is filled.
+    pub fn extent(&self) -> usize {
+        (0..self.cells.len())
+            .rfind(|&column| !self.text(column).is_empty())
+            .map_or(0, |last| last + 1)
+    }
+
+    /// Its filled cells, as one text.
+    pub fn joined(&self) -> String {
+        self.filled().collect::<Vec<_>>().join(", ").replace(":, ", ": ")
+    }
+
+    pub fn quoted(&self) -> String {
+        format!("{:?}", shorten(&self.joined(), 60))
+    }
 }
 
 impl Grid {
+    pub fn new(cells: Cells, layout: Layout, halt: &Halt) -> Self {
+        Self {
+            cells,
+            layout,
+            sheet: None,
+            is_incidental: false,
+            facts: Arc::default(),
+            left: 0,
+            declared: Vec::new(),
+            notes: Vec::new(),
+            halt: halt.clone(),
+        }
+    }
+
     /// Has `fill` write the rows to a new file.
     pub fn write(
         work: Work,
@@ -95,36 +175,73 @@ impl Grid {
         })?;
         writer.flush().context(Storage, failing)?;
         let dialect = Dialect { separator: b',', escapes_with_backslash: false };
-        Ok(Self {
-            path,
-            start: (0, 0),
-            dialect,
-            layout,
-            sheet: None,
-            declared: Vec::new(),
-            notes: Vec::new(),
-            halt: work.halt.clone(),
-        })
+        Ok(Self::new(Cells::File { path, start: (0, 0), dialect }, layout, work.halt))
     }
 
-    pub fn rows(&self) -> Result<Rows> {
-        let mut file = File::open(&self.path).context(Usage, "cannot read it")?;
-        file.seek(SeekFrom::Start(self.start.0)).context(Usage, "cannot read it")?;
-        let reader = self.dialect.reader(file.chain(END.as_bytes()));
-        Ok(Rows {
-            reader,
-            layout: self.layout,
-            lines_before: self.start.1,
-            next_line: 1,
-            halt: self.halt.clone(),
-        })
+    pub fn rows(&self) -> Result<Rows<'_>> {
+        let source = match &self.cells {
+            Cells::Memory(rows) => RowSource::Memory(rows.iter()),
+            Cells::File { path, start, dialect } => {
+                let mut file = File::open(path).context(Usage, "cannot read it")?;
+                file.seek(SeekFrom::Start(start.0)).context(Usage, "cannot read it")?;
+                RowSource::File(Box::new(FileRows {
+                    reader: dialect.reader(file.chain(END.as_bytes())),
+                    counts_lines: matches!(self.layout, Layout::Lines(_)),
+                    lines_before: start.1,
+                    next_line: 1,
+                }))
+            }
+        };
+        Ok(Rows { source, halt: &self.halt })
+    }
+
+    /// Up to `most` rows that are not empty, from the one of the number `first`.
+    pub fn filled_rows(&self, first: u64, most: usize) -> Result<Vec<Row>> {
+        let (mut reader, mut row, mut rows, mut gap) =
+            (self.rows()?, Row::default(), Vec::new(), 0);
+        while rows.len() < most && reader.next(&mut row)? {
+            if row.extent() == 0 || row.number < first {
+                gap += row.gap + 1;
+            } else {
+                rows.push(Row { gap: row.gap + std::mem::take(&mut gap), ..row.clone() });
+            }
+        }
+        Ok(rows)
     }
 }
 
-impl Rows {
+pub(crate) struct Rows<'a> {
+    source: RowSource<'a>,
+    halt: &'a Halt,
+}
+
+enum RowSource<'a> {
+    File(Box<FileRows>),
+    Memory(slice::Iter<'a, Row>),
+}
+
+struct FileRows {
+    reader: csv::Reader<io::Chain<File, &'static [u8]>>,
+    /// Whether a row's number is that of its line, and not that of its record.
+    counts_lines: bool,
+    lines_before: u64,
+    /// The line at which the next row can start.
+    next_line: u64,
+}
+
+impl Rows<'_> {
     /// Reads the next into `row`, and returns whether there was one.
     pub fn next(&mut self, row: &mut Row) -> Result<bool> {
         self.halt.check()?;
+        match &mut self.source {
+            RowSource::File(rows) => rows.next(row),
+            RowSource::Memory(rows) => Ok(rows.next().map(|next| row.clone_from(next)).is_some()),
+        }
+    }
+}
+
+impl FileRows {
+    fn next(&mut self, row: &mut Row) -> Result<bool> {
         if !self.reader.read_record(&mut row.cells).context(Usage, "cannot read it")? {
             return Ok(false);
         }
@@ -133,9 +250,10 @@ impl Rows {
         let breaks = if is_one_line { 0 } else { text.matches('\n').count() as u64 };
         let is_open = text.ends_with(END);
         let line = position.line() - breaks - u64::from(!is_open);
-        (row.number, row.gap) = match self.layout {
-            Layout::Lines => (self.lines_before + line, line.saturating_sub(self.next_line)),
-            Layout::Sheet | Layout::Records => (position.record(), 0),
+        (row.number, row.gap) = if self.counts_lines {
+            (self.lines_before + line, line.saturating_sub(self.next_line))
+        } else {
+            (position.record(), 0)
         };
         self.next_line = position.line();
         let problem = if is_open {
@@ -145,7 +263,7 @@ impl Rows {
         } else if text.len() > LONGEST_ROW {
             format!("is too long: the limit is {}", size_text(LONGEST_ROW as u64))
         } else {
-            return Ok(text != END.trim());
+            return Ok(text != "\u{3}");
         };
         Err(Usage.error(format!("row {} {problem}", row.number)))
     }

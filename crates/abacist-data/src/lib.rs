@@ -3,9 +3,12 @@
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 //!
 //! ```text
-//! file → format/ → grid of text → header → survey → write → clean CSV and Parquet, in the cache
+//! file → format/ → grid of text → blocks → header/ → survey → plan → write → clean CSV and Parquet
 //! ```
+//!
+//! A guess on the way may add a note. It may not lose a cell: what is set apart goes to a side table.
 
+mod blocks;
 mod cache;
 mod cell;
 mod column;
@@ -17,6 +20,7 @@ mod header;
 mod hints;
 mod names;
 mod options;
+mod plan;
 mod profile;
 mod read;
 mod rows;
@@ -24,6 +28,8 @@ mod sink;
 mod survey;
 mod table;
 pub mod text;
+mod totals;
+mod words;
 mod work;
 mod write;
 
@@ -35,7 +41,7 @@ pub use names::{has_word, identifier};
 pub use options::{ColumnType, DecimalMark, ReadOptions};
 pub use profile::{by_relevance, profile};
 pub use table::{Column, Table};
-pub use work::{Halt, HaltOnDrop};
+pub use work::{Calculator, Halt, HaltOnDrop, Surroundings};
 
 /// For a file, and for what a compressed one expands to.
 pub const LARGEST_FILE: u64 = 8 << 30;

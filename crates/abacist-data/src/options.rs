@@ -1,5 +1,6 @@
 //! What a user can say to settle how a file is read.
 
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
@@ -15,10 +16,13 @@ pub enum ColumnType {
     Boolean,
     Date,
     Datetime,
+    Time,
+    Duration,
     Text,
+    Bytes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Display, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum DateOrder {
     Dmy,
@@ -32,15 +36,16 @@ pub enum DecimalMark {
     Comma,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
+    pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) sheets: Vec<String>,
     /// From 1. With 0, there is none.
     pub(crate) header_row: Option<u64>,
     pub(crate) date_order: Option<DateOrder>,
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) column_types: Vec<(String, ColumnType)>,
-    /// Totals and remarks stay in the table.
+    /// Totals and remarks stay in the table, and a sheet is one table.
     pub(crate) keeps_rows: bool,
 }
 
@@ -49,6 +54,7 @@ impl ReadOptions {
     pub fn set(&mut self, flag: &str, text: &str) -> Result<(), String> {
         let refusal = |takes: &str| format!("--{flag} must be {takes}, not {text:?}");
         match flag {
+            "encoding" => self.encoding = Some(crate::text::encoding_named(text)?),
             "sheet" => self.sheets.push(text.into()),
             "header-row" => {
                 self.header_row =
@@ -76,6 +82,11 @@ impl ReadOptions {
             _ => return Err(format!("there is no flag --{flag} for reading files")),
         }
         Ok(())
+    }
+
+    /// Whether the user has said where the table is, so that no others are looked for beside it.
+    pub(crate) fn fixes_the_layout(&self) -> bool {
+        self.header_row.is_some() || self.keeps_rows
     }
 
     pub(crate) fn type_of(&self, column: &str) -> Option<ColumnType> {

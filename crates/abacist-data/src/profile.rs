@@ -13,13 +13,7 @@ fn words(text: &str) -> HashSet<String> {
         word.strip_suffix("ies")
             .map_or(word.trim_end_matches('s').into(), |start| format!("{start}y"))
     };
-    let mut spaced = String::new();
-    for (letter, before) in text.chars().zip([' '].into_iter().chain(text.chars())) {
-        // `InvoiceLine` is two.
-        spaced.extend((letter.is_uppercase() && before.is_lowercase()).then_some(' '));
-        spaced.extend(letter.to_lowercase());
-    }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).map(stem).collect()
+    crate::words::split(text).iter().filter(|word| word.len() > 2).map(|word| stem(word)).collect()
 }
 
 /// The values that the question names. `question` is in lower case.
@@ -95,11 +89,13 @@ fn without_values(table: &Table) -> Table {
         name: column.name.clone(),
         kind: column.kind.clone(),
         references: column.references.clone(),
+        hint: column.hint.clone(),
         ..Column::default()
     };
     Table {
         name: table.name.clone(),
         columns: table.columns.iter().map(bare).collect(),
+        hints: table.hints.clone(),
         ..Table::default()
     }
 }
@@ -111,7 +107,16 @@ fn briefly(table: &Table, question: &str, room: usize) -> String {
         let asked = words(question);
         columns.sort_by_cached_key(|column| Reverse(words(column).intersection(&asked).count()));
     }
-    format!("Table {}: {}\n", table.name, shorten(&columns.join(", "), room * 3 / 4))
+    format!(
+        "Table {}: {}\n{}",
+        table.name,
+        shorten(&columns.join(", "), room * 3 / 4),
+        hints(table)
+    )
+}
+
+fn hints(table: &Table) -> String {
+    table.hints.iter().map(|hint| format!("{hint}.\n")).collect()
 }
 
 fn heading(column: &Column, between: &str) -> String {
@@ -132,7 +137,15 @@ fn in_full(table: &Table, question: &str) -> String {
         .iter()
         .map(|column| format!("- {}{}\n", heading(column, ": "), contents(column, question)))
         .collect();
-    format!("Table {}{rows}:\n{columns}", table.name)
+    let title = table
+        .title
+        .as_ref()
+        .map_or(String::new(), |title| format!(", titled {}", quoted(title, 120)));
+    format!("Table {}{rows}{title}:\n{columns}{}", table.name, hints(table))
+}
+
+fn quoted(text: &str, longest: usize) -> String {
+    format!("'{}'", shorten(text, longest).replace('\'', "''").replace('\n', "\\n"))
 }
 
 fn contents(column: &Column, question: &str) -> String {
@@ -144,10 +157,7 @@ fn contents(column: &Column, question: &str) -> String {
     } else {
         EXAMPLES.saturating_sub(shown.len())
     }));
-    let quoted: Vec<_> = shown
-        .iter()
-        .map(|value| format!("'{}'", shorten(value, 40).replace('\'', "''").replace('\n', "\\n")))
-        .collect();
+    let quoted: Vec<_> = shown.iter().map(|value| quoted(value, 40)).collect();
     let unit = column.unit.as_ref().map(|unit| {
         if unit == "%" { "fractions (5% is 0.05)".into() } else { format!("in {unit}") }
     });
@@ -159,5 +169,6 @@ fn contents(column: &Column, question: &str) -> String {
         }),
         (column.nulls > 0).then(|| "some missing".into()),
     ];
-    parts.into_iter().flatten().map(|part| format!(", {part}")).collect()
+    let hint = column.hint.iter().map(|hint| format!(" ({hint})"));
+    parts.into_iter().flatten().map(|part| format!(", {part}")).chain(hint).collect()
 }

@@ -1,32 +1,22 @@
-//! Tells the rows of data from the others that people put in a table.
+//! Sorts rows by their look, into data and the others that people put in a table.
+//!
+//! A look alone sets no row apart: [`totals`](crate::totals) and [`survey`](crate::survey) weigh the evidence.
 
 use crate::{
-    grid::{Layout, Row},
-    header::Header,
+    grid::{Grid, Layout, Row},
+    header::{Header, guess::looks_like_a_comment},
 };
 use std::{array, sync::LazyLock};
 
+#[rustfmt::skip]
 const TOTALS: &[&str] = &[
-    "total",
-    "totals",
-    "subtotal",
-    "sub-total",
-    "sum",
-    "summe",
-    "gesamt",
-    "gesamtsumme",
-    "zwischensumme",
-    "totaal",
-    "totale",
-    "somme",
-    "suma",
-    "合計",
-    "合计",
-    "小計",
-    "総計",
-    "Итого",
+    "total", "totals", "subtotal", "subtotals", "sub-total", "sum", "summe", "gesamt", "gesamtsumme",
+    "insgesamt", "zwischensumme", "gesamtergebnis", "totaal", "totale", "totales", "totalt", "sous-total",
+    "somme", "suma", "summa", "razem", "celkem", "toplam", "合計", "合计", "小計", "小计", "総計", "总计",
+    "총계", "합계", "Итого", "ИТОГО", "Всего",
 ];
-const MEANS: &[&str] = &["average", "mean"];
+const MEANS: &[&str] =
+    &["average", "mean", "avg", "mittelwert", "durchschnitt", "moyenne", "promedio"];
 /// For each byte, whether one of those starts with it.
 static INITIALS: LazyLock<[bool; 256]> = LazyLock::new(|| {
     array::from_fn(|byte| TOTALS.iter().chain(MEANS).any(|own| own.as_bytes()[0] == byte as u8))
@@ -39,23 +29,37 @@ pub(crate) enum Kind {
     Data,
     Empty,
     RepeatedHeader,
-    /// It has a total's label. Its numbers decide.
-    Total,
-    Mean,
+    /// It starts with `#`, as few other rows do.
+    Comment,
+    /// It has the label of a total or a mean, or a formula that sums up the rows above.
+    Summary,
     /// It has numbers alone, and nothing where a label would be, as AutoSum leaves it.
     Unlabelled,
-    /// It has one cell, and may be a remark under the table.
+    /// It has one cell, or a name and a value, and may be a remark under the table.
     Lone,
 }
 
-pub(crate) fn kind_of(row: &Row, header: &Header, layout: Layout) -> Kind {
+/// A cell such as `Total`, `North total` or `Average (all)`.
+pub(crate) struct Label<'a> {
+    pub column: usize,
+    pub text: &'a str,
+    pub is_a_mean: bool,
+    /// Whether the word for a total is its first.
+    pub leads: bool,
+    /// Its other words.
+    pub qualifier: &'a str,
+}
+
+pub(crate) fn kind_of(row: &Row, header: &Header, grid: &Grid) -> Kind {
     let mut filled = row.filled();
     let repeats = |names: &Vec<String>| {
         names.iter().enumerate().all(|(column, name)| row.text(column) == name)
     };
     match (filled.next(), filled.next()) {
-        _ if layout == Layout::Records => Kind::Data,
+        _ if grid.layout == Layout::Records => Kind::Data,
         (None, _) => Kind::Empty,
+        _ if !header.has_tags && looks_like_a_comment(row) => Kind::Comment,
+        _ if grid.facts.summing_rows.contains(&row.number) => Kind::Summary,
         _ if header.names.len() == 1 => Kind::Data,
         _ if header.rows.iter().any(repeats) => Kind::RepeatedHeader,
         _ if row.text(header.first_named()).is_empty()
@@ -64,25 +68,41 @@ pub(crate) fn kind_of(row: &Row, header: &Header, layout: Layout) -> Kind {
             Kind::Unlabelled
         }
         (_, None) => Kind::Lone,
-        _ => row.filled().take(LABEL_COLUMNS).find_map(labelled).unwrap_or(Kind::Data),
+        _ if label_of(row).is_some() => Kind::Summary,
+        (Some(key), _) if key.ends_with(':') && filled.next().is_none() => Kind::Lone,
+        _ => Kind::Data,
     }
 }
 
-/// As in `Total`, `Grand total:` and `Average (North)`.
-fn labelled(label: &str) -> Option<Kind> {
+pub(crate) fn label_of(row: &Row) -> Option<Label<'_>> {
+    let texts = (0..row.cells.len()).map(|column| (column, row.text(column)));
+    let mut filled = texts.filter(|(_, text)| !text.is_empty()).take(LABEL_COLUMNS);
+    filled.find_map(|(column, text)| as_label(column, text))
+}
+
+fn as_label(column: usize, text: &str) -> Option<Label<'_>> {
     // This is asked of every row, so most are turned away by their length and first letters.
-    if !(3..=40).contains(&label.len())
-        || label.starts_with(|c: char| c.is_ascii_digit()) && !label.contains(' ')
+    if !(3..=60).contains(&text.len())
+        || text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains(' ')
     {
         return None;
     }
-    let is_a_gap = |byte: &u8| matches!(byte, b' ' | b':' | b'*');
-    let mut words = label.as_bytes().split(is_a_gap).filter(|word| !word.is_empty());
+    let is_a_gap = |byte: &u8| matches!(byte, b' ' | b':' | b'*' | b'.');
+    let mut words = text.as_bytes().split(is_a_gap).filter(|word| !word.is_empty());
     let initials = &*INITIALS;
-    let is_likely = |word: &&[u8]| initials[usize::from(word[0].to_ascii_lowercase())];
-    [words.next(), words.next_back()].into_iter().flatten().filter(is_likely).find_map(|word| {
+    for (word, leads) in [(words.next(), true), (words.next_back(), false)] {
+        let Some(word) = word.filter(|word| initials[usize::from(word[0].to_ascii_lowercase())])
+        else {
+            continue;
+        };
         let is_among =
             |labels: &[&str]| labels.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(word));
-        is_among(TOTALS).then_some(Kind::Total).or(is_among(MEANS).then_some(Kind::Mean))
-    })
+        if is_among(TOTALS) || is_among(MEANS) {
+            let bare = text.trim_matches([' ', ':', '*', '.']);
+            let rest = if leads { &bare[word.len()..] } else { &bare[..bare.len() - word.len()] };
+            let qualifier = rest.trim_matches([' ', ':', '*', '.', '-', '(', ')']);
+            return Some(Label { column, text, is_a_mean: is_among(MEANS), leads, qualifier });
+        }
+    }
+    None
 }

@@ -1,15 +1,19 @@
 //! Writes typed cells as clean CSV and as Parquet, and profiles them on the way.
 
 use crate::{
-    cell::date::{MICROS_A_DAY, to_civil},
-    column::Reading,
-    options::ColumnType,
+    cell::{
+        clock,
+        date::{MICROS_A_DAY, to_civil},
+        number::{MOST_DIGITS, MOST_WIDE_DIGITS},
+    },
+    column::{DateReading, NumberReading, Reading},
+    plan::Output,
     table::{Column, Table, Tally},
 };
 use parquet::{
     basic::{LogicalType, Repetition, TimeUnit, Type as Physical},
     column::writer::ColumnWriter,
-    data_type::ByteArray,
+    data_type::{ByteArray, FixedLenByteArray},
     errors::Result,
     file::{
         properties::{EnabledStatistics, WriterProperties},
@@ -26,17 +30,17 @@ pub(crate) struct Cells {
     pub levels: Vec<i16>,
     /// Integers, a decimal's units, truths, and times in microseconds.
     pub wholes: Vec<i64>,
+    /// Integers and units that need more than 64 bits.
+    pub wides: Vec<i128>,
     pub floats: Vec<f64>,
     text: String,
     ends: Vec<usize>,
 }
 
 impl Cells {
-    /// Returns whether there was any.
-    pub fn put_text(&mut self, text: &str) -> bool {
+    pub fn put_text(&mut self, text: &str) {
         self.text.push_str(text);
-        self.ends.extend((!text.is_empty()).then_some(self.text.len()));
-        !text.is_empty()
+        self.ends.push(self.text.len());
     }
 
     fn span(&self, index: usize) -> std::ops::Range<usize> {
@@ -61,18 +65,19 @@ pub(crate) struct Sink {
 }
 
 impl Sink {
-    pub fn create(stem: &Path, columns: &[(&str, Reading)]) -> Result<Self> {
+    pub fn create(stem: &Path, columns: &[&Output]) -> Result<Self> {
         let fields = columns
             .iter()
-            .map(|&(name, reading)| field(name, reading).map(Arc::new))
+            .map(|column| field(&column.name, column.reading).map(Arc::new))
             .collect::<Result<_>>()?;
         let schema = Type::group_type_builder("table").with_fields(fields).build()?;
         // It is written once for a few readings, so only what repeats is worth encoding.
         let mut settings = WriterProperties::builder()
             .set_statistics_enabled(EnabledStatistics::None)
             .set_dictionary_enabled(false);
-        for &(name, _) in columns.iter().filter(|(_, reading)| *reading == Reading::Text) {
-            settings = settings.set_column_dictionary_enabled(ColumnPath::from(name), true);
+        for column in columns.iter().filter(|own| matches!(own.reading, Reading::Text { .. })) {
+            settings =
+                settings.set_column_dictionary_enabled(ColumnPath::from(&*column.name), true);
         }
         let parquet = File::create(stem.with_extension("parquet"))?;
         let parquet = SerializedFileWriter::new(
@@ -81,19 +86,20 @@ impl Sink {
             Arc::new(settings.set_dictionary_page_size_limit(64 << 10).build()),
         )?;
         let (mut csv, mut header) = (File::create(stem.with_extension("csv"))?, Vec::new());
-        for (name, _) in columns {
-            quote(name, &mut header);
+        for column in columns {
+            quote(&column.name, &mut header);
             header.push(b',');
         }
         end_line(&mut header);
         csv.write_all(&header)?;
-        let profile = |&(name, reading): &(&str, Reading)| {
-            let unit = if let Reading::Numbers { unit, .. } = reading { unit } else { "" };
-            let unit = (!unit.is_empty()).then(|| unit.into());
+        let profile = |output: &&Output| {
+            let reading = output.reading;
             let column = Column {
-                name: name.into(),
+                name: output.name.clone(),
                 kind: reading.column_type().to_string(),
-                unit,
+                is_unusual: reading.is_unusual(),
+                unit: output.unit.clone(),
+                hint: output.hint.clone(),
                 ..Column::default()
             };
             Profile { column, reading, tally: Tally::default(), extremes: Cells::default() }
@@ -115,9 +121,9 @@ impl Sink {
         for row in 0..rows {
             for ((cells, profile), next) in batch.iter().zip(&self.profiles).zip(&mut next) {
                 if cells.levels[row] == 1 {
-                    spell(cells, *next, profile.reading, &mut self.lines);
+                    spell(cells, *next, &profile.reading, &mut self.lines);
                     *next += 1;
-                } else if batch.len() == 1 {
+                } else if batch.len() == 1 && !has_empty_values(profile.reading) {
                     // A reader would pass over an empty line.
                     self.lines.extend(b"\"\"");
                 }
@@ -130,7 +136,7 @@ impl Sink {
         for (cells, profile) in batch.into_iter().zip(&mut self.profiles) {
             profile.add(&cells);
             let Some(mut column) = group.next_column()? else { break };
-            encode(cells, column.untyped())?;
+            encode(cells, profile.reading, column.untyped())?;
             column.close()?;
         }
         group.close().map(drop)
@@ -140,12 +146,12 @@ impl Sink {
         self.parquet.close()?;
         let describe = |Profile { mut column, reading, tally, extremes }| {
             tally.describe(&mut column);
-            let has_a_range =
-                extremes.wholes.len() + extremes.floats.len() == 2 && reading != Reading::Boolean;
+            let extent = extremes.wholes.len() + extremes.wides.len() + extremes.floats.len();
+            let has_a_range = extent == 2 && reading != Reading::Boolean;
             column.range = has_a_range.then(|| {
                 [0, 1].map(|index| {
                     let mut text = Vec::new();
-                    spell(&extremes, index, reading, &mut text);
+                    spell(&extremes, index, &reading, &mut text);
                     String::from_utf8_lossy(&text).into()
                 })
             });
@@ -171,34 +177,57 @@ impl Profile {
         }
         self.column.nulls += cells.levels.iter().filter(|&&level| level == 0).count() as u64;
         widen(&mut self.extremes.wholes, &cells.wholes);
+        widen(&mut self.extremes.wides, &cells.wides);
         widen(&mut self.extremes.floats, &cells.floats);
         (0..cells.ends.len()).for_each(|index| self.tally.add(&cells.text[cells.span(index)]));
     }
 }
 
+/// Whether `""` is a value in such a column, and so cannot stand for null.
+fn has_empty_values(reading: Reading) -> bool {
+    matches!(reading, Reading::Text { is_raw: true, .. } | Reading::Bytes)
+}
+
+/// Parquet has no type for a duration that keeps microseconds, so that is a count of them.
 fn field(name: &str, reading: Reading) -> Result<Type> {
-    let (physical, logical) = match reading.column_type() {
-        ColumnType::Integer | ColumnType::Decimal => (Physical::INT64, None),
-        ColumnType::Number => (Physical::DOUBLE, None),
-        ColumnType::Boolean => (Physical::BOOLEAN, None),
-        ColumnType::Date => (Physical::INT32, Some(LogicalType::Date)),
-        ColumnType::Datetime => {
-            (Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::MICROS)))
-        }
-        ColumnType::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+    let of = |physical, logical| {
+        (Type::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL))
+            .with_logical_type(logical)
     };
-    let field = Type::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL);
+    let decimal = |physical, digits: u32, scale: u32| {
+        let (digits, scale) = (digits as i32, scale as i32);
+        of(physical, Some(LogicalType::decimal(scale, digits)))
+            .with_precision(digits)
+            .with_scale(scale)
+    };
     match reading {
-        Reading::Numbers { scale: Some(scale @ 1..), .. } => field
-            .with_logical_type(Some(LogicalType::decimal(scale as i32, 18)))
-            .with_precision(18)
-            .with_scale(scale as i32),
-        _ => field.with_logical_type(logical),
+        Reading::Numbers(NumberReading { scale: Some(scale), is_wide: true, .. }) => {
+            decimal(Physical::FIXED_LEN_BYTE_ARRAY, MOST_WIDE_DIGITS, scale).with_length(16)
+        }
+        Reading::Numbers(NumberReading { scale: Some(0), .. }) | Reading::Duration => {
+            of(Physical::INT64, None)
+        }
+        Reading::Numbers(NumberReading { scale: Some(scale), .. }) => {
+            decimal(Physical::INT64, MOST_DIGITS, scale)
+        }
+        Reading::Numbers(NumberReading { scale: None, .. }) => of(Physical::DOUBLE, None),
+        Reading::Boolean => of(Physical::BOOLEAN, None),
+        Reading::Dates(DateReading { has_time: false, .. }) => {
+            of(Physical::INT32, Some(LogicalType::Date))
+        }
+        Reading::Dates(_) => {
+            of(Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::MICROS)))
+        }
+        Reading::Time => of(Physical::INT64, Some(LogicalType::time(false, TimeUnit::MICROS))),
+        Reading::Empty | Reading::Text { .. } => {
+            of(Physical::BYTE_ARRAY, Some(LogicalType::String))
+        }
+        Reading::Bytes => of(Physical::BYTE_ARRAY, None),
     }
     .build()
 }
 
-fn encode(mut cells: Cells, column: &mut ColumnWriter) -> Result<usize> {
+fn encode(mut cells: Cells, reading: Reading, column: &mut ColumnWriter) -> Result<usize> {
     let text = ByteArray::from(std::mem::take(&mut cells.text).into_bytes());
     let (levels, wholes) = (Some(&*cells.levels), cells.wholes.iter());
     match column {
@@ -212,50 +241,74 @@ fn encode(mut cells: Cells, column: &mut ColumnWriter) -> Result<usize> {
             levels,
             None,
         ),
+        ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
+            let bytes = |units: &i128| FixedLenByteArray::from(units.to_be_bytes().to_vec());
+            column.write_batch(&cells.wides.iter().map(bytes).collect::<Vec<_>>(), levels, None)
+        }
         ColumnWriter::ByteArrayColumnWriter(column) => {
             let spans = (0..cells.ends.len()).map(|index| cells.span(index));
-            column.write_batch(
-                &spans.map(|span| text.slice(span.start, span.len())).collect::<Vec<_>>(),
-                levels,
-                None,
-            )
+            let mut values: Vec<_> = spans.map(|span| text.slice(span.start, span.len())).collect();
+            if reading == Reading::Bytes {
+                for value in &mut values {
+                    *value = hex::decode(value.data()).map_err(std::io::Error::other)?.into();
+                }
+            }
+            column.write_batch(&values, levels, None)
         }
         _ => unreachable!("`field` makes no other"),
     }
 }
 
-fn spell(cells: &Cells, index: usize, reading: Reading, line: &mut Vec<u8>) {
-    match reading {
-        Reading::Empty | Reading::Text => quote(&cells.text[cells.span(index)], line),
+/// To write to a vector cannot fail, so the results of that are dropped.
+fn spell(cells: &Cells, index: usize, reading: &Reading, line: &mut Vec<u8>) {
+    match *reading {
+        Reading::Empty | Reading::Text { .. } | Reading::Bytes => {
+            quote(&cells.text[cells.span(index)], line)
+        }
         Reading::Boolean => {
             line.extend(if cells.wholes[index] == 1 { &b"true"[..] } else { b"false" })
         }
-        Reading::Numbers { scale: Some(scale), .. } => {
-            let (units, scale, mut digits) =
-                (cells.wholes[index], scale as usize, itoa::Buffer::new());
-            let digits = digits.format(units.unsigned_abs()).as_bytes();
-            line.extend((units < 0).then_some(b'-'));
-            line.extend(std::iter::repeat_n(b'0', (scale + 1).saturating_sub(digits.len())));
-            line.extend(digits);
-            if scale > 0 {
-                line.insert(line.len() - scale, b'.');
-            }
+        Reading::Numbers(NumberReading { scale: Some(scale), is_wide, .. }) => {
+            let mut digits = itoa::Buffer::new();
+            let units = if is_wide {
+                digits.format(cells.wides[index])
+            } else {
+                digits.format(cells.wholes[index])
+            };
+            spell_decimal(units, scale as usize, line);
         }
-        // To write to a vector cannot fail.
-        Reading::Numbers { scale: None, .. } => {
-            drop(serde_json::to_writer(line, &cells.floats[index]))
-        }
-        Reading::Dates { has_time: true, .. } => {
+        Reading::Numbers(NumberReading { scale: None, .. }) => match cells.floats[index] {
+            f64::INFINITY => line.extend(b"Infinity"),
+            f64::NEG_INFINITY => line.extend(b"-Infinity"),
+            float => drop(serde_json::to_writer(line, &float)),
+        },
+        Reading::Dates(DateReading { has_time: true, .. }) => {
             drop(write!(line, "{}", to_civil(cells.wholes[index])))
         }
-        Reading::Dates { has_time: false, .. } => {
+        Reading::Dates(DateReading { has_time: false, .. }) => {
             drop(write!(line, "{}", to_civil(cells.wholes[index]).date()))
         }
+        Reading::Time | Reading::Duration => line.extend(clock::spell(cells.wholes[index]).bytes()),
     }
 }
 
+/// Puts a point before the last `scale` digits of `units`.
+fn spell_decimal(units: &str, scale: usize, line: &mut Vec<u8>) {
+    if scale == 0 {
+        return line.extend_from_slice(units.as_bytes());
+    }
+    let (sign, digits) = units.as_bytes().split_at(usize::from(units.starts_with('-')));
+    line.extend_from_slice(sign);
+    line.extend(std::iter::repeat_n(b'0', (scale + 1).saturating_sub(digits.len())));
+    line.extend_from_slice(digits);
+    line.insert(line.len() - scale, b'.');
+}
+
 fn quote(text: &str, line: &mut Vec<u8>) {
-    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+    // A line of spaces alone would be passed over too.
+    if text.trim_ascii_start().is_empty()
+        || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
+    {
         line.extend(format!("\"{}\"", text.replace('"', "\"\"")).bytes());
     } else {
         line.extend(text.as_bytes());

@@ -1,38 +1,59 @@
-//! Reads a grid to decide which rows are data, and what each column holds.
+//! Reads a grid to decide which rows are data, and to gather the evidence on each column.
 
 use crate::{
-    column::{Custom, Evidence, Reading},
+    column::{Evidence, Sizes},
     grid::{Grid, Layout, Row},
-    header::Header,
-    options::{DecimalMark, ReadOptions},
+    header::{
+        Header,
+        guess::looks_like_a_comment,
+        judge::{Class, class_at},
+    },
+    options::ReadOptions,
     rows::{Kind, kind_of},
+    totals::Totals,
 };
 use abacist_types::{ErrorKind::Usage, Result};
-use std::collections::HashSet;
+use jiff::civil::Date;
 
 const MOST_NOTES_ON_ROWS: usize = 10;
 /// More rows of one cell than this are no remarks under the table.
 const MOST_REMARKS: usize = 20;
+/// What remarks start with, in lower case.
+const REMARK_WORDS: &str =
+    "source sources note notes quelle hinweis fuente nota generated printed exported";
 
-pub(crate) struct Plan {
-    pub readings: Vec<Reading>,
-    /// The numbers of rows that are not data.
-    pub set_aside: HashSet<u64>,
+pub(crate) struct Survey {
+    pub columns: Vec<Evidence>,
+    /// The rows that are set apart, by what they are.
+    pub totals: Vec<Row>,
+    pub remarks: Vec<Row>,
+    pub repeats: Vec<u64>,
+    /// It is a financial statement, in which some of the rows that stay are sums of others.
+    pub is_a_statement: bool,
+    /// Some rows were weighed as totals, whatever came of that.
+    pub has_held_rows: bool,
     /// If the survey stopped early, the last row that it saw.
     pub last_seen: Option<u64>,
-    /// The columns that it has found to fit two spellings, which so far agree.
-    pub unsettled: Vec<usize>,
     pub notes: Vec<String>,
 }
 
-struct Survey<'a> {
+struct Surveyor<'a> {
+    grid: &'a Grid,
     header: &'a Header,
-    columns: Vec<Evidence>,
-    set_aside: HashSet<u64>,
-    notes: Vec<String>,
-    /// Rows of one cell, which are data if any follows, each with whether it stands apart.
-    lone: Vec<(Row, bool)>,
-    short_rows: Vec<u64>,
+    survey: Survey,
+    totals: Totals,
+    /// Rows of one cell, which are data if any follows.
+    lone: Vec<LoneRow>,
+    /// Notes on single rows, by their numbers.
+    row_notes: Vec<(u64, String)>,
+    /// How many rows have too few cells, and the first of them.
+    short_rows: Option<(u64, u64)>,
+    sizes: Vec<Sizes>,
+}
+
+struct LoneRow {
+    row: Row,
+    follows_a_gap: bool,
 }
 
 /// Looks at no more than `most_rows`.
@@ -40,111 +61,149 @@ pub(crate) fn survey(
     grid: &Grid,
     header: &Header,
     options: &ReadOptions,
+    today: Date,
     most_rows: u64,
-) -> Result<Plan> {
+) -> Result<Survey> {
     let evidence = |(column, name): (usize, &String)| {
-        Evidence::new(
-            options.type_of(name).or(grid.declared.get(column).copied().flatten()),
-            options,
-        )
+        Evidence::new(name, grid.declared.get(column).copied().flatten(), options, today)
     };
-    let columns = header.names.iter().enumerate().map(evidence).collect();
-    let mut survey = Survey {
+    let mut surveyor = Surveyor {
+        grid,
         header,
-        columns,
-        set_aside: HashSet::new(),
-        notes: Vec::new(),
+        survey: Survey {
+            columns: header.names.iter().enumerate().map(evidence).collect(),
+            totals: Vec::new(),
+            remarks: Vec::new(),
+            repeats: Vec::new(),
+            is_a_statement: false,
+            has_held_rows: false,
+            last_seen: None,
+            notes: Vec::new(),
+        },
+        totals: Totals::new(header.names.len()),
         lone: Vec::new(),
-        short_rows: Vec::new(),
+        row_notes: Vec::new(),
+        short_rows: None,
+        sizes: Vec::new(),
     };
-    let (mut rows, mut row, mut follows_the_end, mut last_seen) =
-        (grid.rows()?, Row::default(), false, None);
-    while last_seen.is_none() && rows.next(&mut row)? {
+    let (mut rows, mut row, mut follows_a_gap) = (grid.rows()?, Row::default(), false);
+    while surveyor.survey.last_seen.is_none() && rows.next(&mut row)? {
         if row.number <= header.last_row {
             continue;
         }
-        follows_the_end |= row.gap > 0;
-        match kind_of(&row, header, grid.layout) {
-            Kind::Empty => follows_the_end = true,
-            _ if options.keeps_rows => survey.add(&row)?,
-            Kind::RepeatedHeader => survey.skip(&row, "repeats the header"),
-            kind @ (Kind::Total | Kind::Mean | Kind::Unlabelled)
-                if survey.is_totalled_by(&row, kind) =>
-            {
-                survey.skip(&row, "is a total of the rows above it");
-                survey.columns.iter_mut().for_each(Evidence::start_a_section);
-                follows_the_end = true;
+        follows_a_gap |= row.gap > 0;
+        match kind_of(&row, header, grid) {
+            Kind::Empty => follows_a_gap = true,
+            _ if options.keeps_rows || grid.layout == Layout::Records => {
+                surveyor.add_cells(&row)?
             }
-            Kind::Lone if survey.lone.len() < MOST_REMARKS => {
-                survey.lone.push((row.clone(), follows_the_end || row.cells.len() == 1));
-            }
-            kind => {
-                if kind == Kind::Total {
-                    survey.note(
-                        &row,
-                        "has a total's label, but not the sum of the rows above it, and is kept",
-                    );
-                }
-                survey.add(&row)?;
-                follows_the_end = false;
-            }
+            kind => surveyor.sort(&row, kind, std::mem::take(&mut follows_a_gap))?,
         }
-        last_seen = (row.number - header.last_row >= most_rows).then_some(row.number);
+        if row.number - header.last_row >= most_rows {
+            surveyor.survey.last_seen = Some(row.number);
+        }
     }
-    if last_seen.is_none() {
-        survey.skip_remarks();
-    }
-    survey.take_lone_rows()?;
-    survey.into_plan(grid, last_seen)
+    surveyor.finish()
 }
 
-impl Survey<'_> {
+impl Surveyor<'_> {
+    fn sort(&mut self, row: &Row, kind: Kind, follows_a_gap: bool) -> Result<()> {
+        match kind {
+            Kind::RepeatedHeader => self.skip_repeat(row),
+            Kind::Lone if self.header.above.iter().any(|title| title.filled().eq(row.filled())) => {
+                self.skip_repeat(row)
+            }
+            Kind::Comment if self.is_a_comment(row) => {
+                self.skip_remark(row.clone(), "is a comment")
+            }
+            Kind::Lone if self.lone.len() < MOST_REMARKS => {
+                self.lone.push(LoneRow { row: row.clone(), follows_a_gap })
+            }
+            Kind::Summary | Kind::Unlabelled => {
+                self.take_lone_rows()?;
+                let has_a_formula = self.grid.facts.summing_rows.contains(&row.number);
+                if !self.totals.hold(row, &self.survey.columns, has_a_formula, follows_a_gap) {
+                    self.add(row)?;
+                }
+            }
+            _ => {
+                self.take_lone_rows()?;
+                self.add(row)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `#N/A` and `#3` start rows of data too, and those are as wide as the others.
+    fn is_a_comment(&self, row: &Row) -> bool {
+        let has_a_value = |column| class_at(row, column).is_some_and(|class| class != Class::Text);
+        let is_prose = row.text(0).starts_with("# ") || row.text(0).starts_with("// ");
+        let is_misplaced =
+            row.cells.len() != self.header.names.len() || self.survey.columns[0].is_typed();
+        let is_like_those_above = self.header.above.iter().any(looks_like_a_comment)
+            && !(1..row.cells.len()).any(has_a_value);
+        matches!(self.grid.layout, Layout::Lines(_))
+            && class_at(row, 0) == Some(Class::Text)
+            && is_misplaced
+            && (is_prose || is_like_those_above)
+    }
+
     fn note(&mut self, row: &Row, what: &str) {
-        match self.notes.len() {
-            ..MOST_NOTES_ON_ROWS => {
-                self.notes.push(format!("row {} {what}: {}", row.number, row.quoted()))
-            }
-            MOST_NOTES_ON_ROWS => self.notes.push(format!("and so on, from row {}", row.number)),
-            _ => {}
+        // The first few by number are shown, and each kind of note comes in that order.
+        if self.row_notes.iter().filter(|(_, note)| note.contains(what)).count()
+            <= MOST_NOTES_ON_ROWS
+        {
+            self.row_notes
+                .push((row.number, format!("row {} {what}: {}", row.number, row.quoted())));
         }
     }
 
-    fn skip(&mut self, row: &Row, why: &str) {
+    fn note_skipped(&mut self, row: &Row, why: &str) {
         self.note(row, &format!("{why}, and is left out (--keep-rows keeps it)"));
-        self.set_aside.insert(row.number);
     }
 
-    /// With a label, a third of its numbers must add up, since others may be years or rates.
-    fn is_totalled_by(&self, row: &Row, kind: Kind) -> bool {
-        let least_rows = if kind == Kind::Total { 1.0 } else { 2.0 };
-        let verdicts = self.columns.iter().zip(&row.cells).filter_map(|(column, cell)| {
-            column.is_totalled_by(cell, kind == Kind::Mean, least_rows)
-        });
-        let (matching, others): (Vec<bool>, _) = verdicts.partition(|&adds_up| adds_up);
-        let has_labels = || self.columns.iter().any(Evidence::has_labels);
-        !matching.is_empty()
-            && if kind == Kind::Unlabelled {
-                others.is_empty() && has_labels()
-            } else {
-                matching.len() * 2 >= others.len()
-            }
+    fn skip_repeat(&mut self, row: &Row) {
+        self.note_skipped(row, "repeats the header");
+        self.survey.repeats.push(row.number);
     }
 
-    fn skip_remarks(&mut self) {
-        let first =
-            self.lone.iter().position(|&(_, stands_apart)| stands_apart).unwrap_or(self.lone.len());
-        for (row, _) in self.lone.split_off(first) {
-            self.skip(&row, "is a remark under the table");
-        }
+    fn skip_remark(&mut self, row: Row, why: &str) {
+        self.note_skipped(&row, why);
+        self.survey.remarks.push(row);
+    }
+
+    /// Whether a lone cell at the end of the table is plainly no row of it, as a name with no amount is.
+    fn is_a_remark(&self, LoneRow { row, follows_a_gap }: &LoneRow, follows_a_total: bool) -> bool {
+        let Some(at) = row.first_filled() else { return false };
+        let (text, column) = (row.text(at), self.survey.columns.get(at));
+        let lower = text.to_lowercase();
+        let first_word = lower.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        let words = text.split_whitespace().count();
+        let has_its_word = REMARK_WORDS.split(' ').any(|word| word == first_word)
+            && (text.contains(':') || words > 2);
+        let has_a_sign = text.starts_with(['*', '†', '©', '(', '`']) || text.ends_with(':');
+        let is_a_sentence = words > 3 && column.is_none_or(|column| text.len() > column.longest());
+        let is_no_value =
+            column.is_none_or(Evidence::is_typed) && class_at(row, at) == Some(Class::Text);
+        let stands_apart = *follows_a_gap || row.cells.len() == 1;
+        follows_a_total
+            || has_its_word
+            || is_no_value && (stands_apart || words > 1)
+            || stands_apart && (has_a_sign || is_a_sentence)
     }
 
     fn take_lone_rows(&mut self) -> Result<()> {
-        std::mem::take(&mut self.lone).iter().try_for_each(|(row, _)| self.add(row))
+        std::mem::take(&mut self.lone).iter().try_for_each(|lone| self.add(&lone.row))
     }
 
     fn add(&mut self, row: &Row) -> Result<()> {
-        self.take_lone_rows()?;
-        let width = self.columns.len();
+        self.add_cells(row)?;
+        self.totals.add_data(row, &self.sizes);
+        Ok(())
+    }
+
+    fn add_cells(&mut self, row: &Row) -> Result<()> {
+        let width = self.survey.columns.len();
         if row.cells.len() > width && row.extent() > width {
             return Err(Usage
                 .error(format!(
@@ -156,42 +215,54 @@ impl Survey<'_> {
                 .or_hint(
                     "put quotes around a cell that holds the separator, or pass --header-row",
                 ));
+        } else if row.cells.len() < width {
+            self.short_rows.get_or_insert((0, row.number)).0 += 1;
         }
-        self.short_rows.extend((row.cells.len() < width).then_some(row.number));
-        self.columns
-            .iter_mut()
-            .zip(&row.cells)
-            .for_each(|(column, cell)| column.add(row.number, cell));
+        self.sizes.clear();
+        for (column, cell) in self.survey.columns.iter_mut().zip(&row.cells) {
+            self.sizes.push(column.add(row.number, cell));
+        }
         Ok(())
     }
 
-    fn into_plan(mut self, grid: &Grid, last_seen: Option<u64>) -> Result<Plan> {
-        fn agreed<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
-            votes.next().filter(|first| votes.all(|vote| vote == *first))
+    fn finish(mut self) -> Result<Survey> {
+        let last_data = self.totals.last_data();
+        let ruling = std::mem::replace(&mut self.totals, Totals::new(0)).rule();
+        if self.survey.last_seen.is_none() {
+            let follows_a_total =
+                ruling.totals.last().is_some_and(|total| total.number > last_data);
+            let first = self.lone.iter().position(|lone| self.is_a_remark(lone, follows_a_total));
+            for lone in self.lone.split_off(first.unwrap_or(self.lone.len())) {
+                self.skip_remark(lone.row, "is a remark under the table");
+            }
         }
-        if let [first, ..] = self.short_rows[..]
-            && grid.layout == Layout::Lines
-        {
-            self.notes.push(format!(
-                "rows with too few cells end in nulls: {}, from row {first}",
-                self.short_rows.len()
-            ));
+        std::mem::take(&mut self.lone).iter().try_for_each(|lone| self.add_cells(&lone.row))?;
+        for (row, needs_a_note) in &ruling.kept {
+            self.add_cells(row)?;
+            if *needs_a_note {
+                self.note(row, "may be a total, but too little shows that, and it is kept");
+            }
         }
-        let customs = || self.columns.iter().map(Evidence::custom);
-        // Those who write a decimal comma separate cells with something else.
-        let by_separator = (grid.layout == Layout::Lines && grid.dialect.separator == b',')
-            .then_some(DecimalMark::Point);
-        let custom = Custom {
-            mark: agreed(customs().filter_map(|custom| custom.mark)).or(by_separator),
-            order: agreed(customs().filter_map(|custom| custom.order)),
-        };
-        let decide = |(column, name): (&Evidence, &String)| {
-            column.decide(name, last_seen.is_none(), custom, &mut self.notes)
-        };
-        let readings =
-            self.columns.iter().zip(&self.header.names).map(decide).collect::<Result<_>>()?;
-        let unsettled =
-            (0..self.columns.len()).filter(|&column| self.columns[column].is_unsettled()).collect();
-        Ok(Plan { readings, unsettled, set_aside: self.set_aside, last_seen, notes: self.notes })
+        for row in &ruling.totals {
+            self.note_skipped(row, "is a total of other rows");
+        }
+        self.row_notes.sort();
+        let has_held_rows = !ruling.totals.is_empty() || !ruling.kept.is_empty();
+        let mut survey = Survey { totals: ruling.totals, has_held_rows, ..self.survey };
+        let rest = self.row_notes.split_off(self.row_notes.len().min(MOST_NOTES_ON_ROWS));
+        survey.notes.extend(self.row_notes.into_iter().map(|(_, note)| note));
+        survey
+            .notes
+            .extend(rest.first().map(|(number, _)| format!("and so on, from row {number}")));
+        if ruling.is_a_statement {
+            survey.is_a_statement = true;
+            survey.notes.push("it is a statement, so its totals stay in it as lines".into());
+        }
+        if let (Some((count, first)), Layout::Lines(_)) = (self.short_rows, self.grid.layout) {
+            survey
+                .notes
+                .push(format!("rows with too few cells end in nulls: {count}, from row {first}"));
+        }
+        Ok(survey)
     }
 }

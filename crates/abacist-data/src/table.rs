@@ -14,6 +14,12 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// Each decision that dropped or changed something.
     pub notes: Vec<String>,
+    /// What stands above it in its file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What a program must know to use it rightly. These quote no cell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -22,8 +28,14 @@ pub struct Column {
     /// A [`ColumnType`](crate::ColumnType), or a database's own name for its type.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The currency or percent sign that its cells had.
+    /// Its integers pass 64 bits, or its texts include an empty one or a NUL.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unusual: bool,
+    /// The currency, measure or percent sign that its cells had, or that a row of units gave.
     pub unit: Option<String>,
+    /// What a program must know to use it rightly. It quotes no cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
     pub nulls: u64,
     pub range: Option<[String; 2]>,
     /// Its texts, the commonest first.
@@ -35,9 +47,13 @@ pub struct Column {
 
 impl Table {
     pub fn shape(&self) -> TableShape {
-        let shape =
-            |column: &Column| ColumnShape { name: column.name.clone(), kind: column.kind.clone() };
-        TableShape { name: self.name.clone(), columns: self.columns.iter().map(shape).collect() }
+        let shape = |column: &Column| ColumnShape {
+            name: column.name.clone(),
+            kind: column.kind.clone(),
+            is_unusual: column.is_unusual,
+        };
+        let columns = self.columns.iter().map(shape).collect();
+        TableShape { name: self.name.clone(), columns, is_aside: false }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where a reading keeps its passing files, and how it learns that nobody waits for it.
+//! What a reading has at hand: a folder, a calculator, and word that nobody waits for it any more.
 
 use abacist_types::{ErrorKind::Interrupted, Result};
 use std::{
@@ -31,8 +31,23 @@ impl Drop for HaltOnDrop {
     }
 }
 
+/// Calculates the formulas of a workbook, outside this process: a formula can take any time or memory.
+///
+/// It takes and gives JSON, in the forms that `format/workbook/formulas.rs` describes.
+pub type Calculator<'a> = &'a dyn Fn(Vec<u8>) -> Result<Vec<u8>>;
+
+/// What the caller of a reading supplies.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub halt: &'a Halt,
+    pub calculator: Calculator<'a>,
+    /// It settles the century of a year of two digits.
+    pub today: jiff::civil::Date,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Work<'a> {
+    /// For files that pass.
     pub folder: &'a Path,
     pub halt: &'a Halt,
 }

@@ -2,21 +2,25 @@
 
 use crate::{
     cell::{
-        EXACT, QUOTED,
+        EXACT, MARKS, QUOTED, clock,
         date::{self, MICROS_A_DAY},
         is_a_placeholder, number, shown, truth,
     },
-    column::Reading,
+    column::{
+        DateReading, NumberReading, Offsets, Reading, Widths, can_be_bare, is_raw_text,
+        parse_moment,
+    },
     grid::{Grid, Layout, Row},
     header::Header,
-    options::{ColumnType, DateOrder},
+    options::DateOrder,
+    plan::{Output, Plan, Source},
     rows::{Kind, kind_of},
     sink::{Cells, Sink},
-    survey::Plan,
     table::Table,
 };
 use abacist_types::{Context, ErrorKind::Storage, Result};
-use std::{path::Path, sync::mpsc, thread};
+use std::{borrow::Cow, path::Path, sync::mpsc, thread};
+use unicode_normalization::UnicodeNormalization;
 
 /// DuckDB's own size for a group of rows.
 const BATCH_ROWS: u64 = 122_880;
@@ -30,18 +34,17 @@ pub(crate) fn write(
     plan: &Plan,
     stem: &Path,
 ) -> Result<Option<Table>> {
-    // A margin has neither a name nor a value.
-    let is_kept =
-        |&column: &usize| header.is_named[column] || plan.readings[column] != Reading::Empty;
-    let kept: Vec<_> = (0..header.names.len()).filter(is_kept).collect();
-    let columns: Vec<_> =
-        kept.iter().map(|&column| (&*header.names[column], plan.readings[column])).collect();
-    let mut sink = Sink::create(stem, &columns).context(Storage, "cannot write to the cache")?;
+    let is_kept = |output: &Output| !matches!(output.source, Source::Margin(_));
+    let kept: Vec<_> = plan.outputs.iter().filter(|output| is_kept(output)).collect();
+    let mut sink = Sink::create(stem, &kept).context(Storage, "cannot write to the cache")?;
     let (batches, arrivals) = mpsc::sync_channel::<Vec<Cells>>(1);
     let (notes, written) = thread::scope(|scope| {
         let writing = scope.spawn(|| {
-            arrivals.into_iter().try_for_each(|mut batch| {
-                sink.add(kept.iter().map(|&column| std::mem::take(&mut batch[column])).collect())
+            arrivals.into_iter().try_for_each(|batch| {
+                let columns = batch.into_iter().zip(&plan.outputs);
+                sink.add(
+                    columns.filter(|(_, output)| is_kept(output)).map(|(cells, _)| cells).collect(),
+                )
             })
         });
         let notes = convert(grid, header, plan, batches);
@@ -52,8 +55,17 @@ pub(crate) fn write(
     Ok(notes?.map(|notes| Table {
         sheet: grid.sheet.clone(),
         notes: [&*grid.notes, &header.notes, &plan.notes, &notes].concat(),
+        hints: plan.hints.clone(),
         ..table
     }))
+}
+
+/// What is kept for one column while its cells are converted.
+#[derive(Default)]
+struct Tally {
+    placeholders: u64,
+    first_placeholder: String,
+    widths: Option<Widths>,
 }
 
 /// Returns its notes.
@@ -63,130 +75,201 @@ fn convert(
     plan: &Plan,
     batches: mpsc::SyncSender<Vec<Cells>>,
 ) -> Result<Option<Vec<String>>> {
-    let width = plan.readings.len();
-    let new_batch = || vec![Cells::default(); width];
+    let new_batch = || vec![Cells::default(); plan.outputs.len()];
     let (mut rows, mut row, mut batch, mut size) =
         (grid.rows()?, Row::default(), new_batch(), (0, 0));
-    let (mut empty_rows, mut empty_run, mut placeholders) = (0, 0, vec![(0, String::new()); width]);
+    let (mut empty_rows, mut empty_run) = (0, 0);
+    let tally = |output: &Output| Tally { widths: output.widths, ..Tally::default() };
+    let mut tallies: Vec<_> = plan.outputs.iter().map(tally).collect();
+    let unsettled: Vec<_> = plan.outputs.iter().filter(|output| output.is_unsettled).collect();
+    // What a program wrote has its spaces on purpose.
+    let keeps_spaces = grid.layout == Layout::Records;
     while rows.next(&mut row)? {
         if row.number <= header.last_row
-            || !plan.set_aside.is_empty() && plan.set_aside.contains(&row.number)
+            || !plan.set_apart.is_empty() && plan.set_apart.contains(&row.number)
         {
             continue;
         }
-        let kind = kind_of(&row, header, grid.layout);
+        let kind = kind_of(&row, header, grid);
         empty_run += row.gap + u64::from(kind == Kind::Empty);
         if kind == Kind::Empty {
             continue;
         } else if plan.last_seen.is_some_and(|last| row.number > last)
             && (kind != Kind::Data
-                || row.cells.len() != width
-                || plan
-                    .unsettled
-                    .iter()
-                    .any(|&column| may_read_two_ways(row.text(column), plan.readings[column])))
+                || row.cells.len() != header.names.len()
+                || unsettled.iter().any(|output| may_read_two_ways(&row, output)))
         {
             return Ok(None);
         }
         empty_rows += std::mem::take(&mut empty_run);
-        for (column, (cells, &reading)) in batch.iter_mut().zip(&plan.readings).enumerate() {
-            let cell = row.cells.get(column).unwrap_or("");
-            let is_present = put(cells, cell, reading, grid.layout);
+        for ((cells, output), tally) in batch.iter_mut().zip(&plan.outputs).zip(&mut tallies) {
+            let cell = match output.source {
+                Source::Column(column) | Source::Copy(column) | Source::Margin(column) => {
+                    row.cells.get(column).unwrap_or("")
+                }
+                Source::IsHidden if grid.facts.hidden_rows.contains(&row.number) => "true",
+                Source::IsHidden => "false",
+            };
+            let is_present = put(cells, cell, &output.reading, keeps_spaces, &mut tally.widths);
             cells.levels.push(is_present.into());
-            if !is_present
-                && let text = shown(cell)
-                && !text.is_empty()
-            {
-                if !is_a_placeholder(text) || reading == Reading::Empty {
-                    return Ok(None);
-                }
-                let (count, first) = &mut placeholders[column];
-                *count += 1;
-                if first.is_empty() {
-                    *first = format!("{text:?} in row {}", row.number);
-                }
+            if !is_present && !cell.is_empty() && !tally.takes_as_null(cell, output, row.number) {
+                return Ok(None);
             }
         }
-        size = (size.0 + 1, size.1 + row.cells.as_slice().len() + 8 * width);
+        size = (size.0 + 1, size.1 + row.cells.as_slice().len() + 8 * batch.len());
         if size.0 == BATCH_ROWS || size.1 > BATCH_BYTES {
             size = (0, 0);
-            if batches.send(std::mem::replace(&mut batch, new_batch())).is_err() {
-                // The writer has its own error.
+            let may_clash = |tally: &Tally| tally.widths.is_some_and(Widths::allow_a_clash);
+            // If it cannot be sent, the writer has its own error.
+            if plan.last_seen.is_some() && tallies.iter().any(may_clash)
+                || batches.send(std::mem::replace(&mut batch, new_batch())).is_err()
+            {
                 return Ok(None);
             }
         }
     }
-    if size.0 > 0 {
+    if plan.last_seen.is_some()
+        && tallies.iter().any(|tally| tally.widths.is_some_and(Widths::allow_a_clash))
+    {
+        return Ok(None);
+    } else if size.0 > 0 {
         let _ = batches.send(batch);
     }
-    let nulled = placeholders.iter().zip(&header.names).filter(|((count, _), _)| *count > 0);
-    let notes = nulled.map(|((count, first), name)| {
-        format!("column {name:?}: cells such as {first} are read as null: {count}")
-    });
-    Ok(Some(
-        (empty_rows > 0)
-            .then(|| format!("empty rows are skipped: {empty_rows}"))
-            .into_iter()
-            .chain(notes)
-            .collect(),
-    ))
+    let mut notes =
+        Vec::from_iter((empty_rows > 0).then(|| format!("empty rows are skipped: {empty_rows}")));
+    for (tally, output) in
+        tallies.iter().zip(&plan.outputs).filter(|(tally, _)| tally.placeholders > 0)
+    {
+        notes.push(format!(
+            "column {:?}: cells such as {} are read as null: {}",
+            output.name, tally.first_placeholder, tally.placeholders
+        ));
+    }
+    Ok(Some(notes))
+}
+
+impl Tally {
+    /// For a cell that has no value of its column's kind. Returns false if that goes against the plan.
+    fn takes_as_null(&mut self, cell: &str, output: &Output, row: u64) -> bool {
+        let text = shown(cell);
+        match output.reading {
+            _ if matches!(output.source, Source::Copy(_)) => true,
+            Reading::Empty | Reading::Text { .. } => text.is_empty() && !is_raw_text(cell),
+            _ if text.is_empty() => true,
+            _ if is_a_placeholder(text) => {
+                if self.placeholders == 0 {
+                    self.first_placeholder = format!("{text:?} in row {row}");
+                }
+                self.placeholders += 1;
+                true
+            }
+            _ => false,
+        }
+    }
 }
 
 /// Returns whether the cell has a value of the column's kind.
-fn put(cells: &mut Cells, cell: &str, reading: Reading, layout: Layout) -> bool {
-    let text = shown(cell);
-    let whole = match reading {
+#[inline]
+fn put(
+    cells: &mut Cells,
+    cell: &str,
+    reading: &Reading,
+    keeps_spaces: bool,
+    widths: &mut Option<Widths>,
+) -> bool {
+    let whole = match *reading {
         Reading::Empty => None,
-        Reading::Text => {
-            // What a program wrote has its spaces on purpose.
-            let text = if layout == Layout::Records {
-                cell.strip_prefix([EXACT, QUOTED]).unwrap_or(cell)
-            } else {
-                text
-            };
-            return cells.put_text(text);
-        }
-        Reading::Boolean => truth(text).map(i64::from),
-        Reading::Numbers { mark, unit, scale, is_forced } => {
-            let has_its_unit = |own: &number::Number| {
-                // To compare two empty texts calls `memcmp` on no memory, which is very slow with AVX-512.
-                if own.unit.is_empty() {
-                    unit != "%" || own.amount.to_f64() == 0.0
-                } else {
-                    own.unit == unit
-                }
-            };
-            let number = number::parse_as_told(cell, mark, is_forced);
-            match (number.filter(has_its_unit), scale) {
-                (Some(number), None) => {
-                    cells.floats.push(number.amount.to_f64());
-                    return true;
-                }
-                (number, _) => {
-                    number.zip(scale).and_then(|(number, scale)| number.amount.at_scale(scale))
-                }
+        Reading::Text { is_raw, is_verbatim } => {
+            let text =
+                if keeps_spaces { cell.strip_prefix(MARKS).unwrap_or(cell) } else { shown(cell) };
+            let is_present = if is_raw_text(cell) { is_raw } else { !text.is_empty() };
+            if is_present {
+                cells.put_text(&if is_verbatim { text.into() } else { composed(text) });
             }
+            return is_present;
         }
-        Reading::Dates { order, has_offset, .. } => {
-            let micros = date::parse(text, order)
-                .filter(|moment| moment.has_offset == has_offset)
-                .map(|moment| moment.micros);
-            micros.filter(|micros| {
-                reading.column_type() == ColumnType::Datetime || micros % MICROS_A_DAY == 0
-            })
+        Reading::Bytes => {
+            if !cell.is_empty() {
+                cells.put_text(shown(cell));
+            }
+            return !cell.is_empty();
         }
+        Reading::Numbers(ref numbers) => return put_number(cells, cell, numbers, widths).is_some(),
+        Reading::Boolean => truth(shown(cell)).map(i64::from),
+        Reading::Dates(ref dates) => micros_of(shown(cell), dates),
+        Reading::Time | Reading::Duration => clock::parse(shown(cell)),
     };
     cells.wholes.extend(whole);
     whole.is_some()
 }
 
-fn may_read_two_ways(text: &str, reading: Reading) -> bool {
-    match reading {
-        Reading::Numbers { .. } => text.bytes().any(|byte| byte == b',' || byte == b'.'),
+/// macOS writes `é` as two characters, which look like the one that everything else writes.
+#[inline]
+fn composed(text: &str) -> Cow<'_, str> {
+    let combines = |c: char| matches!(c, '\u{300}'..='\u{36f}' | '\u{1161}'..='\u{11c2}' | '\u{3099}' | '\u{309a}');
+    if !text.is_ascii() && text.contains(combines) {
+        text.nfc().collect::<String>().into()
+    } else {
+        text.into()
+    }
+}
+
+#[inline]
+fn put_number(
+    cells: &mut Cells,
+    cell: &str,
+    reading: &NumberReading,
+    widths: &mut Option<Widths>,
+) -> Option<()> {
+    let number = number::parse_in_column(cell, reading.mark, reading.holds_numbers)?;
+    // To compare two empty texts calls `memcmp` on no memory, which is very slow with AVX-512.
+    let has_its_unit = if number.unit.is_empty() {
+        can_be_bare(reading.unit) || number.amount.to_f64() == 0.0
+    } else {
+        number.unit == reading.unit
+    };
+    if !has_its_unit || cell.starts_with(QUOTED) && !reading.takes_text {
+        return None;
+    } else if let Some(widths) = widths {
+        widths.add(shown(cell), number.amount);
+    }
+    match reading.scale {
+        None => cells.floats.push(number.amount.to_f64()),
+        Some(scale) if reading.is_wide => cells.wides.push(number.amount.at_wide_scale(scale)?),
+        Some(scale) => cells.wholes.push(number.amount.at_scale(scale)?),
+    }
+    Some(())
+}
+
+#[inline]
+fn micros_of(text: &str, reading: &DateReading) -> Option<i64> {
+    let moment = parse_moment(text, reading.order, reading.latest, reading.takes_serials)?;
+    let fits = (reading.offsets == Offsets::Several
+        || reading.offsets == Offsets::Same(moment.offset))
+        && (reading.has_time || moment.micros % MICROS_A_DAY == 0)
+        && (reading.has_short_years || !moment.has_short_year);
+    match (fits, reading.is_in_utc) {
+        (false, _) => None,
+        (true, false) => Some(moment.micros),
+        (true, true) => moment.utc_micros(),
+    }
+}
+
+fn may_read_two_ways(row: &Row, output: &Output) -> bool {
+    let Source::Column(column) = output.source else { return false };
+    let text = row.text(column);
+    match output.reading {
+        Reading::Numbers(_) => {
+            text.bytes().any(|byte| byte == b',' || byte == b'.')
+                && !row.cells[column].starts_with(EXACT)
+        }
         // With the year first, it cannot.
         _ if text.as_bytes().get(..4).is_none_or(|start| start.iter().all(u8::is_ascii_digit)) => {
             false
         }
-        _ => date::parse(text, DateOrder::Dmy) != date::parse(text, DateOrder::Mdy),
+        Reading::Dates(DateReading { latest, .. }) => {
+            date::parse(text, DateOrder::Dmy, latest) != date::parse(text, DateOrder::Mdy, latest)
+        }
+        _ => false,
     }
 }

@@ -164,14 +164,12 @@ impl Attached {
         let mut notes = Vec::new();
         for source in &self.dataset.sources {
             for table in &source.tables {
-                let sheet = table
-                    .sheet
-                    .as_ref()
-                    .filter(|_| source.tables.len() > 1)
-                    .map_or(String::new(), |sheet| format!(", sheet {sheet:?}"));
-                notes.extend(
-                    table.notes.iter().map(|note| format!("{}{sheet}: {note}", source.origin)),
-                );
+                let mut place = source.origin.clone();
+                if source.tables.len() > 1 {
+                    place.extend(table.sheet.iter().map(|sheet| format!(", sheet {sheet:?}")));
+                    place += &format!(", table {}", table.name);
+                }
+                notes.extend(table.notes.iter().map(|note| format!("{place}: {note}")));
             }
         }
         if notes.len() > MOST_NOTES {
@@ -210,6 +208,7 @@ impl Attached {
         let tables = self
             .tables()
             .into_iter()
+            .chain(self.dataset.sources.iter().flat_map(|source| &source.side_tables))
             .map(|table| table.name.rsplit('.').next().unwrap_or_default().trim_matches('"'));
         // These reach it with no name.
         matches!(language, Language::Formula | Language::Bash)
@@ -288,7 +287,7 @@ impl Engine {
         if language != Language::Sql || attached.database.is_none() {
             (request.inputs, request.tables) = (
                 attached.dataset.attachments(),
-                attached.dataset.tables().map(Table::shape).collect(),
+                attached.dataset.shapes_for(&request.program.source),
             );
             request.limits = self.limits_for(attached.dataset.bytes(), language);
         }

@@ -1,13 +1,14 @@
 //! The files and the database that a user gives, and how each is opened.
 
-use crate::{Access, Engine, attached::Attached, database::Connected};
+use crate::{Access, Engine, attached::Attached, calculator::Calculator, database::Connected};
 use abacist_data::{
-    DataCache, Dataset, Halt, LARGEST_FILE, ReadOptions, Source, Table, database::Snapshot,
+    DataCache, Dataset, Halt, LARGEST_FILE, ReadOptions, Source, Surroundings, Table,
+    database::Snapshot,
 };
 use abacist_types::{
     Context, Error,
     ErrorKind::{Storage, Usage},
-    Event, Result,
+    Event, Language, Result,
 };
 use serde::Serialize;
 use std::{
@@ -121,7 +122,9 @@ impl Engine {
         if let Some(database) = &mut attached.database {
             self.unless_interrupted(database.sample("", usize::MAX)).await?;
         }
-        let tables = attached.dataset.sources.iter_mut().flat_map(|source| &mut source.tables);
+        let sources = attached.dataset.sources.iter_mut();
+        let tables =
+            sources.flat_map(|source| source.tables.iter_mut().chain(&mut source.side_tables));
         for table in
             tables.chain(attached.database.iter_mut().flat_map(|database| &mut database.tables))
         {
@@ -132,7 +135,10 @@ impl Engine {
             let values = table.columns.iter_mut().flat_map(|column| {
                 column.values.iter_mut().chain(column.range.iter_mut().flatten())
             });
-            values.chain(&mut table.notes).for_each(|text| _ = self.redactor.mask(text));
+            values
+                .chain(&mut table.notes)
+                .chain(&mut table.title)
+                .for_each(|text| _ = self.redactor.mask(text));
         }
         let database =
             attached.database.map(|Connected { shape, tables, warnings, .. }| InspectedDatabase {
@@ -232,9 +238,21 @@ impl Engine {
         let (FileSpec { name, place, .. }, options) = (file.clone(), options.clone());
         let halt = Halt::default();
         let _unless_awaited = halt.on_drop();
+        // A workbook is compressed to about a tenth.
+        let bytes = place.metadata().map_or(0, |file| file.len() * 10);
+        let calculator = Calculator {
+            executor: self.executor.clone(),
+            limits: self.limits_for(bytes, Language::Formula),
+            runtime: tokio::runtime::Handle::current(),
+        };
         let read = move || {
             let path = if url.is_some() { copy } else { spooled(place, copy, &origin)? };
-            dataset.add(&cache, &path, &origin, name.as_deref(), &options, &halt)?;
+            let surroundings = Surroundings {
+                halt: &halt,
+                calculator: &|workbook| calculator.calculate(workbook),
+                today: jiff::Zoned::now().date(),
+            };
+            dataset.add(&cache, &path, &origin, name.as_deref(), &options, surroundings)?;
             drop((work, turn));
             Ok(dataset)
         };

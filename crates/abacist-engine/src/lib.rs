@@ -10,6 +10,7 @@ mod approach;
 mod ask;
 mod asking;
 mod attached;
+mod calculator;
 mod caller;
 mod carried;
 mod checks;

@@ -75,7 +75,7 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
                     table
                         .columns
                         .iter()
-                        .fold(table.name.clone(), |text, column| text + " " + &column.kind)
+                        .fold(table.name.clone(), |text, column| text + " " + column.loaded_as())
                 })
                 .collect(),
             answering: request.answering,

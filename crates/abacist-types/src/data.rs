@@ -24,6 +24,9 @@ pub struct Attachment {
 pub struct TableShape {
     pub name: String,
     pub columns: Vec<ColumnShape>,
+    /// It holds what was set apart from another table, such as its totals, and so is never `df`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_aside: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -31,6 +34,20 @@ pub struct ColumnShape {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: String,
+    /// Its integers pass 64 bits, or its texts include an empty one or a NUL.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unusual: bool,
+}
+
+impl ColumnShape {
+    /// Its type as a harness is told it. The unusual ones are slower to load.
+    pub fn loaded_as(&self) -> &str {
+        match &*self.kind {
+            "integer" if self.is_unusual => "wide_integer",
+            "text" if self.is_unusual => "raw_text",
+            kind => kind,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

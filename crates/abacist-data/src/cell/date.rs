@@ -1,5 +1,6 @@
 //! Dates and times, in figures or with a month's English name.
 
+use super::clock::MICROS_A_SECOND;
 use crate::options::DateOrder::{self, Dmy, Mdy, Ymd};
 use jiff::{
     SignedDuration,
@@ -25,15 +26,20 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
-/// A year of two digits from this one on is in the 1900s, as POSIX has it.
-const PIVOT: i16 = 69;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Moment {
-    /// Since 1970. With an offset, it is in UTC.
+    /// The day and the time as they are written, counted from 1970.
     pub micros: i64,
-    pub has_offset: bool,
+    /// Its zone's seconds east of UTC, if it states them.
+    pub offset: Option<i32>,
     pub has_short_year: bool,
+}
+
+impl Moment {
+    pub fn utc_micros(self) -> Option<i64> {
+        Some(self.micros - i64::from(self.offset?) * MICROS_A_SECOND)
+    }
 }
 
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -43,7 +49,25 @@ pub(crate) fn to_civil(micros: i64) -> DateTime {
     EPOCH.saturating_add(SignedDuration::from_micros(micros))
 }
 
-pub(crate) fn parse(text: &str, order: DateOrder) -> Option<Moment> {
+/// Whether `text` is a date in either order of day and month.
+pub(crate) fn is_a_date(text: &str) -> bool {
+    [Dmy, Mdy].into_iter().any(|order| parse(text, order, Date::constant(2050, 1, 1)).is_some())
+}
+
+/// The moment that a spreadsheet means by this count of days. It has none before March 1900.
+pub(crate) fn from_serial(days: f64) -> Option<Moment> {
+    const DAYS_TO_1970: f64 = 25_569.0;
+    const YEAR_10000: f64 = 2_958_466.0;
+    let millis = ((days - DAYS_TO_1970) * 86_400_000.0).round() as i64;
+    (61.0..YEAR_10000).contains(&days).then(|| Moment {
+        micros: millis * 1000,
+        offset: None,
+        has_short_year: false,
+    })
+}
+
+/// A year of two digits is in the hundred years that end on `latest`.
+pub(crate) fn parse(text: &str, order: DateOrder, latest: Date) -> Option<Moment> {
     if !(6..=48).contains(&text.len()) {
         return None;
     }
@@ -51,12 +75,10 @@ pub(crate) fn parse(text: &str, order: DateOrder) -> Option<Moment> {
         Some(colon) => text.split_at(text[..colon].rfind([' ', 'T'])?),
         None => (text, ""),
     };
-    let (date, has_short_year) = date(day.trim_end_matches([' ', ',']), order)?;
+    let (date, has_short_year) = date(day.trim_end_matches([' ', ',']), order, latest)?;
     let (time, offset) = if clock.is_empty() { (Time::MIN, None) } else { time(&clock[1..])? };
-    let since = date.to_datetime(time).duration_since(EPOCH)
-        - SignedDuration::from_secs(offset.map_or(0, Offset::seconds).into());
-    let micros = since.as_micros().try_into().ok()?;
-    Some(Moment { micros, has_offset: offset.is_some(), has_short_year })
+    let micros = date.to_datetime(time).duration_since(EPOCH).as_micros().try_into().ok()?;
+    Some(Moment { micros, offset: offset.map(Offset::seconds), has_short_year })
 }
 
 fn figure<T: TryFrom<u16>>(text: &str) -> Option<T> {
@@ -65,18 +87,24 @@ fn figure<T: TryFrom<u16>>(text: &str) -> Option<T> {
     (1..=4).contains(&text.len()).then(|| text.bytes().try_fold(0, digit))??.try_into().ok()
 }
 
-fn date(text: &str, order: DateOrder) -> Option<(Date, bool)> {
+fn date(text: &str, order: DateOrder, latest: Date) -> Option<(Date, bool)> {
     let (year, month, day) = match text.as_bytes() {
         [_, _, _, _, b'-', _, _, b'-', _, _] => (&text[..4], figure(&text[5..7])?, &text[8..]),
         _ if text.bytes().any(|byte| byte.is_ascii_alphabetic()) => in_words(text)?,
         _ => in_figures(text, order)?,
     };
+    let day = figure(day)?;
     let full_year = match (year.len(), figure::<i16>(year)?) {
-        (4, year @ 1000..) => year,
-        (2, year) => year + if year < PIVOT { 2000 } else { 1900 },
+        // Databases write `0001-01-01` for the start of time. Other early years are codes.
+        (4, full) if full >= 1000 || text == "0001-01-01" => full,
+        (2, short) => {
+            let full = latest.year() / 100 * 100 + short;
+            let is_too_late = (full, month, day) > (latest.year(), latest.month(), latest.day());
+            if is_too_late { full - 100 } else { full }
+        }
         _ => return None,
     };
-    Some((Date::new(full_year, month, figure(day)?).ok()?, year.len() == 2))
+    Some((Date::new(full_year, month, day).ok()?, year.len() == 2))
 }
 
 fn in_figures(text: &str, order: DateOrder) -> Option<(&str, i8, &str)> {
@@ -127,7 +155,7 @@ fn in_words(text: &str) -> Option<(&str, i8, &str)> {
 
 fn time(text: &str) -> Option<(Time, Option<Offset>)> {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?:[ \u{202f}]?([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$").expect("the pattern is valid")
+        Regex::new(r"(?i)^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?:[ \u{202f}]?([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?(?::(\d\d))?)?$").expect("the pattern is valid")
     });
     // The pattern is too slow for the usual forms, in a large file.
     let usual = text.strip_suffix('Z').unwrap_or(text);
@@ -146,8 +174,7 @@ fn time(text: &str) -> Option<(Time, Option<Offset>)> {
     };
     let time =
         Time::new(hour, number(2), number(3), format!("{:0<9}", part(4)).parse().ok()?).ok()?;
-    let minutes =
-        (i32::from(number(8)) * 60 + i32::from(number(9))) * if part(7) == "-" { -1 } else { 1 };
-    let offset = Offset::from_seconds(minutes * 60).ok()?;
+    let seconds = i32::from(number(8)) * 3600 + i32::from(number(9)) * 60 + i32::from(number(10));
+    let offset = Offset::from_seconds(if part(7) == "-" { -seconds } else { seconds }).ok()?;
     Some((time, (!part(6).is_empty() || !part(7).is_empty()).then_some(offset)))
 }

@@ -1,13 +1,28 @@
 //! Numbers, with their signs, separators and units.
 
-use super::{EXACT, QUOTED, shown};
+use super::{EXACT, is_digits, shown};
 use crate::options::DecimalMark::{self, Comma, Point};
 
 /// As many as an `i64` and DuckDB's short decimal always hold.
 pub(crate) const MOST_DIGITS: u32 = 18;
-const UNITS: &[&str] = &[
-    "%", "US$", "A$", "C$", "R$", "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₺", "円", "zł", "kr",
-    "AUD", "CAD", "CHF", "CNY", "EUR", "GBP", "INR", "JPY", "USD",
+/// As many as an `i128` and DuckDB's long decimal always hold.
+pub(crate) const MOST_WIDE_DIGITS: u32 = 38;
+/// As many as tell one float from the next.
+pub(crate) const FLOAT_DIGITS: u32 = 17;
+/// These stand before or after a number. One that ends another comes after it.
+#[rustfmt::skip]
+const CURRENCIES: &[&str] = &[
+    "US$", "HK$", "NZ$", "CA$", "AU$", "A$", "C$", "R$", "S$", "$", "€", "£", "¥", "￥", "₹", "₩", "₽",
+    "₺", "₴", "₫", "฿", "₪", "₱", "₦", "円", "元", "원", "zł", "Kč", "Ft", "руб.", "руб", "kr.", "kr",
+    "AUD", "BRL", "CAD", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "HKD", "INR", "JPY", "MXN", "NOK",
+    "NZD", "PLN", "SEK", "SGD", "USD", "ZAR",
+];
+/// These stand after a number. One of a single letter needs a space, since `5m` may be five million.
+#[rustfmt::skip]
+pub(crate) const MEASURES: &[&str] = &[
+    "kg", "mg", " g", "lbs", "lb", "oz", "km/h", "km²", "km", "cm", "mm", "m²", "m³", " m", "mi", "ft",
+    "ml", " l", " L", "mph", "ms", "min", "hrs", " h", " s", "°C", "°F", "kWh", "MWh", "kW", "MW", "kcal",
+    "KB", "MB", "GB", "TB", "pcs",
 ];
 const MINUS: [char; 3] = ['-', '−', '–'];
 
@@ -18,13 +33,18 @@ pub(crate) enum Amount {
         units: i64,
         scale: u32,
     },
+    /// The same, for more than [`MOST_DIGITS`].
+    Wide {
+        units: i128,
+        scale: u32,
+    },
     Float(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Number {
     pub amount: Amount,
-    /// Empty, or one of `UNITS`. A percentage's amount is a fraction.
+    /// Empty, `%`, a currency or a measure. A percentage's amount is a fraction.
     pub unit: &'static str,
 }
 
@@ -43,14 +63,35 @@ impl Amount {
                 units as f64 / 10f64.powi(scale as i32)
             }
             Self::Exact { units, scale } => format!("{units}e-{scale}").parse().unwrap_or(f64::NAN),
+            Self::Wide { units, scale } => format!("{units}e-{scale}").parse().unwrap_or(f64::NAN),
             Self::Float(float) => float,
         }
+    }
+
+    /// Its units and its scale, unless it is a float.
+    pub fn parts(self) -> Option<(i128, u32)> {
+        match self {
+            Self::Exact { units, scale } => Some((units.into(), scale)),
+            Self::Wide { units, scale } => Some((units, scale)),
+            Self::Float(_) => None,
+        }
+    }
+
+    /// As [`at_scale`](Self::at_scale), for up to [`MOST_WIDE_DIGITS`].
+    pub fn at_wide_scale(self, wanted: u32) -> Option<i128> {
+        let (units, scale) = self.parts()?;
+        let units = units.checked_mul(10i128.checked_pow(wanted.checked_sub(scale)?)?)?;
+        (units.unsigned_abs() < const { 10u128.pow(MOST_WIDE_DIGITS) }).then_some(units)
     }
 
     /// In units of ten to the minus `wanted`, if that loses nothing.
     #[inline]
     pub fn at_scale(self, wanted: u32) -> Option<i64> {
-        let Self::Exact { units, scale } = self else { return None };
+        let (units, scale) = match self {
+            Self::Exact { units, scale } => (units, scale),
+            Self::Wide { units, scale: 0 } if wanted == 0 => return units.try_into().ok(),
+            _ => return None,
+        };
         let units = if wanted == scale {
             units
         } else {
@@ -67,36 +108,50 @@ pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Option<Number> {
         .map(|amount| Number { amount, unit: "" })
         .or_else(|| decorated(text, mark))
         .or_else(|| {
-            // Here `12e3` is no code.
-            let float =
-                cell.strip_prefix(EXACT).filter(|text| text.contains(['e', 'E']))?.parse().ok();
-            float
-                .filter(|float: &f64| float.is_finite())
-                .map(|float| Number { amount: Amount::Float(float), unit: "" })
+            // In a cell that is held as a number, `12e3` is no code.
+            let has_an_exponent = cell.starts_with(EXACT) && text.contains(['e', 'E']);
+            let float: f64 = text.replace('∞', "inf").parse().ok()?;
+            let is_infinity = float.is_infinite() && !text.contains(|c: char| c.is_ascii_digit());
+            (has_an_exponent || is_infinity)
+                .then_some(Number { amount: Amount::Float(float), unit: "" })
         })
+}
+
+/// Whether `cell` is a number with either decimal mark.
+pub(crate) fn is_a_number(cell: &str) -> bool {
+    [Point, Comma].into_iter().any(|mark| parse(cell, mark).is_some())
 }
 
 /// The plain digits of a number that has no unit: if its decimal mark is a point, and if a comma.
 pub fn number_readings(text: &str) -> [Option<String>; 2] {
     [Point, Comma].map(|mark| match parse(text, mark).filter(|own| own.unit.is_empty())?.amount {
         Amount::Exact { units, scale: 0 } => Some(units.to_string()),
+        Amount::Wide { units, scale: 0 } => Some(units.to_string()),
         amount => Some(amount.to_f64().to_string()),
     })
 }
 
-/// Text in quotes, and a code such as `007`, are numbers only in a column that is forced to be.
+/// `007` and `="7"` are codes, and so are numbers only in a column that is known to hold numbers.
 #[inline]
-pub(crate) fn parse_as_told(cell: &str, mark: DecimalMark, is_forced: bool) -> Option<Number> {
-    if !is_forced {
-        return parse(cell, mark).filter(|_| !cell.starts_with(QUOTED) && !cell.starts_with('='));
+pub(crate) fn parse_in_column(
+    cell: &str,
+    mark: DecimalMark,
+    holds_numbers: bool,
+) -> Option<Number> {
+    if !holds_numbers {
+        return if cell.starts_with('=') { None } else { parse(cell, mark) };
     }
+    parse(cell, mark).or_else(|| without_leading_zeros(cell, mark))
+}
+
+fn without_leading_zeros(cell: &str, mark: DecimalMark) -> Option<Number> {
     let text = shown(cell);
     let zeros = text
         .as_bytes()
         .windows(2)
         .take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit())
         .count();
-    parse(if zeros == 0 { cell } else { &text[zeros..] }, mark)
+    parse(&text[zeros..], mark)
 }
 
 /// Digits, with perhaps a minus and a mark. `007` is a code.
@@ -132,8 +187,12 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
                 .unwrap_or(letter)
         };
         return decorated(&text.chars().map(narrow).collect::<String>(), mark);
-    } else if text.len() > 64 || !text.bytes().any(|byte| byte.is_ascii_digit()) {
+    } else if text.len() > 64 {
         return None;
+    } else if !text.bytes().any(|byte| byte.is_ascii_digit()) {
+        // Excel's accounting format shows zero as `$ -`.
+        let (rest, unit) = without_unit(text).filter(|(_, unit)| CURRENCIES.contains(unit))?;
+        return (rest.trim() == "-").then_some(Number { amount: Amount::exact(0, 0), unit });
     }
     let (mut rest, mut unit, mut signs, mut is_negative) = (text, "", 0, false);
     loop {
@@ -141,9 +200,6 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
         // A telephone number is no amount.
         let unsigned =
             rest.strip_prefix('+').filter(|digits| digits.len() < 8 || digits.contains(['.', ',']));
-        let without = |sign: &str| {
-            rest.strip_suffix(sign).or(rest.strip_prefix(sign).filter(|_| sign != "%"))
-        };
         let ends_in_cents = |digits: &&str| digits.contains(['.', ',']);
         rest = if let Some(inner) =
             bracketed.or(rest.strip_prefix(MINUS)).or(rest.strip_suffix('-').filter(ends_in_cents))
@@ -153,8 +209,8 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
         } else if let Some(inner) = unsigned {
             signs += 1;
             inner
-        } else if let Some((inner, &sign)) =
-            UNITS.iter().filter(|_| unit.is_empty()).find_map(|sign| Some((without(sign)?, sign)))
+        } else if unit.is_empty()
+            && let Some((inner, sign)) = without_unit(rest)
         {
             unit = sign;
             inner.trim()
@@ -170,6 +226,7 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
     let amount = match (plain(&digits, Point), unit) {
         (Some(Amount::Exact { units, scale }), "%") => Amount::exact(units, scale + 2),
         (Some(amount), _) => amount,
+        (None, _) if let Some(amount) = wide(&digits, unit == "%") => amount,
         // An integer that is longer than that is an id, whose digits a float would lose.
         (None, _) if !digits.contains(['.', 'e', 'E']) => return None,
         (None, _) => {
@@ -180,13 +237,44 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
     Some(Number { amount, unit })
 }
 
+/// The rest of `text`, and the unit that was at its start or its end.
+fn without_unit(text: &str) -> Option<(&str, &'static str)> {
+    let is_a_digit = |letter: char| letter.is_ascii_digit();
+    if text.starts_with(is_a_digit) && text.ends_with(is_a_digit) {
+        return None;
+    }
+    let mut endings = ["%"].iter().chain(CURRENCIES).chain(MEASURES);
+    (endings.find_map(|unit| Some((text.strip_suffix(unit)?, unit.trim_start()))))
+        .or_else(|| CURRENCIES.iter().find_map(|&unit| Some((text.strip_prefix(unit)?, unit))))
+}
+
+/// A number whose digits are too many for [`plain`]. A fraction that a float holds is left to one.
+fn wide(digits: &str, is_a_percentage: bool) -> Option<Amount> {
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let units: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let scale = fraction.len() as u32 + if is_a_percentage { 2 } else { 0 };
+    let length = units.unsigned_abs().checked_ilog10().map_or(1, |power| power + 1);
+    if length.max(scale) > MOST_WIDE_DIGITS || scale > MOST_DIGITS && length <= FLOAT_DIGITS {
+        None
+    } else if length <= MOST_DIGITS {
+        Some(Amount::exact(units as i64, scale))
+    } else {
+        Some(Amount::Wide { units, scale })
+    }
+}
+
 /// With a decimal point, and without separators of thousands, which must stand where they belong.
 fn ungrouped(text: &str, mark: DecimalMark) -> Option<String> {
     let (mark, other) = if mark == Point { ('.', ',') } else { (',', '.') };
     let (mantissa, exponent) = text.split_at(text.find(['e', 'E']).unwrap_or(text.len()));
     let (whole, fraction) =
         mantissa.split_once(mark).map_or((mantissa, None), |(whole, rest)| (whole, Some(rest)));
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    // Fortran and R write a whole number as `3504.`.
+    let fraction = if fraction == Some("") && mark == '.' { Some("0") } else { fraction };
+    if mantissa == "." {
+        return None;
+    }
     let separator = whole
         .chars()
         .find(|c| [other, ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'].contains(c));

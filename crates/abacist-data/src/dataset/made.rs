@@ -3,8 +3,9 @@
 use super::{Dataset, READER, Source};
 use crate::{
     ColumnType, DataCache, DecimalMark, ReadOptions,
+    cell::QUOTED,
     grid::{Grid, Layout},
-    read::table,
+    read::convert,
     work::{Halt, Work},
 };
 use abacist_types::{
@@ -42,10 +43,13 @@ impl Dataset {
                 keeps_rows: true,
                 ..ReadOptions::default()
             };
-            let declared =
-                types.iter().map(|kind| Some(kind.parse().unwrap_or(ColumnType::Text))).collect();
-            table(&Grid { declared, ..grid }, &options, &folder.join("0"))?
-                .ok_or(Usage.error("it has no columns"))
+            let declared = types
+                .iter()
+                .map(|kind| Some(kind.parse().unwrap_or(ColumnType::Text).into()))
+                .collect();
+            let (grid, today) = (Grid { declared, ..grid }, jiff::Zoned::now().date());
+            let converted = convert(&grid, &options, today, None, &folder.join("0"))?;
+            converted.map(|converted| converted.table).ok_or(Usage.error("it has no columns"))
         })?;
         self.give_way_to(name);
         own.name = name.into();
@@ -58,6 +62,7 @@ impl Dataset {
             format,
             file: None,
             tables: vec![own],
+            side_tables: Vec::new(),
             bytes,
             key,
         });
@@ -81,8 +86,13 @@ impl Dataset {
         let (mut csv, failing) = (csv::Writer::from_writer(Vec::new()), "cannot write a table");
         csv.write_record(columns().map(|column| plain(&column["name"])))
             .context(Storage, failing)?;
+        // The mark keeps an empty text from being taken for null.
+        let marked = |cell: &Json| match cell {
+            Json::String(text) => format!("{QUOTED}{text}"),
+            other => plain(other),
+        };
         rows()
-            .try_for_each(|row| csv.write_record(items(row).map(plain)))
+            .try_for_each(|row| csv.write_record(items(row).map(marked)))
             .context(Storage, failing)?;
         csv.flush().context(Storage, failing)?;
         self.add_made(

@@ -2,8 +2,7 @@
 
 use crate::{
     cell::number,
-    grid::{Dialect, Grid, Layout},
-    options::DecimalMark,
+    grid::{Cells, Dialect, Grid, Layout},
     work::Halt,
 };
 use abacist_types::{ErrorKind::Usage, Result};
@@ -35,18 +34,15 @@ pub(super) fn read(
     } else {
         sample.rfind('\n').unwrap_or(sample.len()).max(start.0 as usize)
     }];
-    let is_named_so = stated.is_some() || ["csv", "tsv", "tab"].contains(&extension);
+    let is_named_so = stated.is_some() || ["csv", "tsv", "tab", "xls", "xlsx"].contains(&extension);
     let mut values = sample.lines().skip(1).filter(|line| !line.is_empty()).peekable();
     let is_one_column_of_numbers = values.peek().is_some()
         && !sample.lines().next().unwrap_or_default().contains([',', ';', '\t'])
-        && values.all(|line| {
-            [DecimalMark::Point, DecimalMark::Comma]
-                .iter()
-                .any(|&mark| number::parse(line, mark).is_some())
-        });
+        && values.all(number::is_a_number);
+    let table = without_comments(sample);
     let best = SEPARATORS
         .iter()
-        .map(|&(separator, _)| (agreement(sample, separator, is_named_so), separator));
+        .map(|&(separator, _)| (agreement(&table, separator, is_named_so), separator));
     let separator = match (stated, best.max_by_key(|&(rows, _)| rows)) {
         (Some(separator), _) => separator,
         _ if extension == "log" => return Ok(None),
@@ -75,19 +71,15 @@ pub(super) fn read(
         "CSV, {between}{}",
         if dialect.escapes_with_backslash { ", quotes after backslashes" } else { "" }
     );
-    Ok(Some((
-        format,
-        Grid {
-            path: path.into(),
-            start,
-            dialect,
-            layout: Layout::Lines,
-            sheet: None,
-            declared: Vec::new(),
-            notes: Vec::new(),
-            halt: halt.clone(),
-        },
-    )))
+    let cells = Cells::File { path: path.into(), start, dialect };
+    Ok(Some((format, Grid::new(cells, Layout::Lines(separator), halt))))
+}
+
+/// A comment's commas say nothing of the separator.
+fn without_comments(sample: &str) -> String {
+    let rest: String =
+        sample.split_inclusive('\n').filter(|line| !line.starts_with("# ")).collect();
+    if rest.lines().count() > 1 { rest } else { sample.into() }
 }
 
 fn dialect(sample: &str, separator: u8) -> Dialect {

@@ -1,15 +1,19 @@
 //! Undoes compression and encoding, within limits.
 
-use crate::{LARGEST_FILE, text::encoding_of, work::Work};
+use crate::{
+    LARGEST_FILE,
+    text::{Encoding, decode, encoding_of, not_text, refuse_mixed},
+    work::Work,
+};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
     Result, size_text,
 };
-use encoding_rs::{DecoderResult, Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -55,66 +59,55 @@ pub(super) fn gunzip(path: &Path, work: Work) -> Result<PathBuf> {
 }
 
 pub(super) struct Text {
-    /// In UTF-8, with no byte order mark, and `\n` for line ends.
+    /// In UTF-8, with no byte order mark or NUL, and `\n` for line ends.
     pub path: PathBuf,
-    pub encoding: &'static str,
+    pub encoding: &'static Encoding,
+    /// Whether its encoding is a guess that could be wrong. UTF-8 does not arise by chance.
+    pub is_guessed: bool,
 }
 
-/// `None` if it is not text in one encoding.
-pub(super) fn as_utf8(path: &Path, start: &[u8], work: Work) -> Result<Option<Text>> {
-    let (guess, mark) = encoding_of(start);
-    let (mut is_clean, mut is_ascii) = (guess == UTF_8 && mark == 0, true);
-    let mut check = |text: &str| {
-        is_clean &= memchr::memchr2(b'\r', 0x1a, text.as_bytes()).is_none();
-        is_ascii = is_ascii && text.is_ascii();
-        Ok(())
+/// `start` is the file's first bytes. An error of kind `Usage` says why it is not text.
+pub(super) fn as_utf8(
+    path: &Path,
+    start: &[u8],
+    stated: Option<&'static Encoding>,
+    work: Work,
+) -> Result<Text> {
+    let open = || {
+        let file = File::open(path).context(Usage, "cannot read it")?;
+        Ok::<_, abacist_types::Error>(BufReader::with_capacity(256 << 10, file))
     };
-    let encoding = match decode(path, guess, &mut check).context(Usage, "cannot read it")? {
-        true if is_clean => return Ok(Some(Text { path: path.into(), encoding: guess.name() })),
-        true => guess,
-        // Its first letter that is not ASCII came after the sample.
-        false if guess == UTF_8 && is_ascii && mark == 0 => WINDOWS_1252,
-        false => return Ok(None),
-    };
+    let has_a_mark = Encoding::for_bom(start).is_some();
+    let encoding = encoding_of(open()?, stated).context(Usage, "cannot read it")?;
+    let is_guessed = stated.is_none() && !has_a_mark && encoding != UTF_8;
+    // A later NUL pads a cell of a fixed width, and is dropped.
+    let (sample, ..) = encoding.decode(start);
+    if sample.trim_start().lines().next().is_some_and(|line| line.contains('\0')) {
+        return Err(not_text(1, encoding));
+    } else if is_guessed {
+        refuse_mixed(open()?, encoding)?;
+    }
+    let mut is_clean = encoding == UTF_8 && !has_a_mark;
+    if is_clean {
+        decode(open()?, encoding, &mut |text| {
+            is_clean &= memchr::memchr3(b'\r', 0x1a, 0, text.as_bytes()).is_none();
+            work.halt.check()
+        })?;
+    }
+    if is_clean {
+        return Ok(Text { path: path.into(), encoding, is_guessed });
+    }
     let clean = work.folder.join("text");
-    let (mut file, mut follows_a_return) =
-        (File::create(&clean).context(Storage, "cannot write to the cache")?, false);
-    let mut write = |text: &str| {
-        let rest = text.strip_prefix('\n').filter(|_| follows_a_return).unwrap_or(text);
+    let mut file = File::create(&clean).context(Storage, "cannot write to the cache")?;
+    let mut follows_a_return = false;
+    decode(open()?, encoding, &mut |text| {
+        work.halt.check()?;
+        let rest = if follows_a_return { text.strip_prefix('\n').unwrap_or(text) } else { text };
         follows_a_return = text.ends_with('\r');
         // Some DOS tools end a file with Ctrl-Z.
-        file.write_all(
-            rest.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n").as_bytes(),
-        )
-    };
-    let is_text =
-        decode(path, encoding, &mut write).context(Storage, "cannot write to the cache")?;
-    Ok(is_text.then(|| Text { path: clean, encoding: encoding.name() }))
-}
-
-/// Gives `take` the file's text, piece by piece. Returns whether all of it is text.
-fn decode(
-    path: &Path,
-    encoding: &'static Encoding,
-    take: &mut dyn FnMut(&str) -> io::Result<()>,
-) -> io::Result<bool> {
-    let mut file = BufReader::with_capacity(CHUNK, File::open(path)?);
-    let (mut decoder, mut text) =
-        (encoding.new_decoder_with_bom_removal(), String::with_capacity(CHUNK * 3 + 16));
-    loop {
-        let bytes = file.fill_buf()?;
-        let is_last = bytes.is_empty();
-        text.clear();
-        let (outcome, read) =
-            decoder.decode_to_string_without_replacement(bytes, &mut text, is_last);
-        if memchr::memchr(0, text.as_bytes()).is_some() {
-            return Ok(false);
-        }
-        take(&text)?;
-        match outcome {
-            DecoderResult::Malformed(..) => return Ok(false),
-            _ if is_last => return Ok(true),
-            _ => file.consume(read),
-        }
-    }
+        let lines = rest.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+        file.write_all(lines.replace('\0', "").as_bytes())
+            .context(Storage, "cannot write to the cache")
+    })?;
+    Ok(Text { path: clean, encoding, is_guessed })
 }

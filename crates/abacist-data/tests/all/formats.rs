@@ -147,11 +147,11 @@ fn json_keeps_its_digits_and_its_strings() {
         content,
         &[],
         "id,zip,at.x,tags\n12345678901234567890123,731,100.0,[1]\n",
-        "\"731\" in row 2 is in quotes",
+        "\"731\" in row 2 is stored as text",
     );
     assert_eq!(
         (&*read.types(), read.file("work/t.json")),
-        ("text text number text", content.into())
+        ("integer text number text", content.into())
     );
     assert_eq!(
         crate::read("t.json", format!("\n[{}{{}}]", "{\"a\": 1},".repeat(40_000)), &[])

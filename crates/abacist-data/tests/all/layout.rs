@@ -20,7 +20,7 @@ fn what_is_not_data_is_left_out_with_a_note() {
         ),
         (
             "region,item,units\r\nNorth,tea,5\r\n\r\nSouth,tea,7\r\nTotal,,12\r\n",
-            "row 5 is a total of the rows above it",
+            "row 5 is a total of other rows",
         ),
         (
             "region,item,units\nNorth,tea,5\nNorth,Subtotal,5\nSouth,tea,7\nSouth total,,7\nGrand total:,,12\n",
@@ -47,8 +47,8 @@ fn what_is_not_data_is_left_out_with_a_note() {
 #[test]
 fn what_may_be_data_is_kept() {
     for (content, note) in [
-        ("firm,sales\nShell,10\nBP,9\nTotal,7\n", "row 4 has a total's label, but not the sum"),
-        ("firm,year,sales\na,2024,1\nb,2024,2\nc,2024,3\nTotal Wine,2024,50\n", "is kept"),
+        ("firm,sales\nShell,10\nBP,9\nTotal,7\n", "row 4 may be a total"),
+        ("firm,year,sales\na,2024,1\nb,2024,2\nc,2024,3\nTotal Wine,2024,50\n", ""),
         ("a,b\n1,1\n2,2\n,3\n", ""),
         ("country,2019,2020\nPeru,1,2\nChad,3,4\n", ""),
         ("a,b,c\nx,,\ny,1,2\nz,,\n", ""),

@@ -3,6 +3,7 @@
 use crate::{
     assert_refused,
     formats::{gzipped, zipped},
+    surroundings,
 };
 use abacist_data::{DataCache, Dataset, Halt, LARGEST_FILE, ReadOptions};
 
@@ -48,7 +49,7 @@ fn a_file_that_is_too_large_is_not_read() {
         "a",
         None,
         &ReadOptions::default(),
-        &Halt::default(),
+        surroundings(&Halt::default()),
     );
     assert_eq!(added.unwrap_err().message, "a: it is too large: the limit is 8G");
 }
@@ -68,7 +69,14 @@ fn a_halted_reading_stops_and_leaves_nothing_in_the_cache() {
         let (path, cache) = (folder.path().join(name), DataCache::new(folder.path()));
         std::fs::write(&path, content).unwrap();
         let add = |halt| {
-            Dataset::default().add(&cache, &path, name, None, &ReadOptions::default(), &halt)
+            Dataset::default().add(
+                &cache,
+                &path,
+                name,
+                None,
+                &ReadOptions::default(),
+                surroundings(&halt),
+            )
         };
         let halt = Halt::default();
         drop(halt.on_drop());

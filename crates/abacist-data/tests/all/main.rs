@@ -2,20 +2,31 @@
 
 #![cfg(test)]
 
+mod encodings;
 mod formats;
+mod headers;
 mod layout;
 mod limits;
 mod profile;
 mod properties;
 mod spelling;
+mod totals;
+mod typed;
+mod workbooks;
 
-use abacist_data::{DataCache, Dataset, Halt, ReadOptions, Table};
+use abacist_data::{DataCache, Dataset, Halt, ReadOptions, Surroundings, Table};
 use abacist_types::{DATA_FOLDER, Error};
 use std::fs;
 
 struct Read {
     dataset: Dataset,
     folder: tempfile::TempDir,
+}
+
+/// Formulas are calculated in a sandbox, so the command line's tests have those.
+fn surroundings(halt: &Halt) -> Surroundings<'_> {
+    let calculator = &|_| panic!("no formula is to be calculated");
+    Surroundings { halt, calculator, today: jiff::civil::date(2026, 6, 15) }
 }
 
 /// `flags` are as on the command line, without the dashes: `decimal=comma`.
@@ -27,7 +38,14 @@ fn read(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Result<Read, E
     }
     let path = folder.path().join(name);
     fs::write(&path, content).unwrap();
-    dataset.add(&DataCache::new(folder.path()), &path, name, None, &options, &Halt::default())?;
+    dataset.add(
+        &DataCache::new(folder.path()),
+        &path,
+        name,
+        None,
+        &options,
+        surroundings(&Halt::default()),
+    )?;
     dataset.refuse_unused(&options).map(|()| Read { dataset, folder })
 }
 
@@ -45,8 +63,19 @@ impl Read {
         .unwrap()
     }
 
+    fn text(&self, path: &str) -> String {
+        String::from_utf8(self.file(path)).unwrap()
+    }
+
     fn csv(&self) -> String {
-        String::from_utf8(self.file(&format!("{}.csv", self.table().name))).unwrap()
+        self.text(&format!("{}.csv", self.table().name))
+    }
+
+    /// Each table's name and rows.
+    fn all(&self) -> String {
+        let one =
+            |Table { name, .. }: &Table| format!("{name}: {}", self.text(&format!("{name}.csv")));
+        self.dataset.tables().map(one).collect()
     }
 
     fn types(&self) -> String {

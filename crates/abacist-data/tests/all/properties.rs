@@ -55,6 +55,36 @@ proptest! {
     }
 
     #[test]
+    fn no_row_of_a_file_is_lost(
+        rows in vec(r"(Ann|Total|Average|North total|# note|name|2024|kg|)(,(1|2|3|2025|x|-|)){2}", 1..10),
+    ) {
+        let content = rows.iter().enumerate().map(|(at, row)| format!("{row},{}\n", if at % 4 == 3 { "" } else { "7" }));
+        let content: String = content.collect();
+        let Ok(read) = read("t.csv", &content, &[]) else {
+            prop_assert!(content.chars().all(|c| ",\n".contains(c)));
+            return Ok(());
+        };
+        let source = &read.dataset.sources[0];
+        let tables = source.tables.iter().chain(&source.side_tables);
+        let kept: u64 = tables.map(|table| table.rows.unwrap()).sum();
+        // All others are headers, of up to three rows, or repeats of those.
+        let notes = source.tables.iter().flat_map(|table| &table.notes);
+        let repeats = notes.filter(|note| note.contains("repeats the header")).count();
+        let filled = content.lines().filter(|row| *row != ",,,").count();
+        prop_assert!(kept as usize + repeats + 3 * source.tables.len() >= filled && kept as usize <= filled);
+    }
+
+    #[test]
+    fn any_markup_is_read_or_refused(
+        start in select(&["<table>", "<Workbook xmlns='urn:schemas-microsoft-com:office:spreadsheet'><Worksheet>"][..]),
+        rest in r"(<tr>|<td>|<td rowspan=3 colspan=65535>|</table>|<table>|<p>|<Row>|</Row>|<Row Index='4294967295' Span='9'>|<Cell MergeDown='7'>|<Cell Index='0'>|</Cell>|<Data Type='Number'>|</Data>|</Worksheet>|1|a|&){0,30}",
+    ) {
+        if let Err(error) = read("t.xls", format!("{start}{rest}"), &[]) {
+            prop_assert!(error.message.starts_with("t.xls") && !error.message.contains("changed"), "{}", error);
+        }
+    }
+
+    #[test]
     fn any_text_is_read_or_refused_and_never_blamed_on_a_change(
         text in r#"(a|é|1|007|1\.5|1,234|-|%|\$|Total|2026-01-02|1/2/03|10:00|,|,|;|"|\\|\n|\n|\r|\[|\{|\}|:| |sep=){0,40}"#,
         name in select(&["t.csv", "t.json", "t"][..]),

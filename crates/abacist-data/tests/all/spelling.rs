@@ -36,7 +36,27 @@ fn a_column_has_the_one_type_that_all_its_cells_have() {
             "1||",
             "cells such as \"N/A\" in row 3 are read as null: 2",
         ),
-        (&["0.1234567890123456789"], "number", "0.12345678901234568", "are rounded"),
+        (&["0.1234567890123456789"], "decimal", "0.1234567890123456789", ""),
+        (&["1.234567890123456789e-3"], "number", "0.0012345678901234567", "are rounded"),
+        (
+            &["999999999999999999", "1700000000000000000"],
+            "integer",
+            "999999999999999999|1700000000000000000",
+            "",
+        ),
+        (&["-12,345,678,901,234,567,890.5", "1"], "decimal", "-12345678901234567890.5|1.0", ""),
+        (&["3504.", "980."], "integer", "3504|980", ""),
+        (&["1.5", "inf"], "number", "1.5|Infinity", ""),
+        (
+            &["1", "#SPILL!", "#CALC!", "#ERROR!", "#WERT!", "Err:502"],
+            "integer",
+            "1|||||",
+            "as null: 5",
+        ),
+        (&["$5.00", "$ -"], "integer", "5|0", "the sign $ is taken off"),
+        (&["980 kg", "3504kg"], "integer", "980|3504", "the sign kg is taken off"),
+        (&["5 kg", "5 g"], "text", "5 kg|5 g", "is no number"),
+        (&["5m", "7m"], "text", "5m|7m", ""),
         (&["１，２３４．５"], "decimal", "1234.5", ""),
         (&["N/A", "-"], "text", "N/A|-", ""),
         (&["TRUE", "false"], "boolean", "true|false", ""),
@@ -71,22 +91,65 @@ fn a_column_has_the_one_type_that_all_its_cells_have() {
             "",
         ),
         (
-            &["2026-01-02T01:00:00+02:00", "2026-01-02 01:00:00.5Z"],
+            &["2026-01-02T01:00:00+02:00", "2026-01-02 01:00:00.5+0200"],
             "datetime",
-            "2026-01-01T23:00:00|2026-01-02T01:00:00.5",
-            "converted to UTC",
-        ),
-        (
-            &["2026-01-02T01:00Z", "2026-01-02T01:00"],
-            "text",
-            "2026-01-02T01:00Z|2026-01-02T01:00",
-            "is no date like the others",
+            "2026-01-02T01:00:00|2026-01-02T01:00:00.5",
+            "",
         ),
         (&["2026-02-28", "2026-02-30"], "text", "2026-02-28|2026-02-30", "\"2026-02-30\" in row 3"),
     ] {
         let read = assert_reads("t.tsv", column(cells), &[], &clean(expected), note);
         assert_eq!(read.table().columns[1].kind, kind, "{cells:?}");
     }
+}
+
+#[test]
+fn codes_stay_text_and_amounts_stay_numbers() {
+    let table = |name: &str| format!("{name},n\n4000.10,5\n4000.1,6\n4000.20,7\n");
+    for name in ["account", "SKU", "GL Account No.", "appVersion", "Kontonummer", "price code"] {
+        assert_reads("t.csv", table(name), &[], &table(name), "is a code");
+    }
+    for name in ["price", "account balance", "Weight (kg)", "cost per item", "Nettobetrag"] {
+        assert_reads(
+            "t.csv",
+            table(name),
+            &[],
+            &format!("{name},n\n4000.1,5\n4000.1,6\n4000.2,7\n"),
+            "",
+        );
+    }
+    let both = "x,n,x_text\n4000.1,5,4000.10\n4000.1,6,4000.1\n4000.2,7,4000.20\n";
+    let open = assert_reads("t.csv", table("x"), &[], both, "may be two codes");
+    assert!(
+        abacist_data::profile(&[open.table()], "", true, 999)
+            .contains("x_text: text (x as written")
+    );
+    assert_eq!(
+        read("t.csv", "id,user_id,price\n1,7.0,0012.50\n", &[]).unwrap().types(),
+        "integer integer decimal"
+    );
+    let late = format!("x,n\n{}1.10,1\n", "1.1,1\n".repeat(21_000));
+    assert_eq!(read("t.csv", late, &[]).unwrap().types(), "decimal integer text");
+}
+
+#[test]
+fn a_year_of_two_digits_is_in_the_century_that_its_column_suggests() {
+    for (name, days) in [
+        ("birth date", "1955-03-25\n1930-03-25\n1926-12-25\n2026-03-25"),
+        ("signed", "1955-03-25\n2030-03-25\n2026-12-25\n2026-03-25"),
+        ("maturity", "2055-03-25\n2030-03-25\n2026-12-25\n2026-03-25"),
+    ] {
+        let content = format!("{name}\n25/3/55\n25/3/30\n25/12/26\n25/3/26\n");
+        assert_reads("t.csv", content, &[], &format!("{name}\n{days}\n"), "years of two digits");
+    }
+}
+
+#[test]
+fn a_zoned_time_keeps_its_day_and_comes_in_utc_too_where_zones_differ() {
+    let content = "left,landed\n2026-01-01T00:30+09:00,2025-12-31T20:00Z\n";
+    let clean =
+        "left,landed,left_utc\n2026-01-01T00:30:00,2025-12-31T20:00:00,2025-12-31T15:30:00\n";
+    assert_reads("t.csv", content, &[], clean, "\"left_utc\" has them in UTC");
 }
 
 #[test]
@@ -133,6 +196,8 @@ fn a_column_can_be_given_its_type() {
         &["column-type=x=number"],
         "\"one\" in row 3 is no number",
     );
+    assert_reads("t.tsv", column(&["46023"]), &["column-type=x=date"], &clean("2026-01-01"), "");
+    assert_reads("t.tsv", column(&["9:30"]), &["column-type=x=duration"], &clean("09:30:00"), "");
     assert_refused("t.tsv", column(&["1.5"]), &["column-type=x=integer"], "would lose digits");
     assert_refused("t.tsv", column(&["1"]), &["column-type=y=text"], "--column-type names \"y\"");
 }

@@ -398,7 +398,7 @@ impl Held {
         // SQL that runs on a database has no use for any of it.
         if request.program.language != Language::Sql || request.grants.functions.is_empty() {
             (request.inputs, request.tables) =
-                (all.attachments(), all.tables().map(Table::shape).collect());
+                (all.attachments(), all.shapes_for(&request.program.source));
             request.limits =
                 request.limits.at_least(engine.limits_for(all.bytes(), request.program.language));
             carried.furnish(engine, request)?;

@@ -126,7 +126,7 @@ pub(crate) async fn show_recipe(
         name,
         recipe,
         notes: Vec::new(),
-        text: Some(String::from_utf8_lossy(&text).into()),
+        text: Some(abacist_engine::text::to_text(&text, None)?),
     }))
 }
 

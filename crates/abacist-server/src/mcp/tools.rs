@@ -40,6 +40,8 @@ struct Data {
     date_order: Option<String>,
     /// point or comma, if a file's numbers are ambiguous.
     decimal: Option<String>,
+    /// The encoding of a text file, such as windows-1251, if it is misread.
+    encoding: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -284,9 +286,11 @@ impl Toolbox {
     }
 
     fn gather(&self, data: Data) -> Outcome<(Terms, Extra)> {
-        let Data { files, inline_files, db, sheet, date_order, decimal } = data;
-        let (mut terms, mut extra) =
-            (Terms { db, sheet, date_order, decimal, ..Terms::default() }, Extra::default());
+        let Data { files, inline_files, db, sheet, date_order, decimal, encoding } = data;
+        let (mut terms, mut extra) = (
+            Terms { db, sheet, date_order, decimal, encoding, ..Terms::default() },
+            Extra::default(),
+        );
         if files.len() + inline_files.len() > crate::terms::MOST_FILES {
             return Err(Fault::usage(format!(
                 "a call takes up to {} files",

@@ -28,13 +28,15 @@ pub(crate) struct Terms {
     /// The name of a database that the server offers, or the id of an uploaded SQLite or DuckDB file.
     pub db: Option<String>,
     pub allow_write: bool,
+    /// The encoding of the text files, such as `windows-1251`.
+    pub encoding: Option<String>,
     pub sheet: Vec<String>,
     pub header_row: Option<u32>,
     /// `dmy`, `mdy` or `ymd`.
     pub date_order: Option<String>,
     /// `point` or `comma`.
     pub decimal: Option<String>,
-    /// By column: `integer`, `decimal`, `number`, `boolean`, `date`, `datetime` or `text`.
+    /// By column: `integer`, `decimal`, `number`, `boolean`, `date`, `datetime`, `time`, `duration` or `text`.
     pub column_type: BTreeMap<String, String>,
     pub keep_rows: bool,
 
@@ -165,6 +167,7 @@ impl Terms {
 
     fn reading(&self) -> Vec<(String, String)> {
         let lists = [
+            ("encoding", Vec::from_iter(self.encoding.clone())),
             ("sheet", self.sheet.clone()),
             ("header-row", Vec::from_iter(self.header_row.map(|row| row.to_string()))),
             ("date-order", Vec::from_iter(self.date_order.clone())),

@@ -6,7 +6,7 @@ import { Check, Grid, More, Select } from "../ui/parts";
 import { Busy, Trouble } from "../ui/states";
 import type { Attachments } from "./attachments";
 
-const TYPES = ["integer", "decimal", "number", "boolean", "date", "datetime", "text"];
+const TYPES = ["integer", "decimal", "number", "boolean", "date", "datetime", "time", "duration", "text"];
 const CHOICES = [
   {
     field: "date_order",
@@ -25,6 +25,30 @@ const CHOICES = [
     options: [
       ["point", "Point: 1,234.50"],
       ["comma", "Comma: 1.234,50"],
+    ],
+  },
+  {
+    field: "encoding",
+    flag: "--encoding",
+    label: "Encoding",
+    options: [
+      ["utf-8", "UTF-8"],
+      ["utf-16le", "UTF-16"],
+      ["windows-1252", "Western European"],
+      ["windows-1250", "Central European"],
+      ["windows-1251", "Cyrillic"],
+      ["windows-1253", "Greek"],
+      ["windows-1254", "Turkish"],
+      ["windows-1255", "Hebrew"],
+      ["windows-1256", "Arabic"],
+      ["windows-1257", "Baltic"],
+      ["windows-1258", "Vietnamese"],
+      ["windows-874", "Thai"],
+      ["macintosh", "Mac Roman"],
+      ["shift_jis", "Japanese"],
+      ["gb18030", "Simplified Chinese"],
+      ["big5", "Traditional Chinese"],
+      ["euc-kr", "Korean"],
     ],
   },
 ] as const;
@@ -89,6 +113,11 @@ export const Inspection = ({ of, files }: { of: Schemas["Inspection"]; files?: A
               <Columns table={table} files={files} />
             </div>
           </details>
+        ))}
+        {source.side_tables?.map((table) => (
+          <More key={table.name} summary={dotted("Set apart", outline(table))}>
+            <Columns table={table} />
+          </More>
         ))}
       </div>
     ))}

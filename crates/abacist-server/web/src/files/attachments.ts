@@ -6,7 +6,7 @@ import { size } from "../lib/format";
 
 export type Reading = Pick<
   Schemas["InspectBody"],
-  "date_order" | "decimal" | "header_row" | "keep_rows" | "column_type"
+  "encoding" | "date_order" | "decimal" | "header_row" | "keep_rows" | "column_type"
 >;
 export type DataTerms = Reading & Pick<Schemas["InspectBody"], "files" | "db">;
 

@@ -10,7 +10,8 @@ use crate::{
     sessions, writes,
 };
 use abacist_engine::{
-    Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question, text::read_text,
+    Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Manner, Question,
+    text::{read_text, read_text_as},
 };
 use abacist_types::{Agreement, Answer, ErrorKind, Outcome, Result, Run, Setback};
 
@@ -128,8 +129,11 @@ pub fn refuse_two_readers(args: &args::Asking, reads: bool, what: &str) -> Resul
 
 /// All of a question but its words.
 pub async fn blank_question(engine: &Engine, args: &args::Asking) -> Result<Question> {
+    let encoding = args.data.text_encoding()?;
     let context = match &args.context {
-        Some(path) => Some(read(engine, path, |path| read_text(path, LONGEST_CONTEXT)).await?),
+        Some(path) => Some(
+            read(engine, path, move |path| read_text_as(path, LONGEST_CONTEXT, encoding)).await?,
+        ),
         None => None,
     };
     Ok(Question {

@@ -1,6 +1,10 @@
 //! The flags that give data and grants.
 
-use abacist_engine::{Access, FileSpec, Inputs, Writes};
+use abacist_engine::{
+    Access, FileSpec, Inputs, Writes,
+    text::{Encoding, encoding_named},
+};
+use abacist_types::{ErrorKind::Usage, Result};
 use clap::Args;
 use std::path::PathBuf;
 
@@ -16,6 +20,9 @@ pub struct DataFlags {
     /// Let the program change the database
     #[arg(long, requires = "db")]
     allow_write: bool,
+    /// The encoding of the text files, such as `windows-1251`. With no -f, that of the program's file or the context
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// Read only this sheet of a workbook, by name or number. Repeatable
     #[arg(long, value_name = "NAME")]
     sheet: Vec<String>,
@@ -28,10 +35,10 @@ pub struct DataFlags {
     /// The decimal mark: `point` or `comma`
     #[arg(long, value_name = "MARK")]
     decimal: Option<String>,
-    /// TYPE is integer, decimal, number, boolean, date, datetime or text. Repeatable
+    /// TYPE is integer, decimal, number, boolean, date, datetime, time, duration or text. Repeatable
     #[arg(long, value_name = "COLUMN=TYPE")]
     column_type: Vec<String>,
-    /// Keep totals, repeated headers and remarks as rows of the table
+    /// Keep totals, repeated headers and remarks as rows, and read a sheet as one table
     #[arg(long)]
     keep_rows: bool,
     #[command(flatten)]
@@ -83,6 +90,7 @@ impl DataFlags {
     /// The changes of a program that is the user's own need no `--apply`.
     pub fn inputs(&self, is_the_users_own: bool) -> Inputs {
         let flags = [
+            ("encoding", self.encoding.as_slice()),
             ("sheet", &self.sheet[..]),
             ("header-row", self.header_row.as_slice()),
             ("date-order", self.date_order.as_slice()),
@@ -104,6 +112,17 @@ impl DataFlags {
             database: self.db.clone(),
             writes,
             access: self.grants.access(),
+        }
+    }
+
+    /// The encoding of a program's file or a context. Where there are data files, the flag is theirs
+    /// alone: a program in UTF-8 must not be misread because its data is in another encoding.
+    pub fn text_encoding(&self) -> Result<Option<&'static Encoding>> {
+        match &self.encoding {
+            Some(name) if self.files.is_empty() => {
+                encoding_named(name).map(Some).map_err(|why| Usage.error(why))
+            }
+            _ => Ok(None),
         }
     }
 

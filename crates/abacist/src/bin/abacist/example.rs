@@ -68,7 +68,7 @@ pub async fn run(engine: &Engine, command: Option<&Example>, json: bool) -> Resu
             if inputs.writes != Writes::Refused {
                 return Err(ErrorKind::Usage.error("an example cannot change a database"));
             }
-            let program = read_program(engine, program.as_deref(), *language, None).await?;
+            let program = read_program(engine, program.as_deref(), *language, None, None).await?;
             let run =
                 engine.add_example(question, Script { inputs, ..Script::new(program) }).await?;
             let execution = run.execution()?;

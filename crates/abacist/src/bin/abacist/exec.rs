@@ -9,7 +9,7 @@ use crate::{
 };
 use abacist_engine::{
     Engine, LONGEST_PROGRAM, LONGEST_STDIN, Script, language_named,
-    text::{read_bytes, read_text},
+    text::{Encoding, read_bytes, read_text_as},
 };
 use abacist_types::{ErrorKind, Execution, Language, Outcome, Program, Result, Run};
 use std::{
@@ -64,7 +64,8 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
             .error(format!("{which} cannot both be standard input"))
             .or_hint("put one of them in a file"));
     }
-    let program = read_program(engine, Some(&file), args.language, None).await?;
+    let program =
+        read_program(engine, Some(&file), args.language, None, args.data.text_encoding()?).await?;
     let stdin = match &args.stdin {
         Some(path) => read(engine, path, |path| read_bytes(path, LONGEST_STDIN)).await?,
         None => Vec::new(),
@@ -86,6 +87,7 @@ pub async fn read_program(
     file: Option<&Path>,
     named: Option<Language>,
     usual: Option<Language>,
+    encoding: Option<&'static Encoding>,
 ) -> Result<Program> {
     let file = file.unwrap_or(Path::new("-"));
     if file.as_os_str() == "-" && io::stdin().is_terminal() {
@@ -93,7 +95,9 @@ pub async fn read_program(
     }
     let by_extension = || language_named(file.extension()?.to_str()?).ok();
     let language = named.or_else(by_extension).or(usual).unwrap_or(Language::Python);
-    Ok(Program::new(language, read(engine, file, |path| read_text(path, LONGEST_PROGRAM)).await?))
+    let source =
+        read(engine, file, move |path| read_text_as(path, LONGEST_PROGRAM, encoding)).await?;
+    Ok(Program::new(language, source))
 }
 
 pub fn show_all_but_the_value(execution: &Execution) {

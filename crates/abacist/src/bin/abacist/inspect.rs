@@ -22,7 +22,7 @@ fn account(Inspection { files, database }: &Inspection) -> String {
     for source in files {
         text += &format!("{}: {}\n", source.origin, source.format);
         source.file.iter().for_each(|file| text += &format!("A program finds it as {file}\n"));
-        text.extend(source.tables.iter().map(describe));
+        text.extend(source.tables.iter().chain(&source.side_tables).map(describe));
         text += "\n";
     }
     if let Some(database) = database {
@@ -64,7 +64,8 @@ fn describe(table: &Table) -> String {
     let size = table.rows.map_or("only its first rows were read".into(), |rows| {
         format!("{rows} row{}", if rows == 1 { "" } else { "s" })
     });
-    let notes: String = table.notes.iter().map(|note| format!("note: {note}\n")).collect();
+    let notes: String =
+        table.notes.iter().chain(&table.hints).map(|note| format!("note: {note}\n")).collect();
     format!(
         "\nTable {}{sheet}: {size}\n{}{}",
         table.name,

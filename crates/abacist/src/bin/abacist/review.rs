@@ -70,7 +70,7 @@ pub async fn run(engine: &Engine, command: Option<&Review>, json: bool) -> Resul
         Review::Edit { id, program, language, db } => {
             let review = engine.review(id).await?;
             let usual = review.candidates.first().map(|first| first.program.language);
-            let program = read_program(engine, program.as_deref(), *language, usual).await?;
+            let program = read_program(engine, program.as_deref(), *language, usual, None).await?;
             (review, Ruling::Edit(program, db.clone()))
         }
     };

@@ -5,6 +5,7 @@ mod columns;
 mod dates;
 mod sheet;
 mod statements;
+mod workbook;
 
 use abacist_guest::{Channel, Raised, Report, Request, serve};
 use sheet::Sheet;
@@ -21,6 +22,9 @@ fn main() -> io::Result<()> {
 }
 
 fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
+    if request.source.is_empty() && request.args == [workbook::ARGUMENT] {
+        return workbook::run();
+    }
     let statements = match statements::parse(&request.source) {
         Ok(statements) => statements,
         Err(error) => return Ok(error.into()),

@@ -35,17 +35,19 @@ fn refused(why: String) -> Raised {
     Raised::runtime("Error", why)
 }
 
+/// It is in the host's time zone, since a formula's "today" must be the prompt's.
+pub fn new_model() -> Result<Model<'static>, String> {
+    let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
+    let linked = link.to_str().and_then(|path| Some(path.split_once("zoneinfo/")?.1.to_owned()));
+    let zone = std::env::var("TZ").ok().or(linked).unwrap_or_default();
+    let open = |zone| Model::new_empty("program", "en", zone, "en");
+    open(zone.leak().trim_start_matches(':')).or_else(|_| open("UTC"))
+}
+
 impl Sheet {
     pub fn new() -> Result<Self, Raised> {
-        // A formula's "today" must be the prompt's.
-        let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
-        let linked =
-            link.to_str().and_then(|path| Some(path.split_once("zoneinfo/")?.1.to_owned()));
-        let zone = std::env::var("TZ").ok().or(linked).unwrap_or_default();
-        let open = |zone| Model::new_empty("program", "en", zone, "en");
-        let model = open(zone.leak().trim_start_matches(':')).or_else(|_| open("UTC"));
         Ok(Self {
-            model: model.map_err(refused)?,
+            model: new_model().map_err(refused)?,
             spare_column: FIRST_SPARE_COLUMN,
             dates: Dates::default(),
             height: 0,
@@ -112,7 +114,19 @@ impl Sheet {
                 .filter(|((text, _), _)| !text.is_empty())
             {
                 let input = match kind {
-                    _ if row == 1 || kind == "text" => format!("'{text}"),
+                    _ if row == 1 || ["text", "raw_text", "bytes"].contains(&kind) => {
+                        format!("'{text}")
+                    }
+                    // To a spreadsheet these are parts of a day.
+                    "time" | "duration" => {
+                        let sign = if text.starts_with('-') { "-" } else { "" };
+                        let seconds = text
+                            .trim_start_matches('-')
+                            .replacen(':', "*3600+", 1)
+                            .replacen(':', "*60+", 1);
+                        format!("={sign}({seconds})/86400")
+                    }
+                    "number" if text.ends_with("Infinity") => "#NUM!".into(),
                     "datetime" => format!(
                         "=DATEVALUE(\"{}\") + TIMEVALUE(\"{}\")",
                         &text[..10],

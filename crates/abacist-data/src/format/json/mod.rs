@@ -1,7 +1,10 @@
 //! JSON and JSON Lines. Numbers are read from their own text, so that none is rounded.
 
+mod python;
+mod shapes;
+
 use crate::{
-    DEEPEST, LARGEST_DOCUMENT, MOST_COLUMNS,
+    DEEPEST, LARGEST_DOCUMENT, MOST_COLUMNS, MOST_PARTS,
     cell::{EXACT, QUOTED},
     grid::{Grid, Layout},
     work::Work,
@@ -9,6 +12,7 @@ use crate::{
 use abacist_types::{Context, Error, ErrorKind::Usage, Result, size_text};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
+use shapes::{Found, Rows};
 use std::{
     fs::{self, File},
     io::BufReader,
@@ -24,37 +28,45 @@ type Object<'a> = IndexMap<String, &'a RawValue>;
 /// Calls its argument with each record. It is run twice: for the columns, and for the cells.
 type Records<'a> = &'a dyn Fn(&mut dyn FnMut(&RawValue) -> Result<()>) -> Result<()>;
 
+pub(super) struct Document {
+    pub format: &'static str,
+    pub grids: Vec<Grid>,
+    /// It may hold more than its tables, so a program gets it whole too.
+    pub is_wanted_whole: bool,
+}
+
 /// `None` if it is not JSON. A document that holds no table has no grid.
 pub(super) fn read(
     path: &Path,
     sample: &str,
     extension: &str,
     work: Work,
-) -> Result<Option<(&'static str, Vec<Grid>)>> {
+) -> Result<Option<Document>> {
     let is_named_so = ["json", "jsonl", "ndjson"].contains(&extension);
-    match (is_named_so || sample.trim_start().starts_with(['{', '[']))
-        .then(|| parse(path, sample, is_named_so && extension != "json", work))
-    {
-        // A log's lines can start with a bracket too.
-        Some(Err(error)) if !is_named_so && error.message.starts_with(INVALID) => Ok(None),
-        Some(Ok((LINES, _)))
-            if !is_named_so
-                && sample.trim_start().lines().next().is_some_and(|line| {
-                    serde_json::from_str::<&RawValue>(line).is_err() && line.starts_with('[')
-                }) =>
-        {
-            Ok(None)
-        }
-        parsed => parsed.transpose(),
+    if !is_named_so && !sample.trim_start().starts_with(['{', '[']) {
+        return Ok(None);
     }
+    let has_lines = is_named_so && extension != "json";
+    let is_invalid = |parsed: &Result<Document>| {
+        parsed.as_ref().is_err_and(|error| error.message.starts_with(INVALID))
+    };
+    let mut parsed = parse(path, sample, has_lines, work);
+    if is_invalid(&parsed)
+        && let Some(mended) = python::as_json(path, work)?
+    {
+        parsed =
+            parse(&mended, &String::from_utf8_lossy(&super::start_of(&mended)?), has_lines, work);
+    }
+    // A log's lines can start with a bracket too.
+    let first_line = sample.trim_start().lines().next().unwrap_or_default();
+    let is_a_log = is_invalid(&parsed)
+        || parsed.as_ref().is_ok_and(|document| document.format == LINES)
+            && first_line.starts_with('[')
+            && serde_json::from_str::<&RawValue>(first_line).is_err();
+    if is_a_log && !is_named_so { Ok(None) } else { parsed.map(Some) }
 }
 
-fn parse(
-    path: &Path,
-    sample: &str,
-    has_lines: bool,
-    work: Work,
-) -> Result<(&'static str, Vec<Grid>)> {
+fn parse(path: &Path, sample: &str, has_lines: bool, work: Work) -> Result<Document> {
     let mut values = serde_json::Deserializer::from_str(sample).into_iter::<&RawValue>();
     let is_followed = values.next().is_some_and(|first| first.is_ok())
         && !sample[values.byte_offset()..].trim().is_empty();
@@ -66,7 +78,11 @@ fn parse(
                 .into_iter::<Box<RawValue>>()
                 .try_for_each(|record| take(&record.map_err(invalid)?))
         };
-        return Ok((LINES, vec![grid(&lines, work)?]));
+        return Ok(Document {
+            format: LINES,
+            grids: vec![grid(&lines, work)?],
+            is_wanted_whole: false,
+        });
     }
     if fs::metadata(path).is_ok_and(|file| file.len() > LARGEST_DOCUMENT) {
         let problem = format!(
@@ -78,37 +94,46 @@ fn parse(
     let text = fs::read_to_string(path).context(Usage, "cannot read it")?;
     let document: &RawValue = serde_json::from_str(&text).map_err(invalid)?;
     refuse_deep(document)?;
-    let of_array =
-        |items: Vec<&RawValue>| grid(&|take| items.iter().try_for_each(|item| take(item)), work);
-    let grids = match (array(document), object(document)) {
-        (Some(items), _) if !items.is_empty() => vec![of_array(items)?],
-        (_, Some(fields)) => {
-            let is_of_objects = |items: &Vec<&RawValue>| {
-                !items.is_empty() && items.iter().all(|item| item.get().starts_with('{'))
-            };
-            let tables = fields
-                .iter()
-                .filter_map(|(key, field)| Some((key, array(field).filter(is_of_objects)?)));
-            let mut grids = tables
-                .map(|(key, items)| Ok(Grid { sheet: Some(key.clone()), ..of_array(items)? }))
-                .collect::<Result<Vec<_>>>()?;
-            let others: Vec<_> = fields
-                .keys()
-                .filter(|key| !grids.iter().any(|grid| grid.sheet.as_ref() == Some(key)))
-                .collect();
-            if let Some(first) = grids.first_mut().filter(|_| !others.is_empty()) {
-                first.notes.push(abacist_types::shorten(
-                    &format!(
-                        "these keys hold no table, and are only in the file itself: {others:?}"
-                    ),
-                    300,
-                ));
-            }
-            grids
-        }
-        _ => Vec::new(),
+    let (grids, is_wanted_whole) = match (array(document), object(document)) {
+        (Some(items), _) if !items.is_empty() => (vec![of_items(&items, work)?], false),
+        (_, Some(fields)) => (of_object(&fields, work)?, true),
+        _ => (Vec::new(), true),
     };
-    Ok(("JSON", grids))
+    Ok(Document { format: "JSON", grids, is_wanted_whole })
+}
+
+fn of_items(items: &[&RawValue], work: Work) -> Result<Grid> {
+    grid(&|take| items.iter().try_for_each(|item| take(item)), work)
+}
+
+fn of_object(fields: &Object, work: Work) -> Result<Vec<Grid>> {
+    let mut found = shapes::tables(fields);
+    // So many tables under nested keys are a document's parts. A program gets that whole.
+    if found.len() > MOST_PARTS {
+        found.retain(|table| {
+            table.path.len() == 1 && !table.is_incidental && matches!(table.rows, Rows::Items(_))
+        });
+    }
+    let mut grids = Vec::new();
+    for Found { path, rows, is_incidental } in &found {
+        let grid = match rows {
+            Rows::Items(items) => of_items(items, work)?,
+            Rows::Cells(rows) if rows[0].len() > MOST_COLUMNS => continue,
+            Rows::Cells(rows) => {
+                Grid::write(work, Layout::Records, |add| rows.iter().try_for_each(|row| add(row)))?
+            }
+        };
+        let sheet = (!path.is_empty()).then(|| path.join("."));
+        grids.push(Grid { sheet, is_incidental: *is_incidental, ..grid });
+    }
+    let has_a_table =
+        |key: &&String| found.iter().any(|table| table.path.first().is_none_or(|own| own == *key));
+    let others: Vec<_> = fields.keys().filter(|key| !has_a_table(key)).collect();
+    if let (Some(first), [_, ..]) = (grids.first_mut(), &others[..]) {
+        let note = format!("these keys hold no table, and are only in the file itself: {others:?}");
+        first.notes.push(abacist_types::shorten(&note, 300));
+    }
+    Ok(grids)
 }
 
 fn array(raw: &RawValue) -> Option<Vec<&RawValue>> {
@@ -163,6 +188,9 @@ fn flatten(record: &RawValue, put: &mut dyn FnMut(String, &RawValue)) {
 fn cell(raw: &RawValue) -> String {
     match raw.get() {
         "null" => String::new(),
+        text if text.trim_start_matches('-') == python::INFINITY => {
+            format!("{EXACT}{}", text.replace(python::INFINITY, "inf"))
+        }
         text if text.starts_with('"') => {
             format!("{QUOTED}{}", serde_json::from_str::<String>(text).as_deref().unwrap_or(text))
         }
@@ -190,7 +218,7 @@ fn grid(records: Records, work: Work) -> Result<Grid> {
     })?;
     // Rows that are arrays may start with a header, as those of a sheet do.
     let mut grid =
-        Grid::write(work, if are_all_arrays { Layout::Sheet } else { Layout::Records }, |add| {
+        Grid::write(work, if are_all_arrays { Layout::Arrays } else { Layout::Records }, |add| {
             if !are_all_arrays {
                 add(&names.iter().cloned().collect::<Vec<_>>())?;
             }

@@ -1,0 +1,317 @@
+//! Splits a sheet into the tables that stand on it, above or beside each other.
+
+use crate::{
+    grid::{Cells, Grid, Layout, Row, SheetFacts},
+    header::{
+        guess::guess,
+        judge::{Class, Verdict, class_at, has_usual_names, judge, typed_columns, usual_class},
+    },
+    rows::label_of,
+    words,
+};
+use abacist_types::Result;
+use std::{fs, ops::Range};
+
+/// A larger CSV file was written by a program, and holds one table.
+const LARGEST_CSV: u64 = 4 << 20;
+const ROWS_COMPARED: usize = 30;
+const MOST_TITLE_ROWS: usize = 4;
+
+struct Block {
+    /// None of them is empty.
+    rows: Vec<Row>,
+    /// How many of the sheet's columns lie to its left.
+    left: usize,
+}
+
+struct Splitter<'a> {
+    facts: &'a SheetFacts,
+    is_a_sheet: bool,
+}
+
+/// The grid's tables, of which the first is its main one.
+pub(crate) fn split(mut grid: Grid) -> Result<Vec<Grid>> {
+    let rows = match (&mut grid.cells, grid.layout) {
+        (Cells::Memory(rows), Layout::Sheet) => std::mem::take(rows),
+        (Cells::File { path, .. }, Layout::Lines(_))
+            if fs::metadata(&path).is_ok_and(|file| file.len() <= LARGEST_CSV) =>
+        {
+            grid.filled_rows(0, usize::MAX)?
+        }
+        _ => return Ok(vec![grid]),
+    };
+    let splitter = Splitter { facts: &grid.facts, is_a_sheet: grid.layout == Layout::Sheet };
+    let mut blocks = Vec::new();
+    splitter.split(Block { rows, left: 0 }, &mut blocks);
+    if blocks.len() < 2 && !splitter.is_a_sheet {
+        return Ok(vec![grid]);
+    }
+    let mut notes = std::mem::take(&mut grid.notes);
+    let of_block = |Block { rows, left }| Grid {
+        sheet: grid.sheet.clone(),
+        facts: grid.facts.clone(),
+        left,
+        notes: std::mem::take(&mut notes),
+        ..Grid::new(Cells::Memory(rows), grid.layout, &grid.halt)
+    };
+    Ok(blocks.into_iter().map(of_block).collect())
+}
+
+impl Splitter<'_> {
+    fn split(&self, block: Block, blocks: &mut Vec<Block>) {
+        // One more than the limit is enough for the file to be refused.
+        if block.rows.is_empty() || blocks.len() > crate::MOST_PARTS {
+            return;
+        }
+        let parts = match self.split_across(&block) {
+            Some(parts) => Vec::from(parts),
+            None => self.split_down(block),
+        };
+        if parts.len() == 1 {
+            blocks.extend(parts);
+        } else {
+            parts.into_iter().for_each(|part| self.split(part, blocks));
+        }
+    }
+
+    /// Its two sides, if a table of its own stands to the right of an empty column.
+    fn split_across(&self, block: &Block) -> Option<[Block; 2]> {
+        let width = block.rows.iter().map(|row| row.cells.len()).max()?;
+        let is_filled: Vec<_> = (0..width)
+            .map(|column| block.rows.iter().any(|row| !row.text(column).is_empty()))
+            .collect();
+        let first = is_filled.iter().position(|&is_filled| is_filled)?;
+        let starts = (first + 1..width).filter(|&column| is_filled[column]);
+        for start in starts {
+            let is_marked = self.parts_marked_tables(block, block.left + start);
+            if is_marked || !is_filled[start - 1] {
+                let sides = [block.columns(0..start), block.columns(start..width)];
+                if is_marked || self.are_two_tables(&sides[0].rows, &sides[1].rows) {
+                    return Some(sides);
+                }
+            }
+        }
+        None
+    }
+
+    /// The tables in `block` that the sheet's owner has marked as such.
+    fn marked_tables(&self, block: &Block) -> Vec<(u64, usize, usize)> {
+        let is_inside = |&(number, first, _): &(u64, usize, usize)| {
+            let row = block.rows.binary_search_by_key(&number, |row| row.number).ok();
+            row.zip(first.checked_sub(block.left))
+                .is_some_and(|(row, column)| !block.rows[row].text(column).is_empty())
+        };
+        self.facts.tables.iter().copied().filter(is_inside).collect()
+    }
+
+    /// Whether a marked table starts in `column`, another ends before it, and none spans it.
+    fn parts_marked_tables(&self, block: &Block, column: usize) -> bool {
+        let tables = self.marked_tables(block);
+        tables.iter().any(|&(_, first, _)| first == column)
+            && tables.iter().any(|&(_, _, last)| last < column)
+            && !tables.iter().any(|&(_, first, last)| first < column && column <= last)
+    }
+
+    /// People also leave a column empty inside one table, to set its groups of columns apart.
+    fn are_two_tables(&self, left: &[Row], right: &[Row]) -> bool {
+        let (Some(left), Some(right)) = (Outline::of(left), Outline::of(right)) else {
+            return false;
+        };
+        // As one table, the left would gain rows that it does not have.
+        let is_longer = right.last_row > left.last_row + u64::from(!right.has_labels);
+        let has_other_rows = right.first_row != left.first_row || right.last_row != left.last_row;
+        let stands_alone = right.width > 1 && right.has_labels && !right.has_gaps;
+        left.width > 1 && is_longer
+            || right.width > 1 && right.first_name == left.first_name
+            || stands_alone && right.first_row != left.first_row
+            || stands_alone
+                && right.has_values
+                && (has_other_rows || self.is_a_sheet && left.has_values)
+    }
+
+    /// The tables that stand above each other.
+    fn split_down(&self, block: Block) -> Vec<Block> {
+        let marked: Vec<_> = self.marked_tables(&block).iter().map(|table| table.0).collect();
+        let Block { mut rows, left } = block;
+        // A small table above a wider one looks like that one's title. It comes after it.
+        let above = guess(&rows).first;
+        let end = (1..=above).rfind(|&end| rows[end].gap > 0 && is_a_small_table(&rows[..end]));
+        let small = end.map(|end| rows.drain(..end).collect::<Vec<_>>());
+        let mut starts = vec![0];
+        while let Some(&start) = starts.last()
+            && starts.len() <= crate::MOST_PARTS
+            && let Some(next) = self.next_table(&rows[start..], &marked)
+        {
+            starts.push(start + next);
+        }
+        let mut parts: Vec<_> =
+            starts.into_iter().rev().map(|start| rows.split_off(start)).collect();
+        parts.reverse();
+        parts.into_iter().chain(small).map(|rows| Block { rows, left }).collect()
+    }
+
+    /// The index at which the table after the first starts, with its title.
+    fn next_table(&self, rows: &[Row], marked: &[u64]) -> Option<usize> {
+        let guess = guess(rows);
+        let first_data = guess.first_data();
+        let is_lone = |row: &Row| row.filled().count() == 1;
+        let header = rows[guess.first..first_data].last();
+        let data = section(&rows[first_data..]);
+        let upper =
+            Upper { titles: &rows[..guess.first], header, data, typed: typed_columns(data) };
+        for index in first_data + 1..rows.len() {
+            let (top, is_marked) = (&rows[index], marked.contains(&rows[index].number));
+            if is_lone(top) && !is_marked {
+                continue;
+            }
+            let above = rows[first_data + 1..index].iter().rev().take(MOST_TITLE_ROWS);
+            let lone = index - above.take_while(|row| is_lone(row)).count();
+            // Lone cells that hang on to the table above, before a gap, are that table's.
+            let start = (lone..index).rfind(|&at| rows[at].gap > 0).unwrap_or(if top.gap > 0 {
+                index
+            } else {
+                lone
+            });
+            let (titles, is_apart) = (&rows[start..index], rows[start].gap > 0);
+            let is_a_table = if is_apart || !titles.is_empty() {
+                self.starts_a_table(&upper, titles, top, section(&rows[index + 1..]))
+            } else {
+                upper.has_its_years(top)
+            };
+            if is_marked || is_a_table {
+                return Some(start);
+            }
+        }
+        None
+    }
+
+    /// Whether `top`, which follows a gap or `titles`, is no row of the table above.
+    fn starts_a_table(&self, upper: &Upper, titles: &[Row], top: &Row, below: &[Row]) -> bool {
+        let is_same = |one: &Row, other: &Row| one.filled().eq(other.filled());
+        if below.is_empty() || label_of(top).is_some() && judge(top, below) != Verdict::Names {
+            return false;
+        } else if upper.header.is_some_and(|header| is_same(header, top)) {
+            // A printed report repeats its title and its header on each page. So do CSV files that are joined.
+            return match titles {
+                [] => self.is_a_sheet,
+                _ => !titles.iter().any(|own| upper.titles.iter().any(|title| is_same(title, own))),
+            };
+        }
+        let fits_above =
+            upper.typed.iter().any(|&(column, own)| class_at(top, column) == Some(own));
+        let has_other_types = below.len() > 1
+            && (0..top.extent()).any(|column| {
+                let classes = [upper.data, below].map(|rows| usual_class(rows, column));
+                matches!(classes, [Some(above), Some(own)] if above != own)
+            });
+        let is_elsewhere = top.first_filled() >= upper.data.iter().map(Row::extent).max();
+        match judge(top, below) {
+            Verdict::Series => true,
+            Verdict::Names => {
+                let names = typed_columns(below).into_iter().map(|(column, _)| top.text(column));
+                names.collect::<std::collections::HashSet<_>>().len() > 1
+                    || !titles.is_empty()
+                    || has_usual_names(top)
+                    || upper.header.is_some_and(|header| header.text(0) == top.text(0))
+                    || has_other_types
+                    || is_elsewhere
+            }
+            Verdict::Unknown if top.filled().all(words::is_a_usual_name) => true,
+            Verdict::Mixed | Verdict::Data | Verdict::Unknown => {
+                has_other_types && !fits_above || is_elsewhere
+            }
+        }
+    }
+}
+
+/// The table in which the start of another is looked for.
+struct Upper<'a> {
+    titles: &'a [Row],
+    header: Option<&'a Row>,
+    data: &'a [Row],
+    typed: Vec<(usize, Class)>,
+}
+
+impl Upper<'_> {
+    /// Whether `row` has the header's names over every column of numbers, and another label.
+    fn has_its_years(&self, row: &Row) -> bool {
+        self.header.is_some_and(|header| {
+            let is_repeated = |&(column, _): &(usize, Class)| {
+                !row.text(column).is_empty() && row.text(column) == header.text(column)
+            };
+            self.typed.len() > 1
+                && self.typed.iter().all(is_repeated)
+                && !header.filled().eq(row.filled())
+        })
+    }
+}
+
+/// The first rows, up to a gap.
+fn section(rows: &[Row]) -> &[Row] {
+    let rows = &rows[..rows.len().min(ROWS_COMPARED)];
+    let length = rows.iter().skip(1).take_while(|row| row.gap == 0).count() + 1;
+    &rows[..length.min(rows.len())]
+}
+
+fn is_a_small_table(rows: &[Row]) -> bool {
+    let is_a_row = |row: &&Row| row.filled().count() > 1 && !row.joined().contains(": ");
+    let full: Vec<_> = rows.iter().filter(is_a_row).cloned().collect();
+    let Some((top, below)) = full.split_first() else { return false };
+    let is_numeric = |&(column, _): &(usize, Class)| {
+        below.iter().all(|row| class_at(row, column) != Some(Class::Text))
+    };
+    let has_names = top.filled().all(words::is_a_usual_name);
+    !below.is_empty() && has_names || below.len() > 1 && typed_columns(below).iter().any(is_numeric)
+}
+
+impl Block {
+    fn columns(&self, range: Range<usize>) -> Self {
+        let (mut rows, mut gap) = (Vec::new(), 0);
+        for row in &self.rows {
+            let cells = row.cells.iter().skip(range.start).take(range.len()).collect();
+            let part = Row { number: row.number, cells, gap: row.gap + gap };
+            if part.extent() == 0 {
+                gap = part.gap + 1;
+            } else {
+                gap = 0;
+                rows.push(part);
+            }
+        }
+        Self { rows, left: self.left + range.start }
+    }
+}
+
+/// What one side of an empty column looks like.
+struct Outline<'a> {
+    first_name: &'a str,
+    first_row: u64,
+    last_row: u64,
+    width: usize,
+    /// Whether its first column has a text or a date for each of its rows.
+    has_labels: bool,
+    has_values: bool,
+    has_gaps: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// `None` if it has no row under its first.
+    fn of(rows: &'a [Row]) -> Option<Self> {
+        rows.get(1)?;
+        let guess = guess(rows);
+        let data = section(&rows[guess.first_data()..]);
+        let labels = data.iter().filter_map(Row::first_filled).min()?;
+        let width = rows.iter().map(|row| row.filled().count()).max()?;
+        let last = rows.iter().rfind(|row| width == 1 || row.filled().count() > 1)?;
+        let is_a_label =
+            |row: &Row| matches!(class_at(row, labels), Some(Class::Text | Class::Date));
+        Some(Self {
+            first_name: rows[guess.first].filled().next()?,
+            first_row: rows[guess.first_data()].number,
+            last_row: last.number,
+            width,
+            has_labels: data.iter().all(is_a_label),
+            has_values: typed_columns(data).iter().any(|&(column, _)| column > labels),
+            has_gaps: data[0].gap > 0 || data.len() == 1 && rows.len() > guess.first_data() + 1,
+        })
+    }
+}

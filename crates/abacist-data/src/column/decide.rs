@@ -1,0 +1,353 @@
+//! Decides a column's one type from its evidence, and says what that changed or left open.
+
+use super::{DateReading, Evidence, Fit, NumberReading, Numbers, Offsets, Reading, Widths};
+use crate::{
+    cell::number::{FLOAT_DIGITS, MOST_DIGITS, MOST_WIDE_DIGITS},
+    options::{ColumnType, DateOrder, DecimalMark},
+    words::{self, Role},
+};
+use abacist_types::{Error, ErrorKind::Usage, Result};
+
+/// With more decimals than this, a number was measured or computed, and is not an amount.
+const MOST_DECIMALS: u32 = 6;
+
+/// What the rest of a table says, for a column that could be read in two ways.
+#[derive(Clone, Copy)]
+pub(crate) struct Custom {
+    pub mark: Option<DecimalMark>,
+    pub order: Option<DateOrder>,
+    /// A cell that its file holds as text may still be an amount, since people type them so in sheets.
+    pub has_amounts_as_text: bool,
+}
+
+pub(crate) struct Decision {
+    pub reading: Reading,
+    /// For the user: whatever changes a cell's meaning, or keeps the column from a type.
+    pub notes: Vec<String>,
+    /// For the model. It quotes no cell, so a private prompt can have it too.
+    pub hint: Option<String>,
+    /// Two spellings of one number, in a column that may be one of codes.
+    pub clash: Option<[String; 2]>,
+    /// For a column in which a later cell may yet make such a clash.
+    pub widths: Option<Widths>,
+}
+
+impl Decision {
+    fn of(reading: Reading) -> Self {
+        Self { reading, notes: Vec::new(), hint: None, clash: None, widths: None }
+    }
+
+    fn with_note(mut self, note: String) -> Self {
+        self.notes.push(note);
+        self
+    }
+
+    fn with_hint(self, hint: &str) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+impl Evidence {
+    /// The mark that this column allows, where it allows only one. A code shows nothing of that.
+    pub fn only_mark(&self) -> Option<DecimalMark> {
+        let fitting = self.numbers.iter().filter(|(_, own)| own.fit.is_perfect());
+        if self.role == Role::Code { None } else { only(fitting.map(|&(mark, _)| mark)) }
+    }
+
+    pub fn only_order(&self) -> Option<DateOrder> {
+        only(self.dates.iter().filter(|(_, own)| own.fit.is_perfect()).map(|&(order, _)| order))
+    }
+
+    /// `is_whole` is whether all its cells have been seen.
+    pub fn decide(&self, is_whole: bool, custom: Custom) -> Result<Decision> {
+        use ColumnType::{
+            Boolean, Bytes, Date, Datetime, Decimal, Duration, Integer, Number, Text, Time,
+        };
+        let decision = match self.stated {
+            None => return self.guess(is_whole, custom),
+            Some(Text) => Some(self.as_declared_text()),
+            Some(Bytes) if self.declared.is_some() => Some(Decision::of(Reading::Bytes)),
+            Some(Bytes) => return Err(self.refusal("only a file can state that it holds bytes")),
+            Some(Boolean) if self.booleans.misfits == 0 => Some(Decision::of(Reading::Boolean)),
+            Some(Duration) if self.clocks.misfits == 0 => Some(Decision::of(Reading::Duration)),
+            Some(Time) if self.clocks.misfits == 0 => Some(Decision::of(Reading::Time)),
+            Some(Integer | Decimal | Number) => self.as_numbers(custom.mark)?,
+            Some(Date | Datetime) => self.as_dates(custom.order)?,
+            Some(Boolean | Duration | Time) => None,
+        };
+        decision.map_or_else(|| self.misstated(), Ok)
+    }
+
+    fn guess(&self, is_whole: bool, custom: Custom) -> Result<Decision> {
+        let are_all_text = self.marks.texts == self.values;
+        let clocks = self.marks.durations + self.marks.times;
+        if self.values == 0 {
+            let is_text = self.has_placeholders && is_whole;
+            return Ok(if is_text { self.as_text() } else { Decision::of(Reading::Empty) });
+        } else if self.booleans.misfits == 0 && !are_all_text {
+            return Ok(Decision::of(Reading::Boolean));
+        } else if self.clocks.misfits == 0 && clocks > 0 {
+            let is_a_duration = self.marks.durations > 0 || words::is_of_durations(&self.name);
+            return Ok(Decision::of(if is_a_duration { Reading::Duration } else { Reading::Time }));
+        }
+        if let Some((_, numbers)) = self.numbers.iter().find(|(_, own)| own.fit.is_perfect()) {
+            let is_an_amount = self.role == Role::Amount || !numbers.unit.is_empty();
+            if are_all_text && !(is_an_amount && custom.has_amounts_as_text) {
+                return Ok(self.as_numbers_in_text());
+            } else if !is_an_amount && let Some(decision) = self.as_codes(numbers) {
+                return Ok(decision);
+            }
+        }
+        if let Some(decision) = self.as_numbers(custom.mark)? {
+            return Ok(decision);
+        }
+        Ok(self.as_dates(custom.order)?.unwrap_or_else(|| self.as_mixed()))
+    }
+
+    fn refusal(&self, problem: &str) -> Error {
+        Usage.error(format!("column {:?}: {problem}", self.name))
+    }
+
+    fn as_text(&self) -> Decision {
+        let is_verbatim = self.declared.is_some();
+        Decision::of(Reading::Text { is_raw: self.has_raw_text, is_verbatim })
+    }
+
+    fn as_declared_text(&self) -> Decision {
+        let are_numbers = self.numbers.iter().any(|(_, own)| own.fit.is_perfect());
+        if are_numbers && self.role != Role::Code {
+            self.as_text().with_hint("numbers stored as text: convert them to add or compare")
+        } else {
+            self.as_text()
+        }
+    }
+
+    /// Its file holds every cell as text, and each looks like a number.
+    fn as_numbers_in_text(&self) -> Decision {
+        let first = self.first.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.as_declared_text().with_note(format!(
+            "it stays text, since {first} is stored as text (--column-type changes that)"
+        ))
+    }
+
+    /// Under a code's name, plain integers lose nothing as numbers, and sort better.
+    fn as_codes(&self, numbers: &Numbers) -> Option<Decision> {
+        let is_long = self.marks.numbers == 0
+            && self.shortest == self.longest
+            && numbers.whole_digits > MOST_DIGITS;
+        let cell = match &self.code_like {
+            Some(cell) => cell,
+            None if self.role == Role::Code && is_long => self.first.as_ref()?,
+            None => return None,
+        };
+        let note = format!("it stays text, since {cell} is a code (--column-type changes that)");
+        Some(self.as_text().with_note(note).with_hint("codes, and not amounts"))
+    }
+
+    /// The kind that most cells fit, with how well they do.
+    fn best_fit(&self) -> Option<(&Fit, &'static str)> {
+        let numbers = self.numbers.iter().map(|(_, own)| (&own.fit, "number"));
+        let dates = self.dates.iter().map(|(_, own)| (&own.fit, "date"));
+        let others = [(&self.booleans, "boolean"), (&self.clocks, "time")];
+        let is_stated = |kind: &str| match self.stated {
+            None => true,
+            Some(ColumnType::Boolean) => kind == "boolean",
+            Some(ColumnType::Date | ColumnType::Datetime) => kind == "date",
+            Some(ColumnType::Time | ColumnType::Duration) => kind == "time",
+            Some(_) => kind == "number",
+        };
+        let fits = numbers.chain(dates).chain(others).filter(|(_, kind)| is_stated(kind));
+        fits.rev().max_by_key(|(fit, _)| fit.fits)
+    }
+
+    /// Some cell does not fit the stated type. That is the user's mistake, or a value that ours cannot hold.
+    fn misstated(&self) -> Result<Decision> {
+        let cell = self.best_fit().and_then(|(fit, _)| fit.first_misfit.as_ref());
+        let (cell, kind) = (cell.map(ToString::to_string).unwrap_or_default(), self.stated_name());
+        if self.declared.is_none() {
+            return Err(self
+                .refusal(&format!("{cell} is no {kind}"))
+                .or_hint("mend the cell, or leave out --column-type"));
+        }
+        Ok(self.as_text().with_note(format!("it becomes text, since no {kind} can hold {cell}")))
+    }
+
+    fn stated_name(&self) -> String {
+        self.stated.map(|stated| stated.to_string()).unwrap_or_default()
+    }
+
+    /// Its cells have no one type.
+    fn as_mixed(&self) -> Decision {
+        let text = self.as_text();
+        let Some((fit, kind)) = self.best_fit() else { return text };
+        let Some(cell) = &fit.first_misfit else {
+            return match kind {
+                "time" => text.with_hint("times as text: convert them to add or compare"),
+                _ => text,
+            };
+        };
+        if cell.text.len() > 1 && cell.text.starts_with('0') && crate::cell::is_digits(&cell.text) {
+            text.with_note(format!(
+                "it stays text, since {cell} starts with a zero (--column-type changes that)"
+            ))
+        } else if fit.fits >= fit.misfits {
+            text.with_note(format!("it stays text, since {cell} is no {kind} like the others"))
+                .with_hint(&format!("mostly {kind}s, as text: convert them to add or compare"))
+        } else {
+            text
+        }
+    }
+
+    fn as_numbers(&self, custom: Option<DecimalMark>) -> Result<Option<Decision>> {
+        let mut notes = Vec::new();
+        let fitting: Vec<_> = self.numbers.iter().filter(|(_, own)| own.fit.misfits == 0).collect();
+        let &(mark, ref numbers) = match (&fitting[..], &self.twofold_number) {
+            ([], _) => return Ok(None),
+            ([_, _], Some((cell, readings))) => {
+                let Some(chosen) = fitting.iter().position(|(mark, _)| Some(*mark) == custom)
+                else {
+                    let [one, other] = readings;
+                    return Err(self
+                        .refusal(&format!(
+                            "{cell} could be {one} or {other}, and no other cell settles it"
+                        ))
+                        .or_hint("pass --decimal point or --decimal comma"));
+                };
+                // Only a point that is read as a point needs no note.
+                if chosen == 1 || cell.text.contains(',') {
+                    let reading = &readings[chosen];
+                    notes.push(format!("{cell} is read as {reading} (--decimal changes that)"));
+                }
+                fitting[chosen]
+            }
+            ([first, ..], _) => first,
+        };
+        let scale = self.scale_of(numbers)?;
+        let is_wide = match scale {
+            Some(0) => numbers.exceeds_64_bits,
+            Some(scale) => numbers.whole_digits + scale > MOST_DIGITS,
+            None => false,
+        };
+        if scale.is_none() && (self.rounded.is_some() || numbers.digits > FLOAT_DIGITS) {
+            notes.push(format!(
+                "as floats, its numbers are rounded to {FLOAT_DIGITS} digits (--column-type can keep them as text)"
+            ));
+        }
+        match numbers.unit {
+            "" => {}
+            "%" => notes.push("percentages are read as fractions, so 12% is 0.12".into()),
+            unit => notes.push(format!("the sign {unit} is taken off")),
+        }
+        if mark == DecimalMark::Comma && scale != Some(0) {
+            notes.push("a comma is read as the decimal mark".into());
+        }
+        if self.marks.texts > 0 && self.stated.is_none() {
+            notes.push(format!(
+                "numbers that are stored as text are read as numbers: {}",
+                self.marks.texts
+            ));
+        }
+        let reading = Reading::Numbers(NumberReading {
+            mark,
+            unit: numbers.unit,
+            scale,
+            is_wide,
+            holds_numbers: self.holds_numbers(),
+            takes_text: self.marks.texts > 0 || self.stated.is_some(),
+        });
+        let mut decision = Decision { notes, ..Decision::of(reading) };
+        let is_open =
+            self.role == Role::Unknown && self.stated.is_none() && numbers.unit.is_empty();
+        if is_open && self.marks.numbers < self.values {
+            decision.clash = numbers.spellings.clash.clone();
+            decision.widths = Some(numbers.spellings.widths);
+        }
+        if is_open && !numbers.has_no_days && words::is_of_days(&self.name) {
+            let note = format!(
+                "its numbers may be a spreadsheet's serial dates (--column-type {}=date reads them so)",
+                self.name
+            );
+            decision =
+                decision.with_note(note).with_hint("perhaps dates, as days since 1899-12-30");
+        }
+        Ok(Some(decision))
+    }
+
+    /// How many decimals its numbers keep, or `None` if they are floats.
+    fn scale_of(&self, numbers: &Numbers) -> Result<Option<u32>> {
+        let fits = |scale| !numbers.has_floats && numbers.whole_digits + scale <= MOST_WIDE_DIGITS;
+        let declared = self.declared.map_or(0, |declared| declared.scale.min(MOST_DECIMALS));
+        let scale = match self.stated {
+            Some(ColumnType::Number) => return Ok(None),
+            Some(ColumnType::Integer) => 0,
+            Some(_) => numbers.scale.max(declared).max(1),
+            None => {
+                let is_a_float = numbers.scale > MOST_DECIMALS && numbers.digits <= FLOAT_DIGITS;
+                return Ok((fits(numbers.scale) && !is_a_float).then_some(numbers.scale));
+            }
+        };
+        if fits(scale) && numbers.scale <= scale {
+            Ok(Some(scale))
+        } else if self.declared.is_some() {
+            Ok(None)
+        } else {
+            let problem = format!("as {}, its numbers would lose digits", self.stated_name());
+            Err(self.refusal(&problem).or_hint("make it a number"))
+        }
+    }
+
+    fn as_dates(&self, custom: Option<DateOrder>) -> Result<Option<Decision>> {
+        let mut notes = Vec::new();
+        let fitting: Vec<_> = self.dates.iter().filter(|(_, own)| own.fit.misfits == 0).collect();
+        let &(order, ref dates) = match (&fitting[..], &self.twofold_date) {
+            ([], _) => return Ok(None),
+            ([_, _], Some((cell, readings))) => {
+                // Nowhere is the month written first with points.
+                let has_points = cell.text.split(' ').next().is_some_and(|day| day.contains('.'));
+                let custom = custom.or(has_points.then_some(DateOrder::Dmy));
+                let Some(chosen) = fitting.iter().position(|(order, _)| Some(*order) == custom)
+                else {
+                    let [one, other] = readings;
+                    return Err(self
+                        .refusal(&format!(
+                            "{cell} could be {one} or {other}, and no other row settles it"
+                        ))
+                        .or_hint("pass --date-order dmy or --date-order mdy"));
+                };
+                let reading = &readings[chosen];
+                notes.push(format!("{cell} is read as {reading} (--date-order changes that)"));
+                fitting[chosen]
+            }
+            ([first, ..], _) => first,
+        };
+        if dates.has_time && self.stated == Some(ColumnType::Date) {
+            return Err(self
+                .refusal("as date, it would lose its times")
+                .or_hint("make it a datetime"));
+        }
+        if dates.has_short_year {
+            let last = self.latest.year();
+            notes.push(format!("years of two digits are read as {} to {last}", last - 100));
+        }
+        let offsets = dates.offsets.unwrap_or(Offsets::Same(None));
+        let has_time = match self.stated {
+            Some(stated) => stated == ColumnType::Datetime,
+            None => dates.has_time || offsets != Offsets::Same(None),
+        };
+        let reading = Reading::Dates(DateReading {
+            order,
+            latest: self.latest,
+            has_short_years: dates.has_short_year,
+            has_time,
+            offsets,
+            takes_serials: self.takes_serials(),
+            is_in_utc: false,
+        });
+        Ok(Some(Decision { notes, ..Decision::of(reading) }))
+    }
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    let first = items.next();
+    if items.next().is_none() { first } else { None }
+}

@@ -1,0 +1,169 @@
+//! The XML Spreadsheet of Excel 2003, which many exports still write under the name `.xls`.
+
+use super::{
+    formulas::from_r1c1,
+    markup::{attribute, is_set, number},
+    sheet::{Formula, Sheet, Workbook},
+    spell::{spell_number, spell_text},
+};
+use crate::{
+    cell::{EXACT, TIME, is_digits},
+    work::Halt,
+};
+use abacist_types::{Context, ErrorKind::Usage, Result};
+use calamine::Dimensions;
+use quick_xml::{
+    Reader,
+    escape::unescape,
+    events::{BytesStart, Event},
+};
+use std::collections::HashMap;
+
+const DAMAGED: &str = "it is an XML spreadsheet, and cannot be read";
+
+pub(super) fn is_one(sample: &str) -> bool {
+    sample.trim_start().starts_with('<')
+        && sample.contains("urn:schemas-microsoft-com:office:spreadsheet")
+        && sample.contains("Workbook")
+        && !sample.to_ascii_lowercase().contains("<html")
+}
+
+#[derive(Default)]
+struct Parser {
+    workbook: Workbook,
+    sheet: Sheet,
+    /// Each style's number format, and the style that is being read.
+    formats: HashMap<String, String>,
+    style: String,
+    /// The current row and the next, and the column of the next cell or description, from 0.
+    row: u32,
+    next_row: u32,
+    next_column: u32,
+    cell: Cell,
+    /// The text of the element that is being read.
+    text: String,
+}
+
+#[derive(Default)]
+struct Cell {
+    column: u32,
+    format: String,
+    formula: Option<String>,
+    kind: String,
+    has_data: bool,
+}
+
+pub(super) fn read(text: &str, halt: &Halt) -> Result<Workbook> {
+    let (mut reader, mut parser) = (Reader::from_str(text), Parser::default());
+    reader.config_mut().expand_empty_elements = true;
+    loop {
+        halt.check()?;
+        match reader.read_event().context(Usage, DAMAGED)? {
+            // A comment has a `Data` of its own.
+            Event::Start(tag) if tag.local_name().as_ref() == "Comment" => {
+                reader.read_to_end(tag.name()).context(Usage, DAMAGED)?;
+            }
+            Event::Start(tag) => parser.open(&tag),
+            Event::End(tag) => parser.close(tag.local_name().as_ref())?,
+            Event::Text(part) => parser.text += &part,
+            Event::CData(part) => parser.text += &part,
+            Event::GeneralRef(name) => {
+                parser.text += &unescape(&format!("&{};", &*name)).context(Usage, DAMAGED)?
+            }
+            Event::Eof if parser.sheet.height > 0 => {
+                return Err(Usage.error(format!("{DAMAGED}: it ends in the middle of a sheet")));
+            }
+            Event::Eof => return Ok(parser.workbook),
+            _ => {}
+        }
+    }
+}
+
+impl Parser {
+    fn open(&mut self, tag: &BytesStart) {
+        let text = |name| attribute(tag, name).unwrap_or_default();
+        let index = number(tag, "Index").map(|index| index.saturating_sub(1));
+        // Each of these counts the rows or columns after its own.
+        let end = |start: u32, name| start.saturating_add(number(tag, name).unwrap_or(0));
+        match tag.local_name().as_ref() {
+            "Style" => self.style = text("ID"),
+            // A name such as `Standard` is no pattern.
+            "NumberFormat" if !text("Format").starts_with(char::is_uppercase) => {
+                self.formats.insert(self.style.clone(), text("Format"));
+            }
+            "NamedRange" => {
+                self.workbook.names.push((text("Name"), from_r1c1(&text("RefersTo"), (0, 0))))
+            }
+            "Worksheet" => {
+                self.sheet = self.workbook.next_sheet(text("Name"));
+                (self.next_row, self.next_column) = (0, 0);
+            }
+            "Column" => {
+                let first = index.unwrap_or(self.next_column);
+                self.next_column = end(first, "Span").saturating_add(1);
+                if is_set(tag, "Hidden") {
+                    self.sheet.hide_columns(first, self.next_column - first);
+                }
+            }
+            "Row" => {
+                self.row = index.unwrap_or(self.next_row);
+                (self.next_row, self.next_column) = (end(self.row, "Span").saturating_add(1), 0);
+                if is_set(tag, "Hidden") {
+                    self.sheet.facts.hidden_rows.insert(u64::from(self.row) + 1);
+                }
+            }
+            "Cell" => {
+                let column = index.unwrap_or(self.next_column);
+                let last = (end(self.row, "MergeDown"), end(column, "MergeAcross"));
+                if last.0 > self.row {
+                    self.sheet.merges.push(Dimensions::new((self.row, column), last));
+                }
+                self.next_column = last.1.saturating_add(1);
+                let format = self.formats.get(&text("StyleID")).cloned().unwrap_or_default();
+                self.cell =
+                    Cell { column, format, formula: attribute(tag, "Formula"), ..Cell::default() };
+            }
+            "Data" => (self.cell.kind, self.text) = (text("Type"), String::new()),
+            "Visible" => self.text.clear(),
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, name: &str) -> Result<()> {
+        let place = (self.row, self.cell.column);
+        match name {
+            "Data" => {
+                self.cell.has_data = !self.text.is_empty();
+                self.sheet.put(place, spell(&self.cell, &self.text))?;
+            }
+            "Cell" => {
+                let Cell { formula, format, has_data, .. } = std::mem::take(&mut self.cell);
+                if let Some(formula) = formula {
+                    let text = from_r1c1(&formula, place);
+                    self.sheet
+                        .add_formula(Formula { place, text, array_end: None, format }, has_data)?;
+                }
+            }
+            "Visible" => self.sheet.facts.is_hidden = self.text.contains("Hidden"),
+            "Worksheet" => self.workbook.sheets.push(std::mem::take(&mut self.sheet)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn spell(cell: &Cell, text: &str) -> String {
+    let trimmed = text.trim();
+    match &*cell.kind {
+        // A float would lose the last digits of a long id.
+        "Number" if trimmed.len() > 15 && is_digits(trimmed) => format!("{EXACT}{trimmed}"),
+        "Number" if let Ok(number) = trimmed.parse() => spell_number(number, &cell.format),
+        "Boolean" => (trimmed == "1" || trimmed == "true").to_string(),
+        "DateTime" => match trimmed.strip_prefix("1899-12-31T") {
+            Some(time) => format!("{TIME}{time}"),
+            None => trimmed.into(),
+        },
+        "Error" => trimmed.into(),
+        _ => spell_text(text),
+    }
+}

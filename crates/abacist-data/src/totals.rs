@@ -1,0 +1,364 @@
+//! Decides which rows sum up others. A label alone is never enough: hotels are rated `Average`, a
+//! toothpaste is called `Colgate Total`, and any small number may happen to be the sum of two others.
+
+use crate::{
+    cell::{is_a_placeholder, number},
+    column::{Evidence, Sizes},
+    grid::Row,
+    options::DecimalMark,
+    rows::{Label, label_of},
+    words,
+};
+
+/// How many earlier totals a later one may start its sum from.
+const MOST_LEVELS: usize = 64;
+/// Numbers with this many digits in all do not add up by chance.
+const TELLING_DIGITS: usize = 3;
+/// Beside the word for a total, these still name no particular thing.
+const GENERAL: &str = "grand sub overall general général all of the for";
+
+/// The numbers of one column so far, read with one decimal mark.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    sum: f64,
+    count: f64,
+}
+
+/// The sums of all columns at one point of the table.
+#[derive(Clone)]
+struct Sums {
+    columns: Vec<[Sum; 2]>,
+    rows: u64,
+}
+
+/// How a row's numbers compare with the sums of a run of other rows.
+#[derive(Clone, Copy, Default)]
+struct Agreement {
+    matching: usize,
+    others: usize,
+    /// Those of the matching numbers, without zeros at their ends.
+    digits: usize,
+    rows: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Claim {
+    /// It has no label.
+    None,
+    /// `Total`, `Grand total`, or `North total` under the rows of North.
+    Total,
+    /// `Total revenue`, `Colgate Total`.
+    Qualified,
+    Mean,
+}
+
+/// A row that may be a total. It waits for the end of the table, since the rows after it count too.
+struct Candidate {
+    row: Row,
+    claim: Claim,
+    agreement: Agreement,
+    /// How many rows of plain data came before it.
+    place: u64,
+    /// How many cells it lacks that every other row has, or has words where they have numbers.
+    oddities: usize,
+    /// It has texts of its own beside its label, as a row of data has.
+    has_details: bool,
+    has_a_formula: bool,
+    follows_a_gap: bool,
+}
+
+pub(crate) struct Totals {
+    /// Of the plain data, and of that with the candidates that may be data too.
+    sums: [Sums; 2],
+    /// Those as they stood after each earlier total.
+    levels: Vec<[Sums; 2]>,
+    /// For each column, whether some row lacks it, and whether its cells differ.
+    has_blanks: Vec<bool>,
+    varies: Vec<bool>,
+    previous: Row,
+    /// For each column, whether the previous row has the same cell as the one before it.
+    is_repeated: Vec<bool>,
+    /// The last row of one cell, which may head a section.
+    heading: String,
+    candidates: Vec<Candidate>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ruling {
+    pub totals: Vec<Row>,
+    /// Those that stay in the table, each with whether that needs a note.
+    pub kept: Vec<(Row, bool)>,
+    /// The table is a financial statement, whose totals are lines that people ask for.
+    pub is_a_statement: bool,
+}
+
+impl Totals {
+    pub fn new(width: usize) -> Self {
+        let sums = Sums { columns: vec![Default::default(); width], rows: 0 };
+        Self {
+            sums: [sums.clone(), sums.clone()],
+            levels: vec![[sums.clone(), sums]],
+            has_blanks: vec![false; width],
+            varies: vec![false; width],
+            previous: Row::default(),
+            is_repeated: vec![false; width],
+            heading: String::new(),
+            candidates: Vec::new(),
+        }
+    }
+
+    /// `sizes` are those of the row's cells.
+    pub fn add_data(&mut self, row: &Row, sizes: &[Sizes]) {
+        self.sums.iter_mut().for_each(|sums| sums.add(sizes));
+        if row.filled().nth(1).is_none() && self.varies.len() > 1 {
+            self.heading = row.joined();
+            return;
+        }
+        for column in 0..self.varies.len() {
+            self.has_blanks[column] |= row.text(column).is_empty();
+            self.is_repeated[column] = row.text(column) == self.previous.text(column);
+            self.varies[column] |= self.previous.number > 0 && !self.is_repeated[column];
+        }
+        self.previous.clone_from(row);
+    }
+
+    /// The number of the last row of plain data with several cells.
+    pub fn last_data(&self) -> u64 {
+        self.previous.number
+    }
+
+    /// Holds `row` back and returns true, unless it is plainly data.
+    pub fn hold(
+        &mut self,
+        row: &Row,
+        columns: &[Evidence],
+        has_a_formula: bool,
+        follows_a_gap: bool,
+    ) -> bool {
+        let label = label_of(row);
+        let claim = label.as_ref().map_or(Claim::None, |label| self.claim_of(label));
+        let agreement = self.best_agreement(row, claim == Claim::Mean);
+        let is_its_label =
+            |column: usize| label.as_ref().is_some_and(|label| label.column == column);
+        let is_odd = |&column: &usize| {
+            if is_its_label(column) {
+                columns[column].is_typed()
+            } else {
+                row.text(column).is_empty() && !self.has_blanks[column] && self.previous.number > 0
+            }
+        };
+        let is_a_detail = |column: usize| {
+            let text = row.text(column);
+            !(is_its_label(column)
+                || columns[column].is_typed()
+                || text.is_empty()
+                || is_a_placeholder(text)
+                || number::is_a_number(text)
+                || text.eq_ignore_ascii_case("all")
+                || text == self.previous.text(column))
+        };
+        let candidate = Candidate {
+            row: row.clone(),
+            claim,
+            agreement,
+            place: self.sums[0].rows,
+            oddities: (0..columns.len()).filter(is_odd).count(),
+            has_details: (0..columns.len()).any(is_a_detail),
+            has_a_formula,
+            follows_a_gap,
+        };
+        if claim == Claim::None && !candidate.adds_up() {
+            return false;
+        }
+        if !(candidate.adds_up() && claim == Claim::Total) {
+            self.sums[1].add(&sizes_of(row));
+        }
+        if candidate.adds_up() && claim != Claim::Mean {
+            if self.levels.len() == MOST_LEVELS {
+                self.levels.remove(1);
+            }
+            self.levels.push(self.sums.clone());
+        }
+        self.candidates.push(candidate);
+        true
+    }
+
+    fn claim_of(&self, label: &Label) -> Claim {
+        let is_general = |word: &String| GENERAL.split(' ').any(|own| own == word);
+        let names_its_section = |text: &str| text.eq_ignore_ascii_case(label.qualifier);
+        // `Colgate` may be one product, and `Colgate Total` the next. A section has several rows.
+        let is_of_a_section = |column: usize| {
+            names_its_section(self.previous.text(column))
+                && (column != label.column || self.is_repeated[column])
+        };
+        if label.is_a_mean {
+            Claim::Mean
+        } else if words::split(label.qualifier).iter().all(is_general) {
+            Claim::Total
+        } else if (0..self.varies.len()).any(is_of_a_section)
+            || names_its_section(&self.heading) && !words::is_of_a_statement(label.qualifier)
+        {
+            Claim::Total
+        } else {
+            Claim::Qualified
+        }
+    }
+
+    fn best_agreement(&self, row: &Row, is_a_mean: bool) -> Agreement {
+        let spans = self.levels.iter().flat_map(|level| level.iter().zip(&self.sums));
+        let agreements = spans.map(|(start, end)| self.agreement(row, start, end, is_a_mean));
+        agreements.max_by_key(|own| (own.matching, own.rows)).unwrap_or_default()
+    }
+
+    /// Compares `row` with the rows between `start` and `end`.
+    fn agreement(&self, row: &Row, start: &Sums, end: &Sums, is_a_mean: bool) -> Agreement {
+        let mut agreement = Agreement { rows: end.rows - start.rows, ..Agreement::default() };
+        for (column, cell) in row.cells.iter().enumerate().take(end.columns.len()) {
+            let adds_up = |mark: DecimalMark| {
+                let stated = number::parse(cell, mark)?.amount;
+                let (size, decimals) =
+                    (stated.to_f64(), stated.parts().map_or(9, |(_, scale)| scale));
+                let (from, to) =
+                    (start.columns[column][mark as usize], end.columns[column][mark as usize]);
+                let (sum, count) = (to.sum - from.sum, to.count - from.count);
+                // Each number that went into a sum may have been rounded, but not by much of the whole.
+                let half = 0.5 / 10f64.powi(decimals as i32);
+                let (own, slack) = if is_a_mean {
+                    (sum / count, half.min(0.02 * size.abs()))
+                } else {
+                    (sum, (half * count).min(0.002 * size.abs()))
+                };
+                (size != 0.0)
+                    .then_some(count > 0.0 && (own - size).abs() <= slack + 1e-9 * size.abs())
+            };
+            let verdict =
+                [DecimalMark::Point, DecimalMark::Comma].into_iter().filter_map(adds_up).max();
+            match verdict {
+                // A column that never changes equals its own mean.
+                Some(true) if !is_a_mean || self.varies[column] => {
+                    agreement.matching += 1;
+                    let digits: String = cell.chars().filter(char::is_ascii_digit).collect();
+                    agreement.digits += digits.trim_matches('0').len();
+                }
+                // A total may repeat a year from the row above.
+                Some(false) if row.text(column) != self.previous.text(column) => {
+                    agreement.others += 1
+                }
+                _ => {}
+            }
+        }
+        agreement
+    }
+
+    pub fn rule(mut self) -> Ruling {
+        let mut candidates = std::mem::take(&mut self.candidates);
+        // Tables of statistics have their total first.
+        for own in candidates.iter_mut().filter(|own| own.place == 0 && own.claim == Claim::Total) {
+            own.agreement = self.agreement(&own.row, &self.levels[0][0], &self.sums[0], false);
+        }
+        let is_last = |own: &Candidate| own.place == self.sums[0].rows && own.place > 0;
+        let sums_all = |own: &Candidate| own.adds_up() && own.agreement.rows == self.sums[0].rows;
+        let is_a_line = |own: &Candidate| {
+            own.claim == Claim::Qualified
+                && label_of(&own.row).is_some_and(|label| words::is_of_a_statement(label.qualifier))
+        };
+        let is_a_statement = candidates.iter().any(|own| is_a_line(own) && !is_last(own))
+            && !candidates.iter().any(|own| own.claim == Claim::Total && sums_all(own));
+        // Sections that each end in a total bear each other out.
+        let sections = candidates.iter().filter(|own| own.adds_up() && own.claim != Claim::Mean);
+        let has_sections = sections.clone().count() > 1 && sections.clone().any(is_last);
+        let (mut ruling, mut last_total) = (Ruling { is_a_statement, ..Ruling::default() }, None);
+        for own in candidates {
+            let follows_a_total = last_total == Some(own.place);
+            if !is_a_statement && own.is_a_total(is_last(&own), has_sections, follows_a_total) {
+                last_total = Some(own.place);
+                ruling.totals.push(own.row);
+            } else {
+                let needs_a_note = !is_a_statement && (own.claim == Claim::Total || own.adds_up());
+                ruling.kept.push((own.row, needs_a_note));
+            }
+        }
+        ruling
+    }
+}
+
+impl Candidate {
+    /// Under a plain label a third of its numbers must add up, since others may be rates. Else all must.
+    fn adds_up(&self) -> bool {
+        let Agreement { matching, others, rows, .. } = self.agreement;
+        self.has_a_formula
+            || matching > 0
+                && match self.claim {
+                    Claim::Total => matching * 2 >= others && (rows > 1 || others == 0),
+                    Claim::Mean => matching >= others && rows > 1,
+                    Claim::Qualified => {
+                        others == 0 || rows > 1 && self.oddities > 0 && matching * 2 >= others
+                    }
+                    Claim::None => others == 0 && rows > 1 && self.oddities > 0,
+                }
+    }
+
+    /// `is_last` is whether no plain data follows it.
+    fn is_a_total(&self, is_last: bool, has_sections: bool, follows_a_total: bool) -> bool {
+        let Agreement { matching, digits, rows, .. } = self.agreement;
+        let is_no_chance = rows > 1 && (digits >= TELLING_DIGITS || matching > 1);
+        let stands_out = self.oddities > 0 || self.follows_a_gap || follows_a_total;
+        if !self.adds_up() {
+            // Its sums are stale, or of rows that a filter showed.
+            let is_plain = matches!(self.claim, Claim::Total | Claim::Mean) && !self.has_details;
+            return is_plain
+                && is_last
+                && (follows_a_total || self.claim == Claim::Total && self.oddities > 0);
+        }
+        match self.claim {
+            Claim::None if self.has_a_formula => is_last || self.oddities > 0,
+            _ if self.has_a_formula => true,
+            Claim::None if is_last => {
+                is_no_chance || self.oddities > 1 || rows > 2 || self.follows_a_gap || has_sections
+            }
+            Claim::None => has_sections,
+            _ if self.has_details => is_no_chance && (is_last || has_sections),
+            Claim::Total => {
+                is_last || has_sections || is_no_chance || stands_out || self.place == 0 && rows > 2
+            }
+            Claim::Qualified => {
+                has_sections
+                    || rows > 1 && stands_out
+                    || is_last && (is_no_chance || self.names_a_measure())
+            }
+            Claim::Mean => is_last && (stands_out || is_no_chance) || has_sections && stands_out,
+        }
+    }
+
+    /// As `Total sales` and `Total 2026` do, and `Total Wine` does not.
+    fn names_a_measure(&self) -> bool {
+        label_of(&self.row).is_some_and(|Label { leads, qualifier, text, .. }| {
+            leads
+                && (words::is_a_usual_name(qualifier)
+                    || words::is_of_a_statement(qualifier)
+                    || number::is_a_number(qualifier)
+                    || text.ends_with([':', ')']))
+        })
+    }
+}
+
+impl Sums {
+    fn add(&mut self, sizes: &[Sizes]) {
+        self.rows += 1;
+        for (sums, sizes) in self.columns.iter_mut().zip(sizes) {
+            for (own, size) in sums.iter_mut().zip(sizes) {
+                if let Some(size) = size {
+                    (own.sum, own.count) = (own.sum + size, own.count + 1.0);
+                }
+            }
+        }
+    }
+}
+
+fn sizes_of(row: &Row) -> Vec<Sizes> {
+    let size = |cell, mark| Some(number::parse(cell, mark)?.amount.to_f64());
+    row.cells
+        .iter()
+        .map(|cell| [size(cell, DecimalMark::Point), size(cell, DecimalMark::Comma)])
+        .collect()
+}

@@ -1,0 +1,140 @@
+//! What the words of a column's name say about its cells.
+//!
+//! They only tip a choice that the cells leave open, such as whether `1.10` is a price or a code.
+
+/// Each list has words in lower case, between spaces.
+const AMOUNTS: &str = "amount amt price prices cost costs total subtotal sum balance revenue sales income profit margin \
+    expense expenses spend budget actual fee fees charge tax vat discount salary wage wages pay payment paid debit credit \
+    qty quantity count units stock volume weight mass height width length depth area distance speed temperature \
+    temp age score points rating rate ratio percent percentage pct share average avg mean hours minutes seconds days fte \
+    population headcount usd eur gbp jpy chf kg km \
+    betrag preis kosten umsatz summe saldo menge anzahl gewicht montant prix coût quantité poids solde importe precio \
+    coste cantidad peso monto preço valor quantidade prezzo importo quantità bedrag prijs aantal cena kwota \
+    цена сумма количество стоимость вес";
+const AMOUNT_ENDINGS: &str = "betrag preis kosten umsatz summe menge gewicht 金額 金额 価格 价格 単価 单价 数量 売上 人数 금액 가격 수량";
+const CODES: &str = "id ids code codes sku skus account acct gl ledger version ver release revision rev build firmware \
+    section subsection clause chapter article paragraph para wbs outline item part model serial ref reference key \
+    isbn ean upc gtin barcode iban zip zipcode postcode postal phone telephone tel mobile fax icd icd9 icd10 cpt hs \
+    naics sic nace dewey lot batch invoice ticket centre center control requirement diagnosis tariff \
+    konto kontonummer artikel nummer nr plz compte référence cuenta código codigo versión codice conto \
+    код счет счёт артикул версия номер";
+const CODE_ENDINGS: &str = "nummer konto code コード 番号 编号 编码 代码 品番 번호 코드";
+/// After another word, as in `part no`, these make a code.
+const NUMBER_WORDS: &str = "no num number";
+/// These start a name and say what it is, as in `price per item` and `code postal`.
+const LINKS: &str = "per by in of de du del pro je";
+/// What rows are of, and so what often heads the first column.
+const SUBJECTS: &str = "name names region country state city town county district area territory market branch store \
+    site location office department dept division team group unit company firm customer client vendor supplier employee \
+    person staff player student product service item line category type kind class segment brand sector industry metric \
+    measure indicator series variable label title description status month quarter week day date time year period \
+    size rank pos position nation club rider driver email address phone owner manager currency centre center \
+    land stadt kunde produkt monat jahr datum pays ville nom produit mois país ciudad nombre producto mes fecha";
+const BIRTHS: &str = "birth birthday birthdate dateofbirth born dob bday geburtsdatum geburtstag geboren naissance nacimiento \
+    nascimento nascita geboortedatum рождения died death";
+const FUTURES: &str =
+    "expiry expires expiration exp maturity matures due until deadline renewal retirement end ends";
+const DAYS: &str = "date day joined created updated ordered shipped posted placed start end due born dob datum fecha";
+const DURATIONS: &str =
+    "duration hours hrs elapsed spent worked overtime length runtime dauer stunden durée duración";
+const STATEMENT_LINES: &str = "revenue revenues sales income turnover cost costs cogs expense expenses expenditure opex capex \
+    overheads profit margin earnings assets liabilities equity capital cash debt receipts payments inflows outflows \
+    operating umsatz erlöse erträge aufwand aufwendungen aktiva passiva charges produits ingresos gastos";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// Something to add up or compare.
+    Amount,
+    /// Something that names a thing, whose spelling matters.
+    Code,
+    Unknown,
+}
+
+/// In lower case. `InvoiceLine` is two.
+pub(crate) fn split(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (letter, before) in text.chars().zip([' '].into_iter().chain(text.chars())) {
+        if letter.is_uppercase() && before.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase());
+    }
+    spaced
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|own| own == word)
+}
+
+fn has_any(list: &str, text: &str) -> bool {
+    split(text).iter().any(|word| is_among(list, word))
+}
+
+/// The last word decides, as in `account balance` and `tax code`. What is in brackets is a unit.
+pub(crate) fn role(name: &str) -> Role {
+    let mut words = split(name.split(['(', '[']).next().unwrap_or(name));
+    words.retain(|word| !crate::cell::is_digits(word));
+    let of_word = |word: &str| {
+        let ends_in = |list: &str| list.split_whitespace().any(|ending| word.ends_with(ending));
+        if is_among(AMOUNTS, word) || ends_in(AMOUNT_ENDINGS) {
+            Role::Amount
+        } else if is_among(CODES, word) || ends_in(CODE_ENDINGS) {
+            Role::Code
+        } else {
+            Role::Unknown
+        }
+    };
+    if let Some(link) = words.iter().skip(1).position(|word| is_among(LINKS, word)) {
+        let head = &words[link];
+        let counts = is_among(NUMBER_WORDS, head) && words[link + 1] == "of";
+        return if counts { Role::Amount } else { of_word(head) };
+    }
+    match &words[..] {
+        [] => Role::Unknown,
+        [_, .., last] if is_among(NUMBER_WORDS, last) => Role::Code,
+        [first, _, ..] if is_among("code código codigo codice код номер", first) => {
+            Role::Code
+        }
+        [.., last] => of_word(last),
+    }
+}
+
+/// Whether `text` is short, and names what rows are of, as `Region` and `Cost centre` do.
+pub(crate) fn names_a_subject(text: &str) -> bool {
+    let words = split(text);
+    words.len() <= 3 && words.last().is_some_and(|last| is_among(SUBJECTS, last))
+}
+
+/// Whether `text` is of the kind that people call columns.
+pub(crate) fn is_a_usual_name(text: &str) -> bool {
+    names_a_subject(text)
+        || split(text).len() <= 4 && role(text) != Role::Unknown
+        || text == "value"
+}
+
+/// Whether its dates are all past.
+pub(crate) fn is_of_births(name: &str) -> bool {
+    has_any(BIRTHS, name)
+}
+
+/// Whether its dates may be far ahead.
+pub(crate) fn is_of_the_future(name: &str) -> bool {
+    has_any(FUTURES, name)
+}
+
+pub(crate) fn is_of_days(name: &str) -> bool {
+    has_any(DAYS, name)
+}
+
+pub(crate) fn is_of_durations(name: &str) -> bool {
+    has_any(DURATIONS, name)
+}
+
+/// Whether `label` is a line of a financial statement.
+pub(crate) fn is_of_a_statement(label: &str) -> bool {
+    has_any(STATEMENT_LINES, label)
+}

@@ -1,0 +1,90 @@
+//! Rows that sum up others, and rows that only look so.
+
+use crate::{assert_reads, read};
+
+/// The first cell of each row that is set apart as a total.
+#[track_caller]
+fn set_apart(content: &str) -> Vec<String> {
+    let read = read("t.csv", content, &[]).unwrap();
+    let has_totals = read.dataset.sources[0].side_tables.iter().any(|own| own.name == "t_totals");
+    let totals = if has_totals { read.text("t_totals.csv") } else { String::new() };
+    let rows: Vec<_> =
+        totals.lines().skip(1).map(|row| row.split(',').next().unwrap().into()).collect();
+    assert_eq!(rows.len() + read.csv().lines().count(), content.lines().count(), "a row is lost");
+    rows
+}
+
+#[test]
+fn a_row_that_only_looks_like_a_total_stays() {
+    for content in [
+        "hotel,rating,year\nAlba,Good,2026\nBrio,Poor,2026\nCielo,Average,2026\nDuna,Good,2026\nElm,Average,2026\n",
+        "hotel,rating,stars\nAlba,Good,3\nBrio,Poor,1\nCielo,Average,2\n",
+        "rating,hotels\nGood,3\nPoor,1\nAverage,2\n",
+        "film,year,score\nJaws,1975,8\nAlien,1979,6\nMean Girls,1977,7\n",
+        "product,qty,price\nCrest,1,3.50\nColgate Total,1,4.20\n",
+        "product,qty\nCrest,1\nColgate,1\nColgate Total,2\n",
+        "shop,staff\nAldi,1\nLidl,1\nTotal Wine,2\n",
+        "firm,country,wells\nShell,NL,4\nBP,UK,3\nTotal,FR,7\n",
+        "firm,wells\nShell,1\nBP,1\nTotal,2\nEni,5\n",
+        "customer,amount\nAda,10\nBen,10\n,20\nCleo,5\nDan,8\n",
+        "customer,amount\nAda,10\nBen,10\n,20\n",
+        "customer,amount\nAda,10\n,3\nBen,10\nCleo,5\n,28\n",
+    ] {
+        assert_eq!(set_apart(content), [""; 0], "{content}");
+    }
+}
+
+#[test]
+fn a_total_is_set_apart_where_a_program_can_reach_it() {
+    for (content, labels) in [
+        ("item,amount\nRent,900\nFood,350\nTotal,1250\n", &["Total"][..]),
+        ("item,amount\nRent,900\nFood,350\nTotal expenses,1250\n", &["Total expenses"]),
+        ("item,amount\nTotal,1250\nRent,900\nFood,350\n", &["Total"]),
+        ("item,amount\nRent,9\nFood,3\nFuel,4\n,16\n", &[""]),
+        ("item,amount\nRent,10\nFood,20\nTotal,30\nAverage,15\n", &["Total", "Average"]),
+        ("customer,amount\nAda,10\nBen,10\n,20\nCleo,5\nTotal,45\n", &["Total"]),
+        (
+            "city,n\nOslo,1\nBergen,2\nNorway total,3\nLyon,4\nNice,1\nFrance total,5\n",
+            &["Norway total", "France total"],
+        ),
+        ("day,shop,n\n2026-01-01,a,1\n2026-01-02,b,2\nTotal,,99\n", &["Total"]),
+        ("item,share\na,33.3\nb,33.3\nc,33.3\nTotal,100.0\n", &["Total"]),
+    ] {
+        assert_eq!(set_apart(content), labels, "{content}");
+    }
+    let read = read(
+        "t.csv",
+        "Sales\nitem;amount\na;1.234,5\nb;765,5\nTotal;2.000\nSource: the till;\n",
+        &[],
+    )
+    .unwrap();
+    assert_eq!(read.text("t_totals.csv"), "item,amount\nTotal,2000\n");
+    assert_eq!(read.text("t_notes.csv"), "row,text\n1,Sales\n6,Source: the till\n");
+    let names =
+        |source| Vec::from_iter(read.dataset.shapes_for(source).into_iter().map(|own| own.name));
+    assert_eq!(
+        (names("FROM t"), names("FROM t_totals")),
+        (vec!["t".into()], vec!["t".into(), "t_totals".into()])
+    );
+}
+
+#[test]
+fn the_totals_of_a_statement_are_lines_of_it() {
+    for content in [
+        "line,q1\nProducts,500\nServices,100\nTotal revenue,600\nCOGS,300\nGross profit,300\nRent,30\nPay,120\nTotal opex,150\nOperating income,150\n",
+        "line,2026\nCash,500\nStock,125\nTotal assets,625\nLoans,200\nTax,15\nTotal liabilities,215\n",
+    ] {
+        assert_reads("t.csv", content, &[], content, "it is a statement");
+    }
+}
+
+#[test]
+fn a_last_row_that_lacks_cells_is_no_remark() {
+    for (content, clean) in [
+        ("name,amount\nAda,5\nBen,7\nCleo\n", "name,amount\nAda,5\nBen,7\nCleo,\n"),
+        ("name,amount\nAda,5\nBen,7\n\nCleo Day,\n", "name,amount\nAda,5\nBen,7\nCleo Day,\n"),
+        ("name,amount\n,pending\nAda,5\nBen,7\n", "name,amount\n,pending\nAda,5\nBen,7\n"),
+    ] {
+        assert_eq!(read("t.csv", content, &[]).unwrap().csv(), clean);
+    }
+}

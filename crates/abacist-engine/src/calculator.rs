@@ -1,0 +1,41 @@
+//! Calculates a workbook's formulas for its reader, in a sandbox of the formula language.
+
+use abacist_runtime::Executor;
+use abacist_types::{ErrorKind::Usage, ExecRequest, Language, Limits, Program, Result};
+use std::sync::Arc;
+use tokio::runtime::Handle;
+
+/// A workbook's formulas are many programs in one, and take longer than the default limit allows.
+const LEAST_TIME_MS: u64 = 60_000;
+
+pub(crate) struct Calculator {
+    pub executor: Arc<dyn Executor>,
+    pub limits: Limits,
+    pub runtime: Handle,
+}
+
+impl Calculator {
+    /// It blocks, so it must be called from a thread that may.
+    pub fn calculate(&self, workbook: Vec<u8>) -> Result<Vec<u8>> {
+        let request = ExecRequest {
+            args: vec!["calculate-workbook".into()],
+            stdin: workbook,
+            limits: Limits {
+                timeout_ms: self.limits.timeout_ms.max(LEAST_TIME_MS),
+                cpu_ms: None,
+                ..self.limits
+            },
+            ..ExecRequest::new(Program::new(Language::Formula, ""))
+        };
+        let execution = self.runtime.block_on(self.executor.execute(&request, &()))?;
+        if let Some(results) = execution.artifacts.first() {
+            return Ok(results.content().into());
+        }
+        let why = execution.error.map_or("no result came".into(), |failure| failure.message);
+        Err(Usage
+            .error(format!(
+                "it has formulas with no saved result, and to calculate them failed: {why}"
+            ))
+            .or_hint("open it in a spreadsheet program, and save it"))
+    }
+}
