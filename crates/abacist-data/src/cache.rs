@@ -143,7 +143,7 @@ impl DataCache {
     }
 
     /// A large file is hashed once for as long as it stays as it is.
-    pub(crate) fn hash_of(&self, path: &Path) -> Result<String> {
+    pub fn hash_of(&self, path: &Path) -> Result<String> {
         if fs::metadata(path).is_ok_and(|file| file.len() < 16 << 20) {
             return hash_of(path);
         }

@@ -4,9 +4,11 @@ use crate::{has_word, table::Table};
 use abacist_types::shorten;
 use regex_lite::Regex;
 use std::sync::LazyLock;
+use unicode_normalization::UnicodeNormalization;
 
-const LIKENESS: f64 = 0.75;
-const MOST_SHOWN: usize = 12;
+const LONGEST_LITERAL: usize = 100;
+/// How many bytes before a literal can show how it is used.
+const LEAD: usize = 200;
 
 /// The columns of the tables that `source` names, or of all if it names none.
 pub fn real_columns(tables: &[&Table], source: &str) -> String {
@@ -25,60 +27,165 @@ pub fn real_columns(tables: &[&Table], source: &str) -> String {
     shorten(&text, 1500)
 }
 
-/// For a text in `source` that the data does not hold, though it holds one like it.
-pub fn misspelt_values(tables: &[&Table], source: &str) -> Option<String> {
-    static QUOTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"'([^'\n]*)'|"([^"\n]*)""#).expect("the pattern is valid"));
-    let columns = || {
-        tables.iter().filter(|table| has_word(source, &table.name)).flat_map(|table| &table.columns)
-    };
-    let ignores_case = ["lower", "upper", "ilike", "casefold", "case=false", "nocase"]
-        .iter()
-        .any(|sign| source.to_lowercase().contains(sign));
-    // A query in a string has strings of its own.
-    let outer: Vec<_> =
-        QUOTED.find_iter(source).map(|found| &found.as_str()[1..found.len() - 1]).collect();
-    let inner = outer
-        .iter()
-        .flat_map(|text| QUOTED.find_iter(text))
-        .map(|found| &found.as_str()[1..found.len() - 1]);
-    outer.iter().copied().chain(inner).filter(|text| text.len() > 1 && text.len() < 100).find_map(
-        |text| {
-            let lower = text.to_lowercase();
-            let is_held = |value: &String| {
-                value.contains(text) || ignores_case && value.to_lowercase().contains(&lower)
+/// What a program does with a text that it holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Use {
+    /// It tests whether something equals it.
+    Compared,
+    /// It looks for it inside something.
+    Searched,
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Literal {
+    pub text: String,
+    pub used: Use,
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// The texts in a program of any language, with those of a query or a script that it holds as text.
+/// It is read roughly, and should have no comments.
+pub fn literals(source: &str) -> Vec<Literal> {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            // In quotes; or with none, as the pattern of `grep`, or between slashes.
+            r#"'((?:[^'\\\n]|\\.|'')*)'|"((?:[^"\\\n]|\\.)*)"|`([^`\n]*)`|\bgrep(?: +-\w+)* +([^\s'"$|-][^\s|;]*)|(?:^|[~(]) ?/\^?([^\s/$][^/$\n]*)\$?/[gi]*(?:$|[ ).,{&|])"#,
+            r#"(?i)(?:[=!]=|<>|-[ci]?(?:eq|ne)|\.(?:eq|ne)\(|\b(?:where|and|or|when|having)\s+[\w."()]+\s*=|\b(?:is)?in\s*[(\[]+(?:\s*['"][^'"]*['"]\s*,)*)\s*$"#,
+            r"(?i)(?:\b(?:contains|includes|starts_?with|ends_?with|occursin)\(|like|-match|\bgrep(?: +-\w+)*)\s*$",
+        ]
+        .map(pattern)
+    });
+    let [literal, compares, searches] = &*PATTERNS;
+    let mut all = Vec::new();
+    for found in literal.captures_iter(source) {
+        let mut groups = found.iter().enumerate().skip(1);
+        let Some((group, inside)) = groups.find_map(|(group, own)| Some((group, own?))) else {
+            continue;
+        };
+        let start = found.get(0).map_or(0, |whole| whole.start());
+        let before = &source[source.floor_char_boundary(start.saturating_sub(LEAD))..start];
+        let is_quoted = group <= 3;
+        let used = if !is_quoted || searches.is_match(before) {
+            Use::Searched
+        } else if compares.is_match(before) {
+            Use::Compared
+        } else {
+            Use::Other
+        };
+        let text = inside.as_str().replace("\\\"", "\"").replace("\\'", "'");
+        all.extend(literals(&text));
+        let text = text.replace("''", "'");
+        let text = match used {
+            Use::Searched => text.trim_matches(['%', '*', '^', '$', ',']).into(),
+            _ => text,
+        };
+        if text.contains(char::is_alphanumeric) && text.len() < LONGEST_LITERAL {
+            all.push(Literal { text, used });
+        }
+    }
+    all
+}
+
+/// The differences between two texts that a comparison passes over.
+#[derive(Clone, Copy)]
+struct Ignored {
+    case: bool,
+    accents: bool,
+    spacing: bool,
+}
+
+impl Ignored {
+    const ALL: Self = Self { case: true, accents: true, spacing: true };
+
+    /// Those that a program may have taken care of itself.
+    fn by(source: &str) -> Self {
+        let finds = |signs: &str| pattern(signs).is_match(source);
+        Self {
+            case: finds(
+                r"(?i)lower|upper|ilike|casefold|title\(\)|capitalize|case *= *false|nocase|ignorecase|\bre\.I\b|\(\?i\)|/g?i\b|grep(?: +-\w+)* +-\w*i",
+            ),
+            accents: finds(r"(?i)unaccent|strip_accents|unicodedata|normalize\(.NF|unidecode"),
+            spacing: finds(r"(?i)strip\(|trim\w*\(|replace\w*\(|gsub\("),
+        }
+    }
+
+    fn without(self, text: &str) -> String {
+        let mut text = if self.case { text.to_uppercase().to_lowercase() } else { text.into() };
+        if self.accents {
+            // The marks of other blocks, such as Devanagari's vowels, make another word.
+            let is_an_accent = |c: &char| ('\u{300}'..='\u{36f}').contains(c);
+            let unstruck = |c| match c {
+                'ø' => 'o',
+                'ł' => 'l',
+                'đ' => 'd',
+                other => other,
             };
-            if columns().any(|column| column.name == text || column.values.iter().any(is_held)) {
-                return None;
-            }
-            // `Q3` is no misspelling of `Q2`.
-            let likeness = |value: &String| {
-                let digits =
-                    |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
-                if digits(value) == digits(text) {
-                    strsim::normalized_damerau_levenshtein(&value.to_lowercase(), &lower)
-                } else {
-                    0.0
-                }
-            };
-            let candidates =
-                columns().flat_map(|column| column.values.iter().map(move |value| (column, value)));
-            let (_, column, nearest) = candidates
-                .map(|(column, value)| (likeness(value), column, value))
-                // Of a column that is known only in part, a text that is merely alike may be in a later row.
-                .filter(|(likeness, column, _)| {
-                    *likeness >= if column.has_more_values { 1.0 } else { LIKENESS }
-                })
-                .max_by(|one, other| one.0.total_cmp(&other.0))?;
-            let others: Vec<_> =
-                column.values.iter().filter(|value| *value != nearest).take(MOST_SHOWN).collect();
-            Some(shorten(
-                &format!(
-                    "the column {:?} has no {text:?}: it has {nearest:?}, and {others:?}",
-                    column.name
-                ),
-                800,
-            ))
-        },
-    )
+            text = text.nfkd().filter(|c| !is_an_accent(c)).map(unstruck).collect();
+        }
+        if self.spacing {
+            text.retain(|c| !c.is_whitespace());
+        }
+        text
+    }
+}
+
+/// `text` with no case, accents or spacing. Two texts that fold alike are spellings of one term.
+pub fn folded(text: &str) -> String {
+    Ignored::ALL.without(text)
+}
+
+/// A text of a program that the data holds only in another spelling.
+#[derive(Debug)]
+pub struct Misspelling {
+    /// Whether the program compares with it, and no row can match, since all the column's texts are known.
+    pub is_certain: bool,
+    pub hint: String,
+}
+
+/// The first in `source`. Only case, accents or spacing make one: a text that differs in a letter,
+/// as `Austria` does from `Australia`, is another term. `ignores_case` is for a language whose
+/// comparisons do.
+pub fn misspelling(tables: &[&Table], source: &str, ignores_case: bool) -> Option<Misspelling> {
+    let all = literals(source);
+    if all.is_empty() {
+        return None;
+    }
+    let mut ignored = Ignored::by(source);
+    ignored.case |= ignores_case;
+    let is_named = |table: &Table| has_word(source, table.name.rsplit('.').next().unwrap_or(""));
+    // A formula, or `df`, reaches a table with no name.
+    let names_none = !tables.iter().any(|table| is_named(table));
+    let columns: Vec<_> = (tables.iter().filter(|table| names_none || is_named(table)))
+        .flat_map(|table| &table.columns)
+        .collect();
+    let values: Vec<_> = (columns.iter())
+        .flat_map(|column| column.values.iter().map(move |value| (column, value)))
+        .map(|(column, value)| (column, value, ignored.without(value), folded(value)))
+        .collect();
+    all.iter().find_map(|Literal { text, used }| {
+        let (as_compared, term) = (ignored.without(text), folded(text));
+        let is_held = values.iter().any(|(_, _, value, _)| match used {
+            Use::Compared => *value == as_compared,
+            _ => value.contains(&as_compared),
+        });
+        let is_a_name = *used == Use::Other
+            && (text.len() == 1 || columns.iter().any(|column| folded(&column.name) == term));
+        if is_held || is_a_name {
+            return None;
+        }
+        let (column, value, ..) = values.iter().find(|(.., value)| match used {
+            Use::Searched => value.contains(&term),
+            _ => *value == term,
+        })?;
+        // A program that has both spellings knows of the data's.
+        if all.iter().any(|other| other.text == **value) {
+            return None;
+        }
+        let hint = format!("the column {:?} has no {text:?}: it has {value:?}", column.name);
+        Some(Misspelling { is_certain: *used == Use::Compared && !column.has_more_values, hint })
+    })
 }

@@ -30,7 +30,7 @@ mod write;
 pub use cache::{ABOUT, DataCache};
 pub use cell::number::number_readings;
 pub use dataset::{Dataset, Source};
-pub use hints::{misspelt_values, real_columns};
+pub use hints::{Literal, Misspelling, Use, folded, literals, misspelling, real_columns};
 pub use names::{has_word, identifier};
 pub use options::{ColumnType, DecimalMark, ReadOptions};
 pub use profile::{by_relevance, profile};

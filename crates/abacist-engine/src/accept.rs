@@ -1,106 +1,109 @@
-//! Decides whether what a program gave can be the answer.
+//! The one rule for what a program's value is, whether it runs in `ask`, `exec`, a recipe, a flow or
+//! `runs apply`.
 
+mod placeholder;
+
+use crate::{Engine, Wanted, attached::Attached};
 use abacist_runtime::Profile;
-use abacist_types::{Datum, Execution, FailureKind, Setback, Value, ValueType, shorten};
+use abacist_types::{
+    Datum, ExecRequest, Execution, Failure, FailureKind, Setback, Value, ValueType, shorten,
+};
+use placeholder::Evidence;
 
-pub(crate) fn accept(execution: &Execution, wanted: Option<ValueType>) -> Result<Value, Setback> {
-    if let Some(failure) = &execution.error {
-        let mut failure = failure.clone();
-        // A limit has no line, and the static check may have seen the cause.
-        if matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory) {
-            execution
-                .warnings
-                .iter()
-                .for_each(|warning| failure.message += &format!("; {warning}"));
-        }
-        return Err(Setback::Failed(failure));
-    }
-    let Some(value) = &execution.result else {
-        let lack = Profile::of(execution.language).without_value;
-        return Err(Setback::NoValue(format!("the program ran, but {lack}")));
-    };
-    let was_printed = execution.was_printed();
-    let is_a_table = value.value_type() == ValueType::Table;
-    if is_a_table && value.json()["rows"][0].is_null() && wanted != Some(ValueType::Table) {
-        return Err(Setback::NoValue("the program gave no rows".into()));
-    }
-    if (value.value_type() == ValueType::Text || is_a_table && was_printed)
-        && let Some(what) = non_answer(value.text(), was_printed)
-    {
-        let text = shorten(value.text(), 200);
-        return Err(Setback::NoValue(format!("the program gave {what}: `{text}`")));
-    }
-    let typed = match wanted {
-        // As it was printed: `2.0` may be a version.
-        Some(ValueType::Text) if was_printed => {
-            Datum::Text(execution.stdout.trim_end().into()).to_value()
-        }
-        Some(wanted) => value.coerce(wanted),
-        None => Ok(value.clone()),
-    };
-    typed.map_err(Setback::NoValue)
+/// What one program's value must be.
+pub(crate) struct ValueRule<'a> {
+    answer_type: Option<ValueType>,
+    wanted: &'a Wanted,
+    attached: &'a Attached,
+    /// For a program that answers a question. It must give something, and not merely report that it
+    /// could not.
+    evidence: Option<Evidence>,
 }
 
-fn non_answer(text: &str, was_printed: bool) -> Option<&'static str> {
-    let is_error = |line: &str| {
-        let label = line.split_once(':').map_or("", |(label, _)| label.trim());
-        let is_exception =
-            ["Error", "Exception"].iter().any(|end| label.ends_with(end)) && !label.contains(' ');
-        is_exception
-            || ["error", "an error occurred"].contains(&&*label.to_lowercase())
-            || line.starts_with("Traceback (most")
-    };
-    let words: Vec<_> = text
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    let has = |signs: &[&str]| words.iter().any(|word| signs.contains(word));
-    if text.lines().any(is_error) {
-        Some("an error's text")
-    } else if has(&["nan", "NaN", "NaT", "inf"])
-        || matches!(words[..], [.., "Inf" | "Infinity"]) && was_printed
-    {
-        Some("NaN or infinity")
-    } else if ["", "None"].contains(&text.trim())
-        || was_printed && matches!(words[..], [.., "None" | "undefined"] | ["nothing" | "null"])
-        || text.contains("[object Object]")
-    {
-        Some("no value")
-    } else {
-        None
+/// Why an attempt has no value.
+pub(crate) struct Refusal {
+    pub setback: Setback,
+    /// Its wording for private data, where that does not follow from `setback`.
+    pub discreet: Option<Setback>,
+}
+
+impl From<Setback> for Box<Refusal> {
+    fn from(setback: Setback) -> Self {
+        Box::new(Refusal { setback, discreet: None })
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::non_answer;
+impl<'a> ValueRule<'a> {
+    /// `asked` is the question that the program of `request` answers, with its background.
+    pub fn new(
+        engine: &Engine,
+        (attached, request): (&'a Attached, &ExecRequest),
+        asked: &str,
+        answer_type: Option<ValueType>,
+        wanted: &'a Wanted,
+    ) -> Self {
+        let evidence = request.answering.then(|| Evidence::new(engine, attached, request, asked));
+        Self { answer_type, wanted, attached, evidence }
+    }
 
-    #[test]
-    fn errors_and_gaps_are_told_from_answers() {
-        for text in [
-            "Error: no rows",
-            "ZeroDivisionError: division by zero",
-            "An error occurred: x",
-            "nan",
-            "The mean is nan.",
-            "-inf",
-            "None",
-            "Total: None",
-            "Total: undefined",
-            "-Infinity",
-            "[object Object]",
-        ] {
-            assert!(non_answer(text, true).is_some(), "{text}");
+    /// The value in the form that is wanted, or `None` if the program ran for its effect.
+    pub fn value_of(&self, execution: &Execution) -> Result<Option<Value>, Box<Refusal>> {
+        if let Some(failure) = &execution.error {
+            let mut failure = failure.clone();
+            // A limit has no line, and the static check may have seen the cause.
+            if matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory) {
+                for warning in &execution.warnings {
+                    failure.message += &format!("; {warning}");
+                }
+            }
+            return Err(Setback::Failed(failure).into());
         }
-        for text in [
-            "Standard Error: 0.5",
-            "banana",
-            "information",
-            "Nan",
-            "None of the three",
-            "ValueError",
-        ] {
-            assert_eq!(non_answer(text, true), None, "{text}");
+        let Some(value) = &execution.result else {
+            let lack = Profile::of(execution.language).without_value;
+            let refusal = Setback::NoValue(format!("the program ran, but {lack}"));
+            return if self.needs_a_value(execution) { Err(refusal.into()) } else { Ok(None) };
+        };
+        let was_printed = execution.was_printed();
+        if let Some(evidence) = &self.evidence
+            && let Some(what) = evidence.placeholder_in(value, was_printed)
+        {
+            let text = shorten(value.text(), 200);
+            return Err(Setback::NoValue(format!("the program gave {what}: `{text}`")).into());
+        }
+        let typed = match self.answer_type {
+            // As it was printed: `2.0` may be a version.
+            Some(ValueType::Text) if was_printed => {
+                Datum::Text(execution.stdout.trim_end().into()).to_value()
+            }
+            Some(wanted) => value.coerce(wanted),
+            None => Ok(value.clone()),
+        };
+        self.wanted.conform(typed.map_err(Setback::NoValue)?).map(Some).map_err(|fault| {
+            let discreet = Some(Setback::NoValue(fault.discreet));
+            Box::new(Refusal { setback: Setback::NoValue(fault.message), discreet })
+        })
+    }
+
+    fn needs_a_value(&self, execution: &Execution) -> bool {
+        let is_held = self.attached.effects().is_held;
+        let has_an_effect = !execution.artifacts.is_empty() || self.attached.is_for_writing();
+        let has_a_form = self.answer_type.is_some() || self.wanted.schema.is_some();
+        !is_held && (has_a_form || self.evidence.is_some() && !has_an_effect)
+    }
+
+    /// For a program that nobody repairs: puts the value in the record, or fails the program.
+    pub fn enforce(&self, execution: &mut Execution) {
+        let takes_any =
+            self.evidence.is_none() && self.answer_type.is_none() && self.wanted.is_any();
+        if takes_any || execution.error.is_some() {
+            return;
+        }
+        match self.value_of(execution) {
+            Ok(value) => execution.result = value,
+            Err(refusal) => {
+                let why = refusal.setback.to_string();
+                execution.fail(Failure::new(FailureKind::Runtime, "InvalidValue", why));
+            }
         }
     }
 }

@@ -82,7 +82,12 @@ impl Engine {
             Agent { engine: self, question, inputs, session, attached, transcript: Vec::new() };
         let outcome = Box::pin(agent.until_answered(&caller, &mut recorder)).await;
         agent.session.flush().await;
-        recorder.finish(outcome).await
+        let run = recorder.finish(outcome).await?;
+        if run.missing_facts().is_some() {
+            agent.join(new_id()?).await?.end_turn(self, &run).await?;
+            agent.session.flush().await;
+        }
+        Ok(run)
     }
 }
 
@@ -197,6 +202,7 @@ impl Agent<'_> {
         if pattern(r"(?m)^\s*answer *=[^=]").is_match(&source) {
             (script.answering, script.answer_type, script.wanted) =
                 (true, self.question.answer_type, self.question.wanted.clone());
+            script.question.clone_from(&self.question.text);
         }
         let (is_final, run) = (script.answering, self.engine.exec_over(script, &attached).await?);
         recorder.conclude_child(&name, &run);
@@ -215,7 +221,7 @@ impl Agent<'_> {
             Some(failed @ Outcome::Failed(_)) if run.write().is_some() => Ok(failed.clone()),
             Some(Outcome::Failed(setback)) => Err(format!(
                 "{printed}\nThat failed, and changed nothing: {}",
-                for_the_model(setback, &source, &attached, false)
+                for_the_model(setback, &Program::new(Language::Python, source), &attached, false)
             )
             .trim()
             .into()),

@@ -24,6 +24,7 @@ use std::{borrow::Cow, sync::Arc};
 
 pub const LONGEST_QUESTION: usize = 32 << 10;
 pub const LONGEST_CONTEXT: usize = 1 << 20;
+const MOST_TABLES_SAMPLED: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Question {
@@ -302,14 +303,20 @@ impl Engine {
             recorder,
             offers_others: choice.basis == Basis::Default,
             others,
-            reuse: may_reuse
-                .then(|| Reuse::new(self, method, template.as_ref(), question, &attached)),
+            reuse: None,
             attached,
             is_private: question.is_private || self.settings.is_private,
             notes: Default::default(),
             poll: Poll::default(),
         };
         let answer = async {
+            if !asking.is_private
+                && let Some(database) = &mut asking.attached.database
+            {
+                database.sample(&question.text, MOST_TABLES_SAMPLED).await?;
+            }
+            asking.reuse = may_reuse
+                .then(|| Reuse::new(self, method, template.as_ref(), question, &asking.attached));
             match (asking.until_answered(&plan).await?, &question.chat) {
                 (outcome, Some(chat)) => asking.end_chat(chat, outcome).await,
                 (outcome, None) => Ok(outcome),

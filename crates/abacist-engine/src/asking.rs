@@ -168,7 +168,9 @@ impl Asking<'_> {
             return Ok(None);
         };
         self.recorder.write().await?;
-        let Some((run, program)) = reuse.take(self.engine, &self.recorder.id()).await? else {
+        let Some((run, program)) =
+            reuse.take(self.engine, &self.recorder.id(), &self.attached).await?
+        else {
             return Ok(None);
         };
         if short_range(&self.attached, &program).is_some() {
@@ -318,6 +320,13 @@ impl Asking<'_> {
         warnings.into_iter().for_each(|warning| self.recorder.note(Step::Warned { warning }));
         let program = program.filter(|program| self.unread_data(program).is_none());
         let Some((reuse, program)) = self.reuse.as_ref().zip(program) else { return Ok(()) };
-        reuse.keep(self.engine, &self.recorder.id(), self.question.text.trim(), &program).await
+        reuse
+            .keep(
+                self.engine,
+                &self.recorder.id(),
+                self.question.text.trim(),
+                (&program, &self.attached),
+            )
+            .await
     }
 }

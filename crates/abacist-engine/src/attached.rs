@@ -132,10 +132,9 @@ impl Attached {
 
     /// The earlier programs, and the names of the columns.
     pub fn written_names(&self) -> String {
-        let turns = self
-            .turn
-            .iter()
-            .flat_map(|turn| turn.history.iter().map(|turn| turn.program.source.clone()));
+        let turns = self.turn.iter().flat_map(|turn| {
+            turn.history.iter().filter_map(|turn| Some(turn.program.clone()?.source))
+        });
         let columns = self
             .tables_to_show()
             .into_iter()

@@ -32,6 +32,11 @@ pub(crate) fn without_made_names(line: &str, written: &str) -> String {
     format!("{start}, whose columns include: {}{end}", shown.join(", "))
 }
 
+/// Whether a value can join a program's tables.
+pub(crate) fn has_columns(value: &Value) -> bool {
+    value.value_type() == ValueType::Table && !value.json()["columns"][0].is_null()
+}
+
 pub(crate) fn has_variables(language: Language) -> bool {
     matches!(language, Language::Python | Language::JavaScript)
 }

@@ -1,12 +1,13 @@
 //! Runs a given program, or one from the record, with no model.
 
 use crate::{
-    Engine, Inputs, Session, Wanted, accept::accept, access::Sending, attached::Attached,
-    gateway::Gateway, recorder::Recorder, repair::empty_filter, text::refuse_over,
+    Engine, Inputs, Session, Wanted, accept::ValueRule, access::Sending, attached::Attached,
+    gateway::Gateway, recipe::RecipeUse, recorder::Recorder, repair::misspelling,
+    text::refuse_over,
 };
 use abacist_types::{
-    Artifact, ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, Policy,
-    Program, REDACTED, Result, Run, Setback, Step, Style, Value, ValueType,
+    Artifact, ErrorKind::Usage, ExecRequest, Execution, Job, Outcome, Policy, Program, REDACTED,
+    Result, Run, Setback, Step, Style, Value, ValueType,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -23,8 +24,12 @@ pub struct Script {
     pub inputs: Inputs,
     pub wanted: Wanted,
     pub answer_type: Option<ValueType>,
-    /// Its value answers a question, and is held to what a model's is.
+    /// It answers a question, so it must give a value and not only report that it could not.
     pub answering: bool,
+    /// That question, if it is known.
+    pub question: String,
+    /// Set if the program was saved earlier, for other data.
+    pub recipe: Option<RecipeUse>,
     /// Unless the `policy` setting is given.
     pub policy: Option<Policy>,
     pub session: Option<Session>,
@@ -43,6 +48,8 @@ impl Script {
             wanted: Wanted::default(),
             answer_type: None,
             answering: false,
+            question: String::new(),
+            recipe: None,
             policy: None,
             session: None,
             files: Vec::new(),
@@ -58,24 +65,6 @@ impl Script {
             self.args.iter().map(|arg| arg.len() + 1).sum(),
             LONGEST_PROGRAM,
         )
-    }
-
-    /// Fails a program whose value is not what was wanted.
-    pub(crate) fn review(&self, execution: &mut Execution, attached: &Attached) {
-        let Some(value) = &execution.result else { return };
-        let typed = match self.answer_type {
-            _ if self.answering => {
-                accept(execution, self.answer_type).map_err(|setback| setback.to_string())
-            }
-            wanted => wanted.map_or(Ok(value.clone()), |wanted| value.coerce(wanted)),
-        };
-        match typed.and_then(|value| self.wanted.conform(value).map_err(|fault| fault.message)) {
-            Ok(value) => execution.result = Some(value),
-            Err(why) => execution.fail(Failure::new(FailureKind::Runtime, "InvalidValue", why)),
-        }
-        execution.warnings.extend(
-            self.answering.then(|| empty_filter(attached, &self.program.source, false)).flatten(),
-        );
     }
 }
 
@@ -117,7 +106,11 @@ impl Engine {
 
     pub(crate) async fn exec_over(&self, mut script: Script, attached: &Attached) -> Result<Run> {
         let mut request = self.request_over(attached, script.program.clone(), 0)?;
-        let job = Job::Exec { program: script.program.clone() };
+        let job = Job::Exec {
+            program: script.program.clone(),
+            answer_type: script.answer_type,
+            schema: script.wanted.schema.as_ref().map(|schema| schema.json().clone()),
+        };
         let mut recorder =
             Recorder::over(self, attached, job, &[(STDIN, &script.stdin)], self.settings.seed)
                 .await?;
@@ -132,31 +125,35 @@ impl Engine {
         );
         request.style = script.style;
         request.policy = self.settings.policy.or(script.policy).unwrap_or(request.policy);
+        let Script { program, question, answer_type, wanted, .. } = &script;
+        let rule = ValueRule::new(self, (attached, &request), question, *answer_type, wanted);
         let review = |execution: &mut Execution| {
-            if script.answering || script.answer_type.is_some() || !script.wanted.is_any() {
-                script.review(execution, attached);
-            }
+            rule.enforce(execution);
             execution.warnings.splice(..0, attached.warnings());
+            if script.answering || script.recipe.is_some() {
+                execution.warnings.extend(misspelling(attached, program).map(|found| found.hint));
+            }
+            if let Some(recipe) = &script.recipe {
+                execution.warnings.extend(recipe.warnings(attached, program, execution));
+            }
         };
         let run = async {
             let execution = recorder.execute_over(attached, request, review).await?;
-            let has_given_nothing = execution.result.is_none()
-                && execution.artifacts.is_empty()
-                && !attached.effects().is_held;
-            Ok(match execution.error {
-                Some(failure) => Outcome::Failed(Setback::Failed(failure)),
-                None if script.answering && has_given_nothing && !attached.is_for_writing() => {
-                    Outcome::Failed(Setback::NoValue("the program ran, but gave no value".into()))
-                }
-                None => self
-                    .settle(attached, &mut recorder)
-                    .await
-                    .map(|()| Outcome::Ran(execution.result))?,
-            })
+            if let Some(failure) = execution.error {
+                return Ok(Outcome::Failed(Setback::Failed(failure)));
+            }
+            self.settle(attached, &mut recorder).await.map(|()| Outcome::Ran(execution.result))
         };
         let outcome = self.unless_interrupted(run).await;
         let run = recorder.finish(outcome).await?;
         attached.end_turn(self, &run).await.map(|()| run)
+    }
+
+    /// The schema that the value of `run` had to fit.
+    pub(crate) fn wanted_of(&self, run: &Run) -> Result<Wanted> {
+        let schema = run.wanted().1.map(|schema| self.kept_schema(&schema.to_string()));
+        let schema = schema.transpose().map_err(|why| Usage.error(why))?;
+        Ok(Wanted { schema, ..Wanted::default() })
     }
 
     /// With its standard input, and what came of it.

@@ -1,19 +1,44 @@
-//! Turns a question's numbers, and today's date, into a program's `{{parameters}}`, and back.
+//! Turns a question's numbers and month, and today's date, into a program's `{{parameters}}`, and back.
+
+mod month;
+
+pub(crate) use month::months_in;
 
 use crate::pattern;
 use abacist_runtime::Profile;
 use abacist_types::{ErrorKind::Usage, Program, from_printed};
-use jiff::civil::Date;
+use jiff::{Timestamp, civil::Date};
 use std::{collections::BTreeMap, ops::Range};
 
 pub(crate) const TODAY: &str = "today";
 const RELATIVE: &str = r"(?i)\b(?:today|yesterday|tomorrow|now|ago|currently|overdue|recent(?:ly)?|so far|to date|[ymq]td|how old|(?:last|this|next|past|previous|current|coming) (?:\w+ )?(?:day|week|month|quarter|year|\w+day)s?)\b";
+/// How a number is written.
+pub(crate) const IN_CODE: &str = r"\d[\d_]*(?:\.\d+)?";
+pub(crate) const IN_PROSE: &str = r"\d+(?:,\d{3})*(?:\.\d+)?";
 const FILLERS: &str =
     "a an and are at by for from in is it of on or than the to was were what with";
 
+/// The day, where the user is, of a moment.
+pub(crate) fn day_of(moment: Timestamp) -> Date {
+    moment.to_zoned(jiff::tz::TimeZone::system()).date()
+}
+
+/// Whether a question counts from today, as "last month" does.
+pub(crate) fn is_relative(question: &str) -> bool {
+    pattern(RELATIVE).is_match(question)
+}
+
+/// Whether the program may give another value on another day.
+pub(crate) fn depends_on_the_day(program: &Program, question: &str) -> bool {
+    let reads_the_clock =
+        r"(?i)\b(?:today|now)\(|current_(?:date|timestamp)|new Date\(\)|Get-Date|\$\(date\b";
+    is_relative(question) || pattern(reads_the_clock).is_match(&program.source)
+}
+
 /// A date that the question itself gives stays as it is.
 pub(crate) fn with_today(program: &Program, question: &str, today: Date) -> String {
-    let mut source = program.source.clone();
+    let mut source =
+        month::with_a_relative_one(program, question, today).unwrap_or(program.source.clone());
     if !question.contains(&today.to_string()) && !question.contains(&today.year().to_string()) {
         let in_parts =
             pattern(&format!(r"\b{}, *0?{}, *0?{}\b", today.year(), today.month(), today.day()));
@@ -35,12 +60,12 @@ pub(crate) fn is_tied_to_its_day(source: &str, question: &str, today: Date) -> b
     let is_written_in = |year: i16| {
         abacist_data::has_word(source, &year.to_string()) && !question.contains(&year.to_string())
     };
-    pattern(RELATIVE).is_match(question) && !source.contains("{{today")
+    is_relative(question) && !source.contains("{{today")
         || (today.year() - 10..=today.year() + 10).any(is_written_in)
 }
 
 /// The numbers that stand alone in a text.
-fn numbers(text: &str, digits: &str) -> Vec<(Range<usize>, f64)> {
+pub(crate) fn numbers(text: &str, digits: &str) -> Vec<(Range<usize>, f64)> {
     let is_of_a_word = |c: char| c.is_alphanumeric() || c == '_';
     let dates: Vec<_> =
         pattern(r"\d+[-/:]\d+[-/:]\d+").find_iter(text).map(|found| found.range()).collect();
@@ -67,26 +92,31 @@ fn numbers(text: &str, digits: &str) -> Vec<(Range<usize>, f64)> {
 pub(crate) struct Parameterised {
     pub source: String,
     pub values: BTreeMap<String, String>,
-    /// The question's numbers that could not be told apart in the program.
+    /// The question's numbers, and its month, that could not be told apart in the program.
     pub left: Vec<String>,
 }
 
 /// A number is taken only where it is plain which literal stands for it, since to change the wrong
 /// one, or only one of two, would give a wrong answer in silence.
 pub(crate) fn with_numbers(program: &Program, question: &str) -> Parameterised {
-    let (source, comment) = (&*program.source, Profile::of(program.language).comment);
+    let Parameterised { source, mut values, mut left } =
+        month::with_the_named_one(program, question);
+    let (source, comment) = (&*source, Profile::of(program.language).comment);
     let line_of = |at: usize| {
         source[..at].rfind('\n').map_or(0, |end| end + 1)
             ..source[at..].find('\n').map_or(source.len(), |end| at + end)
     };
-    let mut literals = numbers(source, r"\d[\d_]*(?:\.\d+)?");
+    let mut literals = numbers(source, IN_CODE);
     literals.retain(|(range, _)| {
         let before = &source[line_of(range.start).start..range.start];
         !before.trim_start().starts_with(comment) && !before.contains(&format!(" {comment} "))
     });
-    let asked = numbers(question, r"\d+(?:,\d{3})*(?:\.\d+)?");
-    let (mut values, mut left, mut places) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let (asked, mut places) = (numbers(question, IN_PROSE), Vec::new());
+    let year = values.get("year").cloned();
     for (range, number) in &asked {
+        if year.as_deref() == Some(&question[range.clone()]) {
+            continue;
+        }
         let is_a_percentage = pattern(r"(?i)^ ?(?:%|percent)").is_match(&question[range.end..]);
         let forms = [*number, if is_a_percentage { number / 100.0 } else { *number }];
         let is_among = |forms: &[f64], value: f64| {
@@ -134,6 +164,10 @@ pub(crate) fn with_numbers(program: &Program, question: &str) -> Parameterised {
             .iter()
             .find_map(|(range, _)| assigned(range))
             .filter(|name| name != "answer")
+            .or_else(|| {
+                let line = &source[line_of(own[0].0.start)];
+                month::part_of_a_date(question, range, line).map(String::from)
+            })
             .unwrap_or_else(|| nearest_word(question, range, is_a_percentage));
         let mut names =
             [wanted.clone()].into_iter().chain((2..).map(|number| format!("{wanted}_{number}")));
@@ -165,8 +199,11 @@ fn nearest_word(question: &str, number: &Range<usize>, is_a_percentage: bool) ->
             .collect::<Vec<_>>()
     };
     let (before, after) = (lower(&question[..number.start]), lower(&question[number.end..]));
-    let is_telling =
-        |word: &&String| !FILLERS.split(' ').any(|filler| filler == *word) && *word != "percent";
+    let is_telling = |word: &&String| {
+        !FILLERS.split(' ').any(|filler| filler == *word)
+            && *word != "percent"
+            && month::named(word).is_none()
+    };
     let near = [before.last(), after.first()]
         .into_iter()
         .flatten()
@@ -192,10 +229,14 @@ pub(crate) fn settle(
     mut values: BTreeMap<String, String>,
     has_today: bool,
     settings: &[(String, String)],
+    mut today: Date,
 ) -> abacist_types::Result<(BTreeMap<String, String>, Date)> {
-    let mut today = jiff::Zoned::now().date();
     for (name, text) in settings {
         match values.get_mut(name) {
+            Some(value) if name.ends_with("month") => {
+                let number = month::named(text).or(text.parse().ok());
+                *value = number.map_or(text.clone(), |number| number.to_string());
+            }
             Some(value) => value.clone_from(text),
             None if name == TODAY && has_today => {
                 today = text.parse().map_err(|_| {
@@ -234,6 +275,7 @@ pub(crate) fn fill_within_bounds(
     if named.map(String::len).sum::<usize>() > (64 << 10) + 4 * source.len() {
         return Err(Usage.error("the parameters' values are too long for the text that names them"));
     }
+    month::refuse_an_impossible_one(source, values)?;
     Ok(fill(source, values, today))
 }
 
@@ -253,7 +295,7 @@ pub(crate) fn fill(source: &str, values: &BTreeMap<String, String>, today: Date)
             // `--1` starts a comment in SQL, and `-2 ** 2` is negative.
             Some(text) if text.starts_with('-') && is_an_operand => format!("({text})"),
             Some(text) => text.clone(),
-            None => found[0].into(),
+            None => month::filled(name, values, today).unwrap_or(found[0].into()),
         }
     };
     pattern(r"\{\{([\w.]+)\}\}").replace_all(source, put).into()
@@ -300,14 +342,50 @@ mod tests {
     }
 
     #[test]
+    fn a_month_is_a_parameter_in_each_form_that_a_program_gives_it() {
+        let settings = [("month".into(), "february".into()), ("year".into(), "2028".into())];
+        for (source, expected) in [
+            ("(d.year == 2026) & (d.month == 11)", "(d.year == 2028) & (d.month == 2)"),
+            ("EXTRACT(MONTH FROM d) = 11 AND y = 2026", "EXTRACT(MONTH FROM d) = 2 AND y = 2028"),
+            ("strftime('%m', d) = '11' AND y = 2026", "strftime('%m', d) = '02' AND y = 2028"),
+            ("d.startsWith('2026-11')", "d.startsWith('2028-02')"),
+            ("d >= '2026-11-01' AND d < '2026-12-01'", "d >= '2028-02-01' AND d < '2028-03-01'"),
+            ("BETWEEN '2026-11-01' AND '2026-11-30'", "BETWEEN '2028-02-01' AND '2028-02-29'"),
+            ("date(2026, 11, 1), date(2026, 12, 1)", "date(2028, 2, 1), date(2028, 3, 1)"),
+            ("nov = t[t.m == 'November 2026']", "nov = t[t.m == 'February 2028']"),
+            ("m.upper() == 'NOV' and y == 2026", "m.upper() == 'FEB' and y == 2028"),
+        ] {
+            let program = Program::new(Language::Python, source);
+            let found = with_numbers(&program, "Total sales in November 2026?");
+            assert_eq!(fill(&found.source, &found.values, date(2020, 1, 1)), source);
+            let (values, today) = settle(found.values, false, &settings, date(2020, 1, 1)).unwrap();
+            assert_eq!((&*fill(&found.source, &values, today), found.left.len()), (expected, 0));
+        }
+        // To move one part, and not another, would give a wrong value.
+        for (question, source, names) in [
+            ("Sales in November 2026?", "y == 2026 && d.getMonth() === 10", "year"),
+            ("Sales a day in November?", "t[t.month == 11].sum() / 30", ""),
+            ("Growth in November?", "n['Nov'] - n['Oct']", ""),
+            ("From November to December?", "t.month == 11", ""),
+            ("Sales on November 5?", "t.month == 11 and t.day == 5", "day"),
+            ("Sales in 2026?", "t.y == 2026", "year"),
+        ] {
+            let found = with_numbers(&Program::new(Language::Python, source), question);
+            assert_eq!(found.values.into_keys().collect::<String>(), names, "{question}");
+        }
+    }
+
+    #[test]
     fn today_moves_unless_the_program_has_worked_it_in() {
         let (question, today) = ("Sales last month?", date(2026, 3, 5));
         for (source, expected, is_tied) in [
             ("date(2026, 3, 5)", "date(2027, 1, 20)", false),
             ("pd.Timestamp('2026-03-05')", "pd.Timestamp('2027-01-20')", false),
             ("date.today()", "date.fromisoformat(\"2027-01-20\")", false),
-            ("month == 2", "month == 2", true),
-            ("date.today(), '2026-02'", "date.fromisoformat(\"2027-01-20\"), '2026-02'", true),
+            ("month == 2", "month == 12", false),
+            ("'2026-02-01' <= d < '2026-03-01'", "'2026-12-01' <= d < '2027-01-01'", false),
+            ("d.getMonth() === 1", "d.getMonth() === 1", true),
+            ("date.today(), '2025-02'", "date.fromisoformat(\"2027-01-20\"), '2025-02'", true),
         ] {
             let moving = with_today(&Program::new(Language::Python, source), question, today);
             assert_eq!(fill(&moving, &BTreeMap::new(), date(2027, 1, 20)), expected);

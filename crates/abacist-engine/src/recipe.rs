@@ -1,18 +1,23 @@
 //! A run's program as a file, which runs on new data with no model. `docs/recipes.md` gives the format.
 
+mod warnings;
+
+pub use warnings::RecipeUse;
+pub(crate) use warnings::saved_form;
+
 use crate::{
     Engine, FileSpec, Flow, FlowOptions, Inputs, Script, Wanted,
     attached::Attached,
     config_file::{LONGEST_TOML, parse_toml, plain},
+    expected::{self, Columns, ExpectedFile},
     parameters,
     repair::short_range,
     text::read_text,
 };
-use abacist_data::{Table, has_word};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
-    Job, Language, Outcome, Policy, Program, REDACTED, Result, Run, TableShape, ValueType,
+    Job, Language, Outcome, Policy, Program, REDACTED, Result, Run, ValueType,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -24,9 +29,6 @@ use std::{
 use utoipa::ToSchema;
 
 const FORMAT: u32 = 1;
-
-/// By table, each column's type.
-type Columns = BTreeMap<String, BTreeMap<String, String>>;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +48,7 @@ pub struct Recipe {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     parameters: BTreeMap<String, toml::Value>,
     #[serde(default, rename = "input", skip_serializing_if = "Vec::is_empty")]
-    inputs: Vec<Input>,
+    inputs: Vec<ExpectedFile>,
     database: Option<Columns>,
 }
 
@@ -72,46 +74,6 @@ impl From<Flow> for RecipeSummary {
             needs_a_database: false,
         }
     }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Input {
-    name: String,
-    /// Its name in the working directory, if the program gets it whole.
-    file: Option<String>,
-    /// For a program that finds a column by its place: those of the first table.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    order: Vec<String>,
-    #[serde(default)]
-    columns: Columns,
-}
-
-/// Whether its programs find a column by its place, and not by its name.
-fn goes_by_place(language: Language) -> bool {
-    matches!(language, Language::Formula | Language::Bash | Language::Cpp)
-}
-
-/// The tables that `program` uses, each with the columns that it names, or with all if it names none.
-fn used(tables: &[TableShape], program: &Program, is_the_only_one: bool) -> Columns {
-    let is_named = |name: &str| {
-        has_word(&program.source, name.rsplit('.').next().unwrap_or(name).trim_matches('"'))
-    };
-    let goes_by_place = goes_by_place(program.language);
-    let columns = |table: &TableShape| {
-        let takes_all = goes_by_place
-            || !table.columns.iter().any(|column| has_word(&program.source, &column.name));
-        let own = table
-            .columns
-            .iter()
-            .filter(|column| takes_all || has_word(&program.source, &column.name));
-        (table.name.clone(), own.map(|column| (column.name.clone(), column.kind.clone())).collect())
-    };
-    tables
-        .iter()
-        .filter(|table| is_the_only_one || goes_by_place || is_named(&table.name))
-        .map(columns)
-        .collect()
 }
 
 impl Recipe {
@@ -140,48 +102,25 @@ impl Recipe {
                 run.id
             )));
         }
-        let (question, answer_type, schema) = match run.job() {
-            Some(Job::Ask { question, answer_type, schema, .. }) => {
-                (question.trim(), *answer_type, schema.as_ref().map(ToString::to_string))
-            }
-            _ => ("", None, None),
+        let question = match run.job() {
+            Some(Job::Ask { question, .. }) => question.trim(),
+            _ => "",
         };
-        let (language, day) = (
-            request.program.language,
-            run.started_at.to_zoned(jiff::tz::TimeZone::system()).date(),
-        );
-        let moving =
-            Program::new(language, parameters::with_today(&request.program, question, day));
-        let found = parameters::with_numbers(&moving, question);
-        let mut notes = Vec::from_iter((!found.left.is_empty()).then(|| format!("these numbers of the question are no parameters, since it is not plain where the program has them: {}", found.left.join(", "))));
-        notes.extend(parameters::is_tied_to_its_day(&moving.source, question, day).then(|| format!("the program has a date or a period written in, which will not move on from {day}: if it should, work it out from {{{{today}}}}")));
+        let ((answer_type, schema), program) = (run.wanted(), &request.program);
+        let (found, notes) = saved_form(program, question, parameters::day_of(run.started_at));
         let data = run.data().cloned().unwrap_or_default();
-        let is_the_only_one = data.database.is_none()
-            && data.files.iter().map(|file| file.tables.len()).sum::<usize>() == 1;
-        let input = |file: abacist_types::FileShape| Input {
-            order: file
-                .tables
-                .iter()
-                .take(goes_by_place(language).into())
-                .flat_map(|table| &table.columns)
-                .map(|column| column.name.clone())
-                .collect(),
-            columns: used(&file.tables, &moving, is_the_only_one),
-            name: file.name,
-            file: file.file,
-        };
         let recipe = Self {
             format: FORMAT,
             question: question.into(),
-            language,
+            language: program.language,
             answer_type,
             policy: Some(request.policy),
             program: format!("{}\n", found.source.trim_end()),
-            schema,
-            flags: data.flags,
+            schema: schema.map(ToString::to_string),
             parameters: found.values.into_iter().map(|(name, text)| (name, text.into())).collect(),
-            inputs: data.files.into_iter().map(input).collect(),
-            database: data.database.map(|database| used(&database.tables, &moving, false)),
+            inputs: ExpectedFile::all_of(&data, program),
+            flags: data.flags,
+            database: data.database.map(|own| expected::used(&own.tables, program, false)),
         };
         Ok((recipe, notes))
     }
@@ -201,8 +140,8 @@ impl Recipe {
     }
 
     fn program(&self, settings: &[(String, String)]) -> Result<Program> {
-        let (values, today) =
-            parameters::settle(self.parameters(), self.program.contains("{{today"), settings)?;
+        let (has_today, today) = (self.program.contains("{{today"), jiff::Zoned::now().date());
+        let (values, today) = parameters::settle(self.parameters(), has_today, settings, today)?;
         Ok(Program::new(
             self.language,
             parameters::fill_within_bounds(&self.program, &values, today)?,
@@ -228,7 +167,7 @@ impl Recipe {
             inputs.files.iter_mut().filter(|file| file.name.is_none())
         {
             let stem = place.file_prefix().unwrap_or_default().to_string_lossy().to_lowercase();
-            let starts_it = |input: &&Input| {
+            let starts_it = |input: &&ExpectedFile| {
                 stem.replace(|c: char| !c.is_alphanumeric(), "_").starts_with(&input.name)
             };
             *name = self
@@ -238,7 +177,7 @@ impl Recipe {
                 .max_by_key(|input| input.name.len())
                 .map(|input| input.name.clone());
         }
-        let count = |input: &Input| {
+        let count = |input: &ExpectedFile| {
             inputs.files.iter().filter(|file| file.name.as_ref() == Some(&input.name)).count()
         };
         if let Some(input) = self.inputs.iter().find(|input| count(input) != 1) {
@@ -272,86 +211,12 @@ impl Recipe {
         inputs.flags = saved.chain(&inputs.flags).cloned().collect();
         Ok(())
     }
-
-    fn fit(&self, attached: &mut Attached) -> Result<()> {
-        for source in &mut attached.dataset.sources {
-            let Some(input) = self.inputs.iter().find(|input| input.name == source.name) else {
-                continue;
-            };
-            if source.file.is_some() && input.file.is_some() {
-                source.file.clone_from(&input.file);
-            }
-            // A workbook of one sheet has no sheet's name in its table's.
-            if let ([table], Some((name, _)), 1) =
-                (&mut source.tables[..], input.columns.first_key_value(), input.columns.len())
-                && table.sheet.as_ref().is_none_or(|sheet| name.ends_with(&sheet.to_lowercase()))
-            {
-                table.name.clone_from(name);
-            }
-            fit(&input.columns, &source.tables, &source.origin)?;
-            let mut places = input
-                .order
-                .iter()
-                .zip(source.tables.iter().flat_map(|table| &table.columns))
-                .zip(1..);
-            if let Some(((name, found), place)) =
-                places.find(|((name, found), _)| **name != found.name)
-            {
-                return Err(Usage.error(format!(
-                    "{}: column {place} is {:?}, and the recipe needs {name:?} there",
-                    source.origin, found.name
-                )));
-            }
-        }
-        self.database
-            .iter()
-            .zip(&attached.database)
-            .try_for_each(|(columns, database)| fit(columns, &database.tables, "the database"))
-    }
 }
 
-fn fit(expected: &Columns, tables: &[Table], place: &str) -> Result<()> {
-    let family = |kind: &str| {
-        [
-            &["int", "decimal", "num", "real", "double", "float"][..],
-            &["date", "timestamp"],
-            &["text", "char"],
-        ]
-        .iter()
-        .position(|signs| signs.iter().any(|sign| kind.contains(sign)))
-    };
-    for (name, columns) in expected {
-        let names = || tables.iter().map(|table| &*table.name).collect::<Vec<_>>().join(", ");
-        let table = tables.iter().find(|table| table.name == *name).ok_or_else(|| {
-            Usage
-                .error(format!("{place} has no table {name}, which the recipe needs"))
-                .or_hint(format!("it has {}", names()))
-        })?;
-        for (name, kind) in columns {
-            let Some(column) = table.columns.iter().find(|column| column.name == *name) else {
-                let names: Vec<_> = table.columns.iter().map(|column| &column.name).collect();
-                return Err(Usage
-                    .error(format!("{place} has no column {name:?}, which the recipe needs"))
-                    .or_hint(abacist_types::shorten(&format!("its columns are {names:?}"), 1000)));
-            };
-            if column.kind != *kind
-                && (family(kind).is_none() || family(kind) != family(&column.kind))
-            {
-                let why =
-                    table.notes.iter().find(|note| note.starts_with(&format!("column {name:?}")));
-                let problem = format!(
-                    "{place}, column {name:?}: it is {}, and the recipe needs {kind}",
-                    column.kind
-                );
-                return Err(Usage
-                    .error(problem)
-                    .or_hint(why.cloned().unwrap_or(format!(
-                        "if that is meant, pass --column-type {name:?}={kind}"
-                    ))));
-            }
-        }
-    }
-    Ok(())
+/// Fails if a saved formula would leave out the rows that its table has gained.
+pub(crate) fn refuse_a_short_range(attached: &Attached, program: &Program) -> Result<()> {
+    let hint = "make it a whole column in the recipe, as in C:C";
+    short_range(attached, program).map_or(Ok(()), |problem| Err(Usage.error(problem).or_hint(hint)))
 }
 
 impl Engine {
@@ -402,7 +267,7 @@ impl Engine {
         replaces: bool,
     ) -> Result<(RecipeSummary, Vec<String>)> {
         let (recipe, text, notes) = match self.flow_as_a_recipe(run).await? {
-            Some((flow, text)) => (flow.into(), text, Vec::new()),
+            Some((flow, text, notes)) => (flow.into(), text, notes),
             None => {
                 let (recipe, notes) = Recipe::of(run)?;
                 (
@@ -460,17 +325,19 @@ impl Engine {
             );
         }
         recipe.name_the_files(&mut inputs)?;
-        let mut attached = self.attach(&inputs).await?;
-        recipe.fit(&mut attached)?;
-        if let Some(problem) = short_range(&attached, &program) {
-            return Err(Usage
-                .error(problem)
-                .or_hint("make it a whole column in the recipe, as in C:C"));
+        let attached = self.attach_for(&program, &inputs, &recipe.inputs).await?;
+        if let Some((columns, database)) = recipe.database.as_ref().zip(attached.database.as_ref())
+        {
+            expected::check(columns, &database.tables, "the database")?;
         }
+        refuse_a_short_range(&attached, &program)?;
+        let saved = Program::new(recipe.language, &recipe.program);
         let script = Script {
             wanted,
             answer_type: recipe.answer_type,
             answering: !recipe.question.is_empty(),
+            recipe: Some(RecipeUse::new(&saved, &recipe.question, &recipe.parameters(), settings)),
+            question: recipe.question,
             policy: recipe.policy,
             ..Script::new(program)
         };

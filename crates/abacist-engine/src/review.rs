@@ -1,6 +1,6 @@
 //! The last fallback: a question waits for a person, who accepts a candidate, edits one, or rejects them.
 
-use crate::{Engine, Script, Wanted, Writes, recorder::Recorder};
+use crate::{Engine, Writes, accept::ValueRule, recorder::Recorder};
 use abacist_store::Decision;
 use abacist_types::{
     Answer, Context,
@@ -240,25 +240,14 @@ impl Engine {
                 self.settings.confine(&mut request);
             }
         }
-        let mut script = Script { answering: true, ..Script::new(program) };
-        if let Some(Job::Ask { answer_type, schema, .. }) = asked.job() {
-            let schema = schema
-                .as_ref()
-                .map(|schema| self.kept_schema(&schema.to_string()))
-                .transpose()
-                .map_err(|why| Usage.error(why))?;
-            (script.answer_type, script.wanted) =
-                (*answer_type, Wanted { schema, ..Wanted::default() });
-        }
-        let mut recorder = self.follow(asked, &script.program).await?;
+        let (question, wanted) = (Review::of(asked, None).question, self.wanted_of(asked)?);
+        let rule =
+            ValueRule::new(self, (&attached, &request), &question, asked.wanted().0, &wanted);
+        let mut recorder = self.follow(asked, &program).await?;
         request.seed = Some(recorder.seed);
-        let executed = self
-            .unless_interrupted(
-                recorder.execute_over(&attached, request, |execution| {
-                    script.review(execution, &attached)
-                }),
-            )
-            .await;
+        let execute =
+            recorder.execute_over(&attached, request, |execution| rule.enforce(execution));
+        let executed = self.unless_interrupted(execute).await;
         let outcome = executed.map(|execution| match (execution.result, execution.error) {
             (Some(value), _) => Outcome::Answered(value),
             (_, failure) => Outcome::Failed(failure.map_or(

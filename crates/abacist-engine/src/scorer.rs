@@ -3,6 +3,7 @@
 use crate::{
     checks,
     config_file::{LONGEST_TOML, parse_toml},
+    key,
     text::read_text,
     vote::Leads,
 };
@@ -61,6 +62,27 @@ impl Scorer {
             return Ok(scorer);
         };
         Err(Usage.error(format!("{}: {problem}", path.display())))
+    }
+
+    /// Its part of a stored key.
+    pub fn key(&self) -> String {
+        let weights = |all: &BTreeMap<String, f64>| {
+            key::map(all.iter().map(|(name, weight)| (name, key::float(*weight))))
+        };
+        let leads = [
+            ("safe", key::float(self.leads.safe)),
+            ("confident", key::float(self.leads.confident)),
+        ];
+        key::record(
+            "Scorer",
+            [
+                ("format", self.format.to_string()),
+                ("bias", key::float(self.bias)),
+                ("doubts", weights(&self.doubts)),
+                ("approaches", weights(&self.approaches)),
+                ("leads", key::record("Leads", leads)),
+            ],
+        )
     }
 
     /// It is never 0 or 1, since no check is a rule.

@@ -107,6 +107,14 @@ pub(crate) struct Variables<'a> {
     pub value: Option<&'a str>,
 }
 
+impl Variables<'_> {
+    /// The question, the context and the instructions.
+    pub fn users_words(&self) -> String {
+        let parts = [Some(self.question), self.context, self.instructions];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}
+
 /// With what the template and the language add.
 #[derive(Serialize)]
 struct Scope<'a> {

@@ -30,6 +30,26 @@ impl Engine {
         }
     }
 
+    /// The flow or the plan that `step` is a step of, if that is its flow's last run.
+    pub(crate) async fn flow_of(&self, step: &Run) -> Result<Option<Run>> {
+        for last in self.store.flow_runs().await? {
+            let flow = self.run(&last.run).await?;
+            if flow.children().any(|(_, id)| id == step.id) {
+                return Ok(Some(flow));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`run`](Self::run), but `last` is the whole flow if the newest run is one of its steps.
+    pub async fn run_or_its_flow(&self, name: &str) -> Result<Run> {
+        let run = self.run(name).await?;
+        if name != "last" {
+            return Ok(run);
+        }
+        Ok(self.flow_of(&run).await?.unwrap_or(run))
+    }
+
     async fn whole(&self, RunSummary { id, started_at, .. }: &RunSummary) -> Result<Run> {
         Ok(Run { id: id.clone(), started_at: *started_at, steps: self.store.steps(id).await? })
     }

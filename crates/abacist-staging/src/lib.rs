@@ -6,9 +6,11 @@
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod apply;
+mod changed;
 mod changes;
 mod replica;
 
+pub use changed::last_change;
 pub use changes::Changes;
 pub use replica::{Replica, Survey};
 

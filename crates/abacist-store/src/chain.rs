@@ -49,22 +49,20 @@ pub(crate) fn digest(owner: &str, bodies: &[impl AsRef<[u8]>]) -> String {
 }
 
 pub(crate) fn blobs_named_in(step: &Step) -> Vec<&str> {
-    let mut hashes: Vec<&str> = match step {
+    match step {
         Step::Started { inputs, .. } => inputs.iter().map(|input| &*input.sha256).collect(),
         Step::Executed { execution, .. } => {
             execution.artifacts.iter().map(|file| &*file.sha256).collect()
         }
         _ => Vec::new(),
-    };
-    hashes.retain(|hash| !hash.is_empty());
-    hashes
+    }
 }
 
 /// The command and the subject that a run's row repeats of its first step.
 pub(crate) fn heading(step: &Step) -> Option<(&'static str, String)> {
     let (command, subject) = match step {
         Step::Started { job: Job::Ask { question, .. }, .. } => ("ask", question),
-        Step::Started { job: Job::Exec { program }, .. } => ("exec", &program.source),
+        Step::Started { job: Job::Exec { program, .. }, .. } => ("exec", &program.source),
         Step::Started { job: Job::Flow { name, .. }, .. } => ("flow", name),
         _ => return None,
     };

@@ -17,7 +17,7 @@ pub use feedback::{Decision, Example, Feedback, Rated};
 pub use fronts::{Claim, Fronts, SharedFile};
 pub use jobs::{Choice, Delivery, Ending, JobRecord, JobStatus, Jobs, NewJob};
 pub use postgres::PostgresStore;
-pub use sessions::{SessionSummary, Sessions};
+pub use sessions::{FlowRun, SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
 pub use tokens::{Spending, TokenRecord, Tokens};
 
@@ -72,6 +72,14 @@ pub struct RunSummary {
     pub result: Option<String>,
 }
 
+/// A program that is on offer for reuse.
+pub struct KeptProgram {
+    /// The last run that used it.
+    pub run: String,
+    pub key: String,
+    pub program: Program,
+}
+
 /// Which runs to list. They come newest first.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunFilter<'a> {
@@ -113,8 +121,8 @@ pub trait Store: Feedback + Sessions + Trail + Tokens + Jobs {
     /// Offers a run's program for reuse under `key`.
     async fn keep_program(&self, run: &str, key: &str, program: &Program) -> Result<()>;
 
-    /// The newest under `key`, with its run, of those that no run rated wrong has used.
-    async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>>;
+    /// The newest under any of `keys`, of those that no run rated wrong has used.
+    async fn kept_program(&self, keys: &[String]) -> Result<Option<KeptProgram>>;
 
     /// Notes that the run `by` is about to make the writes of `run`. Returns whether this is the first time.
     async fn begin_write(&self, run: &str, by: &str) -> Result<bool>;

@@ -12,6 +12,13 @@ pub struct SessionSummary {
     pub used_at: jiff::Timestamp,
 }
 
+pub struct FlowRun {
+    pub identity: String,
+    pub run: String,
+    /// As [`RunSummary`](crate::RunSummary) has it.
+    pub status: String,
+}
+
 /// A turn's body and its state are JSON, which the engine reads.
 #[async_trait]
 pub trait Sessions: Send + Sync {
@@ -44,4 +51,7 @@ pub trait Sessions: Send + Sync {
     async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()>;
 
     async fn flow_run(&self, identity: &str) -> Result<Option<String>>;
+
+    /// The last run of each flow and each plan, the newest first.
+    async fn flow_runs(&self) -> Result<Vec<FlowRun>>;
 }

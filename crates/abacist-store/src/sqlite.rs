@@ -19,7 +19,8 @@ use std::{
 };
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
-/// The store's format version is the number of these.
+/// The store's format version is the number of these. A store holds the checksum of each, so none
+/// can be changed or merged with another.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("runs", include_str!("../migrations/0001_runs.sql")),
     ("reuse and writes", include_str!("../migrations/0002_reuse_and_writes.sql")),

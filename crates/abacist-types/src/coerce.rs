@@ -92,7 +92,8 @@ impl Value {
             let (own, cells): (Vec<_>, _) = fields.into_iter().unzip();
             rows.push((own == *names).then_some(cells)?);
         }
-        let table = Datum::Table { columns: columns?, rows, types: Vec::new() }.to_value().ok()?;
+        let columns = columns.unwrap_or_default();
+        let table = Datum::Table { columns, rows, types: Vec::new() }.to_value().ok()?;
         Some(Value { expressions: self.expressions.clone(), ..table })
     }
 

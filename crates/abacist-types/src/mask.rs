@@ -30,9 +30,8 @@ impl Mask for Step {
     fn mask(&mut self, with: Masker) -> bool {
         match self {
             Self::Started { job: Job::Ask { question, .. }, .. } => question.mask(with),
-            Self::Started { job: Job::Exec { program }, .. } | Self::Extracted { program, .. } => {
-                program.source.mask(with)
-            }
+            Self::Started { job: Job::Exec { program, .. }, .. }
+            | Self::Extracted { program, .. } => program.source.mask(with),
             Self::Started { job: Job::Flow { text, .. }, .. }
             | Self::Planned { flow: text }
             | Self::Sending { what: text }

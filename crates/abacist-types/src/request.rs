@@ -56,12 +56,7 @@ pub struct Limits {
     /// Processes and threads together.
     pub processes: u64,
     /// Files, folders and links together.
-    #[serde(default = "default_files")]
     pub files: u64,
-}
-
-fn default_files() -> u64 {
-    10_000
 }
 
 impl Limits {
@@ -93,7 +88,7 @@ impl Default for Limits {
             disk_bytes: 256 << 20,
             output_bytes: 1 << 20,
             processes: 64,
-            files: default_files(),
+            files: 10_000,
         }
     }
 }

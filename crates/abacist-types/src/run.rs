@@ -175,12 +175,13 @@ pub enum Job {
     },
     Exec {
         program: Program,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer_type: Option<ValueType>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        schema: Option<serde_json::Value>,
     },
     /// `text` is the flow's file, with its programs written in.
-    Flow {
-        name: String,
-        text: String,
-    },
+    Flow { name: String, text: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -278,6 +279,16 @@ impl Run {
             Step::Started { job, .. } => Some(job),
             _ => None,
         })
+    }
+
+    /// The type and the schema that its value had to have.
+    pub fn wanted(&self) -> (Option<ValueType>, Option<&serde_json::Value>) {
+        match self.job() {
+            Some(Job::Ask { answer_type, schema, .. } | Job::Exec { answer_type, schema, .. }) => {
+                (*answer_type, schema.as_ref())
+            }
+            _ => (None, None),
+        }
     }
 
     /// `None` while the run is under way, or if its process was killed.
@@ -419,6 +430,14 @@ impl Run {
     /// Whether it gave a value, or did what it was to do.
     pub fn has_succeeded(&self) -> bool {
         matches!(self.outcome(), Some((Outcome::Answered(_) | Outcome::Ran(_), _)))
+    }
+
+    /// The model's words for what the question lacks, if that is why it has no answer.
+    pub fn missing_facts(&self) -> Option<&str> {
+        match self.outcome()? {
+            (Outcome::Abstained(Abstention::MissingFacts(what)), _) => Some(what),
+            _ => None,
+        }
     }
 
     /// What came of an `exec`.

@@ -1,7 +1,8 @@
 //! What a model is told of tables.
 
 use crate::read;
-use abacist_data::{Table, misspelt_values, profile};
+use abacist_data::{Table, literals, misspelling, profile};
+use proptest::{prelude::*, test_runner::RngSeed};
 
 fn sales() -> Table {
     let rows: String =
@@ -46,20 +47,46 @@ fn tables_that_all_fit_read_the_same_for_any_question() {
 }
 
 #[test]
-fn a_text_that_the_data_spells_otherwise_is_found() {
-    for (source, is_misspelt) in [
-        ("sales[sales.region == 'north']", true),
-        ("query(\"SELECT 1 FROM sales WHERE region = 'Norht'\")", true),
-        ("sales[sales.region == 'North']", false),
-        ("sales[sales['region'].str.lower() == 'north']", false),
-        ("sales[sales.item == 'item 31']", false),
-        ("sales[sales.region == 'East']", false),
+fn only_case_accents_and_spacing_show_a_misspelling() {
+    let csv = "place,n\nNorth,1\nAustralia,2\nSão Paulo,3\nNew York,4\nМосква,5\nO'Hare,6\nM,7\nnorthern cape,8\nがく,9\n";
+    let sales = read("sales.csv", csv, &[]).unwrap().table().clone();
+    for (source, spelling) in [
+        ("sales[sales.place == 'north']", Some("North")),
+        ("df[df.place == 'NORTH']", Some("North")),
+        ("df[df.place.isin(['M', 'Sao Paulo'])]", Some("São Paulo")),
+        ("df[df.place == 'Sa\u{303}o Paulo']", Some("São Paulo")),
+        ("df[df.place.str.strip() == 'north']", Some("North")),
+        ("df[df.place.str.contains('york')]", Some("New York")),
+        ("df[df.place == 'm']", Some("M")),
+        ("sales.filter((row) => row.place === `NewYork`)", Some("New York")),
+        ("query(\"SELECT 1 FROM sales WHERE place = 'москва'\")", Some("Москва")),
+        ("SELECT 1 FROM sales WHERE place = 'o''hare'", Some("O'Hare")),
+        ("SELECT 1 FROM sales WHERE place LIKE '%paulo%'", Some("São Paulo")),
+        ("awk -F, '$1 == \"north\"' *.csv", Some("North")),
+        ("awk '/australia/' sales.csv", Some("Australia")),
+        ("grep -c australia sales.csv", Some("Australia")),
+        ("grep -ci australia sales.csv", None),
+        ("sales[sales.place == 'North']", None),
+        ("sales[sales['place'].str.lower() == 'north']", None),
+        ("sales[sales.place.isin(['north', 'North'])]", None),
+        ("sales[sales.place == 'Austria']", None),
+        ("sales[sales.place == 'Norht']", None),
+        ("sales[sales.place == 'かく']", None),
     ] {
-        assert_eq!(
-            misspelt_values(&[&sales()], source)
-                .is_some_and(|hint| hint.contains("it has \"North\", and [\"South\"]")),
-            is_misspelt,
-            "{source}"
-        );
+        let hint = misspelling(&[&sales], source, false).map(|found| found.hint);
+        let has = hint.as_ref().and_then(|hint| hint.split_once("it has ")).map(|(_, has)| has);
+        assert_eq!(has.map(|has| has.trim_matches('"')), spelling, "{source}");
+    }
+    assert!(misspelling(&[&sales], "=COUNTIF(A:A, \"australia\")", true).is_none());
+    assert!(misspelling(&[&sales], "=COUNTIF(A:A, \"Sao Paulo\")", true).is_some());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 64, ..Default::default() })]
+
+    #[test]
+    fn a_literal_is_found_after_any_lines(before in r#"[ -~é売\n]{0,300}"#, text in "[a-zé売][a-z ]{0,9}") {
+        let found = literals(&format!("{before}\n;\nx == '{text}'"));
+        prop_assert_eq!(found.last().map(|literal| &literal.text), Some(&text));
     }
 }

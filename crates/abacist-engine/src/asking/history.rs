@@ -20,7 +20,6 @@ pub(super) fn exchanges(
 ) -> Result<Vec<Message>> {
     let exchange = |turn: &Remembered, context| -> Result<_> {
         let question = turn.question.as_deref().unwrap_or("Run this program.");
-        let program = format!("```{}\n{}\n```", turn.program.language, turn.program.source.trim());
         Ok([
             template.question(Variables {
                 question,
@@ -28,7 +27,7 @@ pub(super) fn exchanges(
                 context,
                 ..Variables::default()
             })?,
-            Role::Assistant.says(program),
+            Role::Assistant.says(turn.reply()),
         ])
     };
     let shown: Vec<_> = history.iter().filter(|turn| turn.was_private || !is_private).collect();

@@ -16,7 +16,6 @@ use abacist_types::{Message, Prompt, Result, Role, Setback};
 /// The data's profile, and a schema, can each take this many bytes for each token of the window.
 const BYTES_FOR_EACH_TOKEN: f64 = 0.6;
 const LONGEST_PROFILE: usize = 16 << 10;
-const MOST_TABLES_SAMPLED: usize = 16;
 /// A session's earlier turns can take this share of the window.
 const SHARE_FOR_HISTORY: u64 = 4;
 
@@ -39,9 +38,6 @@ impl Asking<'_> {
                     && !(self.method.is_eval && example.question == question)
             });
             self.notes.examples = examples::like(question, all);
-        }
-        if let Some(database) = self.attached.database.as_mut().filter(|_| !self.is_private) {
-            database.sample(&self.question.text, MOST_TABLES_SAMPLED).await?;
         }
         if self.attached.is_empty() && self.attached.stands_alone() {
             return Ok(());

@@ -3,13 +3,12 @@
 use super::Asking;
 use crate::{
     Question,
-    accept::accept,
+    accept::{Refusal, ValueRule},
     approach::Approach,
     caller::Exchange,
     checks::Exhibit,
     extract::{Extraction, decline, extract},
-    repair::{empty_filter, for_the_model, is_as_of_nothing},
-    template::Variables,
+    repair::{PRIVATE_HINT, for_the_model, is_as_of_nothing, misspelling, swapped_term},
     vote::Ballot,
     working::{Worked, transcribe},
 };
@@ -31,9 +30,6 @@ pub(super) enum Tried {
     Accepted { outcome: Outcome, warning: Option<String>, stderr: String },
     Rejected { setback: Setback, told: Setback },
 }
-
-/// A setback, and its wording for when the data is private.
-type Rejection = Box<(Setback, Option<Setback>)>;
 
 /// An attempt that gave no answer.
 pub(super) struct Failed {
@@ -167,16 +163,20 @@ impl Asking<'_> {
             }));
         }
         // The model has copied the mask from a repair prompt, and would compute with it.
-        let Variables { question, context, instructions, .. } =
-            self.engine.variables(self.method, self.question);
-        let is_the_users = [Some(question), context, instructions]
-            .into_iter()
-            .flatten()
-            .any(|text| text.contains(REDACTED));
+        let asked = self.engine.variables(self.method, self.question);
+        let is_the_users = asked.users_words().contains(REDACTED);
         if !earlier.is_empty() && program.source.contains(REDACTED) && !is_the_users {
             let why = format!(
                 "the program uses {REDACTED}, which stands for a secret and is not its value"
             );
+            return Ok(Err(self.failure(said, Setback::NoValue(why), earlier)));
+        }
+        // A model that sees no value of the data has none to swap in.
+        let swap =
+            |failed: &Failed| swapped_term(&self.attached, asked.question, &failed.said, &program);
+        if !self.is_private
+            && let Some(why) = earlier.iter().find_map(swap)
+        {
             return Ok(Err(self.failure(said, Setback::NoValue(why), earlier)));
         }
         Ok(match self.try_program(&program).await? {
@@ -234,18 +234,23 @@ impl Asking<'_> {
     /// Its changes last only if it is accepted.
     pub(super) async fn try_program(&mut self, program: &Program) -> Result<Tried> {
         let request = self.request(program.clone())?;
+        let Question { answer_type, wanted, .. } = self.question;
+        let asked = self.engine.variables(self.method, self.question).users_words();
+        let rule =
+            ValueRule::new(self.engine, (&self.attached, &request), &asked, *answer_type, wanted);
         let execution = self.recorder.execute_over(&self.attached, request, |_| {}).await?;
-        match self.judge(&execution, &program.source) {
+        match self.judge(&rule, &execution, program) {
             Ok((outcome, warning)) => {
                 self.engine.settle(&self.attached, &mut self.recorder).await?;
                 Ok(Tried::Accepted { outcome, warning, stderr: execution.stderr })
             }
-            Err(rejection) => {
-                let (mut setback, discreet) = *rejection;
+            Err(refusal) => {
+                let Refusal { mut setback, discreet } = *refusal;
                 self.attached.roll_back(&program.source).await?;
-                let mut told = discreet.filter(|_| self.is_private).unwrap_or_else(|| {
-                    for_the_model(&setback, &program.source, &self.attached, self.is_private)
-                });
+                let mut told = match discreet {
+                    Some(discreet) if self.is_private => discreet,
+                    _ => for_the_model(&setback, program, &self.attached, self.is_private),
+                };
                 self.engine.redactor.mask(&mut told);
                 self.engine.redactor.mask(&mut setback);
                 Ok(Tried::Rejected { setback, told })
@@ -256,38 +261,23 @@ impl Asking<'_> {
     /// An outcome may come with a warning.
     fn judge(
         &self,
+        rule: &ValueRule,
         execution: &Execution,
-        source: &str,
-    ) -> Result<(Outcome, Option<String>), Rejection> {
-        let Question { answer_type, wanted, .. } = self.question;
-        let is_for_its_effect = execution.error.is_none()
-            && execution.result.is_none()
-            && answer_type.is_none()
-            && wanted.schema.is_none();
-        let is_held = self.attached.effects().is_held;
-        if is_held
-            || is_for_its_effect
-                && (!execution.artifacts.is_empty() || self.attached.is_for_writing())
-        {
-            return Ok((Outcome::Ran(None), None));
-        }
-        let value = accept(execution, *answer_type).map_err(|setback| (setback, None))?;
-        let value = wanted.conform(value).map_err(|fault| {
-            (Setback::NoValue(fault.message), Some(Setback::NoValue(fault.discreet)))
-        })?;
-        match empty_filter(&self.attached, source, false) {
-            Some(hint) if is_as_of_nothing(&value) => {
+        program: &Program,
+    ) -> Result<(Outcome, Option<String>), Box<Refusal>> {
+        let Some(value) = rule.value_of(execution)? else { return Ok((Outcome::Ran(None), None)) };
+        match misspelling(&self.attached, program) {
+            // A filter that misses one of its terms gives a value that is plausible, and wrong.
+            Some(found) if found.is_certain || is_as_of_nothing(&value) => {
                 let why = format!(
-                    "the program gave `{}`, as if no row matched: {hint}",
-                    shorten(value.text(), 40)
+                    "the program gave `{}` with a filter that matches no row: {}",
+                    shorten(value.text(), 40),
+                    found.hint
                 );
-                Err((
-                    Setback::NoValue(why),
-                    empty_filter(&self.attached, source, true).map(Setback::NoValue),
-                )
-                    .into())
+                let discreet = Some(Setback::NoValue(PRIVATE_HINT.into()));
+                Err(Box::new(Refusal { setback: Setback::NoValue(why), discreet }))
             }
-            hint => Ok((Outcome::Answered(value), hint)),
+            found => Ok((Outcome::Answered(value), found.map(|found| found.hint))),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Scores a configuration, or a baseline, on a set of questions with known answers.
 
 mod compare;
+mod configuration;
 mod history;
 mod html;
 mod report;
@@ -15,15 +16,17 @@ pub use results::{Results, Sample, Scored, Verdict, read_results};
 pub use set::{Item, read_set};
 
 use crate::{
-    Engine, Settings,
+    Engine,
     ask::{Asked, Method},
     caller::{Caching, Caller, Sampling, Turns},
+    restore::hash_of_file,
     scorer::{Scorer, Signs},
     selection::Selection,
     stats::error_kinds,
     template::Catalog,
     vote::Ballot,
 };
+use abacist_data::DataCache;
 use abacist_types::{
     Answer, Error, ErrorKind, Language, Outcome, Policy, Result, Step, content_hash, millis,
 };
@@ -70,19 +73,7 @@ impl Engine {
         }
         let caller = Caller::new(self, if is_fresh { Caching::Refresh } else { Caching::On })?;
         let model = self.unless_interrupted(caller.profile()).await?.identity.clone();
-        let Method {
-            catalog, template, language, attempts, policy, seed, selection, scorer, ..
-        } = &method;
-        let templates = (template.as_ref().map(|own| &own.id), catalog);
-        let selection = Selection { review_webhook: None, ..selection.clone() };
-        let Settings {
-            system, limits, is_private, max_rows, allow_imports, allow_commands, ..
-        } = &self.settings;
-        let method_is =
-            (&model, baseline, templates, language, attempts, policy, seed, selection, scorer);
-        let settings =
-            (method_is, system, limits, is_private, max_rows, allow_imports, allow_commands);
-        let configuration = content_hash(format!("{settings:?}"))[..12].into();
+        let configuration = configuration::configuration(&model, baseline, &method, &self.settings);
         Ok(Eval { engine: self, method, caller, baseline, is_fresh, model, configuration })
     }
 
@@ -120,6 +111,9 @@ impl Eval<'_> {
     ) -> Result<Report> {
         let (mut done, pending) =
             results::matched(items, earlier, |text| self.engine.redactor.text(text));
+        for (index, scored) in &done {
+            self.refuse_other_files(&items[*index], scored).await?;
+        }
         done.iter().try_for_each(|(_, scored)| on_item(scored, true))?;
         let (is_stopping, mut outages, mut error, mut wasted) =
             (Cell::new(false), 0, None::<Error>, abacist_types::Usage::default());
@@ -152,6 +146,24 @@ impl Eval<'_> {
             self.engine.keep_eval(&report, &self.configuration).await?;
         }
         Ok(report)
+    }
+
+    /// Fails if the question's files are no longer those on which its earlier result was scored.
+    async fn refuse_other_files(&self, item: &Item, earlier: &Scored) -> Result<()> {
+        let (files, cache) = (&item.question.inputs.files, DataCache::new(&self.engine.cache.root));
+        let Some(id) = &earlier.run else { return Ok(()) };
+        let Some(run) = self.engine.find_run(id).await? else { return Ok(()) };
+        let then = run.data().map_or(&[][..], |data| &data.files);
+        for file in files {
+            let path = file.place.to_string_lossy();
+            let now = hash_of_file(&cache, &path).await;
+            if then.iter().all(|then| Some(&then.sha256) != now.as_ref()) {
+                return Err(ErrorKind::Usage
+                    .error(format!("{path} has changed since line {} was scored", item.line))
+                    .or_hint("name a new file for the results"));
+            }
+        }
+        Ok(())
     }
 
     /// With whatever kept abacist from trying it to the end.

@@ -42,45 +42,30 @@ pub struct Sample {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scored {
-    #[serde(default = "format")]
     format: u32,
-    #[serde(default)]
     pub configuration: String,
     /// The stem of its set's file.
-    #[serde(default)]
     pub set: String,
     pub line: usize,
     pub input: String,
     pub target: Value,
     pub verdict: Verdict,
     pub result: Option<Value>,
-    #[serde(default)]
     pub confident: bool,
     /// The leading candidate of an abstention.
     pub leader: Option<Value>,
-    #[serde(default)]
     pub leader_is_right: bool,
     pub error: Option<String>,
-    #[serde(default)]
     pub error_kinds: Vec<String>,
-    #[serde(default)]
     pub programs: usize,
-    #[serde(default)]
     pub programs_ok: usize,
-    #[serde(default)]
     pub samples_taken: u32,
-    #[serde(default)]
     pub samples: Vec<Sample>,
     pub run: Option<String>,
     pub cached_replies: usize,
     pub usage: abacist_types::Usage,
-    #[serde(default)]
     pub timing: Timing,
     pub elapsed_ms: f64,
-}
-
-fn format() -> u32 {
-    FORMAT
 }
 
 impl Scored {

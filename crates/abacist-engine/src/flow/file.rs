@@ -12,6 +12,7 @@ use abacist_types::{
     ErrorKind::{Storage, Usage},
     Language, Policy, Result, ValueType,
 };
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::Path};
 use toml::Spanned;
@@ -140,7 +141,8 @@ impl Flow {
                 .fault(at, format!("the steps wait for each other: {}", names.join(" needs ")))
                 .or_hint("a step with no `needs` needs the one before it"));
         }
-        flow.with(&[]).map_err(|error| Usage.error(format!("{place}: {error}")))?;
+        flow.with(&[], jiff::Zoned::now().date())
+            .map_err(|error| Usage.error(format!("{place}: {error}")))?;
         Ok(flow)
     }
 
@@ -191,13 +193,14 @@ impl Flow {
     }
 
     /// With its parameters, changed by `settings`, written into its programs and questions.
-    pub(super) fn with(&self, settings: &[(String, String)]) -> Result<Self> {
+    pub(super) fn with(&self, settings: &[(String, String)], today: Date) -> Result<Self> {
         let has_today = self
             .steps
             .iter()
             .flat_map(|step| step.program.iter().chain(&step.question))
             .any(|text| text.contains("{{today"));
-        let (values, today) = parameters::settle(self.parameters.clone(), has_today, settings)?;
+        let (values, today) =
+            parameters::settle(self.parameters.clone(), has_today, settings, today)?;
         let mut flow = self.clone();
         for text in
             flow.steps.iter_mut().flat_map(|step| step.program.iter_mut().chain(&mut step.question))

@@ -14,7 +14,7 @@ use crate::{
     template::Variables,
 };
 use abacist_data::identifier;
-use abacist_types::{Finish, Language, Outcome, Result, Role, Run, Setback, Step, content_hash};
+use abacist_types::{Finish, Language, Outcome, Result, Role, Run, Setback, Step};
 
 const MOST_STEPS: usize = 12;
 const LONGEST_PROFILE: usize = 2000;
@@ -66,10 +66,7 @@ impl Engine {
     pub(crate) async fn ask_by_plan(&self, question: &Question) -> Result<Run> {
         let (caller, attached) =
             (Caller::new(self, Caching::Off)?, self.attach(&question.inputs).await?);
-        let identity = content_hash(format!(
-            "{:?}",
-            (question.text.trim(), &question.context, &self.settings.model, attached.shape().files)
-        ));
+        let identity = self.identity_of_a_plan(question, &attached).await?;
         let (_lock, stopped) =
             self.take_flow(&identity, question.is_fresh || question.dry_run).await?;
         let mut recorder = self.start_question(question, &attached, &self.method()?).await?;
@@ -106,6 +103,7 @@ impl Engine {
             };
             let runner = Runner {
                 engine: self,
+                written: flow,
                 flow,
                 options,
                 attached: &attached,

@@ -1,8 +1,12 @@
 //! Takes over the steps that a stopped run has done, and lets none of them write twice.
 
-use super::run::{Done, Runner, Standing};
-use crate::{Access, Inputs, Writes, recorder::Recorder};
-use abacist_types::{Error, ErrorKind::Usage, Result, Run, Step, Write, content_hash};
+use super::{
+    freshness::Freshness,
+    keys::{inputs_key, text_key},
+    run::{Done, Runner, Standing},
+};
+use crate::{Access, Inputs, Writes, parameters, recorder::Recorder};
+use abacist_types::{Error, ErrorKind::Usage, Result, Run, Step, Write};
 
 fn not_again(step: &str, why: &str, run: &Run) -> Error {
     let hint = format!(
@@ -15,25 +19,15 @@ fn not_again(step: &str, why: &str, run: &Run) -> Error {
 impl Runner<'_> {
     /// The hash of all that goes into a step, once all that it needs is done.
     pub fn key(&self, index: usize, standings: &[Standing]) -> Option<String> {
-        let run = |need: usize| {
-            if let Standing::Done(done) = &standings[need] { Some(&done.run.id) } else { None }
+        let run = |need: usize| match &standings[need] {
+            Standing::Done(done) => Some(done.run.id.clone()),
+            _ => None,
         };
-        let (needs, data) = (
-            self.flow.needs_of(index).map(run).collect::<Option<Vec<_>>>()?,
-            self.attached.shape(),
-        );
-        let files: Vec<_> = data.files.iter().map(|file| (&file.name, &file.sha256)).collect();
-        let places =
-            (data.database.map(|database| database.target), &self.attached.granted.grants.mounts);
+        let needs = self.flow.needs_of(index).map(run).collect::<Option<Vec<_>>>()?;
+        let mounts = &self.attached.granted.grants.mounts;
         Some(
-            self.own_key(index)
-                + &content_hash(format!("{:?}", (needs, files, data.flags, places))),
+            text_key(&self.flow.steps[index]) + &inputs_key(&needs, &self.attached.shape(), mounts),
         )
-    }
-
-    /// The start of its key, which depends on its own text alone.
-    fn own_key(&self, index: usize) -> String {
-        content_hash(format!("{:?}", self.flow.steps[index]))
     }
 
     pub async fn take_over(
@@ -46,6 +40,7 @@ impl Runner<'_> {
             "Resuming run {}, which was stopped. --fresh starts again.",
             stopped.id
         ));
+        let last_changes = self.last_changes().await?;
         let mut unseen: Vec<_> = (0..standings.len()).collect();
         while let Some((place, key)) = unseen
             .iter()
@@ -54,37 +49,54 @@ impl Runner<'_> {
         {
             let index = unseen.remove(place);
             let name = &self.flow.steps[index].name;
-            if let Some(run) = self.reusable(name, self.earlier(stopped, &key).await?).await? {
-                recorder.note(Step::Delegated { name: name.clone(), key, run: run.id.clone() });
-                let status =
-                    if self.engine.awaits_apply(&run).await? { "staged" } else { "reused" };
-                recorder.conclude(name, &run.id, status, Default::default());
-                let done = Done { files: self.engine.artifacts(&run).await?, run };
-                standings[index] =
-                    if status == "staged" { Standing::Staged(done) } else { Standing::Done(done) };
+            let Some(run) = self.reusable(name, self.earlier(&key).await?).await? else { continue };
+            match self.freshness(index, &run, &last_changes).await? {
+                Freshness::Fresh => {}
+                Freshness::Dated(warning) => recorder.note(Step::Warned { warning }),
+                Freshness::Stale => continue,
             }
+            recorder.note(Step::Delegated { name: name.clone(), key, run: run.id.clone() });
+            let status = if self.engine.awaits_apply(&run).await? { "staged" } else { "reused" };
+            recorder.conclude(name, &run.id, status, Default::default());
+            let done = Done { files: self.engine.artifacts(&run).await?, run };
+            standings[index] =
+                if status == "staged" { Standing::Staged(done) } else { Standing::Done(done) };
         }
-        for (index, _) in standings
-            .iter()
-            .enumerate()
-            .filter(|(_, standing)| matches!(standing, Standing::Waiting))
-        {
-            if let Some(run) = self.earlier(stopped, &self.own_key(index)).await?
-                && self.engine.has_written(&run).await?
+        self.refuse_a_second_write(stopped, standings).await
+    }
+
+    /// Fails if a step that is about to run has written already, with the same text.
+    async fn refuse_a_second_write(&self, stopped: &Run, standings: &[Standing]) -> Result<()> {
+        for (index, step) in self.flow.steps.iter().enumerate() {
+            if !matches!(standings[index], Standing::Waiting) {
+                continue;
+            }
+            let mut keys = vec![text_key(step)];
+            // That `{{today}}` has moved on since it ran is no change of the user's.
+            if let Some((_, id)) = stopped.children().filter(|(name, _)| *name == step.name).last()
+                && let Some(run) = self.engine.find_run(id).await?
             {
-                return Err(not_again(
-                    &self.flow.steps[index].name,
-                    "has written, and what it uses has changed since",
-                    &run,
+                let day = parameters::day_of(run.started_at);
+                keys.push(text_key(
+                    &self.written.with(&self.options.parameters, day)?.steps[index],
                 ));
+            }
+            for key in keys {
+                if let Some(run) = self.earlier(&key).await?
+                    && self.engine.has_written(&run).await?
+                {
+                    let why = "has written, and what it uses has changed since";
+                    return Err(not_again(&step.name, why, &run));
+                }
             }
         }
         Ok(())
     }
 
-    /// The last run that was recorded for a step whose key starts so.
-    async fn earlier(&self, stopped: &Run, key: &str) -> Result<Option<Run>> {
-        let id = stopped.steps.iter().rev().find_map(|step| match step {
+    /// The last run that the stopped flow recorded for a step whose key starts so.
+    pub(super) async fn earlier(&self, key: &str) -> Result<Option<Run>> {
+        let mut steps = self.stopped.iter().flat_map(|stopped| &stopped.steps).rev();
+        let id = steps.find_map(|step| match step {
             Step::Delegated { key: own, run, .. } if own.starts_with(key) => Some(run),
             _ => None,
         });
@@ -94,13 +106,14 @@ impl Runner<'_> {
         }
     }
 
-    /// A staged step runs again with the grants that it had, so a server's request must have them too.
-    fn may_apply(&self, staged: &Run) -> bool {
+    /// A recorded step runs again with the grants that it had, so a server's request must have them too.
+    pub(super) fn has_the_grants_of(&self, run: &Run) -> bool {
         let (Inputs { access, writes, .. }, now) =
             (&self.options.inputs, &self.attached.granted.grants);
-        let Some((request, _)) = staged.last_execution().filter(|_| access.names_all_tools) else {
-            return access.applies;
-        };
+        if !access.names_all_tools {
+            return true;
+        }
+        let Some((request, _)) = run.last_execution() else { return true };
         let then = Access::from(&request.grants);
         let lists = [
             (&then.hosts, &now.hosts),
@@ -108,9 +121,8 @@ impl Runner<'_> {
             (&then.variables, &now.variables),
             (&then.tools, &now.functions),
         ];
-        let database = staged.data().and_then(|data| data.database.as_ref());
-        access.applies
-            && lists.iter().all(|(then, now)| then.iter().all(|item| now.contains(item)))
+        let database = run.data().and_then(|data| data.database.as_ref());
+        lists.iter().all(|(then, now)| then.iter().all(|item| now.contains(item)))
             && (now.browser || !then.browser)
             && (*writes != Writes::Refused || database.is_none_or(|used| !used.may_write))
     }
@@ -120,7 +132,8 @@ impl Runner<'_> {
         let (engine, store) = (self.engine, &self.engine.store);
         let Some(mut run) = earlier else { return Ok(None) };
         let id = &run.id.clone();
-        if self.may_apply(&run) && engine.awaits_apply(&run).await? {
+        let may_apply = self.options.inputs.access.applies && self.has_the_grants_of(&run);
+        if may_apply && engine.awaits_apply(&run).await? {
             engine.apply(&run, self.options.inputs.database.as_deref()).await?.execution()?;
         }
         if let Some(writer) = store.writer_of(id).await?.filter(|writer| writer != id) {

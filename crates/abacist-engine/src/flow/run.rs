@@ -6,15 +6,17 @@ use crate::{
     access::Sending,
     attached::Attached,
     caller::{Caching, Caller},
-    carried::Carried,
+    carried::{Carried, has_columns},
     cluster::Lock,
+    recipe::{RecipeUse, refuse_a_short_range},
     recorder::{Recorder, new_id},
+    repair::for_the_model,
 };
 use abacist_data::{DataCache, has_word};
 use abacist_runtime::Profile;
 use abacist_types::{
-    Artifact, Context, ErrorKind::Usage, Execution, Job, Outcome, Program, Result, Run, Setback,
-    Step, Value, ValueType, content_hash,
+    Answer, Artifact, Context, ErrorKind::Usage, Execution, Job, Outcome, Program, Result, Run,
+    Setback, Step, Value, ValueType, content_hash,
 };
 use futures::{StreamExt, stream::FuturesUnordered};
 use std::path::Path;
@@ -61,6 +63,9 @@ impl Done {
 
 pub(super) struct Runner<'a> {
     pub engine: &'a Engine,
+    /// As its file has it.
+    pub written: &'a Flow,
+    /// With its parameters filled in.
     pub flow: &'a Flow,
     pub options: &'a FlowOptions,
     pub attached: &'a Attached,
@@ -96,7 +101,7 @@ impl Engine {
         identity: Option<String>,
         options: &FlowOptions,
     ) -> Result<Run> {
-        let flow = &written.with(&options.parameters)?;
+        let flow = &written.with(&options.parameters, jiff::Zoned::now().date())?;
         if let Some(step) =
             flow.steps.iter().find(|step| options.is_a_recipe && step.program.is_none())
         {
@@ -120,8 +125,15 @@ impl Engine {
         let job = Job::Flow { name, text: written.text()? };
         let mut recorder = Recorder::start(self, job, &[], self.settings.seed).await?;
         recorder.note_data(attached);
-        let runner =
-            Runner { engine: self, flow, options, attached, caller, stopped: stopped.as_ref() };
+        let runner = Runner {
+            engine: self,
+            written,
+            flow,
+            options,
+            attached,
+            caller,
+            stopped: stopped.as_ref(),
+        };
         let outcome = runner.run(identity.as_deref(), &mut recorder).await;
         recorder.finish(outcome).await
     }
@@ -268,10 +280,8 @@ impl Runner<'_> {
         if let Some(language) = step.language {
             attached.granted = attached.granted.for_a_step_in(language);
         }
-        let tables: Vec<_> = carried
-            .values
-            .extract_if(.., |(_, value)| value.value_type() == ValueType::Table)
-            .collect();
+        let tables: Vec<_> =
+            carried.values.extract_if(.., |(_, value)| has_columns(value)).collect();
         attached.carried = carried;
         let written = attached.written_names();
         for (name, table) in tables {
@@ -291,11 +301,25 @@ impl Runner<'_> {
         let answer_type = options.answer_type.filter(|_| is_the_last).or(step.answer_type);
         match (step.language.zip(step.program.as_ref()), &self.caller) {
             (Some((language, source)), _) if problem.is_none() => {
+                let program = Program::new(language, source);
+                if options.is_a_recipe {
+                    refuse_a_short_range(&attached, &program)?;
+                }
+                let question = step.question.clone().unwrap_or_default();
+                let recipe = options.is_a_recipe.then(|| {
+                    let saved = self.written.steps[index].program.as_deref().unwrap_or_default();
+                    let (saved, defaults) =
+                        (Program::new(language, saved), &self.written.parameters);
+                    RecipeUse::new(&saved, &question, defaults, &options.parameters)
+                });
                 let script = Script {
                     wanted,
                     answer_type,
+                    answering: options.is_a_recipe && step.question.is_some(),
+                    question,
+                    recipe,
                     policy: step.policy,
-                    ..Script::new(Program::new(language, source))
+                    ..Script::new(program)
                 };
                 engine.exec_over(script, &attached).await
             }
@@ -355,8 +379,12 @@ impl Runner<'_> {
         Ok(match (outcome, step.language.zip(step.program.as_ref())) {
             (Outcome::Failed(setback), Some((language, source))) if is_repairable => {
                 let is_private = self.options.is_private || self.engine.settings.is_private;
-                let told =
-                    crate::repair::for_the_model(&setback, source, self.attached, is_private);
+                let told = for_the_model(
+                    &setback,
+                    &Program::new(language, source),
+                    self.attached,
+                    is_private,
+                );
                 let source = self.engine.redactor.text(source.trim());
                 Standing::Broken(format!(
                     "This program failed:\n```{language}\n{source}\n```\n{told}"
@@ -410,9 +438,13 @@ impl Runner<'_> {
         let mut warnings = Vec::new();
         for (name, standing) in named().take(standings.len() - 1) {
             if let Standing::Done(done) | Standing::Staged(done) = standing {
-                let own =
-                    done.run.execution().into_iter().flat_map(|execution| &execution.warnings);
+                let own = Answer::from(&done.run).warnings.into_iter();
                 warnings.extend(own.map(|warning| format!("{warning} (in the step {name})")));
+            }
+        }
+        for step in &last.run.steps {
+            if let Step::Warned { warning } = step {
+                warnings.push(warning.clone());
             }
         }
         recorder.take_result(&last.run, self.results(order, &standings).files, warnings);

@@ -1,12 +1,15 @@
 //! A finished flow as a recipe: the same steps, each with the program that ran.
 
 use super::Flow;
-use crate::{Engine, parameters};
-use abacist_types::{ErrorKind::Usage, Job, Program, REDACTED, Result, Run};
+use crate::{Engine, parameters, recipe::saved_form};
+use abacist_types::{ErrorKind::Usage, Job, REDACTED, Result, Run};
 
 impl Engine {
-    /// With its file's text. `None` if the run was no flow's.
-    pub(crate) async fn flow_as_a_recipe(&self, run: &Run) -> Result<Option<(Flow, String)>> {
+    /// With its file's text, and what the user should know about it. `None` if the run was no flow's.
+    pub(crate) async fn flow_as_a_recipe(
+        &self,
+        run: &Run,
+    ) -> Result<Option<(Flow, String, Vec<String>)>> {
         let text =
             if let Some(Job::Flow { text, .. }) = run.job() { Some(&**text) } else { run.plan() };
         let Some(mut flow) = text.map(|text| Flow::parse(text, "the flow", None)).transpose()?
@@ -18,6 +21,7 @@ impl Engine {
                 Usage.error(format!("{} did not finish, so it has no programs to keep", run.id))
             );
         }
+        let mut notes = Vec::new();
         for step in &mut flow.steps {
             let id = run.children().filter(|(name, _)| *name == step.name).last().map(|(_, id)| id);
             let child = self
@@ -28,18 +32,17 @@ impl Engine {
             if step.program.is_none() || matches!(child.job(), Some(Job::Ask { .. })) {
                 let (question, language) =
                     (step.question.clone().unwrap_or_default(), request.program.language);
-                let day = child.started_at.to_zoned(jiff::tz::TimeZone::system()).date();
-                let mut found = parameters::with_numbers(
-                    &Program::new(
-                        language,
-                        parameters::with_today(&request.program, &question, day),
-                    ),
-                    &question,
+                let (mut found, own_notes) =
+                    saved_form(&request.program, &question, parameters::day_of(child.started_at));
+                notes.extend(
+                    own_notes.iter().map(|note| format!("{note} (in the step {})", step.name)),
                 );
                 for (name, value) in found.values {
                     let own = format!("{}_{name}", step.name);
-                    found.source =
-                        found.source.replace(&format!("{{{{{name}}}}}"), &format!("{{{{{own}}}}}"));
+                    for end in ["}}", "."] {
+                        let (from, to) = (format!("{{{{{name}{end}"), format!("{{{{{own}{end}"));
+                        found.source = found.source.replace(&from, &to);
+                    }
                     flow.parameters.insert(own, value);
                 }
                 (step.language, step.policy) = (Some(language), Some(request.policy));
@@ -50,6 +53,6 @@ impl Engine {
             }
         }
         let text = flow.text()?;
-        Ok(Some((flow, text)))
+        Ok(Some((flow, text, notes)))
     }
 }

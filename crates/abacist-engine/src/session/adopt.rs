@@ -8,19 +8,34 @@ use std::path::Path;
 const MOST_RUNS_SEARCHED: u32 = 100;
 
 impl Engine {
-    /// The last session, or a new one that starts from the last question, if that had none.
+    /// The session of the last question or turn. A question that is in none becomes the first turn
+    /// of a new one, whether or not it was answered.
     pub async fn last_session(&self) -> Result<Session> {
-        let last = self.sessions().await?.into_iter().next();
+        let sessions = self.sessions().await?;
+        let last = sessions.first();
         let runs = self.store.of(&self.owner).list("", MOST_RUNS_SEARCHED).await?.into_iter();
-        let newer =
-            runs.take_while(|run| last.as_ref().is_none_or(|last| run.started_at > last.used_at));
-        for summary in
-            newer.filter(|run| run.command == "ask" && ["answered", "ok"].contains(&&*run.status))
-        {
+        let newer = runs.take_while(|run| last.is_none_or(|last| run.started_at > last.used_at));
+        for summary in newer.filter(|run| run.command == "ask" && run.status != "unfinished") {
             let run = self.run(&summary.id).await?;
-            if run.session().is_none() && matches!(run.job(), Some(Job::Ask { is_eval: false, .. }))
-            {
-                return self.adopt(&run).await;
+            if !matches!(run.job(), Some(Job::Ask { is_eval: false, .. })) {
+                continue;
+            }
+            match run.session() {
+                None => {
+                    // The user asked for the whole plan, and not for its last step.
+                    let plan = self.flow_of(&run).await?.filter(|flow| flow.plan().is_some());
+                    return self.adopt(&plan.unwrap_or(run), None).await;
+                }
+                Some(name) if sessions.iter().any(|session| session.name == name) => {
+                    return self.session(Some(name));
+                }
+                // It failed as its session's first turn.
+                Some(name) if !run.has_succeeded() && run.missing_facts().is_none() => {
+                    return self.adopt(&run, Some(name)).await;
+                }
+                Some(name) if self.awaits_apply(&run).await? => return self.session(Some(name)),
+                // Its session has been deleted.
+                Some(_) => {}
             }
         }
         let none = || {
@@ -57,8 +72,8 @@ impl Engine {
         Ok(())
     }
 
-    async fn adopt(&self, run: &Run) -> Result<Session> {
-        let (session, data) = (self.session(None)?, run.data().cloned().unwrap_or_default());
+    async fn adopt(&self, run: &Run, name: Option<&str>) -> Result<Session> {
+        let (session, data) = (self.session(name)?, run.data().cloned().unwrap_or_default());
         let is_there = |origin: &str| Path::new(origin).is_file();
         let spec = |file: &abacist_types::FileShape| FileSpec {
             name: file.file.is_none().then(|| file.name.clone()),
@@ -81,6 +96,12 @@ impl Engine {
                 file.origin
             ));
         }
+        if let Some(database) = &data.database {
+            self.cache.observer.notice(format!(
+                "The database {} lasts for one command: give it again with --db",
+                database.target
+            ));
+        }
         let mut context = None;
         if let Some(Step::Started { inputs, .. }) = run.steps.first()
             && let Some(input) = inputs.first()
@@ -94,6 +115,7 @@ impl Engine {
         // Its variables come from running it again, which with no grant has no effect.
         if let Some((earlier, _)) =
             run.last_execution().filter(|(request, _)| request.program.language == Language::Python)
+            && run.has_succeeded()
             && is_whole
             && earlier.grants == Grants::default()
             && earlier.values.is_empty()
@@ -103,6 +125,10 @@ impl Engine {
                 self.request_over(&attached, earlier.program.clone(), earlier.seed.unwrap_or(0))?;
             self.unless_interrupted(Gateway::new(self, &attached, None).run(&mut request)).await?;
         }
-        attached.end_turn(self, run).await.map(|()| session)
+        match &attached.turn {
+            Some(turn) if !run.has_succeeded() => drop(turn.keep(self, run, run).await?),
+            _ => attached.end_turn(self, run).await?,
+        }
+        Ok(session)
     }
 }

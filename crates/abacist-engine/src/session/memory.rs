@@ -28,7 +28,11 @@ pub(crate) struct Remembered {
     pub run: String,
     /// A program that was given has none.
     pub question: Option<String>,
-    pub program: Program,
+    /// A question that got no answer has none.
+    pub program: Option<Program>,
+    /// For such a question, the model's words for what it lacked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_facts: Option<String>,
     pub result: Option<Value>,
     /// Its program then holds no value of the data.
     pub was_private: bool,
@@ -60,8 +64,12 @@ pub(super) struct Whereabouts {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct KeptSource {
     pub source: Source,
+    /// The name of its tables' copy in the vault.
     pub key: String,
     pub bytes: u64,
+    /// Those with which it was read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<(String, String)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -128,16 +136,20 @@ impl Memory {
 
 impl Remembered {
     pub fn subject(&self) -> String {
-        shorten(
-            &self
-                .question
-                .as_ref()
-                .unwrap_or(&self.program.source)
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" "),
-            200,
-        )
+        let source = self.program.as_ref().map(|program| &*program.source);
+        let text = self.question.as_deref().or(source).unwrap_or_default();
+        shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 200)
+    }
+
+    /// What the model said in it, or would have.
+    pub fn reply(&self) -> String {
+        match (&self.program, &self.missing_facts) {
+            (Some(program), _) => {
+                format!("```{}\n{}\n```", program.language, program.source.trim())
+            }
+            (None, Some(facts)) => format!("MISSING FACTS: {facts}"),
+            (None, None) => "I found no answer to that.".into(),
+        }
     }
 
     /// The whole turn in one line. They count from 1.
@@ -151,6 +163,7 @@ impl Remembered {
             Some(value) => {
                 format!("{} = {}, for: {subject}", result_name(number), outline(value, is_private))
             }
+            None if self.program.is_none() => format!("not answered: {subject}"),
             None => format!("done: {subject}"),
         }
     }

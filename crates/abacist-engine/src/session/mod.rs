@@ -113,6 +113,13 @@ impl Session {
         open.take().await.map(|_lock| open.memory.turns.len())
     }
 
+    /// The question or the program of its last turn.
+    pub async fn last_subject(&self) -> Result<Option<String>> {
+        let open = self.open.lock().await;
+        let memory = Memory::at(&*open.store, open.store.last_turn(&open.name).await?).await?;
+        Ok(memory.turns.last().map(Remembered::subject))
+    }
+
     /// Takes the last turn back, and returns its question or its program. Its writes to the outside stay.
     pub async fn undo(&self) -> Result<Option<String>> {
         let mut open = self.open.lock().await;
@@ -162,6 +169,11 @@ impl Engine {
             observer: self.cache.observer.clone(),
         };
         Ok(Session { name, open: Arc::new(open.into()) })
+    }
+
+    /// Where a session has its copy of an entry of the data cache.
+    pub(crate) fn session_copy(&self, name: &str, key: &str) -> std::path::PathBuf {
+        Vault::new(self.settings.sessions().join(name), None).data(key)
     }
 
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>> {

@@ -8,17 +8,18 @@ use crate::{
     Engine,
     attached::Attached,
     blocking,
-    carried::{Carried, has_variables},
+    carried::{Carried, has_columns, has_variables},
     cluster::Lock,
+    restore::hash_of_file,
 };
 use abacist_data::{DataCache, Dataset, Source, Table, has_word, identifier};
 use abacist_runtime::Host;
 use abacist_types::{
     Artifact, Context, Datum,
     ErrorKind::{Setup, Storage, Usage},
-    ExecRequest, Execution, Job, Language, Program, Result, Run, Value, ValueType,
+    ExecRequest, Execution, Job, Language, Program, Result, Run, Value,
 };
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 use tokio::{
     sync::{Mutex, OwnedMutexGuard},
     task::JoinHandle,
@@ -31,6 +32,8 @@ pub(crate) struct Turn {
     pub is_private: bool,
     /// The session's variables and files, as a model is shown them.
     pub lines: Vec<String>,
+    /// For each file that has changed since an earlier turn attached it.
+    warnings: Vec<String>,
     /// Taken when the turn ends.
     held: Arc<Mutex<Option<Held>>>,
 }
@@ -75,22 +78,52 @@ impl Engine {
                 .transpose()
         };
         let context = context.map_or_else(kept, |given| Ok(Some(given.into())))?;
-        self.merge_sources(&open, &mut state, &mut attached.dataset);
+        let warnings = self.changed_files(&state, &attached.dataset).await;
+        self.merge_sources(&open, &mut state, attached);
         let lines = state
             .lines(state.is_private, open.holder.as_ref().is_some_and(|holder| holder.is_alive()));
         let (history, is_private) = (open.memory.turns.clone(), state.is_private);
         let held = Arc::new(Some(Held { _lock: lock, open, state, attempts: Vec::new() }).into());
-        attached.turn =
-            Some(Turn { session: session.name.clone(), history, context, is_private, lines, held });
+        attached.turn = Some(Turn {
+            session: session.name.clone(),
+            history,
+            context,
+            is_private,
+            lines,
+            warnings,
+            held,
+        });
         Ok(())
     }
 
-    fn merge_sources(&self, open: &Open, state: &mut State, dataset: &mut Dataset) {
+    /// A warning for each of the session's files that is no longer as it was, unless it is `given` again.
+    async fn changed_files(&self, state: &State, given: &Dataset) -> Vec<String> {
+        let (cache, mut warnings) = (DataCache::new(&self.cache.root), Vec::new());
+        for KeptSource { source, .. } in &state.sources {
+            // A token's file is an upload, whose name is no path of this machine.
+            if self.owner.is_empty()
+                && given.sources.iter().all(|new| new.name != source.name)
+                && hash_of_file(&cache, &source.origin)
+                    .await
+                    .is_some_and(|now| now != source.sha256)
+            {
+                warnings.push(format!(
+                    "{} has changed since the session read it, and this turn has it as it was: give it again with -f",
+                    source.origin
+                ));
+            }
+        }
+        warnings
+    }
+
+    fn merge_sources(&self, open: &Open, state: &mut State, attached: &mut Attached) {
+        let (dataset, flags) = (&mut attached.dataset, &attached.flags);
+        // Not by its key in the cache, which changes with the release that reads it.
         let is_known = |source: &Source| {
-            state
-                .sources
-                .iter()
-                .any(|kept| kept.key == source.key && kept.source.name == source.name)
+            state.sources.iter().any(|kept| {
+                (&kept.source.name, &kept.source.sha256) == (&source.name, &source.sha256)
+                    && (kept.flags == *flags || kept.key == source.key)
+            })
         };
         let new: Vec<_> = dataset
             .sources
@@ -101,7 +134,9 @@ impl Engine {
             .collect();
         state.variables.retain(|kept| !new.contains(&kept.variable.name));
         let (cache, mut earlier) = (DataCache::new(&self.cache.root), Vec::new());
-        for KeptSource { source, key, bytes } in state.sources.drain(..) {
+        let mut earlier_flags = HashMap::new();
+        for KeptSource { source, key, bytes, flags } in state.sources.drain(..) {
+            earlier_flags.insert(key.clone(), flags);
             match cache.reclaim(&key, &open.vault.data(&key)) {
                 Ok(()) => earlier.push(Source { key, bytes, ..source }),
                 Err(error) => open
@@ -118,7 +153,8 @@ impl Engine {
                 column.has_more_values |= column.values.len() == MOST_VALUES_KEPT;
                 column.values.iter_mut().for_each(|value| _ = self.redactor.mask(value));
             }
-            KeptSource { key: source.key.clone(), bytes: source.bytes, source }
+            let flags = earlier_flags.get(&source.key).unwrap_or(flags).clone();
+            KeptSource { key: source.key.clone(), bytes: source.bytes, flags, source }
         };
         state.sources = dataset.sources.iter().map(keep).collect();
     }
@@ -138,6 +174,7 @@ impl Engine {
             context: None,
             is_private: false,
             lines: Vec::new(),
+            warnings: Vec::new(),
             held: Arc::new(Some(held).into()),
         })
     }
@@ -174,7 +211,7 @@ impl Turn {
         if request.program.language != Language::Python {
             let warnings = held.furnish(engine, dataset, request).await?;
             let mut execution = engine.executor.execute(request, host).await?;
-            execution.warnings.extend(warnings);
+            execution.warnings.extend(warnings.into_iter().chain(self.warnings.clone()));
             return Ok(execution);
         } else if !request.stdin.is_empty() {
             return Err(Usage
@@ -202,7 +239,7 @@ impl Turn {
         }
         let files: Vec<_> = state.files.clone().into_iter().collect();
         for _ in 0..2 {
-            if let Some((number, execution)) =
+            if let Some((number, mut execution)) =
                 open.holder_for(request, state).await?.attempt(request, &files, host).await?
             {
                 attempts.extend(
@@ -211,6 +248,7 @@ impl Turn {
                         .is_none()
                         .then(|| (open.redactor.text(&request.program.source), number)),
                 );
+                execution.warnings.extend(self.warnings.clone());
                 return Ok(execution);
             }
         }
@@ -254,18 +292,32 @@ impl Turn {
         run: &Run,
         asked: &Run,
     ) -> Result<Option<JoinHandle<()>>> {
-        let is_kept = run.has_succeeded() && run.held().is_none();
-        let Some((request, execution)) = run.last_execution().filter(|_| is_kept) else {
-            let held = self.held.clone();
-            tokio::spawn(async move {
-                if let Some(holder) =
-                    held.lock().await.take().as_mut().and_then(|held| held.open.holder.as_mut())
-                {
-                    holder.keep(None).await;
-                }
-            });
-            return Ok(None);
-        };
+        let has_ended_well =
+            run.has_succeeded() && run.held().is_none() && run.last_execution().is_some();
+        // The user's next words are the reply to that.
+        if has_ended_well || run.missing_facts().is_some() {
+            return self.keep(engine, run, asked).await;
+        }
+        let held = self.held.clone();
+        tokio::spawn(async move {
+            if let Some(holder) =
+                held.lock().await.take().as_mut().and_then(|held| held.open.holder.as_mut())
+            {
+                holder.keep(None).await;
+            }
+        });
+        Ok(None)
+    }
+
+    /// As [`end`](Self::end), whatever came of `run`. One that failed leaves only its question and its files.
+    pub(super) async fn keep(
+        &self,
+        engine: &Engine,
+        run: &Run,
+        asked: &Run,
+    ) -> Result<Option<JoinHandle<()>>> {
+        let ran = if run.has_succeeded() { run.last_execution() } else { None };
+        let program = ran.map(|(request, _)| request.program.clone());
         let Some(mut held) = self.held.lock().await.take() else { return Ok(None) };
         let question = if let Some(Job::Ask { question, .. }) = asked.job() {
             Some(question.trim().into())
@@ -277,7 +329,8 @@ impl Turn {
             run: run.id.clone(),
             was_private: self.is_private && question.is_some(),
             question,
-            program: request.program.clone(),
+            program: program.clone(),
+            missing_facts: run.missing_facts().map(String::from),
             result,
         };
         held.state.is_saved = false;
@@ -288,10 +341,14 @@ impl Turn {
             .await?;
         let turns = open.memory.turns.iter().cloned().chain([turn]).collect::<Vec<_>>().into();
         open.memory = Memory { last: Some(id), turns, state: held.state.clone() };
-        let (program, functions) = (request.program.clone(), request.grants.functions.clone());
-        let (files, cache) = (execution.artifacts.clone(), DataCache::new(&engine.cache.root));
+        let (functions, files) = ran
+            .map(|(request, execution)| {
+                (request.grants.functions.clone(), execution.artifacts.clone())
+            })
+            .unwrap_or_default();
+        let cache = DataCache::new(&engine.cache.root);
         Ok(Some(tokio::spawn(async move {
-            if let Err(error) = held.save(id, &program, &functions, files, cache).await {
+            if let Err(error) = held.save(id, program.as_ref(), &functions, files, cache).await {
                 held.open.observer.notice(format!(
                     "The variables and files of this turn could not be saved: {error}"
                 ));
@@ -304,7 +361,7 @@ impl Held {
     async fn save(
         &mut self,
         id: i64,
-        program: &Program,
+        program: Option<&Program>,
         functions: &[String],
         files: Vec<Artifact>,
         cache: DataCache,
@@ -321,7 +378,7 @@ impl Held {
             Ok(state)
         })
         .await?;
-        if program.language == Language::Python {
+        if let Some(program) = program.filter(|program| program.language == Language::Python) {
             let attempt = self
                 .attempts
                 .iter()
@@ -371,15 +428,21 @@ impl Held {
                     let added = exported.and_then(|(types, csv)| {
                         all.add_made(&cache, &variable.name, &types, csv.content())
                     });
-                    warnings.extend(added.err().map(|error| {
-                        format!("the table {} is for Python alone: {error}", variable.name)
-                    }));
+                    if let Err(error) = added {
+                        let why =
+                            format!("the table {} is for Python alone: {error}", variable.name);
+                        // The program would get the file's table, without the session's changes.
+                        if dataset.tables().any(|table| table.name == variable.name) {
+                            return Err(Usage.error(why));
+                        }
+                        warnings.push(why);
+                    }
                 }
                 None => {}
             }
         }
         for (name, value) in values {
-            if value.value_type() != ValueType::Table {
+            if !has_columns(&value) {
                 carried.values.push((name, value));
             } else if !has_word(&source, &name) {
             } else if identifier(&name) == name.to_lowercase() {

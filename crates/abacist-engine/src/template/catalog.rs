@@ -4,7 +4,7 @@ use super::{Given, Header, Template};
 use crate::{
     Engine,
     config_file::{LONGEST_TOML, parse_toml},
-    language_named,
+    key, language_named,
     text::read_text,
 };
 use abacist_runtime::Profile;
@@ -71,6 +71,13 @@ fn built_in(name: &str) -> Option<&'static str> {
 }
 
 impl Catalog {
+    /// Its part of a stored key.
+    pub fn key(&self) -> String {
+        let file = |(text, path): &(String, String)| key::tuple([text, path].map(key::text));
+        let own = key::map(self.own.iter().map(|(stem, own)| (stem, file(own))));
+        key::record("Catalog", [("own", own)])
+    }
+
     pub fn read(folder: &Path) -> Result<Self> {
         let files = match fs::read_dir(folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),

@@ -2,12 +2,13 @@
 
 use super::apply_files;
 use crate::{
-    Access, Engine, Inputs, Writes, access::Sending, attached::Attached, recorder::Recorder,
+    Access, Engine, Inputs, Writes, accept::ValueRule, access::Sending, attached::Attached,
+    recorder::Recorder,
 };
 use abacist_staging::Changes;
 use abacist_types::{
     Change, ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, REDACTED,
-    Result, Run, Setback, Step, Write,
+    Result, Run, Setback, Step, Value, Write,
 };
 use std::{fs, path::PathBuf};
 
@@ -48,6 +49,7 @@ impl Engine {
         database: Option<&str>,
         applies: bool,
     ) -> Result<Attached> {
+        self.restore_inputs(run, request).await?;
         let mut attached = self
             .reconnect(run, database, if applies { Writes::Applied } else { Writes::Refused })
             .await?;
@@ -80,7 +82,8 @@ impl Engine {
             Some(Write::Staged) => !self.staged_files(run).exists(),
             other => other.is_some(),
         };
-        Ok(has_changed_files || self.store.is_write_done(&run.id).await?.is_some())
+        let journalled_as = run.applies().unwrap_or(&run.id);
+        Ok(has_changed_files || self.store.is_write_done(journalled_as).await?.is_some())
     }
 
     pub(crate) fn is_half_applied(&self, run: &Run) -> bool {
@@ -139,13 +142,10 @@ impl Engine {
     }
 
     async fn follow_staged(&self, staged: &Run, request: &ExecRequest) -> Result<Recorder<'_>> {
-        let mut recorder = Recorder::start(
-            self,
-            Job::Exec { program: request.program.clone() },
-            &[],
-            request.seed,
-        )
-        .await?;
+        let (answer_type, schema) = staged.wanted();
+        let job =
+            Job::Exec { program: request.program.clone(), answer_type, schema: schema.cloned() };
+        let mut recorder = Recorder::start(self, job, &[], request.seed).await?;
         recorder.note(Step::Reused { run: staged.id.clone() });
         Ok(recorder)
     }
@@ -158,13 +158,16 @@ impl Engine {
         let mut recorder = self.follow_staged(staged, &request).await?;
         fs::rename(&waiting, &claimed)
             .map_err(|_| Usage.error(format!("another command has applied {}", staged.id)))?;
-        recorder
-            .note(Step::Executed { request: request.into(), execution: execution.clone().into() });
+        // The outcome has the value in the type that was wanted.
+        let value = staged.outcome().and_then(|(outcome, _)| outcome.value()).cloned();
+        let mut execution = execution.clone();
+        execution.result.clone_from(&value);
+        recorder.note(Step::Executed { request: request.into(), execution: execution.into() });
         let applied = async { apply_files(Changes::open(&claimed)?, &mut recorder).await }.await;
         if applied.as_ref().is_err_and(|error| error.kind == Usage) {
             let _ = fs::rename(claimed, waiting);
         }
-        recorder.finish(applied.map(|()| Outcome::Ran(execution.result.clone()))).await
+        recorder.finish(applied.map(|()| Outcome::Ran(value))).await
     }
 
     async fn run_again(&self, staged: &Run, database: Option<&str>) -> Result<Run> {
@@ -178,9 +181,18 @@ impl Engine {
         let mut attached = self.reopen(staged, &mut request, database, true).await?;
         // A program that was stopped at a request has shown none of its changes to files.
         attached.granted.applies_files = staged.held().is_none();
+        let wanted = self.wanted_of(staged)?;
+        let question = match staged.job() {
+            Some(Job::Ask { question, .. }) => question,
+            _ => "",
+        };
+        // What was shown has passed as a value, so the same text is no placeholder now.
+        let given = format!("{question}\n{}", shown.result.as_ref().map_or("", Value::text));
+        let rule = ValueRule::new(self, (&attached, &request), &given, staged.wanted().0, &wanted);
         let mut recorder = self.follow_staged(staged, &request).await?;
         recorder.note_data(&attached);
         let is_as_shown = |execution: &mut Execution| {
+            rule.enforce(execution);
             let outline = |changes: &[Change]| {
                 changes
                     .iter()

@@ -239,30 +239,8 @@ impl SqlStore {
         }
     }
 
-    /// Those of a store from before the chain. One that is stopped half way goes on at the next opening.
-    pub(super) async fn chain_earlier_runs(&self) -> Result<()> {
-        let earlier = query_as::<_, (String, String, bool)>(
-            "SELECT runs.id, started_at, status <> 'unfinished' AND runs.id NOT IN (SELECT run_id FROM chain WHERE kind = 'run') \
-             FROM unchained CROSS JOIN runs WHERE runs.id = unchained.id ORDER BY unchained.position",
-        );
-        let earlier = self.using(earlier.fetch_all(&mut *self.connection().await?).await)?;
-        for (id, started_at, lacks_a_link) in &earlier {
-            let bodies = self.bodies(&mut *self.connection().await?, id).await?;
-            let steps: Vec<_> =
-                bodies.iter().flat_map(|body| serde_json::from_slice(body)).collect();
-            let named: Vec<_> = steps.iter().flat_map(chain::blobs_named_in).collect();
-            let insert = query(
-                "INSERT INTO uses SELECT $1, value FROM json_each($2) \
-                 UNION SELECT $1, blob FROM steps WHERE run_id = $1 AND blob IS NOT NULL ON CONFLICT DO NOTHING",
-            );
-            self.change(insert.bind(id).bind(self.using(serde_json::to_string(&named))?)).await?;
-            if *lacks_a_link {
-                self.add_link("run", Some(id), started_at, &chain::digest("", &bodies)).await?;
-            }
-        }
-        if !earlier.is_empty() {
-            self.change(query("DELETE FROM unchained")).await?;
-        }
+    /// Learns the chain's newest link, from which this process makes its first.
+    pub(super) async fn load_head(&self) -> Result<()> {
         let head = self.head_on(&mut *self.connection().await?).await?;
         self.group.waiting().head = head;
         Ok(())

@@ -11,7 +11,7 @@ mod tokens;
 mod transfer;
 
 use super::{Backend, Db};
-use crate::{RunFilter, RunSummary, Store, storable};
+use crate::{KeptProgram, RunFilter, RunSummary, Store, storable};
 use abacist_types::{Context, ErrorKind::Storage, Program, Reply, Result, Run, Step, content_hash};
 use async_trait::async_trait;
 use jiff::civil::Date;
@@ -31,7 +31,7 @@ pub struct SqlStore {
 impl SqlStore {
     pub(super) async fn on(backend: Backend) -> Result<Self> {
         let store = Self { backend: backend.into(), group: Arc::default(), scope: None };
-        store.chain_earlier_runs().await.map(|()| store)
+        store.load_head().await.map(|()| store)
     }
 
     fn owner(&self) -> &str {
@@ -157,21 +157,18 @@ impl Store for SqlStore {
         self.change(insert.bind(self.using(serde_json::to_string(program))?)).await
     }
 
-    async fn kept_program(&self, key: &str) -> Result<Option<(String, Program)>> {
-        let newest = query_as::<_, (String, String)>(
-            "WITH own AS (SELECT programs.* FROM programs CROSS JOIN runs WHERE id = run_id AND key = $1 AND owner = $2) \
-             SELECT run_id, body FROM own WHERE body NOT IN \
+    async fn kept_program(&self, keys: &[String]) -> Result<Option<KeptProgram>> {
+        let newest = query_as::<_, (String, String, String)>(
+            "WITH own AS (SELECT programs.* FROM programs CROSS JOIN runs WHERE id = run_id \
+             AND key IN (SELECT value FROM json_each($1)) AND owner = $2) \
+             SELECT run_id, key, body FROM own WHERE body NOT IN \
              (SELECT body FROM own JOIN ratings USING (run_id) WHERE NOT is_right) \
              ORDER BY position DESC LIMIT 1",
         );
-        let found = self.using(
-            newest
-                .bind(key)
-                .bind(self.owner())
-                .fetch_optional(&mut *self.connection().await?)
-                .await,
-        )?;
-        found.map(|(run, body)| Ok((run, self.using(serde_json::from_str(&body))?))).transpose()
+        let newest = newest.bind(self.using(serde_json::to_string(keys))?).bind(self.owner());
+        let found = self.using(newest.fetch_optional(&mut *self.connection().await?).await)?;
+        let Some((run, key, body)) = found else { return Ok(None) };
+        Ok(Some(KeptProgram { run, key, program: self.using(serde_json::from_str(&body))? }))
     }
 
     async fn begin_write(&self, run: &str, by: &str) -> Result<bool> {
@@ -186,8 +183,7 @@ impl Store for SqlStore {
     }
 
     async fn writer_of(&self, run: &str) -> Result<Option<String>> {
-        let writer =
-            query_scalar("SELECT coalesce(by_run, run_id) FROM writes WHERE run_id = $1").bind(run);
+        let writer = query_scalar("SELECT by_run FROM writes WHERE run_id = $1").bind(run);
         self.using(writer.fetch_optional(&mut *self.connection().await?).await)
     }
 

@@ -1,5 +1,5 @@
 use super::SqlStore;
-use crate::{SessionSummary, Sessions, storable};
+use crate::{FlowRun, SessionSummary, Sessions, storable};
 use abacist_types::{ErrorKind, Result};
 use async_trait::async_trait;
 use sqlx::{query, query_as, query_scalar};
@@ -106,5 +106,17 @@ impl Sessions for SqlStore {
         let run = query_scalar("SELECT run_id FROM flows WHERE identity = $1")
             .bind(self.owner().to_owned() + identity);
         self.using(run.fetch_optional(&mut *self.connection().await?).await)
+    }
+
+    async fn flow_runs(&self) -> Result<Vec<FlowRun>> {
+        let rows = query_as::<_, (String, String, String)>(
+            "SELECT identity, run_id, status FROM flows CROSS JOIN runs \
+             WHERE id = run_id AND owner = $1 ORDER BY position DESC",
+        );
+        let rows = rows.bind(self.owner()).fetch_all(&mut *self.connection().await?).await;
+        let read = |(identity, run, status): (String, _, _)| {
+            Some(FlowRun { identity: identity.strip_prefix(self.owner())?.into(), run, status })
+        };
+        Ok(self.using(rows)?.into_iter().filter_map(read).collect())
     }
 }

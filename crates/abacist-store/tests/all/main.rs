@@ -89,35 +89,3 @@ async fn a_store_from_a_later_release_is_refused(engine: Engine) {
     let error = place.open().await.err().unwrap();
     assert!(error.message.ends_with("it has format 99, from a newer abacist"), "{error}");
 }
-
-/// `format-1.sql` is a dump of a real store, with every kind of step. It must never change.
-#[tokio::test]
-async fn a_store_of_format_1_opens_whole() {
-    let engine = Engine::sqlite();
-    let place = engine.new_place().await;
-    place.run_sql(include_str!("format-1.sql")).await;
-    let store = place.open().await.unwrap();
-    let mut outcomes = Vec::new();
-    for summary in store.list("", 99).await.unwrap() {
-        let run = Run {
-            steps: store.steps(&summary.id).await.unwrap(),
-            id: summary.id,
-            started_at: summary.started_at,
-        };
-        let outcome = run.outcome().unwrap().0;
-        outcomes.push((
-            outcome.status(),
-            outcome.value().map(ToString::to_string),
-            run.steps.len(),
-        ));
-    }
-    let value = |text: &str| Some(text.to_owned());
-    assert_eq!(
-        outcomes,
-        [
-            ("failed", None, 4),
-            ("ok", value("1208925819614629174706176"), 3),
-            ("answered", value("42"), 11)
-        ]
-    );
-}

@@ -33,7 +33,7 @@ async fn an_owner_sees_nothing_of_another(engine: Engine) {
             store.list("r1", 9).await.unwrap().len(),
             store.reviews().await.unwrap().len(),
             store.finished_questions(jiff::Timestamp::UNIX_EPOCH).await.unwrap().len(),
-            store.kept_program("key").await.unwrap().iter().len(),
+            store.kept_program(&["key".into()]).await.unwrap().iter().len(),
             store.examples(9).await.unwrap().len(),
             store.sessions().await.unwrap().len(),
             store.last_turn("work").await.unwrap().iter().len(),

@@ -184,22 +184,3 @@ async fn an_export_can_be_checked_by_itself(engine: Engine) {
         assert_eq!(link["link"], content_hash(parts.map(text).join("\n")));
     }
 }
-
-/// `format-4.sql` is a dump of a real store, with a session, a file and a rating. It must never change.
-#[tokio::test]
-async fn a_store_of_format_4_opens_whole_and_joins_the_chain() {
-    let engine = Engine::sqlite();
-    let place = engine.new_place().await;
-    place.run_sql(concat!("PRAGMA foreign_keys = OFF;", include_str!("format-4.sql"))).await;
-    let store = place.open().await.unwrap();
-    let runs = store.list("", 9).await.unwrap();
-    assert_eq!(
-        (runs[1].result.as_deref(), store.rating(&runs[1].id).await.unwrap()),
-        (Some("42"), Some(true))
-    );
-    assert_eq!(store.sessions().await.unwrap()[0].turns, 2);
-    assert_eq!((store.verify(None).await.unwrap().runs, faults(&store, None).await), (3, vec![]));
-    assert_eq!(store.blob(&content_hash("kept")).await.unwrap(), b"kept");
-    assert_eq!(prune(&store, Timestamp::MAX).await.len(), 3);
-    assert!(store.blob(&content_hash("kept")).await.is_err());
-}

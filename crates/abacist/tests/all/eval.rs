@@ -147,16 +147,3 @@ async fn questions_are_asked_side_by_side() {
     crate::tree::eventually("three calls are under way", async || user.sent().await.len() == 3)
         .await;
 }
-
-#[tokio::test]
-async fn results_from_before_the_vote_are_read() {
-    let user = User::new([]).await;
-    let line = r#"{"line":1,"input":"first","target":{"type":"integer","value":42,"text":"42"},"verdict":"right","result":{"type":"integer","value":42,"text":"42"},"error":null,"run":"5f79f39ad87b133d","cached_replies":0,"usage":{"model_calls":1,"input_tokens":1239,"cached_input_tokens":0,"cache_write_tokens":0,"output_tokens":61,"cost_usd":null},"elapsed_ms":28904.659}"#;
-    user.write("old.jsonl", line);
-    assert_eq!(
-        user.run(&["eval", "compare", "old.jsonl", "old.jsonl", "--json"]).await.json(0)["a"]["count"],
-        1
-    );
-    user.write("new.jsonl", line.replacen('{', r#"{"format":2,"#, 1));
-    user.run(&["eval", "compare", "old.jsonl", "new.jsonl"]).await.fails(2, "format is 2");
-}

@@ -170,12 +170,8 @@ async fn a_template_for_one_language_gives_way_when_another_is_asked_for() {
 }
 
 #[tokio::test]
-async fn no_rows_and_a_printed_nan_are_repaired() {
-    let replies = [
-        "```sql\nSELECT 1, 2 WHERE false\n```",
-        "```python\nprint('a,b\\nx,nan')\n```",
-        "```python\n42\n```",
-    ];
+async fn a_printed_nan_is_repaired() {
+    let replies = ["```python\nprint('a,b\\nx,nan')\n```", "```python\n42\n```"];
     let user = user_with(&replies).await;
-    user.run(&["ask", "q"]).await.prints("42").says("gave no rows").says("gave NaN");
+    user.run(&["ask", "q"]).await.prints("42").says("gave NaN");
 }

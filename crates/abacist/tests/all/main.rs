@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod agent;
+mod answers;
 mod ask;
 mod bad_input;
 mod data;
@@ -25,10 +26,12 @@ mod processes;
 mod providers;
 mod recipes;
 mod redaction;
+mod released;
 mod results;
 mod runs;
 mod servers;
 mod sessions;
+mod stale;
 mod support;
 mod templates;
 mod tiers;

@@ -1151,6 +1151,8 @@ export interface components {
             command: "ask";
         } | {
             program: components["schemas"]["Program"];
+            answer_type?: components["schemas"]["ValueType"] | null;
+            schema?: unknown;
             command: "exec";
         } | {
             name: string;
@@ -1177,7 +1179,7 @@ export interface components {
             disk_bytes: number;
             output_bytes: number;
             processes: number;
-            files?: number;
+            files: number;
         };
         Message: {
             role: components["schemas"]["Role"];

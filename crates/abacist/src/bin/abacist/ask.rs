@@ -79,6 +79,9 @@ pub async fn conclude(
         }
         Some(Outcome::Abstained(reason)) => {
             say(&format!("No answer: {reason}.\n{}{waits}", candidates(&answer.candidates)));
+            if run.missing_facts().is_some() && run.session().is_none() {
+                say("hint: `abacist ask -c` takes your reply");
+            }
             return Ok(NO_ANSWER);
         }
         Some(Outcome::Drafted) => run

@@ -9,7 +9,7 @@ use abacist_engine::{Engine, Format, Sentence, Wanted, explain, read_schema, ren
 use abacist_types::{
     Artifact, Context,
     ErrorKind::{Storage, Usage},
-    Result, Run, ValueType,
+    Result, Run, Value, ValueType,
 };
 use clap::Args;
 use std::{
@@ -78,6 +78,7 @@ impl OutputFlags {
             ));
         }
         if let Some(value) = value {
+            say_if_empty(value);
             let sentence = self
                 .answer_template
                 .as_deref()
@@ -94,6 +95,13 @@ impl OutputFlags {
         }
         // With no value, the files are the answer.
         if json || lines.is_empty() { Ok(()) } else { print_line(&lines.join("\n")) }
+    }
+}
+
+/// A header alone, or no output at all, could be taken for a failure.
+pub fn say_if_empty(value: &Value) {
+    if value.value_type() == ValueType::Table && value.json()["rows"][0].is_null() {
+        say("The table is empty: it has no rows.");
     }
 }
 

@@ -12,7 +12,8 @@ use serde_json::json;
 pub async fn run(engine: &Engine, command: &Recipe, json: bool) -> Result<u8> {
     match command {
         Recipe::Save { run, name, force } => {
-            let (recipe, notes) = engine.save_recipe(&engine.run(run).await?, name, *force).await?;
+            let (recipe, notes) =
+                engine.save_recipe(&engine.run_or_its_flow(run).await?, name, *force).await?;
             let path = engine.recipe_path(name)?.display().to_string();
             notes.iter().for_each(|note| say(&format!("warning: {note}")));
             if json {

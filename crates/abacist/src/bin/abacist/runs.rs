@@ -38,6 +38,7 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
                 let applied = engine.apply(&staged, db.as_deref()).await?;
                 code = code.max(report_applied(engine, &applied).await?);
                 let execution = applied.execution()?;
+                execution.result.iter().for_each(crate::deliver::say_if_empty);
                 if json {
                     print_json(execution)
                 } else {
@@ -131,7 +132,7 @@ fn describe(step: &Step) -> String {
                 .collect();
             let job = match job {
                 Job::Ask { question, .. } => format!("Question:\n{}", indented(question)),
-                Job::Exec { program } => format!("Program:\n{}", indented(&program.source)),
+                Job::Exec { program, .. } => format!("Program:\n{}", indented(&program.source)),
                 Job::Flow { name, text } => format!("Flow {name}:\n{}", indented(text)),
             };
             format!("abacist {abacist_version}, seed {seed}\n{inputs}{job}")

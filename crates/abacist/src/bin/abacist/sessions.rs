@@ -21,10 +21,13 @@ pub struct SessionFlags {
 
 impl SessionFlags {
     pub async fn open(&self, engine: &Engine) -> Result<Option<Session>> {
-        match &self.session {
-            _ if self.continues => engine.last_session().await.map(Some),
-            name => name.as_deref().map(|name| engine.session(Some(name))).transpose(),
+        if !self.continues {
+            return self.session.as_deref().map(|name| engine.session(Some(name))).transpose();
         }
+        let session = engine.last_session().await?;
+        let after = session.last_subject().await?.map(|subject| format!(", after: {subject}"));
+        say(&format!("Continuing the session {}{}", session.name(), after.unwrap_or_default()));
+        Ok(Some(session))
     }
 }
 

@@ -3,11 +3,14 @@
 mod check;
 mod columns;
 mod dates;
+mod references;
 mod sheet;
 mod statements;
 
 use abacist_guest::{Channel, Raised, Report, Request, serve};
+use serde_json::json;
 use sheet::Sheet;
+use statements::Statement;
 use std::io::{self, Read};
 
 const TOOLCHAIN: &str = "ironcalc 0.9";
@@ -30,7 +33,7 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     }
     let mut given = Vec::new();
     io::stdin().read_to_end(&mut given)?;
-    let mut steps = Vec::new();
+    let (has_data, mut steps) = (!given.is_empty() || !request.tables.is_empty(), Vec::new());
     let mut evaluate = || -> Result<_, Raised> {
         let mut height = FIRST_HEIGHT;
         loop {
@@ -41,7 +44,13 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
             let value = sheet.evaluate(&statements, height, request.explains.then_some(&mut steps));
             match sheet.outgrown() {
                 Some(needed) => height = needed,
-                None => return value,
+                None if has_data || !sheet.lacks_cells_for(&statements) => return value,
+                // A function that does not exist is a fault over any cells.
+                None if value.as_ref().is_err_and(|error| error.name == "#NAME?") => return value,
+                None => {
+                    steps.clear();
+                    return Ok(Some(json!({"text": as_written(&statements, &request.source)})));
+                }
             }
         }
     };
@@ -49,4 +58,12 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
         evaluate().map_or_else(Report::from, |value| Report { value, ..Report::default() });
     steps.iter().try_for_each(|(line, name, datum)| channel.step(*line, name, datum))?;
     Ok(report)
+}
+
+/// The answer to a request for a formula: the formula alone, or with the lines that it builds on.
+fn as_written<'a>(statements: &'a [Statement], source: &'a str) -> &'a str {
+    match statements {
+        [only] => &only.input,
+        _ => source.trim(),
+    }
 }

@@ -3,6 +3,7 @@
 use crate::{
     columns::narrowed,
     dates::{Dates, date_text},
+    references::{Area, areas_read_by},
     statements::{Statement, Target},
 };
 use abacist_guest::Raised;
@@ -172,6 +173,25 @@ impl Sheet {
                 .map_or(statement, |(origin, _)| origin);
             error.on_line(origin.line)
         })
+    }
+
+    /// Whether the formulas, once evaluated, had nothing to compute over: all their ranges are empty,
+    /// or they have no range, and all their single cells are.
+    pub fn lacks_cells_for(&self, statements: &[Statement]) -> bool {
+        let mut areas: Vec<_> = statements.iter().flat_map(areas_read_by).collect();
+        if !areas.iter().all(Area::is_one_cell) {
+            areas.retain(|area| !area.is_one_cell());
+        }
+        // Only a statement that names a cell fills one, and it fills all that it spills to.
+        let is_filled = |area: &Area| {
+            statements.iter().any(|statement| {
+                let Target::Cell(top, left) = statement.target else { return false };
+                let (width, height) = self.extent((top, left));
+                (top..top + height).any(|row| area.rows.contains(&row))
+                    && (left..left + width).any(|column| area.columns.contains(&column))
+            })
+        };
+        !areas.is_empty() && !areas.iter().any(is_filled)
     }
 
     fn last_row(&self) -> i32 {
