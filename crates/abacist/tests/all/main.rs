@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod agent;
+mod answers;
 mod ask;
 mod bad_input;
 mod data;
@@ -26,11 +27,13 @@ mod providers;
 mod reading;
 mod recipes;
 mod redaction;
+mod released;
 mod results;
 mod round_trip;
 mod runs;
 mod servers;
 mod sessions;
+mod stale;
 mod support;
 mod templates;
 mod tiers;
