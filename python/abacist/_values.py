@@ -79,13 +79,21 @@ def series(pandas: Any, kind: str, cells: list[Any]) -> Any:
         dtype = "Int64" if has_gaps else "int64"
     elif kind == "boolean":
         dtype = "boolean" if has_gaps else "bool"
+    elif kind == "number" and any(isinstance(cell, str) for cell in present):
+        # An integer that a float would round.
+        cells = [int(Decimal(cell)) if isinstance(cell, str) else cell for cell in cells]
+    elif kind == "decimal":
+        cells = [None if cell is None else Decimal(cell) for cell in cells]
     elif kind == "number":
         cells, dtype = [None if cell is None else float(cell) for cell in cells], "float64"
     elif kind == "text" and present:
         # pandas 2 and 3 each have their own type for text.
         return pandas.Series(cells)
     elif kind == "date" and all(isinstance(cell, date) for cell in present):
-        has_zone = {getattr(cell, "tzinfo", None) is not None for cell in present}
-        if len(has_zone) < 2:
-            dtype = "datetime64[us, UTC]" if True in has_zone else "datetime64[us]"
+        # To bring several offsets to one zone would move some times to another day.
+        zones = {getattr(cell, "tzinfo", None) for cell in present} or {None}
+        if zones == {None}:
+            dtype = "datetime64[us]"
+        elif len(zones) == 1:
+            dtype = pandas.DatetimeTZDtype("us", zones.pop())
     return pandas.Series(cells, dtype=dtype)

@@ -113,12 +113,12 @@ def test_cells_that_no_dtype_holds_stay_exact(abacist):
     )
 
 
-def test_times_with_offsets_come_back_in_utc(abacist):
+def test_times_with_offsets_come_back_on_their_own_clock(abacist):
     made = (
         "import pandas as pd\npd.DataFrame({'at': [pd.Timestamp('2027-03-04 12:00+02:00'), None]})"
     )
     column = abacist.exec(made).value["at"]
-    assert [str(cell) for cell in column] == ["2027-03-04 10:00:00+00:00", "NaT"]
+    assert [str(cell) for cell in column] == ["2027-03-04 12:00:00+02:00", "NaT"]
 
 
 def test_paths_series_and_arrow_go_together(abacist, tmp_path):

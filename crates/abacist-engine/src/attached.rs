@@ -213,6 +213,7 @@ impl Attached {
             .map(|table| table.name.rsplit('.').next().unwrap_or_default().trim_matches('"'));
         // These reach it with no name.
         matches!(language, Language::Formula | Language::Bash)
+            || Profile::of(language).uses_reflection(source)
             || files
                 .map(String::as_str)
                 .chain(tables)

@@ -2,7 +2,8 @@
 
 use crate::Engine;
 use abacist_data::{DataCache, has_word};
-use abacist_types::{Artifact, ExecRequest, Language, Result, Value, ValueType, shorten};
+use abacist_runtime::Profile;
+use abacist_types::{Artifact, ExecRequest, Language, Program, Result, Value, ValueType, shorten};
 
 /// In the working directory, it has the values that are not tables.
 const STATE_FILE: &str = "state.json";
@@ -34,6 +35,12 @@ pub(crate) fn without_made_names(line: &str, written: &str) -> String {
 
 pub(crate) fn has_variables(language: Language) -> bool {
     matches!(language, Language::Python | Language::JavaScript)
+}
+
+/// Whether a program names a variable, or could find it by a name that it computes.
+pub(crate) fn may_use(program: &Program, name: &str) -> bool {
+    has_word(&program.source, name)
+        || Profile::of(program.language).uses_reflection(&program.source)
 }
 
 pub(crate) fn directions(language: Language) -> String {
@@ -95,8 +102,9 @@ impl Carried {
         if self.is_empty() {
             return Ok(());
         } else if has_variables(request.program.language) {
+            let is_used = |name: &str| may_use(&request.program, name);
             request.values =
-                self.values.iter().filter(|(name, _)| has_word(source, name)).cloned().collect();
+                self.values.iter().filter(|(name, _)| is_used(name)).cloned().collect();
         }
         if source.contains(STATE_FILE) && files.iter().all(|file| file.name != STATE_FILE) {
             let field = |(name, value): &(String, Value)| {

@@ -7,7 +7,7 @@ use crate::{
     job::{Attempt, Job, Stage},
 };
 use abacist_types::{
-    Policy, Style, Value, ValueType,
+    Policy, Style, Value, ValueType, distinct_names,
     harness::{FromHarness, LONGEST_MESSAGE},
 };
 use futures::{SinkExt, StreamExt};
@@ -31,6 +31,8 @@ pub(crate) enum ToHarness<'a> {
         /// Each as its name and then its columns' types, between spaces.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tables: Vec<String>,
+        /// The program may reach a table without naming it, so all must be loaded.
+        uses_reflection: bool,
         answering: bool,
         explains: bool,
         plots_as_svg: bool,
@@ -78,6 +80,8 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
                         .fold(table.name.clone(), |text, column| text + " " + &column.kind)
                 })
                 .collect(),
+            uses_reflection: !request.tables.is_empty()
+                && job.profile.uses_reflection(&request.program.source),
             answering: request.answering,
             is_first_try: matches!(job.stage, Stage::FirstTry(_)),
             explains: request.explains,
@@ -100,10 +104,22 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
 /// All but a table go as JSON text, which keeps every digit.
 fn content(value: &Value) -> Json {
     if value.value_type() == ValueType::Table {
-        value.json().clone()
+        with_keys(value.json().clone())
     } else {
         value.exact_json().into()
     }
+}
+
+/// Gives each column of a table a `key` that no other has, for its name in a program.
+pub fn with_keys(mut table: Json) -> Json {
+    if let Some(columns) = table.get_mut("columns").and_then(Json::as_array_mut) {
+        let name = |column: &Json| column["name"].as_str().unwrap_or_default().to_owned();
+        let keys = distinct_names(&columns.iter().map(name).collect::<Vec<_>>());
+        for (column, key) in columns.iter_mut().filter_map(Json::as_object_mut).zip(keys) {
+            column.insert("key".into(), key.into());
+        }
+    }
+    table
 }
 
 /// For a harness that has no JSON parser: each field's name and then its text, each ended by a byte

@@ -5,6 +5,7 @@
 mod binaries;
 mod channel;
 mod files;
+mod fonts;
 mod grants;
 mod harness;
 mod holder;
@@ -18,6 +19,7 @@ mod turns;
 mod verdict;
 
 pub use abacist_sandbox::{CgroupChoice, OWN_FILES, Runsc, ServerSpec, Site, apparmor_profile};
+pub use channel::with_keys;
 pub use holder::{Holder, Restored, Saved, Variable, fit};
 pub use languages::{Cue, PAGE_OUTLINE, Profile};
 pub use local::{LocalExecutor, RuntimeOptions};

@@ -245,8 +245,9 @@ impl LocalExecutor {
         let mut in_use = InUse::new(ready, memory, pool.clone(), *limits);
         let sandbox = in_use.sandbox();
         // What has killed this sandbox may have hit the others, which take a moment to show it.
-        let mut observed =
-            supervise(sandbox, job, host).await.inspect_err(|_| pool.discard_spares())?;
+        let mut observed = supervise(sandbox, job, host, &self.cache)
+            .await
+            .inspect_err(|_| pool.discard_spares())?;
         let compiled = observed.report.as_mut().and_then(|report| report.compiled.take());
         let binary =
             compiled.map(|compiled| Binary { compiled, findings: observed.findings.clone() });
@@ -298,9 +299,19 @@ impl LocalExecutor {
         // Its paths hold the hashes of the toolchain and the harness.
         let toolchain = self.installed(program.language).await?;
         let lifted = grants::lifted(&request.grants);
+        let traps_overflow = *answering || !request.tables.is_empty();
         let key = content_hash(format!(
             "{:?}",
-            (toolchain, program, policy, allow_imports, answering, explains, lifted, host.tenant())
+            (
+                toolchain,
+                program,
+                policy,
+                allow_imports,
+                traps_overflow,
+                explains,
+                lifted,
+                host.tenant()
+            )
         ));
         let (binary, compile_ms) = match self.binaries.find(&key) {
             Some(binary) => (binary, None),
@@ -418,7 +429,8 @@ impl Executor for LocalExecutor {
         let job = self.job(request, Stage::Hold);
         let (ready, pool) = self.sandbox_for(&job).await?;
         let ceiling = self.tier().ceiling(&job.limits);
-        Ok(Box::new(LocalHolder::new(ready, pool, self.queue.clone(), &job, ceiling).await?))
+        let (queue, cache) = (self.queue.clone(), self.cache.clone());
+        Ok(Box::new(LocalHolder::new(ready, pool, queue, cache, &job, ceiling).await?))
     }
 
     fn load(&self) -> Load {

@@ -5,11 +5,13 @@ pub(crate) mod attempt;
 use crate::{
     Connection, ExecEvent, Host,
     channel::{Channel, ToHarness},
+    fonts,
     job::Job,
     pool::{Ready, Streams, TIME_TO_DIE},
     verdict::{Breach, Observed},
 };
 use abacist_sandbox::{Collected, Ending, Process, Reading};
+use abacist_toolchain::Cache;
 use abacist_types::{
     Datum,
     ErrorKind::Setup,
@@ -63,6 +65,9 @@ impl Clock {
 struct Watch<'a> {
     job: &'a Job<'a>,
     host: &'a dyn Host,
+    /// Where the fonts go that the program's charts need.
+    cache: &'a Cache,
+    font_calls: AtomicU64,
     process: &'a Process,
     clock: watch::Sender<Clock>,
     breach: watch::Sender<Option<Breach>>,
@@ -94,8 +99,9 @@ pub(crate) async fn supervise(
     Ready { process, streams: Streams { channel, stdin, stdout, stderr, proxy }, .. }: &mut Ready,
     job: &Job<'_>,
     host: &dyn Host,
+    cache: &Cache,
 ) -> Result<Observed> {
-    let watch = Watch::new(job, host, process);
+    let watch = Watch::new(job, host, cache, process);
     watch.set_clock_running(true);
     let mut stdout = Output { pipe: stdout, kept: Vec::new(), event: |b| ExecEvent::Stdout(b) };
     let mut stderr = Output { pipe: stderr, kept: Vec::new(), event: |b| ExecEvent::Stderr(b) };
@@ -176,10 +182,12 @@ fn exit_status(report: &Report) -> ExitStatus {
 }
 
 impl<'a> Watch<'a> {
-    fn new(job: &'a Job<'a>, host: &'a dyn Host, process: &'a Process) -> Self {
+    fn new(job: &'a Job<'a>, host: &'a dyn Host, cache: &'a Cache, process: &'a Process) -> Self {
         Self {
             job,
             host,
+            cache,
+            font_calls: AtomicU64::new(0),
             process,
             clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
             breach: watch::Sender::new(None),
@@ -390,6 +398,9 @@ impl<'a> Watch<'a> {
         name: &str,
         arguments: &[Datum],
     ) -> Result<serde_json::Value, String> {
+        if let (fonts::INSTALL, [Datum::Text(set)]) = (name, arguments) {
+            return self.install_fonts(set).await.map(|()| serde_json::Value::Null);
+        }
         if !self.job.request.grants.functions.iter().any(|granted| granted == name) {
             return Err(format!("{name} was not granted"));
         }
@@ -398,5 +409,20 @@ impl<'a> Watch<'a> {
         let returned = self.host.call(name, arguments).await;
         self.set_clock_running(true);
         returned
+    }
+
+    /// Any program may ask, but only once for each set, since its clock stands still meanwhile.
+    async fn install_fonts(&self, set: &str) -> Result<(), String> {
+        if self.font_calls.fetch_add(1, Relaxed) >= fonts::SETS.len() as u64 {
+            return Err("the program has asked for fonts already".into());
+        }
+        self.set_clock_running(false);
+        let installed = fonts::install(set, self.cache).await;
+        self.set_clock_running(true);
+        // The reason may name the host's paths and mirror, so only the user is told it.
+        installed.map_err(|error| {
+            self.cache.observer.notice(error.message);
+            "the fonts could not be installed".into()
+        })
     }
 }

@@ -2,6 +2,24 @@
 
 use crate::{Datum, Expression, Value, ValueType, printed::container};
 use serde_json::Value as Json;
+use std::collections::HashSet;
+
+/// Keys for a table's columns, where a row is an object. The second `id` is `id_2`, unless another
+/// column has that name.
+#[doc(hidden)]
+pub fn distinct_names(columns: &[String]) -> Vec<String> {
+    let mut taken: HashSet<String> = columns.iter().cloned().collect();
+    let (mut seen, mut names) = (HashSet::new(), Vec::new());
+    for column in columns {
+        if seen.insert(column) {
+            names.push(column.clone());
+        } else {
+            let mut numbered = (2..).map(|number| format!("{column}_{number}"));
+            names.extend(numbered.find(|name| taken.insert(name.clone())));
+        }
+    }
+    names
+}
 
 impl Value {
     /// As JSON in which every number keeps its digits. A table is a list of objects.
@@ -9,7 +27,8 @@ impl Value {
     pub fn exact_json(&self) -> String {
         match (self.kind, self.to_datum()) {
             (_, Datum::Table { columns, rows, .. }) => {
-                let record = |row| Datum::Map(columns.iter().cloned().zip(row).collect());
+                let names = distinct_names(&columns);
+                let record = |row| Datum::Map(names.iter().cloned().zip(row).collect());
                 let records = Datum::List(rows.into_iter().map(record).collect());
                 records.to_value().map_or(self.value.to_string(), |records| records.text)
             }

@@ -186,7 +186,13 @@ impl Execution {
     /// Whether the value is what the program printed, and not one that it set.
     #[doc(hidden)]
     pub fn was_printed(&self) -> bool {
-        self.result == crate::from_printed(&self.stdout)
+        let printed = crate::from_printed(&self.stdout);
+        match (&self.result, &printed) {
+            (Some(own), Some(printed)) => {
+                (own.kind, &own.value, &own.text) == (printed.kind, &printed.value, &printed.text)
+            }
+            (own, printed) => own.is_none() && printed.is_none(),
+        }
     }
 
     #[doc(hidden)]

@@ -5,7 +5,9 @@
 
 pub use crate::finding::Finding;
 
-use crate::{Datum, Failure, FailureKind, Value, ValueType, Working, from_printed, shorten};
+use crate::{
+    Datum, Failure, FailureKind, Value, ValueType, Working, printed::read_printed, shorten,
+};
 use serde::Deserialize;
 
 pub const LONGEST_MESSAGE: usize = 16 << 20;
@@ -14,6 +16,8 @@ const MOST_WARNINGS: usize = 20;
 const MOST_FRAMES: usize = 8;
 /// Each is looked for in the value, which may be long.
 const MOST_CAUGHT: usize = 20;
+/// Each is looked for in the output, which may be long.
+const MOST_DISPLAYED: usize = 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -66,12 +70,14 @@ impl Working {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Report {
     /// What the harness will exit with.
     pub exit_code: u8,
     value: Option<Datum>,
+    /// Tables and arrays that the program turned into text, and may have printed.
+    displayed: Vec<Displayed>,
     error: Option<Raised>,
     /// Errors that the program caught, whose text must not pass for an answer.
     caught: Vec<Raised>,
@@ -83,7 +89,16 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Deserialize)]
+/// A table or an array as its library displays it, which leaves rows out of a long one.
+#[derive(Clone, Debug, Deserialize)]
+struct Displayed {
+    text: String,
+    /// The text with nothing left out. `None` if that is too long to send.
+    in_full: Option<String>,
+    value: Option<Datum>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 struct Raised {
     kind: FailureKind,
     name: String,
@@ -112,15 +127,17 @@ impl Report {
         self.error.is_some()
     }
 
-    /// The value of a program that did not fail.
-    pub fn value(&self, stdout: &str, source: &str) -> Result<Option<Value>, Failure> {
+    /// The value of a program that did not fail. It may add to the [warnings](Self::warnings).
+    pub fn value(&mut self, stdout: &str, source: &str) -> Result<Option<Value>, Failure> {
         let invalid = |why: String| {
             Failure::new(FailureKind::Runtime, "InvalidValue", shorten(&why, LONGEST_REASON))
         };
-        let value = match &self.value {
-            Some(datum) => Some(datum.to_value().map_err(invalid)?),
-            None => from_printed(stdout),
-        };
+        let mut value = None;
+        if let Some((mut read, warning)) = self.read_value(stdout).map_err(invalid)? {
+            read.note_interpolations(source);
+            self.warnings.splice(..0, warning);
+            value = Some(read);
+        }
         let text = value.as_ref().filter(|value| value.value_type() == ValueType::Text);
         let is_quoted = |caught: &&Raised| {
             !caught.message.is_empty()
@@ -128,6 +145,41 @@ impl Report {
         };
         let quoted = self.caught.iter().take(MOST_CAUGHT).find(is_quoted);
         quoted.map_or(Ok(value), |caught| Err(caught.bounded(source)))
+    }
+
+    /// The value that the program set, or else what it printed, with any warning about it.
+    fn read_value(&mut self, stdout: &str) -> Result<Option<(Value, Option<String>)>, String> {
+        self.displayed.truncate(MOST_DISPLAYED);
+        let mut displayed = self.displayed.iter_mut();
+        let all_that_was_printed = displayed.rfind(|shown| shown.text.trim() == stdout.trim());
+        let datum = self.value.take().or(all_that_was_printed.and_then(|shown| shown.value.take()));
+        match datum {
+            Some(Datum::Text(text)) => {
+                Ok(Some((Datum::Text(self.unabridged(text)?).to_value()?, None)))
+            }
+            Some(mut datum) => {
+                let warning = datum.null_non_finite_parts();
+                Ok(Some((datum.to_value()?, warning)))
+            }
+            None => Ok(read_printed(&self.unabridged(stdout.into())?)),
+        }
+    }
+
+    /// Puts back the rows that were left out of each table or array in `text`.
+    fn unabridged(&self, mut text: String) -> Result<String, String> {
+        const TOO_LONG: &str = "the program printed a table or an array with rows left out, and \
+            the whole is too long for a value: aggregate it, or write it to a file";
+        for shown in self.displayed.iter().filter(|shown| !shown.text.is_empty()) {
+            let count = text.matches(&shown.text).count();
+            match &shown.in_full {
+                _ if count == 0 => {}
+                Some(in_full) if text.len() + count * in_full.len() <= LONGEST_MESSAGE => {
+                    text = text.replace(&shown.text, in_full);
+                }
+                _ => return Err(TOO_LONG.into()),
+            }
+        }
+        Ok(text)
     }
 }
 

@@ -13,8 +13,10 @@ mod execution;
 mod finding;
 mod grants;
 pub mod harness;
+mod interpolation;
 mod language;
 mod mask;
+mod non_finite;
 mod number;
 mod printed;
 mod request;
@@ -29,12 +31,14 @@ pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
 pub use data::{
     Attachment, ColumnShape, DATA_FOLDER, DataShape, DatabaseShape, FileShape, TableShape,
 };
+pub use datum::distinct_names;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::{Event, Observer};
 pub use execution::{
     Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources, Working,
 };
 pub use grants::{Change, ChangeKind, Grants, HttpRequest, Mount, Provisions, ToolCall};
+pub use interpolation::interpolations_in;
 pub use language::Language;
 pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};

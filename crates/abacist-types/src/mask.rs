@@ -190,13 +190,16 @@ impl Mask for Value {
             _ => Datum::Text(parts.text(&self.text)),
         };
         if parts.is_masked {
+            let interpolations = std::mem::take(&mut self.interpolations);
             *self = datum.to_value().unwrap_or(Self::spelled(ValueType::Text, crate::REDACTED));
+            self.interpolations = interpolations;
         }
         // A secret may span several parts, and the value then loses its shape.
         let across = with(&self.text).map(|text| *self = Self::spelled(ValueType::Text, &text));
         // What stands beside the value is the program's to fill too.
         let beside = mask_all(self.latex.iter_mut().chain(&mut self.fingerprint), with)
-            | mask_all(&mut self.expressions, with);
+            | mask_all(&mut self.expressions, with)
+            | mask_all(&mut self.interpolations, with);
         parts.is_masked || across.is_some() || beside
     }
 }

@@ -1,17 +1,24 @@
 //! Numbers as text.
 
 /// A float with at most 15 significant digits, which hides binary noise, and with no `.0`.
+///
+/// A large one that this rounds has an exponent: zeros in place of its last digits would make it
+/// look like an exact integer.
 pub(crate) fn float_text(number: f64) -> String {
     if number == 0.0 {
         return "0".into();
     }
-    let scientific = format!("{number:.14e}");
+    let (scientific, rounded) = (format!("{number:.14e}"), rounded_text(number));
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-    if (-7..21).contains(&exponent.parse::<i32>().unwrap_or(0)) {
-        scientific.parse::<f64>().unwrap_or(number).to_string()
-    } else {
-        format!("{}e{exponent}", mantissa.trim_end_matches('0').trim_end_matches('.'))
+    match exponent.parse::<i32>().unwrap_or(0) {
+        -7..15 => rounded,
+        15..21 if rounded == format!("{number:.0}") => rounded,
+        _ => format!("{}e{exponent}", mantissa.trim_end_matches('0').trim_end_matches('.')),
     }
+}
+
+fn rounded_text(number: f64) -> String {
+    format!("{number:.14e}").parse().unwrap_or(number).to_string()
 }
 
 /// Whether [`float_text`] would drop more than noise: the cents of a very large sum, say.
@@ -53,6 +60,7 @@ mod tests {
             (1.0 / 3.0, "0.333333333333333"),
             (-2.5e-5, "-0.000025"),
             (1e20, "100000000000000000000"),
+            (3f64.powi(35), "5.00315450989997e16"),
             (6.02214076e23, "6.02214076e23"),
             (1e-9, "1e-9"),
             (f64::MAX, "1.79769313486232e308"),

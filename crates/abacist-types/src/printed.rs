@@ -4,23 +4,56 @@ use crate::{
     Datum, Value, ValueType,
     number::{is_decimal, is_integer, loses_real_digits},
 };
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use serde_json::value::RawValue;
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 const DEEPEST_JSON: usize = 32;
 
 /// The value of printed output: typed where nothing is lost, else text, and none if it is blank.
 pub fn from_printed(output: &str) -> Option<Value> {
+    read_printed(output).map(|(value, _)| value)
+}
+
+/// As [`from_printed`], with a warning if a NaN or an infinity in a list or an object became null.
+pub(crate) fn read_printed(output: &str) -> Option<(Value, Option<String>)> {
     let trimmed = output.trim();
     if trimmed.is_empty() {
         return None;
     }
-    let typed = scalar(trimmed).or_else(|| container(trimmed, 0));
+    let typed = scalar(trimmed).or_else(|| container(&with_stand_ins(trimmed)?, 0));
     // A tab at either end stands for an empty cell.
     let typed = typed.or_else(|| crate::rows::table(output.trim_matches(['\n', '\r'])));
     let text = || Value::spelled(ValueType::Text, output.trim_end_matches(['\n', '\r']));
-    Some(typed.and_then(|datum| datum.to_value().ok()).unwrap_or_else(text))
+    let read = |mut datum: Datum| {
+        let warning = datum.null_non_finite_parts();
+        Some((datum.to_value().ok()?, warning))
+    };
+    Some(typed.and_then(read).unwrap_or_else(|| (text(), None)))
+}
+
+/// Languages print `NaN` and `Infinity` in what is otherwise JSON. These numbers, which no float can
+/// hold, take their places so that it parses.
+const NAN_STAND_IN: &str = "0e99999";
+const INFINITY_STAND_IN: &str = "1e99999";
+
+/// `None` if the text starts as no JSON array or object does.
+fn with_stand_ins(text: &str) -> Option<Cow<'_, str>> {
+    static STRING_OR_NON_FINITE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|\b(?:NaN|nan)\b|<NA>|-?\b(?:Infinity|Inf|inf)\b"#)
+            .expect("the pattern is valid")
+    });
+    if !text.starts_with(['[', '{']) {
+        return None;
+    }
+    if serde_json::from_str::<&RawValue>(text).is_ok() {
+        return Some(text.into());
+    }
+    Some(STRING_OR_NON_FINITE.replace_all(text, |found: &Captures| match &found[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        "NaN" | "nan" | "<NA>" => NAN_STAND_IN.into(),
+        _ => INFINITY_STAND_IN.into(),
+    }))
 }
 
 pub(crate) fn scalar(text: &str) -> Option<Datum> {
@@ -68,6 +101,8 @@ fn number(text: &str) -> Option<Datum> {
 pub(crate) fn container(text: &str, depth: usize) -> Option<Datum> {
     let item = |raw: &RawValue| match raw.get() {
         "null" => Some(Datum::Null),
+        NAN_STAND_IN => Some(Datum::Number("NaN".into())),
+        INFINITY_STAND_IN => Some(Datum::Number("inf".into())),
         text if text.starts_with('"') => serde_json::from_str(text).ok().map(Datum::Text),
         text => scalar(text).or_else(|| container(text, depth + 1)),
     };

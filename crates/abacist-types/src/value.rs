@@ -63,6 +63,10 @@ pub struct Value {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(no_recursion, value_type = Vec<TypedValue>)]
     pub(crate) expressions: Vec<Value>,
+    /// Each `${…}` in it that the program wrote itself, and that HCL therefore evaluates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub(crate) interpolations: Vec<String>,
 }
 
 /// The maker of the OpenAPI spec takes any type that is named `Value` for plain JSON.
@@ -79,6 +83,7 @@ impl Value {
             latex: None,
             fingerprint: None,
             expressions: Vec::new(),
+            interpolations: Vec::new(),
         }
     }
 
@@ -287,11 +292,12 @@ fn table(names: &[String], rows: &[Vec<Datum>], types: &[ValueType]) -> Result<V
 }
 
 fn column_type<'a>(cells: impl Iterator<Item = &'a Value>) -> Option<ValueType> {
-    use ValueType::{Integer, Json, Number};
+    use ValueType::{Decimal, Integer, Json, Number};
     let kinds = cells.filter(|cell| !cell.value.is_null()).map(|cell| cell.kind);
     kinds.reduce(|so_far, kind| match (so_far, kind) {
         _ if so_far == kind => kind,
         (Integer | Number, Integer | Number) => Number,
+        (Integer | Decimal, Integer | Decimal) => Decimal,
         _ => Json,
     })
 }

@@ -1,12 +1,14 @@
 //! What tables a database has, and a sample of what they hold.
 
-use super::{Database, Dialect};
+use super::{Database, Dialect, result_set::CellType};
 use crate::table::{Column, Table, Tally};
 use abacist_types::{ErrorKind::Usage, Result};
 use serde_json::Value as Json;
 
 const MOST_COLUMNS: u64 = 200_000;
 const SAMPLE_ROWS: usize = 500;
+/// SQLite's own date functions move such a time to UTC, and so perhaps to another day.
+const ZONED_TEXT: &str = " (times with UTC offsets: give date functions substr(column, 1, 19))";
 
 /// Each gives a table as a query names it, a column, its type, and the column that it refers to.
 fn columns_of(dialect: Dialect) -> &'static str {
@@ -34,10 +36,6 @@ fn columns_of(dialect: Dialect) -> &'static str {
     }
 }
 
-fn rows_of(table: &Json) -> &[Json] {
-    table["rows"].as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Its tables, with no value from any.
 pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     let listed = database.query(columns_of(database.dialect()), MOST_COLUMNS).await?;
@@ -45,9 +43,9 @@ pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     let listed =
         listed.map_err(|why| Usage.error(format!("cannot list the database's tables: {why}")))?;
     let mut tables = Vec::<Table>::new();
-    for row in listed.iter().flat_map(|listed| rows_of(listed.json())) {
-        let [table, name, kind] =
-            [0, 1, 2].map(|index| row[index].as_str().unwrap_or_default().to_owned());
+    for row in listed.iter().flat_map(|listed| &listed.rows) {
+        let text = |index: usize| row.get(index).and_then(Json::as_str).map(String::from);
+        let [table, name, kind] = [0, 1, 2].map(|index| text(index).unwrap_or_default());
         let is_plain = database.dialect() == Dialect::Postgres
             || table.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         let table = if is_plain { table } else { format!("\"{}\"", table.replace('"', "\"\"")) };
@@ -55,12 +53,7 @@ pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
             tables.push(Table { name: table, ..Table::default() });
         }
         let kind = kind.replace("character varying", "text").replace(" without time zone", "");
-        let column = Column {
-            name,
-            kind,
-            references: row[3].as_str().map(String::from),
-            ..Column::default()
-        };
+        let column = Column { name, kind, references: text(3), ..Column::default() };
         tables.last_mut().into_iter().for_each(|last| last.columns.push(column.clone()));
     }
     Ok(tables)
@@ -72,22 +65,29 @@ pub async fn sample(database: &mut dyn Database, table: &mut Table) -> Result<()
         .query(&format!("SELECT * FROM {} LIMIT {SAMPLE_ROWS}", table.name), SAMPLE_ROWS as u64)
         .await?;
     let Ok(Some(found)) = found else { return Ok(()) };
-    let rows = rows_of(found.json());
+    let rows = &found.rows;
     table.rows = (rows.len() < SAMPLE_ROWS).then_some(rows.len() as u64);
-    for (index, column) in table.columns.iter_mut().enumerate() {
+    for (index, (column, own)) in table.columns.iter_mut().zip(&found.columns).enumerate() {
         let mut cells: Vec<_> =
             rows.iter().map(|row| &row[index]).filter(|cell| !cell.is_null()).collect();
         let text = |cell: &Json| cell.as_str().map_or(cell.to_string(), String::from);
         (column.nulls, column.has_more_values) =
             ((rows.len() - cells.len()) as u64, table.rows.is_none());
-        match found.json()["columns"][index]["type"].as_str() {
-            Some("text") => {
+        match own.kind {
+            CellType::Text | CellType::Time | CellType::Duration => {
                 let mut tally = Tally::default();
                 cells.iter().for_each(|cell| tally.add(&text(cell)));
                 tally.describe(column);
+                if database.dialect() == Dialect::Sqlite
+                    && column.values.iter().any(|value| is_a_zoned_time(value))
+                {
+                    column.kind += ZONED_TEXT;
+                }
             }
             // The range of a sample would mislead.
-            Some("integer" | "number" | "decimal" | "date") if table.rows.is_some() => {
+            CellType::Integer | CellType::Number | CellType::Decimal | CellType::Date
+                if table.rows.is_some() =>
+            {
                 let size = |cell| text(cell).parse().unwrap_or(0.0f64);
                 cells.sort_by(|one, other| {
                     size(one).total_cmp(&size(other)).then_with(|| text(one).cmp(&text(other)))
@@ -99,4 +99,8 @@ pub async fn sample(database: &mut dyn Database, table: &mut Table) -> Result<()
         }
     }
     Ok(())
+}
+
+fn is_a_zoned_time(text: &str) -> bool {
+    text.parse::<jiff::Timestamp>().is_ok() && !text.ends_with('Z') && !text.ends_with("+00:00")
 }

@@ -3,12 +3,15 @@
 mod catalog;
 mod file;
 mod postgres;
+mod result_set;
+mod time_zone;
 
 pub use catalog::{sample, tables};
 pub use file::Snapshot;
 pub use postgres::Postgres;
+pub use result_set::ResultSet;
 
-use abacist_types::{Result, Value};
+use abacist_types::Result;
 use async_trait::async_trait;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -22,7 +25,7 @@ pub enum Dialect {
 }
 
 /// A statement's table, if it has one. Else why it failed, as `Name: message`, for the program.
-pub type Queried = Result<Option<Value>, String>;
+pub type Queried = Result<Option<ResultSet>, String>;
 
 /// One program's statements are one transaction, which [`roll_back`](Self::roll_back) or
 /// [`commit`](Self::commit) ends. An `Err` means that the database cannot be used.

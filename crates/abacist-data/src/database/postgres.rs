@@ -1,15 +1,20 @@
 //! PostgreSQL, queried from the host, so that no sandbox holds its password or reaches its server.
 
-use super::{Database, Dialect, Queried};
+use super::{
+    Database, Dialect, Queried, ResultSet,
+    result_set::{CellType, ResultColumn},
+    time_zone,
+};
 use abacist_types::{
-    Context, Datum, Error,
+    Context, Error,
     ErrorKind::{Storage, Usage},
-    Result, ValueType,
+    Result,
     harness::LONGEST_MESSAGE,
 };
 use async_trait::async_trait;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt, future::BoxFuture};
 use regex_lite::Regex;
+use serde_json::Value as Json;
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Executor, PgConnection, Row, SqlSafeStr, Statement,
     TypeInfo, postgres::PgConnectOptions, query, query_as, query_scalar, raw_sql,
@@ -28,6 +33,8 @@ pub struct Postgres {
     /// `None` once it has been given up in the middle of a statement.
     connection: Option<PgConnection>,
     engine: String,
+    /// The zone in which the database shows its timestamps.
+    time_zone: String,
     pub is_superuser: bool,
     may_write: bool,
     /// For all the statements of one transaction.
@@ -38,11 +45,16 @@ pub struct Postgres {
     broken_by: Option<String>,
 }
 
-async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
+/// Waits for a step that opens a connection, and words its failure. The step is boxed, or the
+/// compiler could not prove that its callers are `Send`.
+async fn connecting<T>(
+    options: &PgConnectOptions,
+    step: BoxFuture<'_, sqlx::Result<T>>,
+) -> Result<T> {
     let failing =
         format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
     let late = |_| Usage.error(format!("{failing}: it gave no answer in {TIME_TO_CONNECT:?}"));
-    timeout(TIME_TO_CONNECT, options.connect()).await.map_err(late)?.context(Usage, &failing)
+    timeout(TIME_TO_CONNECT, step).await.map_err(late)?.context(Usage, &failing)
 }
 
 fn lost<T>(result: sqlx::Result<T>) -> Result<T> {
@@ -54,7 +66,9 @@ impl Postgres {
         let options =
             PgConnectOptions::from_url(url).context(Usage, "cannot read the database's URL")?;
         let options = options.application_name("abacist").statement_cache_capacity(0);
-        let mut connection = connect(&options).await?;
+        let time_zone =
+            connecting(&options, time_zone::of_a_plain_session(&options).boxed()).await?;
+        let mut connection = connecting(&options, options.connect().boxed()).await?;
         let about = query_as(
             "SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('is_superuser') = 'on'",
         );
@@ -64,6 +78,7 @@ impl Postgres {
             options,
             connection: Some(connection),
             engine,
+            time_zone,
             is_superuser,
             may_write,
             time_limit,
@@ -75,7 +90,7 @@ impl Postgres {
     async fn begin(&mut self) -> Result<PgConnection> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => connect(&self.options).await?,
+            None => connecting(&self.options, self.options.connect().boxed()).await?,
         };
         if self.time_left.is_none() {
             // After its first query, a transaction cannot be made writable.
@@ -85,15 +100,10 @@ impl Postgres {
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1"
             };
             lost(raw_sql(start).execute(&mut connection).await)?;
-            // A program's "today" must be the prompt's.
-            let zone = jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned();
             let set = query(
-                "SELECT set_config('TimeZone', name, true) FROM pg_timezone_names WHERE name = $1",
-            )
-            .bind(&zone);
-            if !zone.ends_with("UTC") {
-                lost(set.persistent(false).execute(&mut connection).await)?;
-            }
+                "SELECT set_config('TimeZone', $1, true), set_config('bytea_output', 'hex', true)",
+            );
+            lost(set.bind(&self.time_zone).persistent(false).execute(&mut connection).await)?;
             self.time_left = Some(self.time_limit);
         }
         Ok(connection)
@@ -113,7 +123,7 @@ impl Postgres {
         connection: &mut PgConnection,
         sql: &str,
         most_rows: u64,
-    ) -> sqlx::Result<Result<Option<Datum>, String>> {
+    ) -> sqlx::Result<Queried> {
         if self.may_write && Regex::new(DEFINITIONS).is_ok_and(|start| start.is_match(sql)) {
             return query(AssertSqlSafe(sql))
                 .persistent(false)
@@ -127,18 +137,17 @@ impl Postgres {
             .execute(&mut *connection)
             .await?;
         let described = connection.prepare("EXECUTE program".into_sql_str()).await?;
-        let columns: Vec<_> =
-            described.columns().iter().map(|column| column.name().to_owned()).collect();
-        let types: Vec<_> = described
-            .columns()
-            .iter()
-            .map(|column| value_type(column.type_info().name()))
+        let columns: Vec<_> = (described.columns().iter())
+            .map(|column| ResultColumn {
+                name: column.name().into(),
+                kind: cell_type(column.type_info().name()),
+            })
             .collect();
         // Sent so, it is answered in text, which every type has.
         let (mut stream, mut rows, mut bytes) =
             (raw_sql("EXECUTE program").fetch(connection), Vec::new(), 0);
         while let Some(row) = stream.try_next().await? {
-            let cells = (0..types.len())
+            let cells = (0..columns.len())
                 .map(|index| row.try_get_unchecked(index))
                 .collect::<sqlx::Result<Vec<Option<&str>>>>()?;
             bytes += cells.iter().map(|cell| cell.map_or(0, str::len) + 4).sum::<usize>();
@@ -155,12 +164,12 @@ impl Postgres {
             rows.push(
                 cells
                     .into_iter()
-                    .zip(&types)
-                    .map(|(cell, &kind)| cell.map_or(Datum::Null, |text| datum(text, kind)))
+                    .zip(&columns)
+                    .map(|(text, column)| text.map_or(Json::Null, |text| cell(text, column.kind)))
                     .collect(),
             );
         }
-        Ok(Ok((!columns.is_empty()).then_some(Datum::Table { columns, rows, types })))
+        Ok(Ok((!columns.is_empty()).then_some(ResultSet { columns, rows, warnings: Vec::new() })))
     }
 
     fn explain(&self, error: &dyn sqlx::error::DatabaseError, sql: &str) -> String {
@@ -223,13 +232,7 @@ impl Database for Postgres {
         let outcome = timeout(left + GRACE, self.run(&mut connection, sql, most_rows)).await;
         self.time_left = Some(left.saturating_sub(started.elapsed()));
         let (queried, end) = match outcome.unwrap_or_else(|_| Ok(Err(self.too_late()))) {
-            Ok(Ok(table)) => (
-                table
-                    .map(|table| table.to_value())
-                    .transpose()
-                    .map_err(|why| format!("InvalidValue: {why}")),
-                "RELEASE statement",
-            ),
+            Ok(Ok(table)) => (Ok(table), "RELEASE statement"),
             Ok(Err(limit)) => return Ok(Err(self.broken_by.insert(limit).clone())),
             Err(sqlx::Error::Database(error)) => {
                 (Err(self.explain(&*error, sql)), "ROLLBACK TO statement")
@@ -275,29 +278,29 @@ impl Database for Postgres {
     }
 }
 
-fn value_type(name: &str) -> ValueType {
+fn cell_type(name: &str) -> CellType {
     match name {
-        "INT2" | "INT4" | "INT8" | "OID" => ValueType::Integer,
-        "FLOAT4" | "FLOAT8" => ValueType::Number,
-        "NUMERIC" => ValueType::Decimal,
-        "BOOL" => ValueType::Boolean,
-        "DATE" | "TIMESTAMP" | "TIMESTAMPTZ" => ValueType::Date,
-        _ => ValueType::Text,
+        "INT2" | "INT4" | "INT8" | "OID" => CellType::Integer,
+        "FLOAT4" | "FLOAT8" => CellType::Number,
+        "NUMERIC" => CellType::Decimal,
+        "BOOL" => CellType::Boolean,
+        "DATE" | "TIMESTAMP" | "TIMESTAMPTZ" => CellType::Date,
+        "TIME" => CellType::Time,
+        "INTERVAL" => CellType::Duration,
+        "BYTEA" => CellType::Bytes,
+        _ => CellType::Text,
     }
 }
 
-fn datum(text: &str, kind: ValueType) -> Datum {
+fn cell(text: &str, kind: CellType) -> Json {
     match kind {
-        ValueType::Integer => Datum::Integer(text.into()),
-        ValueType::Number => Datum::Number(text.into()),
-        ValueType::Decimal => Datum::Decimal(text.into()),
-        ValueType::Boolean => Datum::Boolean(text == "t"),
-        ValueType::Date => {
+        CellType::Boolean => (text == "t").into(),
+        CellType::Date => {
             let has_a_short_offset =
                 text.len() > 19 && text[..text.len() - 2].ends_with(['+', '-']);
             let iso = if text.ends_with(" BC") { text.into() } else { text.replacen(' ', "T", 1) };
-            Datum::Date(iso + if has_a_short_offset { ":00" } else { "" })
+            (iso + if has_a_short_offset { ":00" } else { "" }).into()
         }
-        _ => Datum::Text(text.into()),
+        _ => text.into(),
     }
 }

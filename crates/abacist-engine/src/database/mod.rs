@@ -7,11 +7,11 @@ use abacist_data::{
     DataCache, Table, by_relevance,
     database::{self, Database, Postgres, Snapshot},
 };
-use abacist_runtime::Host;
+use abacist_runtime::{Host, with_keys};
 use abacist_types::{Context, DatabaseShape, Error, ErrorKind::Usage, Result, Value};
 use async_trait::async_trait;
 use sandboxed::Sandboxed;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use std::{path::PathBuf, sync::OnceLock};
 use tokio::sync::Mutex;
 use url::Url;
@@ -114,9 +114,7 @@ impl Host for Connected {
     async fn call(&self, _: &str, arguments: Vec<Value>) -> Result<Json, String> {
         let [sql] = &arguments[..] else { return Err("query takes one statement".into()) };
         match self.database.lock().await.query(sql.text(), self.most_rows).await {
-            Ok(queried) => {
-                queried.map(|table| table.map_or(Json::Null, |table| table.json().clone()))
-            }
+            Ok(queried) => queried.map(|rows| with_keys(json!(rows))),
             Err(error) => {
                 self.error.get_or_init(|| error);
                 Err("the database cannot be reached".into())

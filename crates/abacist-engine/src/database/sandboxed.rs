@@ -3,7 +3,7 @@
 //! That sandbox's program calls the host for each statement, and gives the last one's outcome.
 
 use crate::Engine;
-use abacist_data::database::{Database, Dialect, Queried, Snapshot};
+use abacist_data::database::{Database, Dialect, Queried, ResultSet, Snapshot};
 use abacist_runtime::{Executor, Host};
 use abacist_types::{
     Artifact, Context,
@@ -52,11 +52,15 @@ impl Host for Relay {
     }
 
     async fn call(&self, _: &str, arguments: Vec<Value>) -> Result<Json, String> {
-        let is_of = |kind| move |value: &&Value| value.value_type() == kind;
-        let error = arguments.iter().find(is_of(ValueType::Text)).map(|error| error.to_string());
-        let _ = self
-            .outcomes
-            .send(error.map_or(Ok(arguments.iter().find(is_of(ValueType::Table)).cloned()), Err));
+        let text = |index: usize| {
+            let argument = arguments.get(index)?;
+            (argument.value_type() == ValueType::Text).then(|| argument.text())
+        };
+        // The arguments are the rows, as JSON text, and the error.
+        let _ = self.outcomes.send(match text(1) {
+            Some(error) => Err(error.into()),
+            None => text(0).map(ResultSet::parse).transpose(),
+        });
         Ok(self.statements.lock().await.recv().await.into())
     }
 }
@@ -98,7 +102,7 @@ impl Sandboxed {
             "{dialect} {}",
             version
                 .as_ref()
-                .and_then(|table| table.json()["rows"][0][0].as_str())
+                .and_then(|table| table.rows.first()?.first()?.as_str())
                 .unwrap_or_default()
         );
         Ok(opened)

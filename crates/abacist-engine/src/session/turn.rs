@@ -8,10 +8,10 @@ use crate::{
     Engine,
     attached::Attached,
     blocking,
-    carried::{Carried, has_variables},
+    carried::{Carried, has_variables, may_use},
     cluster::Lock,
 };
-use abacist_data::{DataCache, Dataset, Source, Table, has_word, identifier};
+use abacist_data::{DataCache, Dataset, Source, Table, identifier};
 use abacist_runtime::Host;
 use abacist_types::{
     Artifact, Context, Datum,
@@ -189,9 +189,10 @@ impl Turn {
                 open.memory.last.map_or("start".into(), |id| id.to_string())
             ));
             let last = open.memory.results().next_back().map(|(_, value)| ("answer".into(), value));
-            let source = &request.program.source;
             // Nearly every program names `answer`, to set it.
-            let is_named = |name: &str| has_word(&source.replace("answer =", ""), name);
+            let rest =
+                Program::new(Language::Python, request.program.source.replace("answer =", ""));
+            let is_named = |name: &str| may_use(&rest, name);
             request.values = open
                 .memory
                 .results()
@@ -349,7 +350,7 @@ impl Held {
         dataset: &Dataset,
         request: &mut ExecRequest,
     ) -> Result<Vec<String>> {
-        let (source, cache) = (request.program.source.clone(), DataCache::new(&engine.cache.root));
+        let (program, cache) = (request.program.clone(), DataCache::new(&engine.cache.root));
         let (mut all, mut carried, mut warnings) =
             (dataset.clone(), Carried::default(), Vec::new());
         let mut values: Vec<_> =
@@ -361,7 +362,7 @@ impl Held {
             .into_iter()
             .filter(|kept| !is_a_result(&kept.variable.name))
         {
-            let is_named = has_word(&source, &variable.name);
+            let is_named = may_use(&program, &variable.name);
             match datum {
                 Some(name) => {
                     values.extend(self.value_in(&name)?.map(|value| (variable.name, value)))
@@ -381,7 +382,7 @@ impl Held {
         for (name, value) in values {
             if value.value_type() != ValueType::Table {
                 carried.values.push((name, value));
-            } else if !has_word(&source, &name) {
+            } else if !may_use(&program, &name) {
             } else if identifier(&name) == name.to_lowercase() {
                 all.add_value(&cache, &name, &value)?;
             } else if has_variables(request.program.language) {

@@ -43,6 +43,11 @@ impl Request {
     pub fn is_strict(&self) -> bool {
         self.policy == "strict"
     }
+
+    /// An answer, or a figure from a user's tables, must not come from an integer that wrapped.
+    pub fn checks_overflow(&self) -> bool {
+        self.answering || !self.tables.is_empty()
+    }
 }
 
 #[derive(Deserialize)]

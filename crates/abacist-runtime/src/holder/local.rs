@@ -15,6 +15,7 @@ use crate::{
     verdict,
 };
 use abacist_sandbox::SCRATCH;
+use abacist_toolchain::Cache;
 use abacist_types::{
     Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Limits, Policy,
     Result, Style, harness::FromHarness,
@@ -42,6 +43,7 @@ pub(crate) struct LocalHolder {
     idle: Option<Idle>,
     pool: Arc<Pool>,
     queue: Arc<Queue>,
+    cache: Cache,
     /// That for which it was made.
     request: ExecRequest,
     ceiling: u64,
@@ -114,6 +116,7 @@ impl LocalHolder {
         mut ready: Ready,
         pool: Arc<Pool>,
         queue: Arc<Queue>,
+        cache: Cache,
         job: &Job<'_>,
         ceiling: u64,
     ) -> Result<Self> {
@@ -129,6 +132,7 @@ impl LocalHolder {
             idle,
             pool,
             queue,
+            cache,
             request: job.request.clone(),
             ceiling,
             attempts: 0,
@@ -166,7 +170,7 @@ impl LocalHolder {
         let Some(ready) = &mut lent.ready else { return Ok(None) };
         lent.unfinished = Some(number);
         let (observed, collected, has_survived) =
-            attempt::supervise(ready, &job, number, host).await?;
+            attempt::supervise(ready, &job, number, host, &self.cache).await?;
         lent.unfinished = None;
         let paths =
             Vec::from_iter(ready.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
@@ -271,12 +275,13 @@ impl Holder for LocalHolder {
         ignored: &[String],
     ) -> Result<Vec<Saved>, Failure> {
         let (number, variables, files) =
-            self.chore::<Vec<Variable>>("save", (known, ignored)).await?;
+            self.chore::<Vec<(Variable, usize)>>("save", (known, ignored)).await?;
         self.discard(number).await;
         let file = |name: String| files.iter().find(|file| file.name == name).cloned();
-        let saved = |(index, variable)| Saved {
+        // Variables that share an object have one pickle, so each comes with the number of its own.
+        let saved = |(index, (variable, pickle))| Saved {
             variable,
-            pickle: file(format!("{index}.pickle")),
+            pickle: file(format!("{pickle}.pickle")),
             datum: file(format!("{index}.json")),
         };
         Ok(variables.into_iter().enumerate().map(saved).collect())

@@ -84,6 +84,9 @@ pub struct Profile {
     pub file_tools: &'static [&'static str],
     /// Each pattern matches a way to read today's date, and has what stands for it in a recipe.
     pub todays: &'static [(&'static str, &'static str)],
+    /// Words by which a program reaches a variable whose name it computes. One that starts with a
+    /// point counts as a member's name too.
+    pub(crate) reflection: &'static [&'static str],
     pub suits_question: Option<Cue>,
     pub suits_context: Option<Cue>,
     /// The packages of a toolchain that is too large to install unless the user asks for it.
@@ -112,6 +115,17 @@ impl Profile {
         self.compiler.is_some()
     }
 
+    /// Whether a program may reach a table or a variable that it never names, as through `globals()`.
+    pub fn uses_reflection(&self, source: &str) -> bool {
+        let mut words = source.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+        words.any(|path| {
+            self.reflection.iter().any(|word| match word.strip_prefix('.') {
+                Some(member) => path.split('.').any(|part| part.eq_ignore_ascii_case(member)),
+                None => path.split('.').next().is_some_and(|own| own.eq_ignore_ascii_case(word)),
+            })
+        })
+    }
+
     const PLAIN: Self = Self {
         title: "",
         series: "",
@@ -134,6 +148,7 @@ impl Profile {
         network_is: None,
         file_tools: &[],
         todays: &[],
+        reflection: &[],
         compiler: None,
         first_try_ms: None,
         limit_signs: &[],

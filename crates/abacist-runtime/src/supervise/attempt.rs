@@ -8,6 +8,7 @@ use crate::{
     verdict::{Breach, Observed},
 };
 use abacist_sandbox::{Collected, Ending, Reading};
+use abacist_toolchain::Cache;
 use abacist_types::{Result, harness::FromHarness};
 use futures::{FutureExt, future::pending};
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
@@ -23,10 +24,11 @@ pub(crate) async fn supervise(
     job: &Job<'_>,
     number: u32,
     host: &dyn Host,
+    cache: &Cache,
 ) -> Result<(Observed, Collected, bool)> {
     let watch = Watch {
         cpu_before: process.measure(&job.limits).cpu_micros,
-        ..Watch::new(job, host, process)
+        ..Watch::new(job, host, cache, process)
     };
     watch.set_clock_running(true);
     let Streams { channel, stdout, stderr, proxy, .. } = streams;

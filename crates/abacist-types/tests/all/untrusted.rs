@@ -31,7 +31,7 @@ pub fn check(bytes: &[u8]) -> bool {
 
 fn check_report(report: &Report) {
     for source in ["", "one\r\ntwo\n"] {
-        let value = report.value("printed", source);
+        let value = report.clone().value("printed", source);
         for failure in report.failure(source).iter().chain(value.as_ref().err()) {
             assert!(failure.to_string().chars().count() < 1200);
             assert!(failure.trace.chars().count() < 4100 && failure.line <= Some(2));

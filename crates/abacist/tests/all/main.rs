@@ -4,10 +4,13 @@
 #![cfg(test)]
 
 mod agent;
+mod arithmetic;
 mod ask;
 mod bad_input;
 mod data;
+mod database_types;
 mod databases;
+mod documents;
 mod eval;
 mod examples;
 mod exec;
@@ -25,6 +28,7 @@ mod processes;
 mod providers;
 mod recipes;
 mod redaction;
+mod reflection;
 mod results;
 mod runs;
 mod servers;
@@ -34,3 +38,4 @@ mod templates;
 mod tiers;
 mod tree;
 mod voting;
+mod whole_values;

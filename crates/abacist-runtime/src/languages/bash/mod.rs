@@ -49,6 +49,9 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// What `harness/checks.sh` has Bash say.
+const OVERFLOW: &str = "an integer overflowed 64 bits: use bc";
+
 pub(crate) struct Bash;
 
 #[async_trait]
@@ -111,6 +114,11 @@ impl Runtime for Bash {
             }
             _ => failure,
         };
+        // In a subshell, or inside `(( … ))`, it does not end the script.
+        if let Some(found) = COMPLAINT.captures_iter(&stderr).find(|own| own[0].contains(OVERFLOW)) {
+            let failure = Failure::new(FailureKind::Runtime, "Overflow", OVERFLOW);
+            return execution.fail(placed(failure, &found));
+        }
         match execution.error.take() {
             Some(mut failure) if failure.kind == FailureKind::Runtime => {
                 let last = complaints.last().filter(|found| stderr.trim_end().ends_with(&found[0]));

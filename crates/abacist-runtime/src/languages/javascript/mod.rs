@@ -24,7 +24,7 @@ const NODE: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/node",
 };
-const HARNESS: Files = files!("harness": "browser.js", "channel.js", "check.js", "encode.js", "main.js", "program.js", "rehearsal.js", "tables.js", "tree.js");
+const HARNESS: Files = files!("harness": "browser.js", "channel.js", "check.js", "encode.js", "integers.js", "main.js", "program.js", "queries.js", "rehearsal.js", "tables.js", "tree.js");
 /// A snapshot holds only under the flags that made it.
 const FLAGS: [&str; 2] = ["--no-warnings", "--snapshot-blob"];
 /// V8 maps this much for the code that it will compile.
@@ -53,6 +53,7 @@ impl Runtime for JavaScript {
             ),
             network_is: Some("fetch"),
             todays: &[(r"\bnew Date\(\)", r#"new Date("{{today}}T12:00")"#)],
+            reflection: &["globalThis", "global", "eval", "Function"],
             templates: &[include_str!("prompt.toml"), include_str!("data/page.toml")],
             own_bytes: 48 << 20,
             own_tasks: 12,

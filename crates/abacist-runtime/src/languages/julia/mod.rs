@@ -17,7 +17,7 @@ use tokio::process::Command;
 
 const JULIA: CondaEnvironment =
     CondaEnvironment { name: "julia", specs: &["julia 1.12.*"], added: &[], prefix: "/opt/julia" };
-const HARNESS: Files = files!("harness": "Abacist.jl", "channel.jl", "check.jl", "encode.jl", "errors.jl", "rehearsal.jl", "run.jl", "tables.jl");
+const HARNESS: Files = files!("harness": "Abacist.jl", "channel.jl", "check.jl", "checked.jl", "encode.jl", "errors.jl", "rehearsal.jl", "run.jl", "tables.jl");
 const HARNESS_INSIDE: &str = "/opt/abacist/julia";
 const FLAGS: [&str; 3] = ["--startup-file=no", "--history-file=no", "--eval"];
 
@@ -35,6 +35,7 @@ impl Runtime for Julia {
             tables_are: "Each table is already loaded, as a NamedTuple of column vectors in the variable of its name.",
             network_is: Some("Downloads"),
             todays: &[(r"\btoday\(\)", r#"Date("{{today}}")"#)],
+            reflection: &["Main", "__MODULE__", ".eval", ".include_string", ".getglobal"],
             templates: &[include_str!("prompt.toml")],
             suits_question: Some(HEAVY_LOOPS),
             large_toolchain: Some(JULIA),

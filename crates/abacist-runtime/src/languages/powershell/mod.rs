@@ -21,7 +21,7 @@ const PWSH: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/pwsh",
 };
-const HARNESS: Files = files!("harness": "Channel.cs", "Check.cs", "Encoder.cs", "Errors.cs", "Output.cs", "Policy.cs", "Session.cs", "StartupHook.cs", "Tables.cs", "Terminal.cs", "compile.ps1");
+const HARNESS: Files = files!("harness": "Channel.cs", "Check.cs", "Encoder.cs", "Errors.cs", "Output.cs", "Policy.cs", "Rounding.cs", "Session.cs", "StartupHook.cs", "Tables.cs", "Terminal.cs", "compile.ps1");
 const QUIET: &[(&str, &str)] = &[
     ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
     ("POWERSHELL_UPDATECHECK", "Off"),
@@ -59,6 +59,7 @@ impl Runtime for PowerShell {
             network_is: Some("Invoke-RestMethod"),
             file_tools: &["Compress-Archive", "Expand-Archive"],
             todays: &[(r"(?i)\(Get-Date\)", "(Get-Date '{{today}}')")],
+            reflection: &["Variable", "gv", "Expression", "iex", "ExecutionContext", "ScriptBlock"],
             templates: &[include_str!("prompt.toml")],
             large_toolchain: Some(PWSH),
             own_bytes: 128 << 20,

@@ -6,7 +6,7 @@ pub(super) use interpreter::Interpreter;
 
 use super::{Profile, Runtime};
 use crate::{
-    RuntimeOptions,
+    RuntimeOptions, fonts,
     harness::{self, Files, Harness, files},
 };
 use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
@@ -36,10 +36,11 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
     prefix: PREFIX,
 };
 const HARNESS: Files = files!("_abacist":
-    "__init__.py", "channel.py", "check.py", "conduct.py", "encode.py", "errors.py", "names.py",
-    "native.py", "patching.py", "plots.py", "policy.py", "program.py", "rehearsal.py", "seeding.py",
-    "semaphores.py", "server.py", "session.py", "state.py", "symbolic.py", "tables.py", "tree.py",
-    "values.py", "workings.py",
+    "__init__.py", "aliases.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
+    "errors.py", "fonts.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
+    "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
+    "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py",
+    "state.py", "symbolic.py", "tables.py", "tree.py", "values.py", "workings.py",
 );
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 
@@ -90,6 +91,19 @@ impl Runtime for Python {
                 r"\b(date|datetime|Timestamp)\.today\(\)",
                 r#"$1.fromisoformat("{{today}}")"#,
             )],
+            reflection: &[
+                "globals",
+                "locals",
+                "vars",
+                "dir",
+                "eval",
+                "exec",
+                "__main__",
+                ".modules",
+                ".f_globals",
+                ".f_locals",
+                ".__globals__",
+            ],
             templates: &[
                 include_str!("prompt.toml"),
                 include_str!("data/chart.toml"),
@@ -121,7 +135,9 @@ impl Runtime for Python {
             Some(path) => Interpreter::own(path).await?,
             None => Interpreter::managed(CondaEnvironment { added, ..MANAGED }, cache).await?,
         };
-        server(interpreter, None, cache).await
+        let mut spec = server(interpreter, None, cache).await?;
+        fonts::show(&mut spec, cache);
+        Ok(spec)
     }
 
     /// A wrong guess costs only time and memory, so this does not parse.
@@ -132,7 +148,8 @@ impl Runtime for Python {
             request.grants.functions.iter().map(String::as_str).filter(|&name| name == "query"),
         );
         // With no source, the model is still writing.
-        let uses_a_table = names.any(|name| source.is_empty() || source.contains(name))
+        let may_use_any = source.is_empty() || self.profile().uses_reflection(source);
+        let uses_a_table = names.any(|name| may_use_any || source.contains(name))
             || request.values.iter().any(|(_, value)| value.value_type() == ValueType::Table);
         let mut words = Vec::from_iter(uses_a_table.then_some("pandas"));
         for line in source.lines().flat_map(|line| line.split('#').next()) {

@@ -16,7 +16,7 @@ const DUCKDB: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: python::PREFIX,
 };
-const HARNESS: Files = files!("_abacist_sql": "__init__.py", "check.py", "database.py", "program.py", "remote.py", "server.py", "statements.py", "values.py");
+const HARNESS: Files = files!("_abacist_sql": "__init__.py", "check.py", "database.py", "program.py", "remote.py", "results.py", "server.py", "sqlite.py", "statements.py", "values.py", "widening.py");
 
 /// Without these, DuckDB reads the host's cgroup, and aborts where it can see that but not open it.
 const SIZE_OF_THE_HOST: [(&str, &str); 2] =
@@ -41,6 +41,7 @@ impl Runtime for Sql {
                 (r"(?i)\b(?:current_date\b|today\(\))", "date('{{today}}')"),
                 (r"(?i)\bdate\('now'", "date('{{today}}'"),
             ],
+            reflection: &["query", "query_table"],
             templates: &[
                 include_str!("prompt.toml"),
                 include_str!("data/tables.toml"),

@@ -1,5 +1,6 @@
 //! Checks one Bash program, runs it, and reports its value or the line on which it failed.
 
+mod arithmetic;
 mod check;
 mod commands;
 mod policy;
@@ -12,6 +13,7 @@ use serde_json::{Value as Json, json};
 use std::{env, fs, io, path::Path, process::ExitStatus};
 
 const PRELUDE: &str = include_str!("prelude.sh");
+const CHECKS: &str = include_str!("checks.sh");
 const END_MARK: &str = "__abacist_ended";
 
 fn main() -> io::Result<()> {
@@ -32,15 +34,22 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     if request.is_strict() && !channel.note(&check::check(&tree, &request.allow_commands))? {
         return Ok(Report::blocked());
     }
+    let (mut source, mut checks) = (request.source.clone(), "");
+    if request.checks_overflow() {
+        (source, checks) = (arithmetic::with_checks(&source, &tree, !request.answering), CHECKS);
+    }
     if request.explains {
-        fs::write(&file, with_steps(&request.source, &tree))?;
+        source = with_steps(&source, &Tree::parse(&source, tree_sitter_bash::LANGUAGE)?);
+    }
+    if source != request.source {
+        fs::write(&file, source)?;
     }
     let seeding = request.seed.map(|seed| format!("RANDOM={}\n", seed as u32)).unwrap_or_default();
     // A misspelt name would count as 0.
     let strictness = if request.answering { "set -u\n" } else { "" };
     let mut bash = command("bash")?;
     let (status, fields) = run_reporting(
-        bash.arg("-c").arg(seeding + strictness + PRELUDE).arg(&file).args(&request.args),
+        bash.arg("-c").arg(seeding + strictness + checks + PRELUDE).arg(&file).args(&request.args),
     )?;
     if !status.success()
         && let Ok(Some(error)) = syntax_error(&file)

@@ -65,7 +65,10 @@ fn complaints_of<'a>(
     headers: impl Iterator<Item = &'a str>,
 ) -> io::Result<Option<String>> {
     let mut compiler = command(toolchain.folder.join("bin/g++"))?;
-    compiler.args(&toolchain.flags).args(if request.answering { CHECKED_ARITHMETIC } else { &[] });
+    compiler.args(&toolchain.flags);
+    if request.checks_overflow() {
+        compiler.args(CHECKED_ARITHMETIC);
+    }
     for header in headers {
         compiler.arg("-include").arg(toolchain.harness.join(header));
     }

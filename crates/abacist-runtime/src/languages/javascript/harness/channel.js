@@ -4,6 +4,8 @@ const fs = require("node:fs");
 
 const DESCRIPTOR = 3;
 const WARNINGS = ["endless_loop", "allocation"];
+/** Those of the program that is running, for its report. */
+const warnings = new Set();
 
 function spell(kind, content) {
   // A lone surrogate is not valid in the host's strings.
@@ -34,7 +36,7 @@ function receive() {
 
 /** Stays until the host has measured this process, which it may then kill. */
 function finish(report) {
-  send("done", report);
+  send("done", { ...report, warnings: [...warnings] });
   fs.readSync(DESCRIPTOR, Buffer.alloc(1));
   process.reallyExit(report.exit_code);
 }
@@ -45,4 +47,4 @@ function note(findings) {
   if (findings.some(({ rule }) => !WARNINGS.includes(rule))) finish({ exit_code: 1 });
 }
 
-module.exports = { spell, send, receive, finish, note };
+module.exports = { spell, send, receive, finish, note, warnings };

@@ -1,5 +1,7 @@
 // Describes a JavaScript value as the tree that the host reads (`Datum` in abacist-types).
 
+const { isInteger } = require("./integers.js");
+
 const DEEPEST = 32;
 // More items than this cannot fit the channel, and an endless iterator must not be waited for.
 const MOST_ITEMS = 1_000_000;
@@ -16,7 +18,7 @@ function encode(value, depth = 0) {
     case "bigint":
       return { integer: String(value) };
     case "number":
-      return { [Number.isSafeInteger(value) ? "integer" : "number"]: String(value) };
+      return isInteger(value) ? { integer: String(BigInt(value)) } : { number: String(value) };
     case "string":
       return { text: value };
     case "object":

@@ -2,16 +2,22 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const util = require("node:util");
 const v8 = require("node:v8");
 const vm = require("node:vm");
 const { furnishBrowser } = require("./browser.js");
 const channel = require("./channel.js");
 const { check } = require("./check.js");
 const { NotAValue, encode } = require("./encode.js");
+const { installChecks, withChecks } = require("./integers.js");
 const { furnishData } = require("./tables.js");
 const { HOOK, parse, withReporting } = require("./tree.js");
 
 const MOST_CAUGHT = 20;
+const MOST_DISPLAYED = 20;
+const LONGEST_DISPLAYED = 1 << 19;
+const ABRIDGED = /\.\.\. \d+ more (?:item|character)|\[(?:Object|Array)\]/;
+const UNABRIDGED = { depth: null, maxArrayLength: null, maxStringLength: null };
 const SHOWN_ITEMS = 20;
 const LONGEST_STEP = 1 << 16;
 const FRAME = /^\s+at (?:async )?(?:(.+?) \()?.*\/\.?program\.m?js:(\d+):\d+\)?$/gm;
@@ -33,6 +39,8 @@ function raised(kind, name, message, frames = []) {
 /** What the rewritten program tells the harness, through `HOOK`. */
 class Reporter {
   caught = [];
+  displayed = [];
+  isAnswering = false;
   logged;
   readAnswer = () => undefined;
   last;
@@ -72,10 +80,25 @@ class Reporter {
     console.log = (...items) => {
       const isFirst = process.stdout.bytesWritten === 0;
       log(...items);
+      if (items.some((item) => typeof item === "object")) this.keepIfAbridged(items);
       if (isFirst && items.length === 1 && /^(?:bigint|object)$/.test(typeof items[0])) {
         this.logged = { datum: tryToEncode(items[0]), bytes: process.stdout.bytesWritten };
       }
     };
+  }
+
+  /** Node leaves items out of a long array. The host puts them back if this text is the value. */
+  keepIfAbridged(items) {
+    if (this.displayed.length === MOST_DISPLAYED) return;
+    const text = util.format(...items);
+    if (!ABRIDGED.test(text)) return;
+    // To spell out a very long array would take more time than the program has.
+    const isHuge = items.some((item) => (item?.length ?? item?.size) > LONGEST_DISPLAYED / 8);
+    const full = isHuge ? null : util.formatWithOptions(UNABRIDGED, ...items);
+    const inFull = full?.length <= LONGEST_DISPLAYED ? full : null;
+    // The host refuses an answer that holds one which is too long to send.
+    if (inFull !== null || this.isAnswering) this.displayed.push({ text, in_full: inFull });
+    else channel.warnings.add("an array is printed with items left out, since it is very long");
   }
 
   answer() {
@@ -142,7 +165,8 @@ function conclude(reporter, hasFinished) {
   }
   if (!hasFinished) fail(raised("runtime", "Error", "the program awaits what never comes"));
   try {
-    channel.finish({ exit_code: 0, value: reporter.value(), caught: reporter.caught });
+    const { caught, displayed } = reporter;
+    channel.finish({ exit_code: 0, value: reporter.value(), caught, displayed });
   } catch (error) {
     if (!(error instanceof NotAValue)) fail(describe(error));
     const needed = "a number, text, date, array or object is needed";
@@ -191,6 +215,13 @@ async function evaluate(source, file) {
   );
 }
 
+/** An answer, or a figure from a user's tables, must not come from an integer that was rounded. */
+function checksIntegers({ answering, tables, functions, values, style }) {
+  const hasTables =
+    tables || functions.includes("query") || values?.some(([, type]) => type === "table");
+  return !style && (answering || hasTables);
+}
+
 /** `packages` is the folder of those that the user has added, if there are any. */
 function run(request, packages) {
   const source = request.source.replace(/^\uFEFF/, "").replace(/^#!/, "//");
@@ -214,6 +245,7 @@ function run(request, packages) {
   }
   const closeBrowser = process.env.ABACIST_CHROMIUM && furnishBrowser(process.env.ABACIST_CHROMIUM);
   const reporter = request.style === "script" ? new ScriptReporter() : new Reporter();
+  reporter.isAnswering = request.answering;
   reporter.watchConsole();
   Object.defineProperty(globalThis, HOOK, { value: reporter });
   let isAwaiting = true;
@@ -234,7 +266,13 @@ function run(request, packages) {
     const wasHeard = emit.call(this, event, ...details);
     return event === "exit" ? conclude(reporter, !(isIdle && isAwaiting)) : wasHeard;
   };
-  evaluate(withReporting(source, tree, request.answering, request.explains), file).then(
+  let rewritten = withReporting(source, tree, request.answering, request.explains);
+  // A function that is sent to a page runs there, where our checks are not.
+  if (checksIntegers(request) && !closeBrowser) {
+    installChecks();
+    rewritten = withChecks(rewritten);
+  }
+  evaluate(rewritten, file).then(
     () => {
       isAwaiting = false;
       // An open browser would keep Node from ever being idle.

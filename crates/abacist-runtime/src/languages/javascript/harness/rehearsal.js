@@ -4,6 +4,7 @@ const vm = require("node:vm");
 const { spell } = require("./channel.js");
 const { check } = require("./check.js");
 const { encode } = require("./encode.js");
+const { withChecks } = require("./integers.js");
 const { parse, withReporting } = require("./tree.js");
 
 const SAMPLE = `
@@ -22,7 +23,7 @@ const sorted = [3, 4, 5].map((n) => n + 1).sort((a, b) => a - b);
 function rehearse() {
   const tree = parse(SAMPLE);
   check(tree, [], () => true);
-  withReporting(SAMPLE, tree, true);
+  withChecks(withReporting(SAMPLE, tree, true));
   spell("done", { value: encode(vm.runInThisContext(`{${SAMPLE}}`)) });
 }
 

@@ -3,6 +3,7 @@
 const fs = require("node:fs");
 const channel = require("./channel.js");
 const { encode } = require("./encode.js");
+const { parseExactly, query, records } = require("./queries.js");
 
 /** Long integers and decimals come as text. */
 function typed(cell, type) {
@@ -32,22 +33,6 @@ function load(file, types) {
   return rows;
 }
 
-function query(sql) {
-  channel.send("call", { name: "query", arguments: [{ text: String(sql) }] });
-  const { raised, returned } = channel.receive();
-  if (raised !== undefined) {
-    const [, name = "DatabaseError", message] = /^(?:(\w+): )?(.*)/s.exec(raised);
-    const kind = { Timeout: "timeout", RowLimit: "output", MemoryLimit: "memory" }[name];
-    throw Object.assign(new Error(message), { name, limitKind: kind });
-  }
-  return returned === null ? undefined : records(returned);
-}
-
-function records({ columns, rows }) {
-  const [names, types] = ["name", "type"].map((key) => columns.map((own) => own[key]));
-  return rows.map((cells) => record(names, types, cells));
-}
-
 function tool(name) {
   return (...given) => {
     channel.send("call", { name, arguments: given.map((argument) => encode(argument)) });
@@ -60,7 +45,7 @@ function tool(name) {
 /** An earlier result. All but a table come as JSON text. */
 function decoded(type, content) {
   if (type === "table") return records(content);
-  return type === "integer" ? typed(content, type) : JSON.parse(content);
+  return type === "decimal" ? Number(content) : parseExactly(content);
 }
 
 /** A table is read when the program first uses it. */
@@ -68,12 +53,13 @@ function furnishData(request, scratch) {
   for (const name of request.functions) globalThis[name] = name === "query" ? query : tool(name);
   for (const [name, type, content] of request.values ?? []) {
     // One of Node's own may have the name, and no way to be set.
-    Reflect.defineProperty(globalThis, name, { value: decoded(type, content), writable: true });
+    const value = decoded(type, content);
+    Reflect.defineProperty(globalThis, name, { value, writable: true, enumerable: true });
   }
   for (const [name, ...types] of (request.tables ?? []).map((table) => table.split(" "))) {
     const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true })[name];
     const get = () => set(load(`${scratch}/${name}.csv`, types));
-    Object.defineProperty(globalThis, name, { get, set, configurable: true });
+    Object.defineProperty(globalThis, name, { get, set, configurable: true, enumerable: true });
   }
 }
 

@@ -74,7 +74,17 @@ module Stage
 import ..Abacist
 end
 
+"For the programs whose arithmetic is checked, which calls other functions."
+module CheckedStage
+import ..Abacist
+end
+
 function rehearse_everything()
+    check_overflow(CheckedStage, Meta.parseall("using LinearAlgebra; a = 1"))
+    for source in SAMPLES[1:3]
+        status, fields = Base.invokelatest(rehearse, CheckedStage, source)
+        status == 0 || error("a checked sample failed: $fields")
+    end
     for (index, source) in enumerate(SAMPLES)
         status, fields = rehearse(Stage, source)
         # Those after the third are meant to fail.

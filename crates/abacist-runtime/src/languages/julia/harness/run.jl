@@ -40,7 +40,11 @@ function run_to_the_end(request::Request)
     end
     request["answering"] == ["true"] && watch_handlers!(tree)
     run.explains = request["explains"] == ["true"]
-    haskey(request, "tables") && load_tables(run.scope, request["tables"], request["source"][1])
+    tables = get(request, "tables", String[])
+    load_tables(run.scope, tables, request["source"][1], request["uses_reflection"] == ["true"])
+    if request["answering"] == ["true"] || !isempty(tables)
+        check_overflow(run.scope, tree)
+    end
     # The first to be registered runs last, and after an `exit` of the program's own too.
     atexit(at_exit)
     run.error === nothing && evaluate(run, tree)

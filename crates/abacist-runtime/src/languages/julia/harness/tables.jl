@@ -2,10 +2,10 @@
 
 const CELL = r"(?:\"([^\"]*+(?:\"\"[^\"]*+)*+)\"|([^,\n]*+))[,\n]"
 
-function load_tables(scope::Module, tables::Vector{String}, source::String)
+function load_tables(scope::Module, tables::Vector{String}, source::String, loads_all::Bool)
     for table in tables
         name, types... = String.(split(table))
-        occursin(name, source) || continue
+        loads_all || occursin(name, source) || continue
         names, columns = columns_of(read("../$name.csv", String), types)
         Core.eval(scope, Expr(:(=), Symbol(name), QuoteNode(NamedTuple{Tuple(names)}(Tuple(columns)))))
     end

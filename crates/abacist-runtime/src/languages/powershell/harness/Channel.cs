@@ -17,6 +17,7 @@ internal sealed class Request
     public bool IsStrict;
     public bool IsAnswering;
     public bool Explains;
+    public bool UsesReflection;
     public readonly List<string[]> Tables = new();
     public readonly List<string> Arguments = new();
     public readonly List<string> Allowed = new();
@@ -48,6 +49,7 @@ internal static class Channel
                 case "policy": request.IsStrict = text == "strict"; break;
                 case "answering": request.IsAnswering = text == "true"; break;
                 case "explains": request.Explains = text == "true"; break;
+                case "uses_reflection": request.UsesReflection = text == "true"; break;
                 case "tables": request.Tables.Add(text.Split(' ')); break;
                 case "lifted": request.Lifted.Add(text); break;
                 case "args": request.Arguments.Add(text); break;

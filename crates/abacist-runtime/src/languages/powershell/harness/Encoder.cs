@@ -46,6 +46,7 @@ internal static class Encoder
         null or DBNull => "\"null\"",
         bool truth => truth ? "{\"boolean\":true}" : "{\"boolean\":false}",
         int or long or short or byte or uint or ulong or ushort or sbyte or BigInteger => Tagged("integer", value),
+        double number when Rounding.IsARoundedInteger(number) => throw Rounding.Error(number),
         double or float => Tagged("number", value),
         decimal => Tagged("decimal", value),
         DateTime time => Tagged("date", time.ToString(time == time.Date ? "yyyy-MM-dd" : "yyyy-MM-ddTHH:mm:ss.FFFFFF")),

@@ -23,6 +23,8 @@ internal sealed class Session
         runspace.Open();
         // Else a program goes on after an error, and gives a value that is wrong.
         runspace.SessionStateProxy.SetVariable("ErrorActionPreference", ActionPreference.Stop);
+        // Else a list in a table's cell is cut short after four items.
+        runspace.SessionStateProxy.SetVariable("FormatEnumerationLimit", -1);
     }
 
     public Report Run(Request request)
@@ -48,6 +50,7 @@ internal sealed class Session
             {
                 return Failure(Raised("runtime", "Exit", $"the program exited with status {status}"), status);
             }
+            Rounding.Check(request, tree);
             return new Report(0, $",\"value\":{Answer() ?? output.Value() ?? "null"},\"caught\":{Channel.Json(output.Caught)}");
         }
         catch (NotAValueException why)
@@ -76,7 +79,7 @@ internal sealed class Session
     {
         foreach (var table in request.Tables)
         {
-            if (request.Source.Contains(table[0], StringComparison.OrdinalIgnoreCase))
+            if (request.UsesReflection || request.Source.Contains(table[0], StringComparison.OrdinalIgnoreCase))
             {
                 runspace.SessionStateProxy.SetVariable(table[0], Tables.Load(table[0], table[1..]));
             }

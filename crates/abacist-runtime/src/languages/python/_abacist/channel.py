@@ -19,6 +19,8 @@ LONGEST_CHUNK = 1 << 20
 WARNINGS = ("endless_loop", "allocation")
 # In a session, the host waits for such a process to end.
 is_an_attempt = False
+# Those of the program that is running, for its report.
+warnings: list[str] = []
 
 # A rule of the strict policy, what breaks it, and the line.
 Finding = tuple[str, object, int]
@@ -35,6 +37,7 @@ class Request:
         allow_imports: Sequence[str] = (),
         functions: Sequence[str] = (),
         tables: Sequence[str] = (),
+        uses_reflection: bool = False,
         answering: bool = False,
         explains: bool = False,
         plots_as_svg: bool = False,
@@ -55,6 +58,7 @@ class Request:
         self.functions = functions
         # Each table's name, with the types of its columns.
         self.tables = {name: types for name, *types in map(str.split, tables)}
+        self.uses_reflection = uses_reflection
         self.answering = answering
         self.explains = explains
         self.plots_as_svg = plots_as_svg
@@ -126,6 +130,11 @@ def note(findings: Sequence[Finding]) -> None:
         send(encode("noted", noted))
     if any(rule not in WARNINGS for rule, _, _ in findings):
         finish({"exit_code": 1})
+
+
+def warn(*texts: str) -> None:
+    """Add to the program's warnings, each once."""
+    warnings.extend(text for text in texts if text not in warnings)
 
 
 def step(line: int, name: str, datum: object) -> None:

@@ -129,7 +129,7 @@ def from_quantity(value: Any, depth: int) -> object:
 
 def from_numpy(value: Any) -> object:
     if value.dtype.kind in "mM" and (value != value).any():
-        return float("nan")
+        return list(value) if value.ndim else float("nan")
     if value.dtype.str.endswith(("m8[M]", "m8[Y]")):
         value = value.astype(str)
     # `tolist` gives these as counts of nanoseconds.
@@ -165,6 +165,19 @@ def is_missing(value: object) -> bool:
     return pandas is not None and (value is pandas.NA or value is pandas.NaT)
 
 
+def header_of(label: object) -> str:
+    """A label has a part for each level: `('Amount', 'Gadget')` is `Amount Gadget`."""
+    parts = label if isinstance(label, tuple) else (label,)
+    return " ".join(text for part in parts if (text := str(part).removesuffix(" 00:00:00")))
+
+
+def from_cell(cell: Any, depth: int) -> object:
+    if sys.modules["pandas"].isna(cell) is True:
+        return "null"
+    # As SQL shows a BLOB.
+    return encode(cell.hex() if isinstance(cell, bytes) else cell, depth)
+
+
 def is_row_number(index: Any) -> bool:
     """Any other index may be the point, as the years or the values counted are."""
     is_a_range = isinstance(index, sys.modules["pandas"].RangeIndex)
@@ -180,10 +193,10 @@ def from_pandas(value: Any, depth: int) -> object:
     if isinstance(value, pandas.Series):
         if is_row_number(value.index):
             return encode(value.array, depth)
-        value = value.to_frame("value" if value.name is None else value.name)
+        value = value.to_frame("value" if value.name is None else header_of(value.name))
     value = with_its_index(value)
     rows = [
-        ["null" if pandas.isna(cell) is True else encode(cell, depth + 2) for cell in row]
+        [from_cell(cell, depth + 2) for cell in row]
         for row in zip(*(column.array for _, column in value.items()), strict=True)
     ]
-    return {"table": {"columns": [str(name) for name in value.columns], "rows": rows}}
+    return {"table": {"columns": [header_of(name) for name in value.columns], "rows": rows}}

@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 
 class Patcher:
     def __init__(self) -> None:
-        self.patches: dict[str, Callable[[ModuleType], None]] = {}
+        # By module, and then by purpose.
+        self.patches: dict[str, dict[str, Callable[[ModuleType], None]]] = {}
 
-    def add(self, name: str, patch: Callable[[ModuleType], None]) -> None:
+    def add(self, name: str, patch: Callable[[ModuleType], None], purpose: str = "") -> None:
+        """It replaces an earlier program's patch of that module for the same purpose."""
         if name in sys.modules:
             patch(sys.modules[name])
-        self.patches[name] = patch
+        self.patches.setdefault(name, {})[purpose] = patch
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -34,7 +36,8 @@ class Patcher:
 
         def load_and_patch(module: ModuleType) -> None:
             load(module)
-            self.patches[name](module)
+            for patch in self.patches[name].values():
+                patch(module)
 
         vars(spec.loader)["exec_module"] = load_and_patch
         return spec

@@ -20,6 +20,7 @@ class Plots:
         self.extension = "svg" if as_svg else "png"
         self.folder = folder
         PATCHER.add("matplotlib.pyplot", self.watch)
+        PATCHER.add("matplotlib.text", add_fonts)
 
     def watch(self, pyplot: Any) -> None:
         save = pyplot.Figure.savefig
@@ -46,6 +47,12 @@ class Plots:
             number += 1
             path = f"{self.folder}/plot-{number}.{self.extension}"
         figure.savefig(path, bbox_inches="tight")
+
+
+def add_fonts(text_module: Any) -> None:
+    from .fonts import patch
+
+    patch(text_module)
 
 
 def is_drawn(value: object) -> bool:

@@ -7,11 +7,13 @@ import builtins
 import os
 import sys
 
-from . import channel, errors, tables
+from . import channel, errors, queries, tables
 from .check import check
-from .encode import NotAValueError, encode
+from .displayed import DISPLAYED
+from .encode import NotAValueError, encode, header_of
 from .errors import RejectedError, describe, source_lines
 from .names import Names
+from .overflow import CHECKS
 from .plots import Plots, is_drawn
 from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
 from .tree import HOOK, add_reporting, call_hook, is_call_of
@@ -36,9 +38,14 @@ def run(
     # A real `__main__`, so that pickle, dataclasses and multiprocessing find its contents.
     kind = STYLES[request.style]
     program = kind(request, session or type(sys)("__main__"))
-    report = {"exit_code": 0, "warnings": program.warnings, "caught": program.caught}
+    CHECKS.reset(is_in_a_session=session is not None)
+    channel.warnings.clear()
+    DISPLAYED.clear()
+    report = {"exit_code": 0, "warnings": channel.warnings, "caught": program.caught}
     try:
-        report["value"] = program.evaluate(wind_down)
+        report["value"] = value = program.evaluate(wind_down)
+        if DISPLAYED.texts:
+            report["displayed"] = DISPLAYED.report(value, is_answering=request.answering)
     except BaseException as error:
         report["error"] = describe(error)
         code = error.code if isinstance(error, SystemExit) else 1
@@ -54,7 +61,6 @@ def own_folder() -> str:
 class Program:
     def __init__(self, request: channel.Request, module: ModuleType) -> None:
         self.request = request
-        self.warnings: list[str] = []
         self.caught: list[dict[str, object]] = []
         self.solution: object = None
         self.has_called_solution = False
@@ -64,7 +70,7 @@ class Program:
         self.lone_table: object = object()
         self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
-        self.globals.update({"query": tables.query} if "query" in request.functions else {})
+        self.globals.update({"query": queries.query} if "query" in request.functions else {})
         self.plots = Plots(own_folder(), as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
@@ -116,8 +122,12 @@ class Program:
 
     def code_for(self, source: str) -> CodeType:
         is_watched = "solution" in source or (self.request.answering and "except" in source)
+        CHECKS.decide(self.request)
+        DISPLAYED.watch(source)
         # To build and read a syntax tree takes longer than most programs do.
-        is_plain = not (self.request.strict or self.request.explains or self.request.tables)
+        is_plain = not (
+            self.request.strict or self.request.explains or self.request.tables or CHECKS.are_on
+        )
         if is_plain and not is_watched and ends_with_an_assignment(source):
             code = compiled(source)
             if not may_imply_an_import(code):
@@ -134,7 +144,11 @@ class Program:
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
         if self.request.strict:
             check(tree, names, [*implied, *given, *self.globals], self.request)
-        for name in names.used.intersection(given).difference(self.globals):
+        # pandas finds the `@rates` of `sales.query("tax in @rates.tax")` by itself.
+        used = {name for name in given if name in names.used or f"@{name}" in source}
+        for name in given:
+            if name in self.globals or not (name in used or self.request.uses_reflection):
+                continue
             table = given[name]
             if table not in self.globals:
                 self.globals[table] = tables.load(table, self.request.tables[table])
@@ -142,7 +156,7 @@ class Program:
                 self.globals[name] = self.lone_table = self.globals[table]
         for name in implied:
             exec(IMPLIED_IMPORTS[name], self.globals)
-            self.warnings.append(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
+            channel.warn(f"the program lacks `{IMPLIED_IMPORTS[name]}`, which was supplied")
         if is_watched:
             add_reporting(tree, watch_handlers=self.request.answering)
         if tree.body and isinstance(last := tree.body[-1], ast.Expr) and is_value(last, source):
@@ -152,6 +166,8 @@ class Program:
             from .workings import add_steps
 
             add_steps(tree)
+        if CHECKS.are_on:
+            CHECKS.add_to(tree)
         return tree
 
     def answer(self) -> object:
@@ -320,7 +336,7 @@ STYLES = {"usual": Program, "script": Script, "cell": Cell}
 
 def columns_of(frame: Any, pandas: Any) -> dict[str, list[object]]:
     return {
-        str(name): [None if pandas.isna(cell) is True else cell for cell in cells]
+        header_of(name): [None if pandas.isna(cell) is True else cell for cell in cells]
         for name, cells in frame.to_dict("list").items()
     }
 

@@ -64,6 +64,7 @@ def rehearse_in_sandbox(libraries: list[str], wind_down: Callable[[], None]) -> 
 
 
 def perform(source: str, policy: str, wind_down: Callable[[], None]) -> None:
-    message = channel.encode("run", {"source": source, "policy": policy, "args": [], "seed": 1})
+    fields = {"source": source, "policy": policy, "answering": policy == "strict", "seed": 1}
+    message = channel.encode("run", fields)
     request = channel.Request(**channel.decode(bytearray(message))["run"])
     channel.encode("done", program.run(request, wind_down))

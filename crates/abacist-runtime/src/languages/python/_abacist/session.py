@@ -209,7 +209,7 @@ def load_tables(request: channel.Request) -> None:
     scope, words = state.scope(), set(re.findall(r"\w+", request.source))
     for name, types in request.tables.items():
         is_named = name in words or ("df" in words and len(request.tables) == 1)
-        if is_named and name not in scope:
+        if (is_named or request.uses_reflection) and name not in scope:
             # The attempt meets any error again, and reports it.
             with suppress(Exception):
                 scope[name] = tables.load(name, types)

@@ -17,7 +17,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from . import channel
-from .encode import encode, is_a, with_its_index
+from .aliases import Shared, as_a_view, groups_in
+from .encode import encode, header_of, is_a, with_its_index
 
 # The stamp of a table that is as its file gives it, and so needs no saving.
 GIVEN = "given"
@@ -79,10 +80,15 @@ def pickled(value: object) -> bytes:
     except ImportError:
         base = pickle.Pickler
 
+    # A view stays one only if a variable is that view: those inside a frame must not share memory.
+    views = {id(own) for own in value.values()} if isinstance(value, Shared) else set()
+
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, ModuleType):
                 return __import__("importlib").import_module, (part.__name__,)
+            if id(part) in views and is_a(part, "numpy", "ndarray"):
+                return as_a_view(part)
             if base is pickle.Pickler:
                 return NotImplemented
             reduced = super().reducer_override(part)
@@ -102,7 +108,7 @@ def described(name: str, value: Any) -> dict[str, Any]:
     is_table = is_a(value, "pandas", "DataFrame")
     if is_table:
         types = list(value.dtypes.items())[:MOST_COLUMNS_SHOWN]
-        columns = ", ".join(f"{column} ({kind})" for column, kind in types)
+        columns = ", ".join(f"{header_of(column)} ({kind})" for column, kind in types)
         outline = f"table of {len(value)} rows, with the columns {columns}"
     elif isinstance(value, FunctionType):
         outline = f"function({', '.join(value.__code__.co_varnames[: value.__code__.co_argcount])})"
@@ -126,38 +132,80 @@ def portable(value: Any) -> bytes | None:
     return None
 
 
+def is_worth_saving(name: str, value: object) -> bool:
+    is_a_host_function = type(value) is FunctionType and str(value.__module__).startswith(
+        "_abacist."
+    )
+    is_spent = isinstance(value, io.IOBase) and value.closed
+    return not (name.startswith("__") or is_a_host_function or is_spent)
+
+
 def save() -> str:
+    """Lists each variable with the number of its pickle, which is sent only if it has changed."""
     known, ignored = json.loads(sys.argv[1])
-    variables: list[dict[str, Any]] = []
-    for name, value in list(scope().items()):
-        stamp = stamp_of(name)
-        is_ours = name.startswith("__") or name in ignored or stamp == GIVEN
-        is_a_host_function = str(getattr(type(value) is FunctionType and value, "__module__", ""))
-        is_spent = isinstance(value, io.IOBase) and value.closed
-        if is_ours or is_spent or is_a_host_function.startswith("_abacist."):
-            continue
-        variable = described(name, value)
-        try:
-            if stamp is None or stamp != known.get(name):
-                content = pickled(value)
-                stamp = stamp or hashlib.sha256(content).hexdigest()
-                if stamp != known.get(name):
-                    channel.send_file(f"{len(variables)}.pickle", content)
-                    if datum := portable(value):
-                        channel.send_file(f"{len(variables)}.json", datum)
-            variable["stamp"] = stamp
-        except Exception as error:
-            variable["problem"] = str(error)[:200]
-        variables.append(variable)
-    return json.dumps(variables)
+    values = {
+        name: value
+        for name, value in scope().items()
+        if name not in ignored and is_worth_saving(name, value)
+    }
+    groups = [
+        group
+        for group in groups_in(values, scope())
+        if len(group) > 1 or stamp_of(group[0]) != GIVEN
+    ]
+    saved = {name for group in groups for name in group}
+    variables = {name: described(name, value) for name, value in values.items() if name in saved}
+    numbers = {name: number for number, name in enumerate(variables)}
+    pickle_numbers = dict(numbers)
+    for group in groups:
+        stamps = {name: stamp_of(name) for name in group}
+        if not all(stamp and stamp == known.get(name) for name, stamp in stamps.items()):
+            content, problems = pickled_together(group)
+            digest = hashlib.sha256(content).hexdigest()
+            stamps = {name: stamps[name] or digest for name in group if name not in problems}
+            for name, problem in problems.items():
+                variables[name]["problem"] = problem
+            if any(stamp != known.get(name) for name, stamp in stamps.items()):
+                pickle_numbers.update(dict.fromkeys(stamps, send(content, [*stamps], numbers)))
+        for name, stamp in stamps.items():
+            variables[name]["stamp"] = stamp
+    return json.dumps([[variable, pickle_numbers[name]] for name, variable in variables.items()])
+
+
+def pickled_together(group: list[str]) -> tuple[bytes, dict[str, str]]:
+    """One pickle of the variables that can be pickled, and why each of the others cannot."""
+    values = Shared({name: scope()[name] for name in group})
+    try:
+        return pickled(values if len(group) > 1 else values[group[0]]), {}
+    except Exception as error:
+        if len(group) == 1:
+            return b"", {group[0]: str(error)[:200]}
+    problems = {name: why for one in group for name, why in pickled_together([one])[1].items()}
+    return pickled(Shared({name: values[name] for name in group if name not in problems})), problems
+
+
+def send(content: bytes, names: list[str], numbers: dict[str, int]) -> int:
+    """Returns the number of the pickle, which is that of its first variable."""
+    channel.send_file(f"{numbers[names[0]]}.pickle", content)
+    for name in names:
+        if datum := portable(scope()[name]):
+            channel.send_file(f"{numbers[name]}.json", datum)
+    return numbers[names[0]]
 
 
 def restore() -> str:
     failed = []
+    shared: dict[str, Shared] = {}
     for name, blob, stamp in json.loads(sys.argv[1]):
         try:
-            with open(path_of(blob), "rb") as file:
-                scope()[name] = pickle.load(file)
+            # Two variables that are merely equal have one pickle too, and must be two objects.
+            if (value := shared.get(blob)) is None:
+                with open(path_of(blob), "rb") as file:
+                    value = pickle.load(file)
+            if isinstance(value, Shared):
+                shared[blob] = value
+                value = value[name]
+            scope()[name] = value
             mark(name, stamp)
         except Exception as error:
             failed.append([name, str(error)[:200]])
@@ -166,6 +214,6 @@ def restore() -> str:
 
 def export() -> str:
     frame = with_its_index(scope()[json.loads(sys.argv[1])])
-    frame = frame.set_axis([str(column) for column in frame.columns], axis=1)
+    frame = frame.set_axis([header_of(column) for column in frame.columns], axis=1)
     channel.send_file("table.csv", frame.to_csv(index=False).encode())
     return json.dumps([COLUMN_TYPES.get(kind.kind, "text") for kind in frame.dtypes])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import channel, tables
+from . import channel, queries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def decoded(kind: str, content: Any) -> object:
     """A table comes as the host's object, and all else as JSON text with every digit."""
     if kind == "table":
-        return tables.frame_of(content)
+        return queries.frame_of(content)
     if kind == "decimal":
         return __import__("decimal").Decimal(content)
     value = channel.SCAN(content, 0)[0]

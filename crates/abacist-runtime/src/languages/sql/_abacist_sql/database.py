@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import sqlite3
@@ -11,9 +12,10 @@ import duckdb
 from _abacist import channel
 from _abacist.encode import NotAValueError
 
-from .values import Table, execute, rejection, table_of
+from . import results, sqlite
+from .values import Table, fetch, rejection
 
-# It takes the last statement's table and error, and gives the next with its most rows, or null.
+# It takes the last statement's rows, as JSON, and its error. It gives the next with its most rows.
 NEXT = "next_statement"
 GIVEN = "../database"
 # In the working directory, from which the host takes it back.
@@ -24,19 +26,15 @@ def serve(duck: Any, dialect: str, access: str) -> None:
     may_write = access == "write"
     path = os.path.abspath(shutil.copyfile(GIVEN, CHANGED) if may_write else GIVEN)
     if dialect == "SQLite":
-        connection = sqlite3.connect(f"file:{path}?{'' if may_write else 'immutable=1'}", uri=True)
-        connection.isolation_level = None
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        connection.execute("PRAGMA foreign_keys = ON")
+        connection = sqlite.connect(path, may_write=may_write)
     else:
         connection = duck
         duck.execute(f"ATTACH '{path}' AS db (TYPE duckdb, READ_ONLY {not may_write}); USE db")
     outcome: list[object] = ["null", "null"]
     while (reply := channel.call(NEXT, outcome)).get("returned", True) is not None:
-        # The host refuses a table that holds NaN.
-        refusal = reply.get("raised") and f"InvalidValue: {reply['raised']}"
-        table, error = (None, refusal) if refusal else attempt(connection, *reply["returned"])
-        outcome = [{"table": table} if table else "null", {"text": error} if error else "null"]
+        table, error = attempt(connection, *reply["returned"])
+        rows = {"text": json.dumps(table, ensure_ascii=False, separators=(",", ":"))}
+        outcome = [rows if table else "null", {"text": error} if error else "null"]
     # A transaction that the program has left open would be lost.
     connection.commit()
     if connection is duck:
@@ -47,11 +45,10 @@ def serve(duck: Any, dialect: str, access: str) -> None:
 def attempt(connection: Any, sql: str, most_rows: int) -> tuple[Table | None, str | None]:
     try:
         if isinstance(connection, sqlite3.Connection):
-            cursor = connection.execute(sql)
-            names = [column[0] for column in cursor.description or ()]
-            table = table_of(names, [], cursor.fetchmany(most_rows + 1)) if names else None
+            table = sqlite.execute(connection, sql, most_rows)
         else:
-            table = execute(connection, sql, (), most_rows)
+            fetched = fetch(connection, sql, (), most_rows)
+            table = results.of_duckdb(*fetched) if fetched else None
     except (duckdb.Error, sqlite3.Error, NotAValueError, IndexError) as error:
         said = str(rejection(error, 1))
         if "readonly database" in said or "read-only mode" in said:

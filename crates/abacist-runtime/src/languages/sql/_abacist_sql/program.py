@@ -11,7 +11,7 @@ from _abacist import channel
 from _abacist.encode import MOST_ITEMS, NotAValueError, encode
 from _abacist.errors import RejectedError, describe
 
-from . import database, remote
+from . import database, remote, widening
 from .check import check
 from .statements import Statement, named_parts, split
 from .values import Table, execute, rejection
@@ -26,7 +26,11 @@ def run(connection: Any, request: channel.Request) -> dict[str, Any]:
             prepare(connection, request)
             database.serve(connection, *request.args)
             return {"exit_code": 0}
-        return {"exit_code": 0, "value": evaluate(connection, request)}
+        return {
+            "exit_code": 0,
+            "value": evaluate(connection, request),
+            "warnings": channel.warnings,
+        }
     except Exception as error:
         return {"exit_code": 1, "error": describe(error)}
 
@@ -38,7 +42,12 @@ def evaluate(connection: Any, request: channel.Request) -> object:
     def run_one(text: str) -> Table | None:
         if is_remote:
             return remote.execute(text, statement.line)
-        return execute(connection, text, request.args, MOST_ITEMS)
+        table = widening.run(
+            connection, request.tables, lambda: execute(connection, text, request.args, MOST_ITEMS)
+        )
+        if table and request.tables:
+            widening.refuse_if_rounded(connection, request.tables, text, table)
+        return table
 
     try:
         if "\0" in source:

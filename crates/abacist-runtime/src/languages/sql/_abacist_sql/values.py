@@ -30,6 +30,19 @@ Table = dict[str, Any]
 
 def execute(connection: Any, text: str, given: Sequence[str], most_rows: int) -> Table | None:
     """Up to one row more than `most_rows`. The arguments are `$1`, `$2` and so on."""
+    if (fetched := fetch(connection, text, given, most_rows)) is None:
+        return None
+    names, declared, rows = fetched
+    cells = [
+        [encode(cell.hex() if type(cell) is bytes else cell, 2) for cell in row] for row in rows
+    ]
+    return {"columns": names, "types": [type_of(kind) for kind in declared], "rows": cells}
+
+
+def fetch(
+    connection: Any, text: str, given: Sequence[str], most_rows: int
+) -> tuple[list[str], list[str], list[Any]] | None:
+    """The names of a statement's columns, DuckDB's names for their types, and the rows."""
     last = connection.extract_statements(text)[-1]
     numbers = [int(name) for name in last.named_parameters if name.isdigit()]
     arguments = given[: max(numbers, default=0)]
@@ -40,14 +53,7 @@ def execute(connection: Any, text: str, given: Sequence[str], most_rows: int) ->
     if last.type.name == "SELECT" and not CASTS.keys().isdisjoint(types):
         cells = (f"#{at}{CASTS.get(kind, '')}" for at, kind in enumerate(types, 1))
         connection.execute(f"SELECT {', '.join(cells)} FROM ({text.rstrip('; ')}\n)", arguments)
-    return table_of(names, [type_of(kind) for kind in types], connection.fetchmany(most_rows + 1))
-
-
-def table_of(names: list[str], types: list[str], rows: list[Any]) -> Table:
-    cells = [
-        [encode(cell.hex() if type(cell) is bytes else cell, 2) for cell in row] for row in rows
-    ]
-    return {"columns": names, "types": types, "rows": cells}
+    return names, types, connection.fetchmany(most_rows + 1)
 
 
 def type_of(declared: str) -> str:
