@@ -9,6 +9,7 @@ mod schema;
 mod sheet;
 mod tree;
 mod xml;
+mod yaml;
 
 pub use schema::Schema;
 
@@ -63,6 +64,11 @@ pub fn conform(value: &Value, format: Format, schema: Option<&Schema>) -> Result
     if let Some(schema) = schema
         && let Err(violation) = schema.check(&tree::of(&value))
     {
+        if format == Format::Yaml
+            && let Some(stream) = yaml::as_documents_that_fit(&value, schema)?
+        {
+            return Ok(stream);
+        }
         let Ok(Some([part])) =
             printed::parse(&value, Format::Yaml).map(|parts| <[Json; 1]>::try_from(parts?).ok())
         else {
@@ -88,9 +94,7 @@ pub fn render(value: &Value, format: Format) -> Result<Vec<u8>, Fault> {
         Format::Csv => sheet::csv(value),
         Format::Markdown => Ok(sheet::markdown(value)),
         Format::Yaml if is_a_number => Ok(value.text().into()),
-        Format::Yaml => {
-            serde_saphyr::to_string(&tree::of(value)).map_err(|error| error.to_string())
-        }
+        Format::Yaml => yaml::render(&yaml::documents(value)),
         Format::Toml | Format::Hcl
             if value.value_type() == ValueType::Decimal && value.text().contains('.') =>
         {
@@ -100,7 +104,7 @@ pub fn render(value: &Value, format: Format) -> Result<Vec<u8>, Fault> {
             .map_err(|_| "TOML has no null to put in a list".into()),
         Format::Xml => xml::render(value),
         Format::Html => Ok(html::render(value)),
-        Format::Hcl => hcl::render(keyed(value)),
+        Format::Hcl => hcl::render(keyed(value), value),
     };
     let text: String = text.map_err(fault)?;
     Ok(text.strip_suffix('\n').unwrap_or(&text).into())

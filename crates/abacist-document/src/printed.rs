@@ -48,7 +48,7 @@ pub(crate) fn parse(value: &Value, format: Format) -> Result<Option<Vec<Json>>, 
 
 /// The text is a program's, and HCL's parser recurses with no limit. So it gets a stack that no text
 /// of this length can overflow, of which it touches only what it uses.
-fn parse_hcl(text: &str) -> Result<Json, String> {
+pub(crate) fn parse_hcl(text: &str) -> Result<Json, String> {
     const STACK_FOR_EACH_SIGN: usize = 128 << 10;
     const MOST_SIGNS: usize = 8192;
     let signs = text.matches(|c| "([{?!-+*/%<>&|=".contains(c)).count();

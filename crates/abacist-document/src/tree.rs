@@ -1,20 +1,12 @@
 //! A value as plain data, in which a table is a list of objects.
 
 use crate::text_of;
-use abacist_types::{Datum, Value};
+use abacist_types::{Datum, Value, distinct_names};
 use serde_json::{Number, Value as Json};
-use std::collections::HashSet;
 
 /// The rows of a table as objects. Columns with one name get numbers, so that none is lost.
 pub(crate) fn records(columns: &[String], rows: &[Vec<Datum>]) -> Datum {
-    let mut taken = HashSet::new();
-    let free = |name: &String| {
-        [name.clone()]
-            .into_iter()
-            .chain((2..).map(|n| format!("{name}_{n}")))
-            .find(|name| taken.insert(name.clone()))
-    };
-    let names: Vec<_> = columns.iter().filter_map(free).collect();
+    let names = distinct_names(columns);
     Datum::List(
         rows.iter()
             .map(|row| Datum::Map(names.iter().cloned().zip(row.iter().cloned()).collect()))

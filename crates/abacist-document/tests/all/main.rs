@@ -70,6 +70,55 @@ fn terraforms_json_becomes_its_blocks() {
 }
 
 #[test]
+fn an_object_in_a_resource_is_a_block_unless_it_is_a_map() {
+    for (value, expected) in [
+        (
+            json!({"resource": {"aws_lambda_function": {"f": {"environment": {"variables": {"mode": "a"}}, "vpc_config": {"subnet_ids": []}, "provider": "aws.west"}}}}),
+            "{ environment { variables = { mode = \"a\" } } vpc_config { subnet_ids = [] } provider = aws.west }",
+        ),
+        (
+            json!({"resource": {"kubernetes_service": {"s": {"metadata": {"name": "a"}, "spec": {"selector": {"app": "a"}}}}}}),
+            "{ metadata { name = \"a\" } spec { selector = { app = \"a\" } } }",
+        ),
+        (
+            json!({"resource": {"terraform_data": {"d": {"input": {"a": [{"b": 1}]}, "lifecycle": {"ignore_changes": ["input"]}}}}}),
+            "{ input = { a = [ { b = 1 } ] } lifecycle { ignore_changes = [ input ] } }",
+        ),
+        (
+            json!({"terraform": {"required_providers": {"aws": {"source": "hashicorp/aws"}}}}),
+            "{ required_providers { aws = { source = \"hashicorp/aws\" } } }",
+        ),
+        (
+            json!({"variable": {"v": {"type": "map(object({ n = number }))", "default": {"a": {"n": 1}}}}}),
+            "{ type = map(object({ n = number })) default = { a = { n = 1 } } }",
+        ),
+        (json!({"variable": {"v": {"type": "file(a)"}}}), "{ type = \"file(a)\" }"),
+    ] {
+        let document = written(&value.to_string(), Hcl);
+        let words = document.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(words.ends_with(expected), "{document}");
+    }
+}
+
+#[test]
+fn manifests_and_items_that_each_fit_the_schema_are_yaml_documents() {
+    let manifests = r#"[{"apiVersion": "apps/v1", "kind": "Deployment"}, {"apiVersion": "v1", "kind": "Service"}]"#;
+    assert_eq!(
+        written(manifests, Yaml),
+        "apiVersion: apps/v1\nkind: Deployment\n---\napiVersion: v1\nkind: Service"
+    );
+    let rows = r#"[{"kind": "tea"}, {"kind": "cup"}]"#;
+    assert_eq!(written(rows, Yaml), "- kind: tea\n- kind: cup");
+    let conformed = |printed, schema| {
+        conform(&from_printed(printed).unwrap(), Yaml, Some(&Schema::parse(schema).unwrap()))
+    };
+    let stream = conformed(rows, "type: object").unwrap();
+    assert_eq!(render(&stream, Yaml).unwrap(), b"kind: tea\n---\nkind: cup");
+    let fault = conformed(manifests, "{type: object, required: [spec]}").unwrap_err();
+    assert!(fault.message.contains("\"spec\" is a required property"), "{fault:?}");
+}
+
+#[test]
 fn a_printed_document_is_parsed_checked_and_kept_as_it_is() {
     let schema =
         Schema::parse("properties:\n  spec: {properties: {replicas: {type: integer, minimum: 2}}}")
@@ -128,7 +177,7 @@ fn a_schema_is_never_fetched_and_a_long_one_is_outlined() {
 
 fn any_object() -> impl Strategy<Value = JsonValue> {
     let words =
-        "(no|yes|null|~|1|007|1e3|2026-01-02|: | #|\\$\\{|%\\{|\"|'|\\\\|<|&|\n| |é|a){0,4}";
+        "(no|yes|null|~|1|007|1e3|2026-01-02|: | #|\\$\\{|%\\{|%|\"|'|\\\\|<|&|\n| |é|a){0,4}";
     let leaf = prop_oneof![
         any::<i32>().prop_map(JsonValue::from),
         any::<bool>().prop_map(JsonValue::from),
@@ -161,6 +210,8 @@ proptest! {
         prop_assert_eq!(&serde_saphyr::from_str::<JsonValue>(&yaml).unwrap(), &object);
         prop_assert_eq!(&toml::from_str::<JsonValue>(&toml).unwrap(), &object);
         prop_assert!(hcl::parse(&hcl).is_ok(), "{}", hcl);
+        // Each marker is escaped, whatever stands before it.
+        prop_assert!(!hcl.replace("$${", "").replace("%%{", "").contains("${"), "{}", hcl);
         prop_assert!(
             conform(&text(&xml), Xml, None).is_ok() && conform(&text(&html), Html, None).is_ok(),
             "{}{}",
