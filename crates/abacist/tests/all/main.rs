@@ -5,10 +5,13 @@
 
 mod agent;
 mod answers;
+mod arithmetic;
 mod ask;
 mod bad_input;
 mod data;
+mod database_types;
 mod databases;
+mod documents;
 mod eval;
 mod examples;
 mod exec;
@@ -28,6 +31,7 @@ mod reading;
 mod recipes;
 mod redaction;
 mod released;
+mod reflection;
 mod results;
 mod round_trip;
 mod runs;
@@ -39,3 +43,4 @@ mod templates;
 mod tiers;
 mod tree;
 mod voting;
+mod whole_values;
