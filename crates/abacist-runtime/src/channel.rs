@@ -31,6 +31,9 @@ pub(crate) enum ToHarness<'a> {
         /// Each as its name and then its columns' types, between spaces.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tables: Vec<String>,
+        /// The name of its only table, not counting side tables.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        lone_table: Option<&'a str>,
         /// The program may reach a table without naming it, so all must be loaded.
         uses_reflection: bool,
         answering: bool,
@@ -62,6 +65,7 @@ pub(crate) enum ToHarness<'a> {
 impl<'a> From<&Job<'a>> for ToHarness<'a> {
     fn from(job: &Job<'a>) -> Self {
         let request = job.request;
+        let own_tables: Vec<_> = request.tables.iter().filter(|table| !table.is_aside).collect();
         Self::Run {
             source: &request.program.source,
             args: &request.args,
@@ -80,6 +84,10 @@ impl<'a> From<&Job<'a>> for ToHarness<'a> {
                         .fold(table.name.clone(), |text, column| text + " " + column.loaded_as())
                 })
                 .collect(),
+            lone_table: match &own_tables[..] {
+                [only] => Some(&only.name),
+                _ => None,
+            },
             uses_reflection: !request.tables.is_empty()
                 && job.profile.uses_reflection(&request.program.source),
             answering: request.answering,

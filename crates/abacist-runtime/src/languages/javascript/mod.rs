@@ -47,7 +47,7 @@ impl Runtime for JavaScript {
             comment: "//",
             statement: r#"(?:const|let|var) [\w$\[{].*=|(?:async )?function[ *]+[\w$]+\(|console\.\w+\(|answer *=[^=]|import .*from ["']|(?:for|while|if) ?\("#,
             declaration: Some(r"(?m)^(?:const|let|class) [\w$]+"),
-            tables_are: "Each table is already loaded, as an array of objects in the variable of its name. Dates are ISO strings.",
+            tables_are: "Each table is already loaded, as an array of objects in the variable of its name. Dates are ISO strings, and durations are seconds.",
             database_is: Some(
                 "query(sql) runs one SQL statement on it, and returns an array of objects.",
             ),

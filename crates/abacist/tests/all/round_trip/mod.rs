@@ -105,7 +105,7 @@ def told(cell):
 [[[told(cell) for cell in row.values()] for row in table.to_dict("records")] for table in [TABLES]]
 "#;
 const JAVASCRIPT: &str = r#"
-const told = (cell) => cell === null ? null : Buffer.isBuffer(cell) ? ["bytes", cell.toString("hex")]
+const told = (cell) => cell === null ? null
   : [{ string: "text", bigint: "integer" }[typeof cell] ?? typeof cell, String(cell)];
 [TABLES].map((table) => table.map((row) => Object.values(row).map(told)))
 "#;
@@ -129,12 +129,14 @@ fn sql(tables: &[(String, Table)]) -> String {
 
 fn is_the_same(kind: Kind, written: &str, language: &str, (own_type, own): (&str, &str)) -> bool {
     let as_floats = || own.parse::<f64>().is_ok_and(|own| written.parse() == Ok(own));
-    // JavaScript has one type for numbers, and none for dates.
+    // JavaScript has one type for numbers, and none for dates or bytes.
     let (types, is_equal) = match kind {
         Kind::Integer | Kind::Wide if language == "javascript" => {
             ("integer number", own == written)
         }
-        Kind::Date | Kind::Datetime if language == "javascript" => ("text", own == written),
+        Kind::Date | Kind::Datetime | Kind::Bytes if language == "javascript" => {
+            ("text", own == written)
+        }
         Kind::Integer | Kind::Wide => ("integer BIGINT HUGEINT", own == written),
         Kind::Decimal => ("number DECIMAL(18,2)", as_floats()),
         Kind::Float => ("number DOUBLE", as_floats()),

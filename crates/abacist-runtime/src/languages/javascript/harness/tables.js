@@ -5,12 +5,22 @@ const channel = require("./channel.js");
 const { encode } = require("./encode.js");
 const { parseExactly, query, records } = require("./queries.js");
 
-/** Long integers and decimals come as text. */
+/** `cell` is null if it is empty and has no quotes. Only raw text and bytes can be empty and no null. */
 function typed(cell, type) {
-  if (cell === null || typeof cell !== "string") return cell;
-  if (type === "integer") return Number.isSafeInteger(Number(cell)) ? Number(cell) : BigInt(cell);
+  if (type === "raw_text" || type === "bytes") return cell;
+  if (!cell) return null;
+  if (type === "integer" || type === "wide_integer") {
+    return Number.isSafeInteger(Number(cell)) ? Number(cell) : BigInt(cell);
+  }
   if (type === "decimal" || type === "number") return Number(cell);
+  if (type === "duration") return secondsOf(cell);
   return type === "boolean" ? cell === "true" : cell;
+}
+
+/** From a text such as `-27:30:00.5`. */
+function secondsOf(duration) {
+  const [hours, minutes, seconds] = duration.split(":").map((part) => Math.abs(Number(part)));
+  return (duration.startsWith("-") ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
 }
 
 function record(names, types, cells) {
@@ -25,7 +35,7 @@ function load(file, types) {
   for (const [, quoted, plain, end] of text.matchAll(
     /(?:"([^"]*(?:""[^"]*)*)"|([^,\n]*))([,\n])/g,
   )) {
-    cells.push((quoted?.replaceAll('""', '"') ?? plain) || null);
+    cells.push(quoted?.replaceAll('""', '"') ?? (plain || null));
     if (end === ",") continue;
     if (names) rows.push(record(names, types, cells));
     [names, cells] = [names ?? cells, []];

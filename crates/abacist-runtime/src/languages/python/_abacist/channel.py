@@ -37,6 +37,7 @@ class Request:
         allow_imports: Sequence[str] = (),
         functions: Sequence[str] = (),
         tables: Sequence[str] = (),
+        lone_table: str | None = None,
         uses_reflection: bool = False,
         answering: bool = False,
         explains: bool = False,
@@ -58,6 +59,7 @@ class Request:
         self.functions = functions
         # Each table's name, with the types of its columns.
         self.tables = {name: types for name, *types in map(str.split, tables)}
+        self.lone_table = lone_table
         self.uses_reflection = uses_reflection
         self.answering = answering
         self.explains = explains

@@ -139,8 +139,8 @@ class Program:
         names = Names(source, errors.FILENAME)
         given = {name: name for name in self.request.tables}
         # Models call a lone table so.
-        if len(given) == 1 and "df" in names.undefined().difference(self.globals):
-            given["df"] = next(iter(given))
+        if self.request.lone_table and "df" in names.undefined().difference(self.globals):
+            given["df"] = self.request.lone_table
         implied = sorted(IMPLIED_IMPORTS.keys() & names.undefined().difference(self.globals, given))
         if self.request.strict:
             check(tree, names, [*implied, *given, *self.globals], self.request)

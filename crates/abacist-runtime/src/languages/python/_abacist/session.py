@@ -208,7 +208,7 @@ def load_tables(request: channel.Request) -> None:
     """The holder loads those that a program names, so that its failure does not lose them."""
     scope, words = state.scope(), set(re.findall(r"\w+", request.source))
     for name, types in request.tables.items():
-        is_named = name in words or ("df" in words and len(request.tables) == 1)
+        is_named = name in words or ("df" in words and name == request.lone_table)
         if (is_named or request.uses_reflection) and name not in scope:
             # The attempt meets any error again, and reports it.
             with suppress(Exception):

@@ -18,6 +18,7 @@ from .values import Table, execute, rejection
 
 # A larger table is read from its file by each query, and takes no memory.
 LARGEST_LOADED = 32 << 20
+CONVERSIONS = {"duration": "to_microseconds({})", "wide_integer": "{}::HUGEINT"}
 
 
 def run(connection: Any, request: channel.Request) -> dict[str, Any]:
@@ -87,13 +88,28 @@ def prepare(connection: Any, request: channel.Request) -> None:
     # Forks would otherwise share the server's generator.
     seed = int.from_bytes(os.urandom(4), "big") if request.seed is None else request.seed
     connection.execute(f"{settings} SELECT setseed({seed % 2**31 / 2**31})")
-    for name in request.tables:
+    for name, types in request.tables.items():
         file = f"../{name}.parquet"
         is_loaded = (
             name.lower() in request.source.lower() and os.path.getsize(file) < LARGEST_LOADED
         )
         kind = "TABLE" if is_loaded else "VIEW"
-        connection.execute(f"CREATE {kind} \"{name}\" AS FROM read_parquet('{file}')")
+        connection.execute(f'CREATE {kind} "{name}" AS {query_of(connection, file, types)}')
+
+
+def query_of(connection: Any, file: str, types: list[str]) -> str:
+    """The query for a table's file, with the types that Parquet cannot state."""
+    query = f"FROM read_parquet('{file}')"
+    if CONVERSIONS.keys().isdisjoint(types):
+        return query
+    columns = connection.execute(f"{query} LIMIT 0").description
+    names = ['"' + column[0].replace('"', '""') + '"' for column in columns]
+    converted = [
+        f"{CONVERSIONS[kind].format(name)} AS {name}"
+        for name, kind in zip(names, types, strict=True)
+        if kind in CONVERSIONS
+    ]
+    return f"SELECT * REPLACE ({', '.join(converted)}) {query}"
 
 
 def explain(statement: Statement, table: Table, run_one: Callable[[str], Table | None]) -> None:
