@@ -16,7 +16,10 @@ use sqlx_core::net::{
 };
 use std::{
     collections::HashMap,
+    fs::{File, Permissions},
     io,
+    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    path::PathBuf,
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -34,21 +37,25 @@ pub(super) async fn of_a_plain_session(options: &PgConnectOptions) -> sqlx::Resu
         return Ok(zone);
     }
     // Only its owner can enter this folder, and so reach the socket.
-    let folder = tempfile::Builder::new()
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-        .tempdir()?;
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
     let socket_name = format!(".s.PGSQL.{}", options.get_port());
-    let listener = UnixListener::bind(folder.path().join(&socket_name))?;
+    // A socket's path can have only 107 bytes, and the folder's own may be longer.
+    let opened = File::open(folder.path())?;
+    let short_path = PathBuf::from(format!("/proc/self/fd/{}", opened.as_raw_fd()));
+    let listener = UnixListener::bind(short_path.join(&socket_name))?;
     let server = connect(options, &socket_name).await?;
-    let relayed = options.clone().socket(folder.path()).ssl_mode(PgSslMode::Disable);
+    let relayed = options.clone().socket(short_path).ssl_mode(PgSslMode::Disable);
     let ask = async {
         let mut session = relayed.connect().boxed().await?;
         let zone = query_scalar("SELECT current_setting('TimeZone')").persistent(false);
         let zone = zone.fetch_one(&mut session).await?;
         session.close().await.map(|()| zone)
     };
-    // If the relay fails, it closes its end, and the session then says what went wrong.
-    tokio::join!(ask, relay(listener, server)).0
+    match tokio::join!(ask, relay(listener, server)) {
+        // The session saw only that the relay closed, and not why, as for a bad certificate.
+        (Err(sqlx::Error::Io(_)), Err(cause)) => Err(cause.into()),
+        (zone, _) => zone,
+    }
 }
 
 /// Reaches the server as sqlx would, with the same demands on its certificate.

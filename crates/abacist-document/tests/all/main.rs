@@ -114,7 +114,7 @@ fn manifests_and_items_that_each_fit_the_schema_are_yaml_documents() {
     };
     let stream = conformed(rows, "type: object").unwrap();
     assert_eq!(render(&stream, Yaml).unwrap(), b"kind: tea\n---\nkind: cup");
-    let fault = conformed(manifests, "{type: object, required: [spec]}").unwrap_err();
+    let fault = conformed(manifests, "type: object\nrequired: [spec]").unwrap_err();
     assert!(fault.message.contains("\"spec\" is a required property"), "{fault:?}");
 }
 

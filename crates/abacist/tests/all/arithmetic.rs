@@ -42,6 +42,7 @@ async fn pandas_and_numpy_give_the_exact_value_or_an_error() {
     over_orders(&user, "python", "str((df.qty * 2).dtype)").await.prints("int64");
     for source in [
         "math.prod(df.qty.values)",
+        "statistics.pvariance(df.qty.values)",
         "a = df.qty.to_numpy().copy()\na *= a\na",
         "(df.qty * 1e12).astype(int)",
     ] {
@@ -97,6 +98,10 @@ async fn sql_widens_the_columns_of_a_product_that_overflows() {
             .await
             .prints("25680.894977637900000");
     }
+    user.write("u.csv", "assets,fx\n12345678901234.56,1.084512\n");
+    user.pipe("SELECT assets + fx FROM u", &["exec", "-l", "sql", "-f", "u.csv"])
+        .await
+        .prints("12345678901235.644512");
     user.pipe("SELECT typeof(price) FROM t", &["exec", "-l", "sql", "-f", "t.csv"])
         .await
         .prints("DECIMAL(18,2)");
@@ -150,7 +155,7 @@ async fn checked_arithmetic_changes_no_other_value() {
         (
             "js",
             "let o = { a: [1, 2] }, i = 0, x = 2;\no.a[i++] += 5; x **= 3 /* * */ - 1;\n\
-             [o, i, x, 'a' + 1 + 2, (1 + 2) * (3 - 4), 2 ** 3 ** 2, 5.97 * 10 ** 24, 6.02e23 * 3]",
+             [o, i, x, 'a' + 1 + 2, (1 + 2) * (3 - 4), 2 ** 3 ** 2, 5.97 * 10 ** 24, 6.02e23 * 3, 1.496e11 ** 3]",
         ),
         (
             "bash",

@@ -5,6 +5,7 @@ use crate::{
     postgres::Postgres,
     support::{Ran, User, finish},
 };
+use std::process::Command;
 
 const PUMPS: &str = r#"
     CREATE TABLE pump (id integer PRIMARY KEY, "hours run" real, tag text);
@@ -131,11 +132,15 @@ async fn postgres_keeps_its_types_and_the_time_zone_that_psql_gets() {
     let (user, server) = (User::new([]).await, Postgres::start(SALE));
     let url = server.url("analyst");
     keeps_its_types(&user, &url, r"'\x00ff'::bytea", "numeric").await;
+    let as_superuser = |statement| {
+        let ran = Command::new("psql").args([&server.url("admin"), "-c", statement]).output();
+        assert!(ran.unwrap().status.success(), "{statement}");
+    };
     // Only a superuser can read this setting from the server's files.
-    server.run("ALTER SYSTEM SET timezone = 'Asia/Tokyo'");
-    server.run("SELECT pg_reload_conf()");
+    as_superuser("ALTER SYSTEM SET timezone = 'Asia/Tokyo'");
+    as_superuser("SELECT pg_reload_conf()");
     shows_the_time(&user, &url, "2026-01-01T00:30:00", "+09:00").await;
-    server.run("ALTER ROLE analyst SET timezone = 'Asia/Kolkata'");
+    as_superuser("ALTER ROLE analyst SET timezone = 'Asia/Kolkata'");
     shows_the_time(&user, &url, "2025-12-31T21:00:00", "+05:30").await;
     let mut command = user.command(&["exec", "-l", "sql", "--db", &url]);
     finish(command.env("PGTZ", "UTC"), "SELECT sold FROM sale")

@@ -94,12 +94,6 @@ impl Postgres {
         Self { folder, port }
     }
 
-    /// Runs one statement as the superuser.
-    pub fn run(&self, statement: &str) {
-        let mut psql = command("psql", self.folder.path());
-        assert!(psql.args([&self.url("admin"), "-c", statement]).status().unwrap().success());
-    }
-
     pub fn url(&self, role: &str) -> String {
         format!("postgres://{role}:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
     }

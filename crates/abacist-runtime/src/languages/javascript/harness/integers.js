@@ -18,6 +18,9 @@ const MOST_REMEMBERED = 100_000;
 /** Numbers past 2^53 that integers gave exactly, as `2 ** 64` is. Any other that large is a float. */
 const wideIntegers = new Set();
 
+/** The large numbers that the program spells as floats, as in `1.496e11`. */
+const floatLiterals = new Set();
+
 function isInteger(value) {
   return Number.isSafeInteger(value) || wideIntegers.has(value);
 }
@@ -25,6 +28,7 @@ function isInteger(value) {
 function checked(operator, left, right, result) {
   if (typeof result !== "number" || Math.abs(result) <= Number.MAX_SAFE_INTEGER) return result;
   if (!isInteger(left) || !isInteger(right) || (operator === "**" && right < 0)) return result;
+  if (floatLiterals.has(left) || floatLiterals.has(right)) return result;
   const isExact =
     Number.isFinite(result) && EXACT[operator](BigInt(left), BigInt(right)) === BigInt(result);
   if (isExact && wideIntegers.size < MOST_REMEMBERED) {
@@ -120,8 +124,13 @@ function editsOf(node, source) {
 
 /** The program with its arithmetic checked. No line moves. */
 function withChecks(source) {
+  const nodes = walk(parse(source)).map(([node]) => node);
+  for (const { raw, value } of nodes) {
+    if (typeof value === "number" && value >= 1e6 && /^[\d._]+e/i.test(raw))
+      floatLiterals.add(value);
+  }
   // Outer nodes come first, and the sort keeps that order: so what opens last is innermost.
-  const edits = walk(parse(source)).flatMap(([node]) => editsOf(node, source));
+  const edits = nodes.flatMap((node) => editsOf(node, source));
   const closes = ([, , text]) => Number(text.startsWith(")"));
   const replaces = ([start, end]) => Number(end > start);
   edits.sort(

@@ -171,11 +171,14 @@ def header_of(label: object) -> str:
     return " ".join(text for part in parts if (text := str(part).removesuffix(" 00:00:00")))
 
 
-def from_cell(cell: Any, depth: int) -> object:
-    if sys.modules["pandas"].isna(cell) is True:
-        return "null"
-    # As SQL shows a BLOB.
-    return encode(cell.hex() if isinstance(cell, bytes) else cell, depth)
+def as_text_if_bytes(cell: object) -> object:
+    """A column's bytes are shown as SQL shows a BLOB."""
+    return cell.hex() if isinstance(cell, bytes) else cell
+
+
+def from_cell(cell: object, depth: int) -> object:
+    is_null = sys.modules["pandas"].isna(cell) is True
+    return "null" if is_null else encode(as_text_if_bytes(cell), depth)
 
 
 def is_row_number(index: Any) -> bool:
@@ -192,7 +195,7 @@ def from_pandas(value: Any, depth: int) -> object:
     pandas = sys.modules["pandas"]
     if isinstance(value, pandas.Series):
         if is_row_number(value.index):
-            return encode(value.array, depth)
+            return encode([as_text_if_bytes(cell) for cell in value.array], depth)
         value = value.to_frame("value" if value.name is None else header_of(value.name))
     value = with_its_index(value)
     rows = [

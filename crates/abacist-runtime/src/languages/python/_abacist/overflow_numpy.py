@@ -10,7 +10,6 @@ import _operator as operator
 import sys
 from math import inf, log2
 
-from . import errors
 from .overflow import CHECKS
 
 TYPE_CHECKING = False
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
     # that the result can need.
     Growth = Callable[[list[float], int], float]
 
+# Past this, Python's integers take much time and memory, so floats are tried first.
+MANY_CELLS = 10_000
 # No operation that gives one of these has wrapped.
 PLAIN = frozenset((int, float, str, list, tuple, set, complex))
 
@@ -142,17 +143,34 @@ def is_on_purpose(dtypes: list[Any]) -> bool:
     return sys.modules["numpy"].geterr()["over"] == "ignore" or all(map(CHECKS.names_type, dtypes))
 
 
-def widened(value: Any) -> Any:
-    """With Python's integers in place of its own."""
+def widened(value: Any, wide: type = object) -> Any:
+    """With Python's integers, or with floats, in place of its own integers."""
     if is_a_frame(value):
         value = value.copy(deep=False)
         for index, dtype in enumerate(value.dtypes):
             if dtype.kind in "iu":
-                value.isetitem(index, value.iloc[:, index].astype(object))
+                value.isetitem(index, value.iloc[:, index].astype(wide))
         return value
     if isinstance(value, sys.modules["numpy"].integer):
-        return sys.modules["numpy"].array(int(value), dtype=object)
-    return value.astype(object) if is_of_integers(value) else value
+        return sys.modules["numpy"].array(int(value), dtype=wide)
+    return value.astype(wide) if is_of_integers(value) else value
+
+
+def all_widened(operands: list[Any], wide: type) -> list[Any]:
+    return [widened(operand, wide) for operand in operands]
+
+
+def agrees_with_floats(usual: Any, again: Callable[[type], Any]) -> bool:
+    """Floats round where integers wrap, so a result that is near theirs has not wrapped."""
+    numpy = sys.modules["numpy"]
+    try:
+        with numpy.errstate(all="ignore"):
+            results = [usual, again(float)]
+        results = [one.select_dtypes("number") if is_a_frame(one) else one for one in results]
+        one, other = (numpy.asarray(result.astype(float)) for result in results)
+    except (TypeError, ValueError):
+        return False
+    return one.shape == other.shape and bool(numpy.allclose(one, other, 1e-9, equal_nan=True))
 
 
 def narrowed(exact: Any, usual: Any) -> Any:
@@ -182,13 +200,16 @@ def too_large(dtype: object) -> OverflowError:
     return OverflowError(f"the result does not fit in {dtype}: {remedy}")
 
 
-def exactly(usual: Any, growth: Growth, operands: list[Any], again: Callable[[], Any]) -> Any:
-    """`usual` is an operation's result, and `again` computes it with Python's integers."""
+def exactly(usual: Any, growth: Growth, operands: list[Any], again: Callable[[type], Any]) -> Any:
+    """`usual` is an operation's result. `again` computes it with another type for the integers."""
     dtypes = types_at_risk(growth, operands, usual) if CHECKS.are_on else []
     if not dtypes or is_on_purpose(dtypes):
         return usual
+    is_large = any(getattr(operand, "size", 1) > MANY_CELLS for operand in operands)
+    if is_large and agrees_with_floats(usual, again):
+        return usual
     try:
-        return narrowed(again(), usual)
+        return narrowed(again(object), usual)
     except (ArithmeticError, NotImplementedError, TypeError, ValueError):
         raise too_large(dtypes[0]) from None
 
@@ -198,7 +219,7 @@ def checked_operation(operation: Any, growth: Growth, left: Any, right: Any, usu
     if not is_of_integers(usual) or hasattr(usual, "iloc") or "numpy" not in sys.modules:
         return usual
     operands = with_arrays((left, right))
-    return exactly(usual, growth, operands, lambda: operation(*map(widened, operands)))
+    return exactly(usual, growth, operands, lambda wide: operation(*all_widened(operands, wide)))
 
 
 def checked_operator(operation: Any, growth: Growth) -> Callable[[Any, Any], Any]:
@@ -332,7 +353,9 @@ def checked_call(called: Any, growth: Growth) -> Any:
             first = sys.modules["numpy"].asarray(first)
         operands = with_arrays((first, *arguments[1:]))
         options.pop("dtype", None)
-        return exactly(usual, growth, operands, lambda: called(*map(widened, operands), **options))
+        return exactly(
+            usual, growth, operands, lambda wide: called(*all_widened(operands, wide), **options)
+        )
 
     return call
 
@@ -365,6 +388,8 @@ class ScalarOverflow:
         if is_of_scalars and caller == function.__code__.co_filename:
             return
         may_wrap = not CHECKS.is_answering and ("uint" in CHECKS.source or "int32" in CHECKS.source)
-        if is_of_scalars and caller == errors.FILENAME and CHECKS.are_on and not may_wrap:
+        # NumPy's and SciPy's own code expects some, and `statistics` or `fractions` does not.
+        is_expected = "site-packages" in caller
+        if is_of_scalars and CHECKS.are_on and not (may_wrap or is_expected):
             raise OverflowError(f"{what}: use Python's own numbers, as int() and tolist() give")
         __import__("warnings").warn(what, RuntimeWarning, stacklevel=2)

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from functools import wraps
+from operator import methodcaller
 
 from . import overflow_numpy as checked
 from .overflow import CHECKS
@@ -58,12 +59,12 @@ def patch(pandas: Any) -> None:
     pandas.Series.sum.is_checked = True
 
 
-def widened_columns(values: Any, options: dict[str, Any]) -> Any:
-    """`numeric_only` would leave out a widened column, so it is applied first."""
-    if options.pop("numeric_only", False) and values.ndim == 2:
+def widened_columns(values: Any, wide: type, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Also returns the options to use. `numeric_only` would leave out a column of objects."""
+    if options.get("numeric_only") and values.ndim == 2:
         values = values.select_dtypes(["number", "bool"], exclude="timedelta")
-    options.pop("dtype", None)
-    return checked.widened(values)
+    others = {name: own for name, own in options.items() if name not in ("numeric_only", "dtype")}
+    return checked.widened(values, wide), others
 
 
 def checked_method(method: Any, growth: Growth) -> Any:
@@ -75,9 +76,9 @@ def checked_method(method: Any, growth: Growth) -> Any:
         if "other" in options:
             arguments = (options.pop("other"), *arguments)
 
-        def again() -> Any:
-            widened = widened_columns(values, options)
-            return method(widened, *map(checked.widened, others), **options)
+        def again(wide: type) -> Any:
+            widened, own_options = widened_columns(values, wide, options)
+            return method(widened, *checked.all_widened(others, wide), **own_options)
 
         others = checked.with_arrays(arguments)
         return checked.exactly(usual, growth, [values, *others], again)
@@ -93,19 +94,20 @@ def checked_group_method(method: Any, growth: Growth) -> Any:
             return usual
         values = groups._obj_with_exclusions
 
-        def again() -> Any:
+        def again(wide: type) -> Any:
+            columns, own_options = widened_columns(values, wide, options)
             widened = type(groups)(
-                widened_columns(values, options),
+                columns,
                 grouper=groups._grouper,
                 as_index=groups.as_index,
                 sort=groups.sort,
                 observed=groups.observed,
                 dropna=groups.dropna,
             )
-            if method.__name__.startswith("cum"):
+            if method.__name__.startswith("cum") and wide is object:
                 # pandas has no running totals by group for Python's integers.
-                return widened.transform(lambda group: getattr(group, method.__name__)(**options))
-            return method(widened, *arguments, **options)
+                return widened.transform(methodcaller(method.__name__, **own_options))
+            return method(widened, *arguments, **own_options)
 
         return checked.exactly(usual, growth, [values], again)
 

@@ -20,6 +20,8 @@ OPERATORS = {
     ast.Pow: "power",
     ast.LShift: "shift",
 }
+# Most of a tree is these, or the numbers of lines and columns.
+LEAVES = (int, ast.Constant, ast.Name, ast.expr_context)
 # An annotation may be read as text, and a pattern takes only a literal.
 UNTOUCHED_FIELDS = ("annotation", "returns", "pattern")
 
@@ -31,11 +33,17 @@ def rewrite(tree: ast.AST) -> None:
         node = pending.pop()
         for name, field in vars(node).items():
             if isinstance(field, list):
-                field[:] = map(rewritten, field)
-                pending.extend(child for child in field if isinstance(child, ast.AST))
-            elif isinstance(field, ast.AST) and name not in UNTOUCHED_FIELDS:
+                for index, child in enumerate(field):
+                    if has_children(child):
+                        field[index] = rewritten(child)
+                        pending.append(field[index])
+            elif has_children(field) and name not in UNTOUCHED_FIELDS:
                 setattr(node, name, rewritten(field))
                 pending.append(getattr(node, name))
+
+
+def has_children(field: object) -> bool:
+    return not isinstance(field, LEAVES) and isinstance(field, ast.AST)
 
 
 def rewritten(node: Any) -> Any:

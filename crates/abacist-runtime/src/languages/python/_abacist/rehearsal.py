@@ -34,6 +34,7 @@ answer = (grid @ np.array([1, 2, 3, 4])).mean() + grid[grid > 2].sum()
 import pandas as pd
 frame = pd.DataFrame({"kind": ["a", "b", "a"], "count": [1, 2, 3], "weight": [0.5, 1.5, 2.5]})
 frame["load"] = frame["count"] * frame["weight"]
+frame.groupby("kind")["count"].sum()
 answer = frame[frame["count"] > 1].sort_values("load")["weight"].mean()
 """,
     "sympy": """
@@ -53,7 +54,7 @@ def rehearse_in_server(libraries: list[str]) -> None:
 def rehearse_in_sandbox(libraries: list[str], wind_down: Callable[[], None]) -> None:
     # SymPy's takes longer to run than the pages that it touches take to copy.
     for name in set(libraries) - {"sympy"}:
-        perform(FOR_LIBRARY[name], "open", wind_down)
+        perform(FOR_LIBRARY[name], "strict", wind_down)
     # A name that is new goes to a random page of the interpreter's table of names.
     new_names = "".join(f"quantity_{number} = {number}.5 * 1000\n" for number in range(40))
     perform(PLAIN, "open", wind_down)

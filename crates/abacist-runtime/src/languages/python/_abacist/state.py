@@ -216,4 +216,11 @@ def export() -> str:
     frame = with_its_index(scope()[json.loads(sys.argv[1])])
     frame = frame.set_axis([header_of(column) for column in frame.columns], axis=1)
     channel.send_file("table.csv", frame.to_csv(index=False).encode())
-    return json.dumps([COLUMN_TYPES.get(kind.kind, "text") for kind in frame.dtypes])
+    return json.dumps([column_type(column) for _, column in frame.items()])
+
+
+def column_type(column: Any) -> str:
+    # Integers past 64 bits are objects.
+    if sys.modules["pandas"].api.types.infer_dtype(column) == "integer":
+        return "integer"
+    return COLUMN_TYPES.get(column.dtype.kind, "text")

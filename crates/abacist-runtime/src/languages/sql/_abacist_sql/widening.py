@@ -15,7 +15,7 @@ import duckdb
 
 from .values import Table
 
-OVERFLOW = re.compile(r"Overflow in \w+ of (DECIMAL\(18\)|INT64)")
+OVERFLOW = re.compile(r"(?:Overflow in \w+ of|to type) (DECIMAL\(18|INT64)")
 # What DuckDB computes in floats, whatever it is given. The group is the name of its first operand.
 FLOAT_FUNCTION = re.compile(
     r"""(?ix) \b(?:product|pow|power) \s* \( \s* (?:\w+\.)? ("[^"]+"|\w+) \s* (?:\)|,\s*\d+\s*\))
@@ -34,7 +34,8 @@ def run(
     """`tables` are the user's. A statement that fails has changed nothing, so it can run again."""
     try:
         return execute()
-    except duckdb.OutOfRangeException as error:
+    # To add two decimals, DuckDB first casts one to the scale of the other.
+    except (duckdb.OutOfRangeException, duckdb.ConversionException) as error:
         overflow = OVERFLOW.search(str(error))
         try:
             if overflow and sum(widen(connection, table, overflow[1]) for table in tables):
