@@ -7,7 +7,7 @@ mod rows;
 mod same;
 mod untrusted;
 
-use abacist_types::{Datum, ValueType, ValueType::*, from_printed};
+use abacist_types::{Datum, ValueType, ValueType::*, from_printed, interpolations_in};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 #[test]
@@ -103,6 +103,24 @@ proptest! {
     fn printed_digits_are_never_changed(digits in "-?[0-9]{1,40}") {
         let value = from_printed(&digits).unwrap();
         prop_assert_eq!(value.text(), digits);
+    }
+
+    #[test]
+    fn a_printed_nan_is_null_and_one_in_a_string_stays(text in r#"(NaN|inf|"|\\| |é){0,6}"#) {
+        let value = from_printed(&format!("[{}, NaN, -Infinity]", serde_json::json!(text))).unwrap();
+        prop_assert_eq!(value.json(), &serde_json::json!([text, null, null]));
+    }
+
+    #[test]
+    fn interpolations_are_whole_and_apart(text in r"(\$\{|[${}é.]){0,16}") {
+        let mut end = 0;
+        for range in interpolations_in(&text) {
+            let found = &text[range.clone()];
+            let is_whole = found.starts_with("${") && found.ends_with('}');
+            prop_assert!(range.start >= end && is_whole);
+            prop_assert_eq!(found.matches('{').count(), found.matches('}').count());
+            end = range.end;
+        }
     }
 
     #[test]

@@ -165,7 +165,7 @@ async fn checked_arithmetic_changes_no_other_value() {
         ),
         (
             "julia",
-            "[sum(Int[]), 2^-1, sum([1 2; 3 4]; dims=1), reduce(*, 1:5), \"a\" * \"b\", sum(1:9)]",
+            "[sum(Int[]), 2^-1, 2^big(70), sum([1 2; 3 4]; dims=1), reduce(*, 1:5), \"a\" * \"b\", sum(1:9)]",
         ),
     ] {
         let unchecked = user.pipe(source, &["exec", "-l", language]).await;
@@ -206,4 +206,39 @@ async fn a_given_program_may_wrap_on_purpose_and_a_models_may_not() {
     user.pipe("np.array([2 ** 62]).sum() * 4", &["exec"]).await.prints("0");
     let asked_for = "with np.errstate(over='ignore'):\n    answer = (df.qty * df.price)[0]";
     over_orders(&user, "python", asked_for).await.prints("-6446744066709551615");
+}
+
+/// One that is valid in both Bash and JavaScript, and is far too small to overflow.
+fn random_expression(random: &mut fastrand::Rng, depth: u32) -> String {
+    let leaves = ["2", "7", "x", "-x", "a[1]", "(x ** 2)", "(-3)"];
+    if depth == 0 {
+        return leaves[random.usize(..leaves.len())].into();
+    }
+    let [left, right] = [(); 2].map(|()| random_expression(random, depth - 1));
+    match random.usize(..9) {
+        0 => format!("({left}) * ({right})"),
+        1 => format!("({left} > 5 ? {right} : x + 1)"),
+        2 => format!("{left} % 5 + {right}"),
+        3 => format!("(x = ({left}) % 9) - {right}"),
+        4 => format!("{left}*{right}"),
+        5 => format!("{left} -\n {right}"),
+        6 => format!("({left} == {right}) + 1"),
+        _ => format!("{left}+{right}"),
+    }
+}
+
+#[tokio::test]
+async fn a_rewritten_expression_has_the_value_that_it_had() {
+    let (user, mut random) = (User::new([]).await, fastrand::Rng::with_seed(5));
+    let expressions: Vec<_> = (0..200).map(|_| random_expression(&mut random, 2)).collect();
+    let each = |line: fn(&String) -> String| expressions.iter().map(line).collect::<String>();
+    let in_bash = each(|own| format!("answer+=($(( {own} )))\n"));
+    let in_javascript = each(|own| format!("answer.push({own});\n"));
+    for (language, source) in [
+        ("bash", format!("x=3; a=(4 5); answer=()\n{in_bash}")),
+        ("js", format!("let x = 3, a = [4, 5], answer = [];\n{in_javascript}")),
+    ] {
+        let unchecked = user.pipe(&source, &["exec", "-l", language]).await;
+        over_orders(&user, language, &source).await.prints(unchecked.stdout.trim_end());
+    }
 }

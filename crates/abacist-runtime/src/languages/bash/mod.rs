@@ -115,7 +115,8 @@ impl Runtime for Bash {
             _ => failure,
         };
         // In a subshell, or inside `(( … ))`, it does not end the script.
-        if let Some(found) = COMPLAINT.captures_iter(&stderr).find(|own| own[0].contains(OVERFLOW)) {
+        if let Some(found) = COMPLAINT.captures_iter(&stderr).find(|own| own[0].contains(OVERFLOW))
+        {
             let failure = Failure::new(FailureKind::Runtime, "Overflow", OVERFLOW);
             return execution.fail(placed(failure, &found));
         }

@@ -56,7 +56,7 @@ for (name, checked) in ((:+, checked_add), (:-, checked_sub), (:*, checked_mul))
 end
 
 @inline function ^(base, exponent)
-    base isa BitSigned && exponent isa Integer && return checked_pow(base, exponent)
+    base isa BitSigned && exponent isa Base.BitInteger && return checked_pow(base, exponent)
     return base isa AbstractArray ? verified(Base.:^, base, exponent) : Base.:^(base, exponent)
 end
 

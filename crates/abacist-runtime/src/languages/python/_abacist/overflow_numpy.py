@@ -7,6 +7,7 @@ it run again, on Python's integers. That result keeps the usual type if it fits,
 from __future__ import annotations
 
 import _operator as operator
+import builtins
 import sys
 from math import inf, log2
 
@@ -313,7 +314,7 @@ def function(called: Any) -> Any:
     """`called` with a check around it, if it is one of NumPy's functions or an array's methods."""
     numpy = sys.modules.get("numpy")
     owner, name = getattr(called, "__self__", None), getattr(called, "__name__", "")
-    if numpy is None:
+    if numpy is None or type(owner) in PLAIN or owner is builtins:
         return called
     if name == "astype" and (is_a_frame(owner) or hasattr(owner, "dtype")):
         return checked_cast(called, owner)
