@@ -42,6 +42,7 @@ async fn pandas_and_numpy_give_the_exact_value_or_an_error() {
     over_orders(&user, "python", "str((df.qty * 2).dtype)").await.prints("int64");
     for source in [
         "math.prod(df.qty.values)",
+        "statistics.pvariance(df.qty.values)",
         "a = df.qty.to_numpy().copy()\na *= a\na",
         "(df.qty * 1e12).astype(int)",
     ] {
@@ -97,6 +98,10 @@ async fn sql_widens_the_columns_of_a_product_that_overflows() {
             .await
             .prints("25680.894977637900000");
     }
+    user.write("u.csv", "assets,fx\n12345678901234.56,1.084512\n");
+    user.pipe("SELECT assets + fx FROM u", &["exec", "-l", "sql", "-f", "u.csv"])
+        .await
+        .prints("12345678901235.644512");
     user.pipe("SELECT typeof(price) FROM t", &["exec", "-l", "sql", "-f", "t.csv"])
         .await
         .prints("DECIMAL(18,2)");
@@ -150,7 +155,7 @@ async fn checked_arithmetic_changes_no_other_value() {
         (
             "js",
             "let o = { a: [1, 2] }, i = 0, x = 2;\no.a[i++] += 5; x **= 3 /* * */ - 1;\n\
-             [o, i, x, 'a' + 1 + 2, (1 + 2) * (3 - 4), 2 ** 3 ** 2, 5.97 * 10 ** 24, 6.02e23 * 3]",
+             [o, i, x, 'a' + 1 + 2, (1 + 2) * (3 - 4), 2 ** 3 ** 2, 5.97 * 10 ** 24, 6.02e23 * 3, 1.496e11 ** 3]",
         ),
         (
             "bash",
@@ -160,7 +165,7 @@ async fn checked_arithmetic_changes_no_other_value() {
         ),
         (
             "julia",
-            "[sum(Int[]), 2^-1, sum([1 2; 3 4]; dims=1), reduce(*, 1:5), \"a\" * \"b\", sum(1:9)]",
+            "[sum(Int[]), 2^-1, 2^big(70), sum([1 2; 3 4]; dims=1), reduce(*, 1:5), \"a\" * \"b\", sum(1:9)]",
         ),
     ] {
         let unchecked = user.pipe(source, &["exec", "-l", language]).await;
@@ -201,4 +206,39 @@ async fn a_given_program_may_wrap_on_purpose_and_a_models_may_not() {
     user.pipe("np.array([2 ** 62]).sum() * 4", &["exec"]).await.prints("0");
     let asked_for = "with np.errstate(over='ignore'):\n    answer = (df.qty * df.price)[0]";
     over_orders(&user, "python", asked_for).await.prints("-6446744066709551615");
+}
+
+/// One that is valid in both Bash and JavaScript, and is far too small to overflow.
+fn random_expression(random: &mut fastrand::Rng, depth: u32) -> String {
+    let leaves = ["2", "7", "x", "-x", "a[1]", "(x ** 2)", "(-3)"];
+    if depth == 0 {
+        return leaves[random.usize(..leaves.len())].into();
+    }
+    let [left, right] = [(); 2].map(|()| random_expression(random, depth - 1));
+    match random.usize(..9) {
+        0 => format!("({left}) * ({right})"),
+        1 => format!("({left} > 5 ? {right} : x + 1)"),
+        2 => format!("{left} % 5 + {right}"),
+        3 => format!("(x = ({left}) % 9) - {right}"),
+        4 => format!("{left}*{right}"),
+        5 => format!("{left} -\n {right}"),
+        6 => format!("({left} == {right}) + 1"),
+        _ => format!("{left}+{right}"),
+    }
+}
+
+#[tokio::test]
+async fn a_rewritten_expression_has_the_value_that_it_had() {
+    let (user, mut random) = (User::new([]).await, fastrand::Rng::with_seed(5));
+    let expressions: Vec<_> = (0..200).map(|_| random_expression(&mut random, 2)).collect();
+    let each = |line: fn(&String) -> String| expressions.iter().map(line).collect::<String>();
+    let in_bash = each(|own| format!("answer+=($(( {own} )))\n"));
+    let in_javascript = each(|own| format!("answer.push({own});\n"));
+    for (language, source) in [
+        ("bash", format!("x=3; a=(4 5); answer=()\n{in_bash}")),
+        ("js", format!("let x = 3, a = [4, 5], answer = [];\n{in_javascript}")),
+    ] {
+        let unchecked = user.pipe(&source, &["exec", "-l", language]).await;
+        over_orders(&user, language, &source).await.prints(unchecked.stdout.trim_end());
+    }
 }
