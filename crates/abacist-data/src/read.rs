@@ -8,7 +8,7 @@ use crate::{
     grid::{Cells, Grid, Layout, Row},
     header::{self, Header},
     options::{ColumnType, ReadOptions},
-    plan::{Plan, plan},
+    plan::{Plan, Source, plan},
     survey::{Survey, survey},
     table::Table,
     work::{Surroundings, Work},
@@ -189,8 +189,11 @@ impl Reader<'_> {
         of: usize,
     ) -> Result<()> {
         // A margin has no name here either, so that it is left out unless a label stands in it.
-        let names = header.names.iter().zip(&header.is_named);
-        let names = names.map(|(name, &is_named)| if is_named { &**name } else { "" });
+        let names =
+            plan.outputs.iter().take(header.names.len()).map(|output| match output.source {
+                Source::Margin(_) => "",
+                _ => &output.name,
+            });
         let top = Row { number: 1, cells: names.collect(), gap: 0 };
         let own = Grid::new(
             Cells::Memory([top].into_iter().chain(totals).collect()),
@@ -204,22 +207,16 @@ impl Reader<'_> {
             date_order: self.options.date_order.or(plan.custom.order),
             ..ReadOptions::default()
         };
-        // Few cells settle less than many. Whatever they leave open, the rows are still there as text.
-        self.add_side_table(&own, &options, Some(plan.custom), SideKind::Totals(of)).or_else(
-            |error| {
-                if error.kind != Usage {
-                    return Err(error);
-                }
-                let column_types =
-                    header.names.iter().map(|name| (name.clone(), ColumnType::Text)).collect();
-                self.add_side_table(
-                    &own,
-                    &ReadOptions { column_types, ..options },
-                    None,
-                    SideKind::Totals(of),
-                )
-            },
-        )
+        let kind = SideKind::Totals(of);
+        match self.add_side_table(&own, &options, Some(plan.custom), kind) {
+            // Few cells settle less than many. If they leave a spelling open, they are kept as text.
+            Err(error) if error.kind == Usage => {
+                let as_text = |name: &String| (name.clone(), ColumnType::Text);
+                let column_types = header.names.iter().map(as_text).collect();
+                self.add_side_table(&own, &ReadOptions { column_types, ..options }, None, kind)
+            }
+            outcome => outcome,
+        }
     }
 
     fn add_notes(&mut self, grid: &Grid, notes: &[Row], of: usize) -> Result<()> {

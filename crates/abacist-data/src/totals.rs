@@ -50,6 +50,8 @@ enum Claim {
     /// `Total revenue`, `Colgate Total`.
     Qualified,
     Mean,
+    /// Its label only has such a word in it.
+    Name,
 }
 
 /// A row that may be a total. It waits for the end of the table, since the rows after it count too.
@@ -167,7 +169,7 @@ impl Totals {
             has_a_formula,
             follows_a_gap,
         };
-        if claim == Claim::None && !candidate.adds_up() {
+        if matches!(claim, Claim::None | Claim::Name) && !candidate.adds_up() {
             return false;
         }
         if !(candidate.adds_up() && claim == Claim::Total) {
@@ -191,16 +193,15 @@ impl Totals {
             names_its_section(self.previous.text(column))
                 && (column != label.column || self.is_repeated[column])
         };
-        if label.is_a_mean {
-            Claim::Mean
-        } else if words::split(label.qualifier).iter().all(is_general) {
-            Claim::Total
-        } else if (0..self.varies.len()).any(is_of_a_section)
-            || names_its_section(&self.heading) && !words::is_of_a_statement(label.qualifier)
-        {
-            Claim::Total
-        } else {
-            Claim::Qualified
+        let is_plain = words::split(label.qualifier).iter().all(is_general)
+            || (0..self.varies.len()).any(is_of_a_section)
+            || names_its_section(&self.heading) && !words::is_of_a_statement(label.qualifier);
+        match (label.is_a_mean, is_plain) {
+            (false, true) => Claim::Total,
+            (false, false) => Claim::Qualified,
+            (true, _) if is_plain || names_a_measure(label) => Claim::Mean,
+            // `Mean Girls` is a name like any other.
+            (true, _) => Claim::Name,
         }
     }
 
@@ -265,11 +266,18 @@ impl Totals {
         let is_a_statement = candidates.iter().any(|own| is_a_line(own) && !is_last(own))
             && !candidates.iter().any(|own| own.claim == Claim::Total && sums_all(own));
         // Sections that each end in a total bear each other out.
-        let sections = candidates.iter().filter(|own| own.adds_up() && own.claim != Claim::Mean);
-        let has_sections = sections.clone().count() > 1 && sections.clone().any(is_last);
+        let [has_labelled_sections, has_bare_sections] = [false, true].map(|is_bare| {
+            let is_one = |own: &&Candidate| {
+                own.adds_up() && own.claim != Claim::Mean && (own.claim == Claim::None) == is_bare
+            };
+            let ends = candidates.iter().filter(is_one);
+            ends.clone().count() > 1 && ends.clone().any(is_last)
+        });
         let (mut ruling, mut last_total) = (Ruling { is_a_statement, ..Ruling::default() }, None);
         for own in candidates {
             let follows_a_total = last_total == Some(own.place);
+            let has_sections =
+                if own.claim == Claim::None { has_bare_sections } else { has_labelled_sections };
             if !is_a_statement && own.is_a_total(is_last(&own), has_sections, follows_a_total) {
                 last_total = Some(own.place);
                 ruling.totals.push(own.row);
@@ -294,6 +302,7 @@ impl Candidate {
                     Claim::Qualified => {
                         others == 0 || rows > 1 && self.oddities > 0 && matching * 2 >= others
                     }
+                    Claim::Name => false,
                     Claim::None => others == 0 && rows > 1 && self.oddities > 0,
                 }
     }
@@ -316,7 +325,7 @@ impl Candidate {
             Claim::None if is_last => {
                 is_no_chance || self.oddities > 1 || rows > 2 || self.follows_a_gap || has_sections
             }
-            Claim::None => has_sections,
+            Claim::None | Claim::Name => has_sections,
             _ if self.has_details => is_no_chance && (is_last || has_sections),
             Claim::Total => {
                 is_last || has_sections || is_no_chance || stands_out || self.place == 0 && rows > 2
@@ -324,22 +333,22 @@ impl Candidate {
             Claim::Qualified => {
                 has_sections
                     || rows > 1 && stands_out
-                    || is_last && (is_no_chance || self.names_a_measure())
+                    || is_last
+                        && (is_no_chance
+                            || label_of(&self.row).is_some_and(|label| names_a_measure(&label)))
             }
             Claim::Mean => is_last && (stands_out || is_no_chance) || has_sections && stands_out,
         }
     }
+}
 
-    /// As `Total sales` and `Total 2026` do, and `Total Wine` does not.
-    fn names_a_measure(&self) -> bool {
-        label_of(&self.row).is_some_and(|Label { leads, qualifier, text, .. }| {
-            leads
-                && (words::is_a_usual_name(qualifier)
-                    || words::is_of_a_statement(qualifier)
-                    || number::is_a_number(qualifier)
-                    || text.ends_with([':', ')']))
-        })
-    }
+/// As `Total sales` and `Total 2026` do, and `Total Wine` does not.
+fn names_a_measure(label: &Label) -> bool {
+    label.leads
+        && (words::is_a_usual_name(label.qualifier)
+            || words::is_of_a_statement(label.qualifier)
+            || number::is_a_number(label.qualifier)
+            || label.text.ends_with([':', ')']))
 }
 
 impl Sums {

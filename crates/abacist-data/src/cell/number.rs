@@ -187,7 +187,7 @@ fn decorated(text: &str, mark: DecimalMark) -> Option<Number> {
                 .unwrap_or(letter)
         };
         return decorated(&text.chars().map(narrow).collect::<String>(), mark);
-    } else if text.len() > 64 {
+    } else if text.len() > 100 {
         return None;
     } else if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         // Excel's accounting format shows zero as `$ -`.

@@ -80,9 +80,14 @@ pub(super) fn as_utf8(
     let has_a_mark = Encoding::for_bom(start).is_some();
     let encoding = encoding_of(open()?, stated).context(Usage, "cannot read it")?;
     let is_guessed = stated.is_none() && !has_a_mark && encoding != UTF_8;
-    // A later NUL pads a cell of a fixed width, and is dropped.
+    // Any other NUL pads a text of a fixed width, and is dropped.
     let (sample, ..) = encoding.decode(start);
-    if sample.trim_start().lines().next().is_some_and(|line| line.contains('\0')) {
+    if sample
+        .trim_start()
+        .lines()
+        .next()
+        .is_some_and(|line| line.trim_end_matches('\0').contains('\0'))
+    {
         return Err(not_text(1, encoding));
     } else if is_guessed {
         refuse_mixed(open()?, encoding)?;

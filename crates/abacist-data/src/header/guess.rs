@@ -146,7 +146,7 @@ fn is_a_title_with_commas(row: &Row, below: &[Row]) -> bool {
         && !next.cells.iter().any(|cell| cell.starts_with(' '))
         && !data.is_empty()
         && judge(next, data) == Verdict::Names
-        && !gives_units(next, data)
+        && next.filled().count() == next.extent()
 }
 
 /// A merged cell above several names shows as a gap or a repeat, with names where numbers belong.

@@ -73,7 +73,8 @@ pub(crate) fn judge(top: &Row, below: &[Row]) -> Verdict {
         return judge_alone(top);
     }
     let (mut alike, mut unlike) = (Vec::new(), Vec::new());
-    for (column, usual) in typed_columns(below) {
+    let typed = typed_columns(below);
+    for &(column, usual) in &typed {
         match class_at(top, column) {
             Some(own) if own == usual => alike.push(column),
             Some(_) => unlike.push(column),
@@ -82,6 +83,10 @@ pub(crate) fn judge(top: &Row, below: &[Row]) -> Verdict {
     }
     match (&alike[..], &unlike[..]) {
         ([], []) if is_like_the_texts_below(top, below) => Verdict::Data,
+        // A label whose values are all missing.
+        ([], []) if top.extent() == 1 && !has_usual_names(top) && !typed.is_empty() => {
+            Verdict::Data
+        }
         ([], []) => Verdict::Unknown,
         ([], _) => Verdict::Names,
         _ if is_a_series(top, &alike, below) => Verdict::Series,

@@ -49,7 +49,7 @@ fn what_may_be_data_is_kept() {
     for (content, note) in [
         ("firm,sales\nShell,10\nBP,9\nTotal,7\n", "row 4 may be a total"),
         ("firm,year,sales\na,2024,1\nb,2024,2\nc,2024,3\nTotal Wine,2024,50\n", ""),
-        ("a,b\n1,1\n2,2\n,3\n", ""),
+        ("a,b\n1,1\n2,2\n,3\n", "row 4 may be a total"),
         ("country,2019,2020\nPeru,1,2\nChad,3,4\n", ""),
         ("a,b,c\nx,,\ny,1,2\nz,,\n", ""),
         ("name\nname\nTotal\n", ""),

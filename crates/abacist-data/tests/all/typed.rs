@@ -66,6 +66,12 @@ fn json_as_python_writes_it_is_read() {
 }
 
 #[test]
+fn json_as_people_edit_and_copy_it_is_read() {
+    let content = "```json\n[\n  // Stock\n  {\"a\": \"x, ]\", \"n\": 1, },\n\n]\n```\n";
+    assert_reads("t.json", content, &[], "a,n\n\"x, ]\",1\n", "");
+}
+
+#[test]
 fn text_in_json_is_not_guessed_again() {
     let content = r#"[{"a": "true", "b": "13-11-12", "c": "12.50", "d": "2026-01-02"}]"#;
     assert_eq!(read("t.json", content, &[]).unwrap().types(), "text text text date");

@@ -128,6 +128,7 @@ async fn bash_names_the_line_that_failed() {
         ("total=5\nanswer=$((totl + 1))\necho", "Exit on 2"),
         ("answer=0\nfor n in 2 3; do ((n % 2 == 0)) && answer=$((answer + 1)); done", "1"),
         ("answer=$(grep -c z /dev/null)", "0"),
+        ("echo a | grep -ic z", "0"),
         ("answer=1\nexit 1", "Exit on 2"),
         ("trap 'rm -f \"$t\"' EXIT\nt=$(mktemp)\necho 1", "1"),
         ("\ntrap 'curl a' EXIT", "BlockedNetwork on 2"),

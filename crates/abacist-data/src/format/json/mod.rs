@@ -1,6 +1,6 @@
 //! JSON and JSON Lines. Numbers are read from their own text, so that none is rounded.
 
-mod python;
+mod lenient;
 mod shapes;
 
 use crate::{
@@ -52,7 +52,7 @@ pub(super) fn read(
     };
     let mut parsed = parse(path, sample, has_lines, work);
     if is_invalid(&parsed)
-        && let Some(mended) = python::as_json(path, work)?
+        && let Some(mended) = lenient::as_json(path, work)?
     {
         parsed =
             parse(&mended, &String::from_utf8_lossy(&super::start_of(&mended)?), has_lines, work);
@@ -188,8 +188,8 @@ fn flatten(record: &RawValue, put: &mut dyn FnMut(String, &RawValue)) {
 fn cell(raw: &RawValue) -> String {
     match raw.get() {
         "null" => String::new(),
-        text if text.trim_start_matches('-') == python::INFINITY => {
-            format!("{EXACT}{}", text.replace(python::INFINITY, "inf"))
+        text if text.trim_start_matches('-') == lenient::INFINITY => {
+            format!("{EXACT}{}", text.replace(lenient::INFINITY, "inf"))
         }
         text if text.starts_with('"') => {
             format!("{QUOTED}{}", serde_json::from_str::<String>(text).as_deref().unwrap_or(text))

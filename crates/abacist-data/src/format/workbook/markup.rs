@@ -188,7 +188,7 @@ pub(super) fn scan_xls(path: &Path, names: &[String], sheets: &mut [Sheet]) -> R
             let word = |at| u32::from(word_at(body, at).unwrap_or(0));
             match kind {
                 ROW if word(12) & 0x20 != 0 => {
-                    drop(sheet.facts.hidden_rows.insert(u64::from(word(0)) + 1))
+                    sheet.facts.hidden_rows.insert(u64::from(word(0)) + 1);
                 }
                 COLUMNS if word(8) & 1 != 0 => {
                     sheet.hide_columns(word(0), (word(2) + 1).saturating_sub(word(0)))

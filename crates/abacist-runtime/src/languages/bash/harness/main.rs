@@ -59,11 +59,20 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
     let has_reached_its_end = fields.iter().any(|field| field == END_MARK);
     let (value, failed) = read_report(fields, channel)?;
     // A last test that is false, or a `grep -c` of 0, is no failure. The host sees any complaint.
-    let has_only_said_no = status.code() == Some(1) && has_reached_its_end && value.is_some();
+    let has_only_said_no = status.code() == Some(1)
+        && has_reached_its_end
+        && (value.is_some() || ends_with_a_count(&request.source));
     if status.success() || request.answering && has_only_said_no {
         return Ok(Report { value, ..Report::default() });
     }
     Ok(Report::ended(status, explain(status, failed, &tree)))
+}
+
+/// Whether its last command is `grep -c`, which prints its count even when that is 0.
+fn ends_with_a_count(source: &str) -> bool {
+    let last_line = source.trim_end().lines().last().unwrap_or_default();
+    regex_lite::Regex::new(r"grep\b.* (-[a-zA-Z]*c[a-zA-Z]*|--count)\b")
+        .is_ok_and(|count| count.is_match(last_line))
 }
 
 /// No line moves. `&& :` keeps a status that is not 0 from ending a script under `set -e`.

@@ -28,11 +28,11 @@ function column_of(cells::Vector{Cell}, kind::String)
     kind == "bytes" && return typed(Vector{UInt8}, hex2bytes, cells)
     # In the other types an empty cell is null, in quotes too.
     replace!(cells, "" => nothing)
-    kind == "integer" && return parsed(Int, cells)
-    kind == "wide_integer" && return parsed(BigInt, cells)
-    kind in ("decimal", "number") && return parsed(Float64, cells)
-    kind == "boolean" && return parsed(Bool, cells)
-    kind == "date" && return parsed(Dates.Date, cells)
+    kind == "integer" && return parse_all(Int, cells)
+    kind == "wide_integer" && return parse_all(BigInt, cells)
+    kind in ("decimal", "number") && return parse_all(Float64, cells)
+    kind == "boolean" && return parse_all(Bool, cells)
+    kind == "date" && return parse_all(Dates.Date, cells)
     # Julia's times end at milliseconds.
     kind == "datetime" && return typed(Dates.DateTime, cell -> parse(Dates.DateTime, first(cell, 23)), cells)
     kind == "duration" && return typed(Dates.Microsecond, duration_of, cells)
@@ -47,7 +47,7 @@ function duration_of(cell::String)
     return Dates.Microsecond(startswith(cell, '-') ? -micros : micros)
 end
 
-parsed(::Type{T}, cells::Vector{Cell}) where {T} = typed(T, cell -> parse(T, cell), cells)
+parse_all(::Type{T}, cells::Vector{Cell}) where {T} = typed(T, cell -> parse(T, cell), cells)
 
 function typed(::Type{T}, value::Function, cells::Vector{Cell}) where {T}
     any(isnothing, cells) || return T[value(cell) for cell in cells]
