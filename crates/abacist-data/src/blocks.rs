@@ -3,14 +3,20 @@
 use crate::{
     grid::{Cells, Grid, Layout, Row, SheetFacts},
     header::{
-        guess::guess,
+        guess::{ROWS_LOOKED_AT, guess},
         judge::{Class, Verdict, class_at, has_usual_names, judge, typed_columns, usual_class},
     },
     rows::label_of,
     words,
+    work::Halt,
 };
 use abacist_types::Result;
-use std::{fs, ops::Range};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashSet},
+    fs,
+    ops::Range,
+};
 
 /// A larger CSV file was written by a program, and holds one table.
 const LARGEST_CSV: u64 = 4 << 20;
@@ -27,6 +33,8 @@ struct Block {
 struct Splitter<'a> {
     facts: &'a SheetFacts,
     is_a_sheet: bool,
+    /// Once it is set the splitting stops, and the next step reports that.
+    halt: &'a Halt,
 }
 
 /// The grid's tables, of which the first is its main one.
@@ -40,7 +48,8 @@ pub(crate) fn split(mut grid: Grid) -> Result<Vec<Grid>> {
         }
         _ => return Ok(vec![grid]),
     };
-    let splitter = Splitter { facts: &grid.facts, is_a_sheet: grid.layout == Layout::Sheet };
+    let splitter =
+        Splitter { facts: &grid.facts, is_a_sheet: grid.layout == Layout::Sheet, halt: &grid.halt };
     let mut blocks = Vec::new();
     splitter.split(Block { rows, left: 0 }, &mut blocks);
     if blocks.len() < 2 && !splitter.is_a_sheet {
@@ -81,17 +90,20 @@ impl Splitter<'_> {
             .map(|column| block.rows.iter().any(|row| !row.text(column).is_empty()))
             .collect();
         let first = is_filled.iter().position(|&is_filled| is_filled)?;
-        let starts = (first + 1..width).filter(|&column| is_filled[column]);
-        for start in starts {
-            let is_marked = self.parts_marked_tables(block, block.left + start);
-            if is_marked || !is_filled[start - 1] {
-                let sides = [block.columns(0..start), block.columns(start..width)];
-                if is_marked || self.are_two_tables(&sides[0].rows, &sides[1].rows) {
-                    return Some(sides);
-                }
+        let mut starts = (first + 1..width).filter(|&column| is_filled[column]);
+        let sides = |block: &Block, start| [block.columns(0..start), block.columns(start..width)];
+        let sample = LazyCell::new(|| block.sample(width));
+        let starts_a_table = |&start: &usize| {
+            if is_filled[start - 1] || self.halt.check().is_err() {
+                return false;
             }
-        }
-        None
+            let [left, right] = sides(&sample, start);
+            self.are_two_tables(&left.rows, &right.rows)
+        };
+        let is_marked = |start: &usize| self.parts_marked_tables(block, block.left + start);
+        starts
+            .find(|start| is_marked(start) || starts_a_table(start))
+            .map(|start| sides(block, start))
     }
 
     /// The tables in `block` that the sheet's owner has marked as such.
@@ -157,10 +169,13 @@ impl Splitter<'_> {
         let is_lone = |row: &Row| row.filled().count() == 1;
         let header = rows[guess.first..first_data].last();
         let data = section(&rows[first_data..]);
+        let width = data.iter().map(Row::extent).max()?;
+        let classes = (0..width).map(|column| usual_class(data, column)).collect();
         let upper =
-            Upper { titles: &rows[..guess.first], header, data, typed: typed_columns(data) };
+            Upper { titles: &rows[..guess.first], header, classes, typed: typed_columns(data) };
         for index in first_data + 1..rows.len() {
             let (top, is_marked) = (&rows[index], marked.contains(&rows[index].number));
+            self.halt.check().ok()?;
             if is_lone(top) && !is_marked {
                 continue;
             }
@@ -200,16 +215,15 @@ impl Splitter<'_> {
         let fits_above =
             upper.typed.iter().any(|&(column, own)| class_at(top, column) == Some(own));
         let has_other_types = below.len() > 1
-            && (0..top.extent()).any(|column| {
-                let classes = [upper.data, below].map(|rows| usual_class(rows, column));
-                matches!(classes, [Some(above), Some(own)] if above != own)
+            && upper.classes.iter().take(top.extent()).enumerate().any(|(column, above)| {
+                above.zip(usual_class(below, column)).is_some_and(|(above, own)| above != own)
             });
-        let is_elsewhere = top.first_filled() >= upper.data.iter().map(Row::extent).max();
+        let is_elsewhere = top.first_filled() >= Some(upper.classes.len());
         match judge(top, below) {
             Verdict::Series => true,
             Verdict::Names => {
                 let names = typed_columns(below).into_iter().map(|(column, _)| top.text(column));
-                names.collect::<std::collections::HashSet<_>>().len() > 1
+                names.collect::<HashSet<_>>().len() > 1
                     || !titles.is_empty()
                     || has_usual_names(top)
                     || upper.header.is_some_and(|header| header.text(0) == top.text(0))
@@ -228,7 +242,8 @@ impl Splitter<'_> {
 struct Upper<'a> {
     titles: &'a [Row],
     header: Option<&'a Row>,
-    data: &'a [Row],
+    /// The usual class of each of its columns, and those columns that are not text.
+    classes: Vec<Option<Class>>,
     typed: Vec<(usize, Class)>,
 }
 
@@ -265,6 +280,17 @@ fn is_a_small_table(rows: &[Row]) -> bool {
 }
 
 impl Block {
+    /// Its first rows, and those in which a column starts or ends. They show its shape, however long it is.
+    fn sample(&self, width: usize) -> Self {
+        let mut chosen: BTreeSet<_> = (0..self.rows.len().min(ROWS_LOOKED_AT)).collect();
+        for column in 0..width {
+            let is_filled = |row: &Row| !row.text(column).is_empty();
+            chosen.extend(self.rows.iter().position(is_filled));
+            chosen.extend(self.rows.iter().rposition(is_filled));
+        }
+        Self { rows: chosen.into_iter().map(|at| self.rows[at].clone()).collect(), left: self.left }
+    }
+
     fn columns(&self, range: Range<usize>) -> Self {
         let (mut rows, mut gap) = (Vec::new(), 0);
         for row in &self.rows {

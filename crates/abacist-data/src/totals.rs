@@ -12,6 +12,8 @@ use crate::{
 
 /// How many earlier totals a later one may start its sum from.
 const MOST_LEVELS: usize = 64;
+/// Past this many candidates, one that does not add up is taken for data at once, and takes no memory.
+const MOST_HELD: usize = 1000;
 /// Numbers with this many digits in all do not add up by chance.
 const TELLING_DIGITS: usize = 3;
 /// Beside the word for a total, these still name no particular thing.
@@ -65,6 +67,8 @@ struct Candidate {
     oddities: usize,
     /// It has texts of its own beside its label, as a row of data has.
     has_details: bool,
+    /// The rows that it sums up are those below it.
+    heads_its_rows: bool,
     has_a_formula: bool,
     follows_a_gap: bool,
 }
@@ -166,16 +170,22 @@ impl Totals {
             place: self.sums[0].rows,
             oddities: (0..columns.len()).filter(is_odd).count(),
             has_details: (0..columns.len()).any(is_a_detail),
+            heads_its_rows: false,
             has_a_formula,
             follows_a_gap,
         };
-        if matches!(claim, Claim::None | Claim::Name) && !candidate.adds_up() {
+        let needs_a_sum =
+            matches!(claim, Claim::None | Claim::Name) || self.candidates.len() > MOST_HELD;
+        if needs_a_sum && !candidate.adds_up() {
             return false;
         }
         if !(candidate.adds_up() && claim == Claim::Total) {
             self.sums[1].add(&sizes_of(row));
         }
-        if candidate.adds_up() && claim != Claim::Mean {
+        if claim == Claim::Total {
+            self.end_section();
+        }
+        if claim == Claim::Total || candidate.adds_up() && claim != Claim::Mean {
             if self.levels.len() == MOST_LEVELS {
                 self.levels.remove(1);
             }
@@ -183,6 +193,23 @@ impl Totals {
         }
         self.candidates.push(candidate);
         true
+    }
+
+    /// Tables of statistics put a total before its rows. This compares the last one with those since.
+    fn end_section(&mut self) {
+        let is_open = |last: &&Candidate| last.claim == Claim::Total && !last.adds_up();
+        let (Some(last), Some(level)) =
+            (self.candidates.last().filter(is_open), self.levels.last())
+        else {
+            return;
+        };
+        let agreement = self.agreement(&last.row, &level[0], &self.sums[0], false);
+        if let Some(last) = self.candidates.last_mut()
+            && agreement.rows > 1
+            && agreement.matching > agreement.others
+        {
+            (last.agreement, last.heads_its_rows) = (agreement, true);
+        }
     }
 
     fn claim_of(&self, label: &Label) -> Claim {
@@ -252,10 +279,14 @@ impl Totals {
     }
 
     pub fn rule(mut self) -> Ruling {
+        self.end_section();
         let mut candidates = std::mem::take(&mut self.candidates);
-        // Tables of statistics have their total first.
-        for own in candidates.iter_mut().filter(|own| own.place == 0 && own.claim == Claim::Total) {
-            own.agreement = self.agreement(&own.row, &self.levels[0][0], &self.sums[0], false);
+        // A total in the first row may be that of all the sections.
+        if let Some(first) = candidates.first_mut()
+            && (first.place, first.claim) == (0, Claim::Total)
+            && !first.adds_up()
+        {
+            first.agreement = self.agreement(&first.row, &self.levels[0][0], &self.sums[0], false);
         }
         let is_last = |own: &Candidate| own.place == self.sums[0].rows && own.place > 0;
         let sums_all = |own: &Candidate| own.adds_up() && own.agreement.rows == self.sums[0].rows;
@@ -271,7 +302,11 @@ impl Totals {
                 own.adds_up() && own.claim != Claim::Mean && (own.claim == Claim::None) == is_bare
             };
             let ends = candidates.iter().filter(is_one);
-            ends.clone().count() > 1 && ends.clone().any(is_last)
+            // One row equals the row above it too easily.
+            let is_telling = |own: &Candidate| own.agreement.rows > 1 || own.claim == Claim::Total;
+            ends.clone().count() > 1
+                && ends.clone().any(|own| is_last(own) || own.heads_its_rows)
+                && ends.clone().any(is_telling)
         });
         let (mut ruling, mut last_total) = (Ruling { is_a_statement, ..Ruling::default() }, None);
         for own in candidates {
@@ -293,7 +328,7 @@ impl Totals {
 impl Candidate {
     /// Under a plain label a third of its numbers must add up, since others may be rates. Else all must.
     fn adds_up(&self) -> bool {
-        let Agreement { matching, others, rows, .. } = self.agreement;
+        let Agreement { matching, others, digits, rows } = self.agreement;
         self.has_a_formula
             || matching > 0
                 && match self.claim {
@@ -303,7 +338,9 @@ impl Candidate {
                         others == 0 || rows > 1 && self.oddities > 0 && matching * 2 >= others
                     }
                     Claim::Name => false,
-                    Claim::None => others == 0 && rows > 1 && self.oddities > 0,
+                    Claim::None => {
+                        others == 0 && rows > 1 && (self.oddities > 0 || digits >= TELLING_DIGITS)
+                    }
                 }
     }
 
@@ -313,11 +350,11 @@ impl Candidate {
         let is_no_chance = rows > 1 && (digits >= TELLING_DIGITS || matching > 1);
         let stands_out = self.oddities > 0 || self.follows_a_gap || follows_a_total;
         if !self.adds_up() {
-            // Its sums are stale, or of rows that a filter showed.
+            // Its sums are stale, or of rows that a filter showed, or of cells that are withheld.
             let is_plain = matches!(self.claim, Claim::Total | Claim::Mean) && !self.has_details;
-            return is_plain
-                && is_last
-                && (follows_a_total || self.claim == Claim::Total && self.oddities > 0);
+            let is_shown =
+                self.claim == Claim::Total && (has_sections || is_last && self.oddities > 0);
+            return is_plain && (is_shown || is_last && follows_a_total);
         }
         match self.claim {
             Claim::None if self.has_a_formula => is_last || self.oddities > 0,
@@ -326,6 +363,7 @@ impl Candidate {
                 is_no_chance || self.oddities > 1 || rows > 2 || self.follows_a_gap || has_sections
             }
             Claim::None | Claim::Name => has_sections,
+            _ if self.heads_its_rows && has_sections => true,
             _ if self.has_details => is_no_chance && (is_last || has_sections),
             Claim::Total => {
                 is_last || has_sections || is_no_chance || stands_out || self.place == 0 && rows > 2

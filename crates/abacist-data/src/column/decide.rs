@@ -87,7 +87,9 @@ impl Evidence {
         } else if self.booleans.misfits == 0 && !are_all_text {
             return Ok(Decision::of(Reading::Boolean));
         } else if self.clocks.misfits == 0 && clocks > 0 {
-            let is_a_duration = self.marks.durations > 0 || words::is_of_durations(&self.name);
+            let is_a_duration = self.marks.durations > 0
+                || self.exceeds_a_day
+                || words::is_of_durations(&self.name);
             return Ok(Decision::of(if is_a_duration { Reading::Duration } else { Reading::Time }));
         }
         if let Some((_, numbers)) = self.numbers.iter().find(|(_, own)| own.fit.is_perfect()) {

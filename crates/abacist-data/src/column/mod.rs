@@ -118,6 +118,8 @@ pub(crate) struct Evidence {
     marks: Marks,
     booleans: Fit,
     clocks: Fit,
+    /// Some cell cannot be a time of day.
+    exceeds_a_day: bool,
     numbers: Vec<(DecimalMark, Numbers)>,
     dates: Vec<(DateOrder, Dates)>,
     /// The first cells that read in two ways, with their readings.
@@ -161,6 +163,7 @@ impl Evidence {
             marks: Marks::default(),
             booleans: Fit::default(),
             clocks: Fit::default(),
+            exceeds_a_day: false,
             numbers: marks.into_iter().map(|mark| (mark, Numbers::default())).collect(),
             dates: orders.into_iter().map(|order| (order, Dates::default())).collect(),
             twofold_number: None,
@@ -195,7 +198,11 @@ impl Evidence {
         }
         self.booleans.note(truth(text).is_some(), row, text);
         if self.clocks.is_alive() {
-            self.clocks.note(clock::parse(text).is_some(), row, text);
+            let micros = clock::parse(text);
+            let is_of_a_day = micros.is_some_and(|micros| (0..MICROS_A_DAY).contains(&micros));
+            self.exceeds_a_day |= !is_of_a_day;
+            let wants_times = self.stated == Some(ColumnType::Time);
+            self.clocks.note(if wants_times { is_of_a_day } else { micros.is_some() }, row, text);
         }
         self.add_as_date(row, cell);
         self.add_as_number(row, cell)

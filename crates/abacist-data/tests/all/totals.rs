@@ -23,12 +23,12 @@ fn a_row_that_only_looks_like_a_total_stays() {
         "film,year,score\nJaws,1975,8\nAlien,1979,6\nMean Girls,1977,7\n",
         "product,qty,price\nCrest,1,3.50\nColgate Total,1,4.20\n",
         "product,qty\nCrest,1\nColgate,1\nColgate Total,2\n",
+        "product,qty\nCrest,1\nColgate Total,1\nAim,2\nListerine Total,2\n",
         "shop,staff\nAldi,1\nLidl,1\nTotal Wine,2\n",
         "firm,country,wells\nShell,NL,4\nBP,UK,3\nTotal,FR,7\n",
         "firm,wells\nShell,1\nBP,1\nTotal,2\nEni,5\n",
         "customer,amount\nAda,10\nBen,10\n,20\nCleo,5\nDan,8\n",
         "customer,amount\nAda,10\nBen,10\n,20\n",
-        "customer,amount\nAda,10\n,3\nBen,10\nCleo,5\n,28\n",
     ] {
         assert_eq!(set_apart(content), [""; 0], "{content}");
     }
@@ -48,6 +48,12 @@ fn a_total_is_set_apart_where_a_program_can_reach_it() {
             &["Norway total", "France total"],
         ),
         ("day,shop,n\n2026-01-01,a,1\n2026-01-02,b,2\nTotal,,99\n", &["Total"]),
+        (
+            "area,sex,n\nA,m,1\nA,f,2\nA,Total,3\nB,m,..\nB,f,2\nB,Total,7\nC,m,4\nC,f,4\nC,Total,8\n",
+            &["A", "B", "C"],
+        ),
+        ("area,sex,n\nA,Total,3\nA,m,1\nA,f,2\nB,Total,9\nB,m,4\nB,f,5\n", &["A", "B"]),
+        ("payee,ref,amount\nAda,a,10.25\n,b,3\nBen,,10\n,,23.25\n", &[""]),
         ("item,share\na,33.3\nb,33.3\nc,33.3\nTotal,100.0\n", &["Total"]),
     ] {
         assert_eq!(set_apart(content), labels, "{content}");

@@ -148,10 +148,14 @@ impl Engine {
         dataset.sources.sort_by(|one, other| one.name.cmp(&other.name));
         let keep = |source: &Source| {
             let mut source = source.clone();
-            for column in source.tables.iter_mut().flat_map(|table| &mut table.columns) {
-                column.values.truncate(MOST_VALUES_KEPT);
-                column.has_more_values |= column.values.len() == MOST_VALUES_KEPT;
-                column.values.iter_mut().for_each(|value| _ = self.redactor.mask(value));
+            for table in source.tables.iter_mut().chain(&mut source.side_tables) {
+                for column in &mut table.columns {
+                    column.values.truncate(MOST_VALUES_KEPT);
+                    column.has_more_values |= column.values.len() == MOST_VALUES_KEPT;
+                }
+                let values = table.columns.iter_mut().flat_map(|column| &mut column.values);
+                let texts = values.chain(&mut table.notes).chain(&mut table.title);
+                texts.for_each(|text| _ = self.redactor.mask(text));
             }
             let flags = earlier_flags.get(&source.key).unwrap_or(flags).clone();
             KeptSource { key: source.key.clone(), bytes: source.bytes, flags, source }

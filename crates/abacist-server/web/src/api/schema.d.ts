@@ -724,6 +724,7 @@ export interface components {
             files?: string[];
             db?: string | null;
             allow_write?: boolean;
+            encoding?: string | null;
             sheet?: string[];
             header_row?: number | null;
             date_order?: string | null;
@@ -830,7 +831,9 @@ export interface components {
         Column: {
             name: string;
             type: string;
+            is_unusual?: boolean;
             unit?: string | null;
+            hint?: string | null;
             nulls: number;
             range?: string[] | null;
             values: string[];
@@ -840,6 +843,7 @@ export interface components {
         ColumnShape: {
             name: string;
             type: string;
+            is_unusual?: boolean;
         };
         CommandResult: {
             status: string;
@@ -920,6 +924,7 @@ export interface components {
             files?: string[];
             db?: string | null;
             allow_write?: boolean;
+            encoding?: string | null;
             sheet?: string[];
             header_row?: number | null;
             date_order?: string | null;
@@ -1098,6 +1103,7 @@ export interface components {
             files?: string[];
             db?: string | null;
             allow_write?: boolean;
+            encoding?: string | null;
             sheet?: string[];
             header_row?: number | null;
             date_order?: string | null;
@@ -1408,6 +1414,7 @@ export interface components {
             files?: string[];
             db?: string | null;
             allow_write?: boolean;
+            encoding?: string | null;
             sheet?: string[];
             header_row?: number | null;
             date_order?: string | null;
@@ -1448,6 +1455,7 @@ export interface components {
             files?: string[];
             db?: string | null;
             allow_write?: boolean;
+            encoding?: string | null;
             sheet?: string[];
             header_row?: number | null;
             date_order?: string | null;
@@ -1556,6 +1564,7 @@ export interface components {
             format: string;
             file?: string | null;
             tables: components["schemas"]["Table"][];
+            side_tables?: components["schemas"]["Table"][];
         };
         SourceFile: {
             name?: string | null;
@@ -1702,10 +1711,13 @@ export interface components {
             rows?: number | null;
             columns: components["schemas"]["Column"][];
             notes: string[];
+            title?: string | null;
+            hints?: string[];
         };
         TableShape: {
             name: string;
             columns: components["schemas"]["ColumnShape"][];
+            is_aside?: boolean;
         };
         Tally: {
             candidates: components["schemas"]["Candidate"][];

@@ -6,7 +6,17 @@ import { Check, Grid, More, Select } from "../ui/parts";
 import { Busy, Trouble } from "../ui/states";
 import type { Attachments } from "./attachments";
 
-const TYPES = ["integer", "decimal", "number", "boolean", "date", "datetime", "time", "duration", "text"];
+const TYPES = [
+  "integer",
+  "decimal",
+  "number",
+  "boolean",
+  "date",
+  "datetime",
+  "time",
+  "duration",
+  "text",
+];
 const CHOICES = [
   {
     field: "date_order",

@@ -41,7 +41,7 @@ def read(source: str | io.BytesIO, types: list[str]) -> Any:
 
 
 def read_raw(path: str, types: list[str]) -> Any:
-    """pandas reads `""` as null and stops at a NUL, so each passes as a character that is not in use."""
+    """pandas reads `""` as null and stops at a NUL, so each passes as an unused character."""
     import re
 
     with open(path, "rb") as file:
