@@ -231,6 +231,7 @@ impl Splitter<'_> {
                     || is_elsewhere
             }
             Verdict::Unknown if top.filled().all(words::is_a_usual_name) => true,
+            Verdict::Unknown if upper.shares_a_name_with(top) => true,
             Verdict::Mixed | Verdict::Data | Verdict::Unknown => {
                 has_other_types && !fits_above || is_elsewhere
             }
@@ -248,6 +249,11 @@ struct Upper<'a> {
 }
 
 impl Upper<'_> {
+    fn shares_a_name_with(&self, row: &Row) -> bool {
+        let names = || self.header.into_iter().flat_map(Row::filled);
+        row.filled().any(|text| names().any(|name| name.eq_ignore_ascii_case(text)))
+    }
+
     /// Whether `row` has the header's names over every column of numbers, and another label.
     fn has_its_years(&self, row: &Row) -> bool {
         self.header.is_some_and(|header| {

@@ -33,7 +33,7 @@ pub(crate) struct Output {
     pub hint: Option<String>,
     /// Whether two spellings fit it, which so far agree.
     pub is_unsettled: bool,
-    /// For a column in which a later cell may spell an earlier one's number otherwise.
+    /// For a column in which a later cell may clash with an earlier one's spelling.
     pub widths: Option<Widths>,
 }
 
@@ -128,7 +128,7 @@ impl Plan {
         let own = self.outputs[column].name.clone();
         let name = distinct(&format!("{own}_text"), taken);
         self.notes.push(format!(
-            "column {own:?}: {one:?} and {other:?} are one number, and may be two codes, so column {name:?} has each cell as it is written (--column-type settles it)"
+            "column {own:?}: {one:?} and {other:?} may be two codes, so column {name:?} has each cell as it is written (--column-type settles it)"
         ));
         let hint =
             format!("{own} as written, where trailing zeros differ: use it if these are codes");

@@ -87,6 +87,10 @@ fn as_label(column: usize, text: &str) -> Option<Label<'_>> {
     {
         return None;
     }
+    // pandas labels its totals `All`. In a longer text that word means nothing.
+    if text.eq_ignore_ascii_case("all") || text.eq_ignore_ascii_case("overall") {
+        return Some(Label { column, text, is_a_mean: false, leads: true, qualifier: text });
+    }
     let is_a_gap = |byte: &u8| matches!(byte, b' ' | b':' | b'*' | b'.');
     let mut words = text.as_bytes().split(is_a_gap).filter(|word| !word.is_empty());
     let initials = &*INITIALS;

@@ -18,6 +18,7 @@ use jiff::civil::Date;
 const MOST_NOTES_ON_ROWS: usize = 10;
 /// More rows of one cell than this are no remarks under the table.
 const MOST_REMARKS: usize = 20;
+const DOUBTFUL: &str = "may be a total, but too little shows that, and it is kept";
 /// What remarks start with, in lower case.
 const REMARK_WORDS: &str =
     "source sources note notes quelle hinweis fuente nota generated printed exported";
@@ -119,7 +120,9 @@ impl Surveyor<'_> {
             Kind::Lone if self.lone.len() < MOST_REMARKS => {
                 self.lone.push(LoneRow { row: row.clone(), follows_a_gap })
             }
-            Kind::Summary | Kind::Unlabelled => {
+            _ if matches!(kind, Kind::Summary | Kind::Unlabelled)
+                || self.totals.goes_on_with(row) =>
+            {
                 self.take_lone_rows()?;
                 let has_a_formula = self.grid.facts.summing_rows.contains(&row.number);
                 if !self.totals.hold(row, &self.survey.columns, has_a_formula, follows_a_gap) {
@@ -180,7 +183,7 @@ impl Surveyor<'_> {
         let first_word = lower.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
         let words = text.split_whitespace().count();
         let has_its_word = REMARK_WORDS.split(' ').any(|word| word == first_word)
-            && (text.contains(':') || words > 2);
+            && (text.contains(':') || words > 2 && *follows_a_gap);
         let has_a_sign = text.starts_with(['*', '†', '©', '(', '`']) || text.ends_with(':');
         let is_a_sentence = words > 3 && column.is_none_or(|column| text.len() > column.longest());
         let is_no_value =
@@ -227,12 +230,19 @@ impl Surveyor<'_> {
 
     fn finish(mut self) -> Result<Survey> {
         let last_data = self.totals.last_data();
+        if let (Some(row), None) = (self.totals.unnamed_total().cloned(), self.survey.last_seen) {
+            self.note(&row, DOUBTFUL);
+        }
         let ruling = std::mem::replace(&mut self.totals, Totals::new(0)).rule();
         if self.survey.last_seen.is_none() {
             let follows_a_total =
                 ruling.totals.last().is_some_and(|total| total.number > last_data);
             let first = self.lone.iter().position(|lone| self.is_a_remark(lone, follows_a_total));
-            for lone in self.lone.split_off(first.unwrap_or(self.lone.len())) {
+            // The lines of a footer belong together, from the gap before them.
+            let start = |first: usize| {
+                self.lone[..=first].iter().rposition(|lone| lone.follows_a_gap).unwrap_or(first)
+            };
+            for lone in self.lone.split_off(first.map_or(self.lone.len(), start)) {
                 self.skip_remark(lone.row, "is a remark under the table");
             }
         }
@@ -240,7 +250,7 @@ impl Surveyor<'_> {
         for (row, needs_a_note) in &ruling.kept {
             self.add_cells(row)?;
             if *needs_a_note {
-                self.note(row, "may be a total, but too little shows that, and it is kept");
+                self.note(row, DOUBTFUL);
             }
         }
         for row in &ruling.totals {

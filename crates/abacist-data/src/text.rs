@@ -5,6 +5,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::DecoderResult;
 pub use encoding_rs::Encoding;
 use std::{
+    borrow::Cow,
     fs::File,
     io::{self, BufRead, Read},
     path::Path,
@@ -113,15 +114,31 @@ pub(crate) fn encoding_of(
     while weighed < GUESSED_FROM {
         let bytes = source.fill_buf()?;
         let length = bytes.len().min(GUESSED_FROM);
-        let has_more_than_ascii = detector.feed(&bytes[..length], length == 0);
+        let has_more_than_ascii = detector.feed(&without_pounds(&bytes[..length]), length == 0);
         if length == 0 {
             break;
-        } else if has_more_than_ascii || bytes[..length].contains(&0x1b) {
+        } else if has_more_than_ascii || memchr::memchr(0x1b, &bytes[..length]).is_some() {
             weighed += length;
         }
         source.consume(length);
     }
     Ok(detector.guess(None, Utf8Detection::Allow))
+}
+
+/// chardetng weighs letters, and would take the `£` of `£5` for the Polish `Ł`, which has the same byte.
+/// So it is shown a no-break space there, which speaks for no encoding.
+fn without_pounds(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let mut shown = Cow::from(bytes);
+    for at in memchr::memchr_iter(0xa3, bytes) {
+        let starts_a_word =
+            bytes[..at].last().is_none_or(|last| last.is_ascii() && !last.is_ascii_alphabetic());
+        if starts_a_word
+            && bytes.get(at + 1).is_some_and(|next| next.is_ascii() && !next.is_ascii_alphabetic())
+        {
+            shown.to_mut()[at] = 0xa0;
+        }
+    }
+    shown
 }
 
 /// Gives `take` the text, piece by piece, without its byte order mark.

@@ -38,6 +38,8 @@ struct Sums {
 struct Agreement {
     matching: usize,
     others: usize,
+    /// How many of those others are near their sums, or above them.
+    near: usize,
     /// Those of the matching numbers, without zeros at their ends.
     digits: usize,
     rows: u64,
@@ -133,6 +135,20 @@ impl Totals {
         self.previous.number
     }
 
+    /// Whether `row` is a statistic such as `Max`, right under a total.
+    pub fn goes_on_with(&self, row: &Row) -> bool {
+        self.candidates.last().is_some_and(|last| last.place == self.sums[0].rows)
+            && row.filled().next().is_some_and(words::is_a_statistic)
+    }
+
+    /// The last row, if it has the sums of all the others under a label that says nothing of that.
+    pub fn unnamed_total(&self) -> Option<&Row> {
+        let mut others = self.sums[0].clone();
+        others.remove(&sizes_of(&self.previous));
+        let own = self.agreement(&self.previous, &self.levels[0][0], &others, false);
+        (own.rows > 1 && own.others == 0 && own.digits >= TELLING_DIGITS).then_some(&self.previous)
+    }
+
     /// Holds `row` back and returns true, unless it is plainly data.
     pub fn hold(
         &mut self,
@@ -142,10 +158,16 @@ impl Totals {
         follows_a_gap: bool,
     ) -> bool {
         let label = label_of(row);
-        let claim = label.as_ref().map_or(Claim::None, |label| self.claim_of(label));
+        let claim = match &label {
+            Some(label) => self.claim_of(label),
+            None if self.goes_on_with(row) => Claim::Mean,
+            None => Claim::None,
+        };
         let agreement = self.best_agreement(row, claim == Claim::Mean);
-        let is_its_label =
-            |column: usize| label.as_ref().is_some_and(|label| label.column == column);
+        let label_column = label.as_ref().map(|label| label.column);
+        let is_its_label = |column: usize| {
+            Some(column) == label_column.or(row.first_filled().filter(|_| claim == Claim::Mean))
+        };
         let is_odd = |&column: &usize| {
             if is_its_label(column) {
                 columns[column].is_typed()
@@ -156,7 +178,6 @@ impl Totals {
         let is_a_detail = |column: usize| {
             let text = row.text(column);
             !(is_its_label(column)
-                || columns[column].is_typed()
                 || text.is_empty()
                 || is_a_placeholder(text)
                 || number::is_a_number(text)
@@ -220,7 +241,8 @@ impl Totals {
             names_its_section(self.previous.text(column))
                 && (column != label.column || self.is_repeated[column])
         };
-        let is_plain = words::split(label.qualifier).iter().all(is_general)
+        let is_plain = label.qualifier != label.text
+            && words::split(label.qualifier).iter().all(is_general)
             || (0..self.varies.len()).any(is_of_a_section)
             || names_its_section(&self.heading) && !words::is_of_a_statement(label.qualifier);
         match (label.is_a_mean, is_plain) {
@@ -256,21 +278,25 @@ impl Totals {
                 } else {
                     (sum, (half * count).min(0.002 * size.abs()))
                 };
-                (size != 0.0)
-                    .then_some(count > 0.0 && (own - size).abs() <= slack + 1e-9 * size.abs())
+                let is_equal = count > 0.0 && (own - size).abs() <= slack + 1e-9 * size.abs();
+                (size != 0.0).then_some((is_equal, count > 0.0 && size.abs() > 0.75 * own.abs()))
             };
             let verdict =
                 [DecimalMark::Point, DecimalMark::Comma].into_iter().filter_map(adds_up).max();
             match verdict {
                 // A column that never changes equals its own mean.
-                Some(true) if !is_a_mean || self.varies[column] => {
+                Some((true, _)) if !is_a_mean || self.varies[column] => {
                     agreement.matching += 1;
                     let digits: String = cell.chars().filter(char::is_ascii_digit).collect();
                     agreement.digits += digits.trim_matches('0').len();
                 }
                 // A total may repeat a year from the row above.
-                Some(false) if row.text(column) != self.previous.text(column) => {
-                    agreement.others += 1
+                Some((false, is_near))
+                    if row.text(column) != self.previous.text(column)
+                        || row.number == self.previous.number =>
+                {
+                    agreement.others += 1;
+                    agreement.near += usize::from(is_near);
                 }
                 _ => {}
             }
@@ -294,8 +320,12 @@ impl Totals {
             own.claim == Claim::Qualified
                 && label_of(&own.row).is_some_and(|label| words::is_of_a_statement(label.qualifier))
         };
-        let is_a_statement = candidates.iter().any(|own| is_a_line(own) && !is_last(own))
-            && !candidates.iter().any(|own| own.claim == Claim::Total && sums_all(own));
+        let is_a_result = |own: &Candidate| {
+            own.claim == Claim::None && own.row.filled().next().is_some_and(words::is_of_a_result)
+        };
+        let is_a_statement =
+            candidates.iter().any(|own| is_a_line(own) && !is_last(own) || is_a_result(own))
+                && !candidates.iter().any(|own| own.claim == Claim::Total && sums_all(own));
         // Sections that each end in a total bear each other out.
         let [has_labelled_sections, has_bare_sections] = [false, true].map(|is_bare| {
             let is_one = |own: &&Candidate| {
@@ -328,7 +358,7 @@ impl Totals {
 impl Candidate {
     /// Under a plain label a third of its numbers must add up, since others may be rates. Else all must.
     fn adds_up(&self) -> bool {
-        let Agreement { matching, others, digits, rows } = self.agreement;
+        let Agreement { matching, others, digits, rows, .. } = self.agreement;
         self.has_a_formula
             || matching > 0
                 && match self.claim {
@@ -346,14 +376,14 @@ impl Candidate {
 
     /// `is_last` is whether no plain data follows it.
     fn is_a_total(&self, is_last: bool, has_sections: bool, follows_a_total: bool) -> bool {
-        let Agreement { matching, digits, rows, .. } = self.agreement;
+        let Agreement { matching, near, digits, rows, .. } = self.agreement;
         let is_no_chance = rows > 1 && (digits >= TELLING_DIGITS || matching > 1);
         let stands_out = self.oddities > 0 || self.follows_a_gap || follows_a_total;
         if !self.adds_up() {
             // Its sums are stale, or of rows that a filter showed, or of cells that are withheld.
             let is_plain = matches!(self.claim, Claim::Total | Claim::Mean) && !self.has_details;
-            let is_shown =
-                self.claim == Claim::Total && (has_sections || is_last && self.oddities > 0);
+            let is_shown = self.claim == Claim::Total
+                && (has_sections || is_last && self.oddities > 0 && near > 0);
             return is_plain && (is_shown || is_last && follows_a_total);
         }
         match self.claim {
@@ -380,16 +410,26 @@ impl Candidate {
     }
 }
 
-/// As `Total sales` and `Total 2026` do, and `Total Wine` does not.
+/// As `Total sales`, `Total 2026` and `All` do, and `Total Wine` does not.
 fn names_a_measure(label: &Label) -> bool {
     label.leads
-        && (words::is_a_usual_name(label.qualifier)
+        && (label.qualifier == label.text
+            || words::is_a_usual_name(label.qualifier)
             || words::is_of_a_statement(label.qualifier)
             || number::is_a_number(label.qualifier)
             || label.text.ends_with([':', ')']))
 }
 
 impl Sums {
+    fn remove(&mut self, sizes: &[Sizes]) {
+        self.rows = self.rows.saturating_sub(1);
+        for (own, size) in self.columns.iter_mut().flatten().zip(sizes.iter().flatten()) {
+            if let Some(size) = size {
+                (own.sum, own.count) = (own.sum - size, own.count - 1.0);
+            }
+        }
+    }
+
     fn add(&mut self, sizes: &[Sizes]) {
         self.rows += 1;
         for (sums, sizes) in self.columns.iter_mut().zip(sizes) {

@@ -15,7 +15,7 @@ const AMOUNT_ENDINGS: &str = "betrag preis kosten umsatz summe menge gewicht 金
 const CODES: &str = "id ids code codes sku skus account acct gl ledger version ver release revision rev build firmware \
     section subsection clause chapter article paragraph para wbs outline item part model serial ref reference key \
     isbn ean upc gtin barcode iban zip zipcode postcode postal phone telephone tel mobile fax icd icd9 icd10 cpt hs \
-    naics sic nace dewey lot batch invoice ticket centre center control requirement diagnosis tariff \
+    naics sic nace dewey lot batch invoice ticket centre center control requirement diagnosis tariff ext extension \
     konto kontonummer artikel nummer nr plz compte référence cuenta código codigo versión codice conto \
     код счет счёт артикул версия номер";
 const CODE_ENDINGS: &str = "nummer konto code コード 番号 编号 编码 代码 品番 번호 코드";
@@ -28,10 +28,10 @@ const SUBJECTS: &str = "name names region country state city town county distric
     site location office department dept division team group unit company firm customer client vendor supplier employee \
     person staff player student product service item line category type kind class segment brand sector industry metric \
     measure indicator series variable label title description status month quarter week day date time year period \
-    size rank pos position nation club rider driver email address phone owner manager currency centre center \
+    size term dose rank pos position nation club rider driver email address phone owner manager currency centre center \
     land stadt kunde produkt monat jahr datum pays ville nom produit mois país ciudad nombre producto mes fecha";
 const BIRTHS: &str = "birth birthday birthdate dateofbirth born dob bday geburtsdatum geburtstag geboren naissance nacimiento \
-    nascimento nascita geboortedatum рождения died death";
+    nascimento nascita geboortedatum рождения died death founded established hired joined";
 const FUTURES: &str =
     "expiry expires expiration exp maturity matures due until deadline renewal retirement end ends";
 const DAYS: &str = "date day joined created updated ordered shipped posted placed start end due born dob datum fecha";
@@ -40,6 +40,11 @@ const DURATIONS: &str =
 const STATEMENT_LINES: &str = "revenue revenues sales income turnover cost costs cogs expense expenses expenditure opex capex \
     overheads profit margin earnings assets liabilities equity capital cash debt receipts payments inflows outflows \
     operating umsatz erlöse erträge aufwand aufwendungen aktiva passiva charges produits ingresos gastos";
+
+/// What a statement's lines are called that follow from the others, and are no plain totals.
+const RESULTS: &str =
+    "profit loss income margin earnings ebit ebitda surplus result net gewinn ergebnis";
+const STATISTICS: &str = "min max minimum maximum median count stdev std sd variance";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
@@ -137,4 +142,16 @@ pub(crate) fn is_of_durations(name: &str) -> bool {
 /// Whether `label` is a line of a financial statement.
 pub(crate) fn is_of_a_statement(label: &str) -> bool {
     has_any(STATEMENT_LINES, label)
+}
+
+pub(crate) fn is_of_a_result(label: &str) -> bool {
+    has_any(RESULTS, label)
+}
+
+pub(crate) fn is_a_statistic(label: &str) -> bool {
+    is_among(STATISTICS, &label.trim_end_matches([':', '.']).to_lowercase())
+}
+
+pub(crate) fn is_a_coordinate(name: &str) -> bool {
+    has_any("lat lon lng latitude longitude", name)
 }

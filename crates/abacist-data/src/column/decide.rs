@@ -26,7 +26,7 @@ pub(crate) struct Decision {
     pub notes: Vec<String>,
     /// For the model. It quotes no cell, so a private prompt can have it too.
     pub hint: Option<String>,
-    /// Two spellings of one number, in a column that may be one of codes.
+    /// Two spellings in which a trailing zero seems to matter, in a column that may be one of codes.
     pub clash: Option<[String; 2]>,
     /// For a column in which a later cell may yet make such a clash.
     pub widths: Option<Widths>,
@@ -51,7 +51,11 @@ impl Evidence {
     /// The mark that this column allows, where it allows only one. A code shows nothing of that.
     pub fn only_mark(&self) -> Option<DecimalMark> {
         let fitting = self.numbers.iter().filter(|(_, own)| own.fit.is_perfect());
-        if self.role == Role::Code { None } else { only(fitting.map(|&(mark, _)| mark)) }
+        if self.role == Role::Code || self.addresses > 0 {
+            None
+        } else {
+            only(fitting.map(|&(mark, _)| mark))
+        }
     }
 
     pub fn only_order(&self) -> Option<DateOrder> {
@@ -138,6 +142,7 @@ impl Evidence {
             && self.shortest == self.longest
             && numbers.whole_digits > MOST_DIGITS;
         let cell = match &self.code_like {
+            None if self.addresses == self.values => self.first.as_ref()?,
             Some(cell) => cell,
             None if self.role == Role::Code && is_long => self.first.as_ref()?,
             None => return None,
@@ -206,6 +211,10 @@ impl Evidence {
         let &(mark, ref numbers) = match (&fitting[..], &self.twofold_number) {
             ([], _) => return Ok(None),
             ([_, _], Some((cell, readings))) => {
+                let own =
+                    if cell.text.contains(',') { DecimalMark::Comma } else { DecimalMark::Point };
+                // No latitude has thousands.
+                let custom = if words::is_a_coordinate(&self.name) { Some(own) } else { custom };
                 let Some(chosen) = fitting.iter().position(|(mark, _)| Some(*mark) == custom)
                 else {
                     let [one, other] = readings;
@@ -329,7 +338,10 @@ impl Evidence {
         }
         if dates.has_short_year {
             let last = self.latest.year();
-            notes.push(format!("years of two digits are read as {} to {last}", last - 100));
+            notes.push(format!(
+                "years of two digits are read as {} to {last}, in the order {order} (--date-order changes that)",
+                last - 100
+            ));
         }
         let offsets = dates.offsets.unwrap_or(Offsets::Same(None));
         let has_time = match self.stated {

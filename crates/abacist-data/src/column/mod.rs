@@ -129,6 +129,8 @@ pub(crate) struct Evidence {
     rounded: Option<Cell>,
     /// The first whose spelling a number would lose, if it is a code.
     code_like: Option<Cell>,
+    /// How many cells are IP addresses, which also read as billions with points between thousands.
+    addresses: u64,
     has_placeholders: bool,
     has_raw_text: bool,
 }
@@ -170,6 +172,7 @@ impl Evidence {
             twofold_date: None,
             rounded: None,
             code_like: None,
+            addresses: 0,
             has_placeholders: false,
             has_raw_text: false,
         }
@@ -234,6 +237,7 @@ impl Evidence {
         if amounts == [None; 2] {
             return [None; 2];
         }
+        self.addresses += u64::from(text.parse::<std::net::Ipv4Addr>().is_ok());
         let own = || Cell { row, text: text.into() };
         if amounts.iter().any(|amount| matches!(amount, Some(Amount::Float(_))))
             && significant_digits(text) > FLOAT_DIGITS as usize

@@ -1,9 +1,9 @@
-//! Notices where two spellings, such as `1.10` and `1.1`, would become one number.
+//! Notices where a trailing zero may matter, as in `1.10` beside `1.1`, or `3.10` after `3.9`.
 
 use crate::cell::number::Amount;
 use std::collections::HashMap;
 
-/// Past this many distinct fractions, a column is one of measurements, and not of codes.
+/// Past this many distinct whole parts, a column is one of measurements, and not of codes.
 const MOST_REMEMBERED: usize = 100_000;
 
 /// How many decimals a column's fractions are written with. It is cheap enough for every cell.
@@ -26,32 +26,46 @@ impl Widths {
         Some(width)
     }
 
-    /// Unless this holds, no two spellings can be of one number.
+    /// Unless this holds, no two spellings clash.
     pub fn allow_a_clash(self) -> bool {
         self.differ && self.has_trailing_zeros
     }
 }
 
+/// A cell, with the number of decimals that it is written with.
+type Spelling = (usize, String);
+
 #[derive(Default)]
 pub(super) struct Spellings {
     pub widths: Widths,
-    /// Each fraction's first spelling, and the decimals in that.
-    seen: HashMap<(i128, u32), (usize, String), foldhash::fast::RandomState>,
-    /// The first two spellings of one number.
+    /// For each whole part, its shortest spelling, and its longest that ends in a zero.
+    seen: HashMap<i128, (Spelling, Option<Spelling>), foldhash::fast::RandomState>,
+    /// The first two spellings in which a trailing zero seems to matter.
     pub clash: Option<[String; 2]>,
 }
 
 impl Spellings {
     pub fn add(&mut self, text: &str, amount: Amount) {
-        let (Some(width), Some(number)) = (self.widths.add(text, amount), amount.parts()) else {
+        let (Some(width), Some((units, scale))) = (self.widths.add(text, amount), amount.parts())
+        else {
             return;
         };
-        if self.clash.is_none() && self.seen.len() < MOST_REMEMBERED {
-            let (first_width, first) =
-                self.seen.entry(number).or_insert_with(|| (width, text.into()));
-            if *first_width != width {
-                self.clash = Some([first.clone(), text.into()]);
-            }
+        if self.clash.is_some() || self.seen.len() == MOST_REMEMBERED {
+            return;
+        }
+        let whole = units / 10i128.saturating_pow(scale);
+        let (shortest, padded) =
+            self.seen.entry(whole).or_insert_with(|| ((width, text.into()), None));
+        if width < shortest.0 {
+            *shortest = (width, text.into());
+        }
+        if text.ends_with('0') && padded.as_ref().is_none_or(|longest| width > longest.0) {
+            *padded = Some((width, text.into()));
+        }
+        if let Some((longest, spelling)) = padded
+            && *longest > shortest.0
+        {
+            self.clash = Some([spelling.clone(), shortest.1.clone()]);
         }
     }
 }

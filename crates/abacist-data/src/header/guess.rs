@@ -45,6 +45,11 @@ pub(crate) fn guess(rows: &[Row]) -> Guess {
     {
         count += 1;
     }
+    if let Some(last) = (first + 2..rows.len().min(first + 4))
+        .find(|&last| names_an_index(&rows[first..=last], &rows[last + 1..]))
+    {
+        count = last + 1 - first;
+    }
     if count == 1 && judge(&rows[first], &rows[first + 1..]) == Verdict::Data {
         count = 0;
     }
@@ -149,6 +154,20 @@ fn is_a_title_with_commas(row: &Row, below: &[Row]) -> bool {
         && next.filled().count() == next.extent()
 }
 
+/// Under a header of several levels, pandas has a row with only the names of its index.
+fn names_an_index(header: &[Row], data: &[Row]) -> bool {
+    let Some((last, levels)) = header.split_last() else { return false };
+    let is_unnamed = |column| levels.iter().all(|level| level.text(column).is_empty());
+    let first_value = typed_columns(data)
+        .iter()
+        .find(|&&(column, _)| last.text(column).is_empty())
+        .map(|own| own.0);
+    first_value.is_some_and(|column| last.extent() <= column)
+        && header[1..].iter().all(|row| row.gap == 0)
+        && levels.iter().all(|level| matches!(judge(level, data), Verdict::Names | Verdict::Series))
+        && ((0..last.extent()).all(is_unnamed) || last.filled().all(words::is_a_usual_name))
+}
+
 /// A merged cell above several names shows as a gap or a repeat, with names where numbers belong.
 fn has_another_row(last: &Row, below: &[Row]) -> bool {
     let Some((next, data)) = below.split_first() else { return false };
@@ -162,7 +181,7 @@ fn has_another_row(last: &Row, below: &[Row]) -> bool {
         && matches!(judge(next, data), Verdict::Names | Verdict::Series)
 }
 
-/// Whether a row under the header gives the columns' units, or describes each in a sentence.
+/// Whether a row under the header gives the columns' units, or describes each, or only underlines them.
 pub(super) fn gives_units(row: &Row, below: &[Row]) -> bool {
     let typed: Vec<_> = typed_columns(below).into_iter().map(|(column, _)| column).collect();
     let has_no_value = |text: &str| text.is_empty() || is_a_placeholder(text);
@@ -183,7 +202,11 @@ pub(super) fn gives_units(row: &Row, below: &[Row]) -> bool {
         && over_values.iter().all(|text| text.len() <= 24 && class(text) == Some(Class::Text))
         && over_texts.all(|text| has_no_value(text) || text.len() > 1 && is_a_unit(text))
         && (row.cells.len() > 1 || row.text(0).starts_with(['(', '[']));
-    are_units || are_descriptions
+    let is_a_rule = row.filled().count() > 1
+        && row.filled().all(|text| text.len() > 1 && text.chars().all(|c| "-=:".contains(c)));
+    // Survey tools write each column's id as JSON.
+    let are_ids = !over_values.is_empty() && row.filled().all(|text| text.starts_with("{\""));
+    are_units || are_descriptions || is_a_rule || are_ids
 }
 
 fn is_a_unit(text: &str) -> bool {

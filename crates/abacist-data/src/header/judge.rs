@@ -83,8 +83,11 @@ pub(crate) fn judge(top: &Row, below: &[Row]) -> Verdict {
     }
     match (&alike[..], &unlike[..]) {
         ([], []) if is_like_the_texts_below(top, below) => Verdict::Data,
-        // A label whose values are all missing.
-        ([], []) if top.extent() == 1 && !has_usual_names(top) && !typed.is_empty() => {
+        // A header may leave its index unnamed, but hardly all its values. A row may lack them.
+        ([], [])
+            if typed.first().is_some_and(|&(column, _)| column > 0 && !top.text(0).is_empty())
+                && !top.filled().all(words::is_a_usual_name) =>
+        {
             Verdict::Data
         }
         ([], []) => Verdict::Unknown,
@@ -150,7 +153,14 @@ fn is_a_series(top: &Row, columns: &[usize], below: &[Row]) -> bool {
         let rises = numbers.len() > 2 && numbers.is_sorted_by(|one, next| one < next);
         let counts_rounds = (0..=1).contains(&numbers[0]) && count_up(&numbers);
         let is_plain = counts_rounds && (numbers.len() > 4 || !has_labels && numbers[0] == 0);
-        return rises && (names_the_labels || is_plain) && !below_are(&count_up);
+        let is_of_another_kind = !holds_for_most(below, |row| {
+            columns.iter().any(|&column| whole(row, column).is_some())
+        }) && numbers.len() > 3;
+        // pandas numbers the columns that have no names, and leaves a gap over its index.
+        let is_of_pandas =
+            top.text(0).is_empty() && numbers[0] == 0 && numbers.len() > 1 && count_up(&numbers);
+        return (is_of_pandas || rises && (names_the_labels || is_plain || is_of_another_kind))
+            && !below_are(&count_up);
     } else if names_the_labels {
         return true;
     } else if below_are(&are_years) {

@@ -15,6 +15,7 @@ use judge::{Verdict, has_usual_names, judge};
 use std::collections::HashSet;
 
 const MOST_NOTES_ON_TITLES: usize = 5;
+const MOST_UNIT_ROWS: usize = 2;
 
 #[derive(Default)]
 pub(crate) struct Header {
@@ -25,8 +26,8 @@ pub(crate) struct Header {
     pub rows: Vec<Vec<String>>,
     /// The title, comments and details that stand above it.
     pub above: Vec<Row>,
-    /// The row under it that gives the columns' units.
-    pub units: Option<Row>,
+    /// The rows under it that give the columns' units, or describe them.
+    pub units: Vec<Row>,
     /// Whether rows that start with `#` are data, as tags and ranks are.
     pub has_tags: bool,
     /// The data starts after the row of this number.
@@ -71,9 +72,11 @@ pub(crate) fn find(grid: &Grid, options: &ReadOptions) -> Result<Option<Header>>
     header.above = rows[..guess.first].to_vec();
     header.has_tags = data.iter().filter(|row| looks_like_a_comment(row)).count() * 2 > data.len();
     header.last_row = own.last().map_or(rows[guess.first].number - 1, |row| row.number);
-    if let Some((units, below)) = data.split_first()
+    let mut data = data;
+    while let Some((units, below)) = data.split_first()
         && !own.is_empty()
         && !options.keeps_rows
+        && header.units.len() < MOST_UNIT_ROWS
         && gives_units(units, below)
     {
         header.notes.push(format!(
@@ -81,7 +84,8 @@ pub(crate) fn find(grid: &Grid, options: &ReadOptions) -> Result<Option<Header>>
             units.number,
             units.quoted()
         ));
-        (header.last_row, header.units) = (units.number, Some(units.clone()));
+        header.units.push(units.clone());
+        (header.last_row, data) = (units.number, below);
     }
     header.name(own, width.unwrap_or(0));
     Ok(Some(header))
@@ -140,7 +144,7 @@ fn is_doubtful(top: &Row, below: &[Row]) -> bool {
     };
     judge(top, below) == Verdict::Unknown
         && !has_usual_names(top)
-        && top.filled().all(is_a_proper_noun)
+        && (top.filled().all(is_a_proper_noun) || top.extent() == 1 && top.text(0).len() > 3)
 }
 
 /// R writes each row's name before it, and no name over those.
@@ -176,9 +180,15 @@ impl Header {
 
     /// What the row of units says of a column, if that is short enough for a unit.
     pub fn unit_of(&self, column: usize) -> Option<String> {
-        let text = self.units.as_ref()?.text(column).trim_matches(['(', ')', '[', ']']);
+        let text = self.units.first()?.text(column).trim_matches(['(', ')', '[', ']']);
         match text {
-            _ if text.is_empty() || is_a_placeholder(text) || text.len() > 24 => None,
+            _ if text.is_empty()
+                || is_a_placeholder(text)
+                || text.len() > 24
+                || text.starts_with("--") =>
+            {
+                None
+            }
             // As a column's unit, `%` would say that its numbers are fractions.
             "%" => Some("percent".into()),
             _ => Some(text.into()),

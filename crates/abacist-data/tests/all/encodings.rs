@@ -30,6 +30,12 @@ fn a_legacy_encoding_is_guessed_and_named() {
 }
 
 #[test]
+fn pounds_are_not_taken_for_a_polish_letter() {
+    let content = WINDOWS_1252.encode("item,cost\nTea,£155.75\nJam,£2.10\n").0;
+    assert_reads("t.csv", content, &[], "item,cost\nTea,155.75\nJam,2.10\n", "the sign £");
+}
+
+#[test]
 fn the_guess_sees_a_letter_that_comes_late() {
     let clean = format!("city,n\n{}Новосибирск,2\nЕкатеринбург,3\n", "Oslo,1\n".repeat(60_000));
     assert!(read("t.csv", WINDOWS_1251.encode(&clean).0, &[]).unwrap().csv() == clean);

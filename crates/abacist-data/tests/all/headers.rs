@@ -11,6 +11,7 @@ fn a_first_row_of_data_stays_data() {
         "Ann,1,2,3\nBob,4,5,6\nCy,9,2,7\n",
         "Ann,,5\nBob,3,6\nCy,4,7\n",
         "Ann,N/A,5\nBob,3,6\nCy,4,7\n",
+        "Ann,Sales,\nBob,IT,4500\nCy,HR,3900\n",
         "Ann,true\nBob,false\nCy,true\n",
         "Ann,Lyon\nBob,Oslo\nCy,Lyon\n",
         "Ann,ann@example.org\nBob,bob@example.org\n",
@@ -42,11 +43,14 @@ fn a_header_of_numbers_stays_a_header() {
         "Widgets,2000,2010,2020\nnorth,2500,1,4\nsouth,830,2,5\n",
         "team,1,2,3\nAjax,5,2,9\nPSV,4,4,1\n",
         "size,36,38,40\nred,5,2,9\nblue,4,4,1\n",
+        "loan,12,24,36,60\nsmall,85.61,43.96,29.97,18.87\nlarge,428.04,219.36,149.85,94.36\n",
         "#,name\n1,Ann\n2,Bob\n",
         "# t,v\n1,2\n3,4\n",
     ] {
         assert_reads("t.csv", content, &[], content, "");
     }
+    let of_pandas = ",v,v\n,sum,mean\nr,,\nN,30,15\nS,82,41\n";
+    assert_reads("t.csv", of_pandas, &[], "r,v sum,v mean\nN,30,15\nS,82,41\n", "are joined");
     let years_below = "Region,Sales,,Costs,\n,2025,2026,2025,2026\nNorth,1,2,3,4\n";
     let joined = "Region,Sales 2025,Sales 2026,Costs 2025,Costs 2026\nNorth,1,2,3,4\n";
     assert_reads("t.csv", years_below, &[], joined, "rows 1 and 2 are joined");
@@ -61,6 +65,7 @@ fn comments_and_details_are_not_the_header() {
         ("Exported by logger, version two\nt,v\n1,2\n3,4\n", "row 1 is above the header"),
         ("Logger,Alpha\nPrinted,3 March 2026\n\nt,v\n1,2\n3,4\n", "row 2 is above the header"),
         ("```csv\nt,v\n1,2\n3,4\n```\n", "row 5 is a remark"),
+        ("t,v\n--,----\n1,2\n3,4\n\n(2 rows affected)\n", "row 6 is a remark"),
         ("t,v\ns,-\n1,2\n3,4\n", "row 2 gives units"),
     ] {
         assert_reads("t.csv", content, &[], "t,v\n1,2\n3,4\n", note);

@@ -128,6 +128,11 @@ fn codes_stay_text_and_amounts_stay_numbers() {
         read("t.csv", "id,user_id,price\n1,7.0,0012.50\n", &[]).unwrap().types(),
         "integer integer decimal"
     );
+    assert_eq!(
+        read("t.csv", "python,n\n3.9,1\n3.10,2\n", &[]).unwrap().types(),
+        "decimal integer text"
+    );
+    assert_eq!(read("t.csv", "host,n\n192.168.100.200,1\n", &[]).unwrap().types(), "text integer");
     let late = format!("x,n\n{}1.10,1\n", "1.1,1\n".repeat(21_000));
     assert_eq!(read("t.csv", late, &[]).unwrap().types(), "decimal integer text");
 }

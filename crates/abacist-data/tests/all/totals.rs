@@ -24,6 +24,10 @@ fn a_row_that_only_looks_like_a_total_stays() {
         "product,qty,price\nCrest,1,3.50\nColgate Total,1,4.20\n",
         "product,qty\nCrest,1\nColgate,1\nColgate Total,2\n",
         "product,qty\nCrest,1\nColgate Total,1\nAim,2\nListerine Total,2\n",
+        "day,kind,minutes\n2024-04-08,Total,4\n2025-03-29,Partial,1\n2026-08-12,Total,\n",
+        "day,station,litres\n2026-01-02,Shell,40\n2026-01-09,Total,40\n",
+        "station,litres,price\nShell,40,1.81\nEsso,35,1.79\nTotal,,1.85\n",
+        "item,qty\nPen,1\nInk,5\nNote book A5,\n",
         "shop,staff\nAldi,1\nLidl,1\nTotal Wine,2\n",
         "firm,country,wells\nShell,NL,4\nBP,UK,3\nTotal,FR,7\n",
         "firm,wells\nShell,1\nBP,1\nTotal,2\nEni,5\n",
@@ -47,13 +51,18 @@ fn a_total_is_set_apart_where_a_program_can_reach_it() {
             "city,n\nOslo,1\nBergen,2\nNorway total,3\nLyon,4\nNice,1\nFrance total,5\n",
             &["Norway total", "France total"],
         ),
-        ("day,shop,n\n2026-01-01,a,1\n2026-01-02,b,2\nTotal,,99\n", &["Total"]),
+        ("day,shop,n\n2026-01-01,a,1\n2026-01-02,b,2\nTotal,,4\n", &["Total"]),
         (
             "area,sex,n\nA,m,1\nA,f,2\nA,Total,3\nB,m,..\nB,f,2\nB,Total,7\nC,m,4\nC,f,4\nC,Total,8\n",
             &["A", "B", "C"],
         ),
         ("area,sex,n\nA,Total,3\nA,m,1\nA,f,2\nB,Total,9\nB,m,4\nB,f,5\n", &["A", "B"]),
         ("payee,ref,amount\nAda,a,10.25\n,b,3\nBen,,10\n,,23.25\n", &[""]),
+        ("r,a,All\nN,1,3\nS,2,5\nAll,3,8\n", &["All"]),
+        (
+            "name,mark\nAnn,80\nMax,90\nTotal,170\nAverage,85\nMax,90\nMin,80\n",
+            &["Total", "Average", "Max", "Min"],
+        ),
         ("item,share\na,33.3\nb,33.3\nc,33.3\nTotal,100.0\n", &["Total"]),
     ] {
         assert_eq!(set_apart(content), labels, "{content}");
@@ -72,6 +81,12 @@ fn a_total_is_set_apart_where_a_program_can_reach_it() {
         (names("FROM t"), names("FROM t_totals")),
         (vec!["t".into()], vec!["t".into(), "t_totals".into()])
     );
+}
+
+#[test]
+fn a_last_row_with_the_sums_of_the_others_gets_a_note() {
+    let content = "state,people\nOhio,118\nIowa,32\nUtah,35\nUnited States,185\n";
+    assert_reads("t.csv", content, &[], content, "row 5 may be a total");
 }
 
 #[test]

@@ -19,6 +19,12 @@ fn parquet_keeps_each_of_its_types() {
 }
 
 #[test]
+fn what_pandas_keeps_in_the_metadata_of_parquet_is_read() {
+    let content = include_bytes!("../files/pandas.parquet");
+    assert_reads("t.parquet", content, &[], "month,n,year\n2026-01,5,2020\n2026-02,7,2021\n", "");
+}
+
+#[test]
 fn json_has_tables_in_the_shapes_that_programs_write() {
     let clean = "item,qty\nlamp,1\ndesk,2\n";
     let records = r#"[{"item": "lamp", "qty": 1}, {"item": "desk", "qty": 2}]"#;
@@ -34,6 +40,7 @@ fn json_has_tables_in_the_shapes_that_programs_write() {
         r#"{"0": {"item": "lamp", "qty": 1}, "1": {"item": "desk", "qty": 2}}"#.into(),
         r#"{"columns": ["item", "qty"], "index": [0, 1], "data": [["lamp", 1], ["desk", 2]]}"#
             .into(),
+        format!(r#"[{{"page": 1}}, {records}]"#),
         r#"{"item": ["lamp", "desk"], "qty": [1, 2]}"#.into(),
         r#"{"range": "A1:B3", "values": [["item", "qty"], ["lamp", 1], ["desk", 2]]}"#.into(),
     ] {

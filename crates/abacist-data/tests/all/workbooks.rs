@@ -46,6 +46,10 @@ fn each_block_of_a_sheet_is_a_table() {
             "Tax,0.25\nDiscount,0.08\nGrowth,0.03\n\nitem,q1,q2,q3,q4\na,1,5,3,4\nb,5,6,2,8\nc,5,6,2,8\nd,5,6,2,8\ne,1,1,1,1",
             "t: item,q1,q2,q3,q4\na,1,5,3,4\nb,5,6,2,8\nc,5,6,2,8\nd,5,6,2,8\ne,1,1,1,1\nt_2: column_1,column_2\nTax,0.25\nDiscount,0.08\nGrowth,0.03\n",
         ),
+        (
+            "name,dept\nAda,IT\nBen,HR\n\ndept,head\nIT,Cy\nHR,Di",
+            "t: name,dept\nAda,IT\nBen,HR\nt_2: dept,head\nIT,Cy\nHR,Di\n",
+        ),
         // A gap alone parts nothing.
         ("name,q1,q2,,total\na,1,2,,3\nb,4,5,,9", "t: name,q1,q2,total\na,1,2,3\nb,4,5,9\n"),
         (

@@ -45,6 +45,8 @@ async fn pandas_and_numpy_give_the_exact_value_or_an_error() {
         "statistics.pvariance(df.qty.values)",
         "a = df.qty.to_numpy().copy()\na *= a\na",
         "(df.qty * 1e12).astype(int)",
+        "np.ptp(np.array([1, -1]) * df.qty[0] * 2_000_000_000)",
+        "k = df.index.astype('int32')\nmath.prod(df.qty.values)",
     ] {
         over_orders(&user, "python", source).await.fails(1, "OverflowError");
     }

@@ -11,7 +11,7 @@ async fn wrong_usage_is_refused_before_any_model_call() {
         (&["ask", " \n"][..], "the question is empty"),
         (&["ask", &"why ".repeat(9000)], "the question is too long: the limit is 32K"),
         (&["ask", "q", "--context", "missing.txt"], "cannot read missing.txt"),
-        (&["ask", "q", "--context", "binary"], "binary is not text"),
+        (&["ask", "q", "--context", "binary"], "binary, row 3 is not text"),
         (&["ask", "q", "--context", "/dev/zero"], "/dev/zero is too long"),
         (&["ask", "q", "--type", "float"], "one of integer, number"),
         (&["ask", "q", "--attempts", "0"], "--attempts: attempts must be a whole number, 1 to 100"),

@@ -66,10 +66,12 @@ async fn what_is_set_apart_is_reached_by_its_name_alone() {
 async fn formulas_with_no_saved_result_are_calculated() {
     let (user, mut workbook) = (User::with_programs(&[]).await, Workbook::new());
     workbook.define_name("Vat", "=Rates!$B$1").unwrap();
+    workbook.define_name("Fee", "=0.5").unwrap();
     let sheet = workbook.add_worksheet().set_name("Sales").unwrap();
-    let names = ["day", "qty", "gross", "due", "size", "twice", "share", "odd", "guarded"];
+    let names =
+        ["day", "qty", "gross", "due", "size", "twice", "share", "odd", "guarded", "fee", "more"];
     let columns = names.map(|name| TableColumn::new().set_header(name));
-    sheet.add_table(0, 0, 2, 8, &Table::new().set_name("Orders").set_columns(&columns)).unwrap();
+    sheet.add_table(0, 0, 2, 10, &Table::new().set_name("Orders").set_columns(&columns)).unwrap();
     let day = Format::new().set_num_format("dd/mm/yyyy");
     for (row, qty) in [(1, 10), (2, 30)] {
         let line = row + 1;
@@ -81,10 +83,13 @@ async fn formulas_with_no_saved_result_are_calculated() {
         sheet.write_with_format(row, 3, Formula::new(format!("=A{line}+B{line}")), &day).unwrap();
         sheet.write(row, 4, Formula::new(format!(r#"=IF(B{line}>20,"large","small")"#))).unwrap();
         sheet.write(row, 6, Formula::new(format!("=B{line}/SUM(Orders[qty])"))).unwrap();
+        let fee = "=IFERROR([@qty]*Fee+ROWS(Orders)+Orders[[#This Row],[qty]],0)";
+        sheet.write(row, 9, Formula::new(fee)).unwrap();
         sheet.write(row, 7, Formula::new("=NOSUCH(1)")).unwrap();
         sheet.write(row, 8, Formula::new(format!("=IFERROR(H{line},0)"))).unwrap();
     }
     sheet.write_array_formula(1, 5, 2, 5, "=B2:B3*2").unwrap();
+    sheet.write_dynamic_array_formula(1, 10, 1, 10, "=B2:B3+1").unwrap();
     let rates = workbook.add_worksheet().set_name("Rates").unwrap();
     rates.write(0, 0, "vat").unwrap().write(0, 1, 0.2).unwrap();
     user.write("t.xlsx", workbook.save_to_buffer().unwrap());
@@ -94,7 +99,7 @@ async fn formulas_with_no_saved_result_are_calculated() {
     let row = ran.stdout.lines().nth(1).unwrap();
     assert!(
         row.starts_with("2026-12-25,30,36,2027-01-24,large,60,0.75,")
-            && row.contains("=IFERROR(H3,0)"),
+            && row.ends_with(r#"=IFERROR(H3,0)",47,31"#),
         "{row}"
     );
 
@@ -134,7 +139,7 @@ async fn every_language_gets_the_types_that_parquet_states() {
         ),
         (
             "julia",
-            "join([sum(skipmissing(t.big)), Dates.value(t.wait[1]) ÷ 10^6, Dates.hour(t.opens[1]), count(!ismissing, t.code)], ' ')",
+            "using Dates\njoin([sum(skipmissing(t.big)), Dates.value(t.wait[1]) ÷ 10^6, Dates.hour(t.opens[1]), count(!ismissing, t.code)], ' ')",
         ),
         (
             "powershell",

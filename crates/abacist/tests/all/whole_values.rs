@@ -45,6 +45,7 @@ async fn a_printed_table_or_array_has_all_its_rows() {
     for (language, source) in [
         ("python", &*format!("{frame}\nprint(f'Rows:\\n{{frame}}')")),
         ("python", "print('Rows:', np.arange(2000) // 2)"),
+        ("python", "print('Rows:', pd.DataFrame({'a': range(100)}))"),
         ("js", "console.log('Rows:', Array.from({ length: 300 }, (_, n) => n / 2))"),
     ] {
         let text = user.pipe(source, &["exec", "-l", language]).await.stdout;

@@ -14,6 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 use shapes::{Found, Rows};
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::BufReader,
     path::Path,
@@ -95,11 +96,22 @@ fn parse(path: &Path, sample: &str, has_lines: bool, work: Work) -> Result<Docum
     let document: &RawValue = serde_json::from_str(&text).map_err(invalid)?;
     refuse_deep(document)?;
     let (grids, is_wanted_whole) = match (array(document), object(document)) {
+        (Some(items), _) if let Some(fields) = as_envelope(&items) => {
+            (of_object(&fields, work)?, true)
+        }
         (Some(items), _) if !items.is_empty() => (vec![of_items(&items, work)?], false),
         (_, Some(fields)) => (of_object(&fields, work)?, true),
         _ => (Vec::new(), true),
     };
     Ok(Document { format: "JSON", grids, is_wanted_whole })
+}
+
+/// Some APIs give `[details, [records]]`. That is read as an object whose keys are the places.
+fn as_envelope<'a>(items: &[&'a RawValue]) -> Option<Object<'a>> {
+    let [details, records] = *items else { return None };
+    let has_records = array(records)?.first()?.get().starts_with('{');
+    (object(details).is_some() && has_records)
+        .then(|| [("0".into(), details), ("1".into(), records)].into())
 }
 
 fn of_items(items: &[&RawValue], work: Work) -> Result<Grid> {
@@ -176,6 +188,13 @@ fn flatten(record: &RawValue, put: &mut dyn FnMut(String, &RawValue)) {
         }
     }
     match (object(record), array(record)) {
+        // `{"a": {"b": 1}}` and `{"a.b": 2}` in one record are two cells.
+        (Some(record), _) if record.keys().any(|key| key.contains('.')) => {
+            let mut taken = HashSet::new();
+            fields("", record, &mut |name, field| {
+                put(crate::names::distinct(&name, &mut taken), field)
+            })
+        }
         (Some(record), _) => fields("", record, put),
         (_, Some(items)) => items
             .into_iter()

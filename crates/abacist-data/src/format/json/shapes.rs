@@ -30,7 +30,12 @@ pub(super) enum Rows<'a> {
 
 pub(super) fn tables<'a>(document: &Object<'a>) -> Vec<Found<'a>> {
     let mut found = Vec::new();
-    search(document, &[], &mut found);
+    match series(document) {
+        Some(cells) => {
+            found.push(Found { path: Vec::new(), rows: Rows::Cells(cells), is_incidental: false })
+        }
+        None => search(document, &[], &mut found),
+    }
     // The document's data is the best of these: records before other shapes, and those at the top first.
     let rank = |own: &Found| {
         let is_of_records = matches!(&own.rows, Rows::Items(items) if are_all(items, '{'));
@@ -81,6 +86,16 @@ fn is_a_scalar(value: &RawValue) -> bool {
 /// Whether `keys` are 0, 1, 2 and so on, which say nothing of their rows.
 fn only_count<'a>(keys: impl IntoIterator<Item = &'a str>) -> bool {
     keys.into_iter().enumerate().all(|(index, key)| key == index.to_string())
+}
+
+/// `{"north": 1, "south": 2}`, as pandas writes a Series of numbers.
+fn series(fields: &Object) -> Option<Vec<Vec<String>>> {
+    let is_a_number = |value: &&RawValue| {
+        value.get().starts_with(|c: char| c.is_ascii_digit() || "-n".contains(c))
+    };
+    let rows = fields.iter().map(|(key, value)| vec![format!("{QUOTED}{key}"), cell(value)]);
+    (fields.len() > 1 && fields.values().all(is_a_number))
+        .then(|| [vec!["index".into(), "value".into()]].into_iter().chain(rows).collect())
 }
 
 /// `{"columns": ["a", "b"], "data": [[1, 2]]}`, perhaps with an `index`.

@@ -1,6 +1,6 @@
 //! One column of a Parquet file: the type that it states, and its cells as the text of a grid.
 
-use super::arrow::ArrowType;
+use super::{arrow::ArrowType, pandas::spell_period};
 use crate::{
     cell::{
         DURATION, EXACT, MARKS, QUOTED, clock,
@@ -29,6 +29,8 @@ enum Meaning {
     /// Months, days and milliseconds.
     Interval,
     Uuid,
+    /// Counts of pandas' periods of this frequency.
+    Periods(String),
 }
 
 pub(super) struct Column {
@@ -103,6 +105,22 @@ impl Column {
         }
     }
 
+    pub fn of_periods(name: &str, frequency: &str) -> Result<Self> {
+        if spell_period(0, frequency).is_none() {
+            return Err(Usage
+                .error(format!(
+                    "column {name:?} holds periods of {frequency:?}, which cannot be read"
+                ))
+                .or_hint("convert it with to_timestamp(), and write the file again"));
+        }
+        let kind = if frequency == "D" { ColumnType::Date } else { ColumnType::Text };
+        Ok(Self {
+            declared: Some(kind.into()),
+            meaning: Meaning::Periods(frequency.into()),
+            has_nanoseconds: false,
+        })
+    }
+
     pub fn spell(&mut self, cell: &Field) -> String {
         let count = match *cell {
             Field::Long(count)
@@ -121,6 +139,9 @@ impl Column {
                 spell_moment(micros(count, *unit), zone.as_ref())
             }
             (Meaning::Clock(unit), Some(count), _) => clock::spell(micros(count, *unit)),
+            (Meaning::Periods(frequency), Some(count), _) => {
+                spell_period(count, frequency).unwrap_or_default()
+            }
             (Meaning::Interval, _, Field::Bytes(bytes)) => spell_interval(bytes.data()),
             (Meaning::Uuid, _, Field::Bytes(bytes)) if bytes.len() == 16 => {
                 let parts =

@@ -2,10 +2,12 @@
 
 mod arrow;
 mod column;
+mod pandas;
 
 use crate::{
     DEEPEST, LARGEST_FILE,
     grid::{Grid, Layout},
+    options::ColumnType,
     work::Work,
 };
 use abacist_types::{Context, ErrorKind::Usage, Result, size_text};
@@ -47,26 +49,36 @@ pub(super) fn read(path: &Path, work: Work) -> Result<Grid> {
         return Err(Usage.error(problem).or_hint("rename one, and write the file again"));
     }
     let arrow = arrow::types(about).unwrap_or_default();
-    let column = |field: &TypePtr| Column::new(field, arrow.get(field.name()));
+    let pandas = pandas::Metadata::of(about);
+    let index = pandas.range_index(about.num_rows());
+    let column = |field: &TypePtr| match pandas.frequency_of(field.name()) {
+        Some(frequency) => Column::of_periods(field.name(), frequency),
+        None => Column::new(field, arrow.get(field.name())),
+    };
     let mut columns = fields.iter().map(column).collect::<Result<Vec<_>>>()?;
     let schema = with_intervals_as_bytes(about.schema()).context(Usage, DAMAGED)?;
     let options = ReadOptionsBuilder::new().with_parquet_schema(Arc::new(schema)).build();
     let rows = SerializedFileReader::new_with_options(open()?, options).context(Usage, DAMAGED)?;
-    let fill = |add: &mut dyn FnMut(&[String]) -> Result<()>| {
-        add(&fields.iter().map(|field| field.name().into()).collect::<Vec<_>>())?;
-        let mut bytes = 0;
-        for row in rows.get_row_iter(None).context(Usage, DAMAGED)? {
-            let row = row.context(Usage, DAMAGED)?;
-            let own = row.get_column_iter().zip(&mut columns);
-            let cells: Vec<_> = own.map(|((_, cell), column)| column.spell(cell)).collect();
-            bytes += cells.iter().map(|cell| cell.len() as u64).sum::<u64>();
-            if bytes > LARGEST_FILE {
-                return Err(too_large());
+    let fill =
+        |add: &mut dyn FnMut(&[String]) -> Result<()>| {
+            let names = fields.iter().map(|field| field.name().into());
+            add(&names.chain(index.iter().map(|index| index.name.clone())).collect::<Vec<_>>())?;
+            let mut bytes = 0;
+            for (row, number) in rows.get_row_iter(None).context(Usage, DAMAGED)?.zip(0i128..) {
+                let row = row.context(Usage, DAMAGED)?;
+                let own = row.get_column_iter().zip(&mut columns);
+                let mut cells: Vec<_> = own.map(|((_, cell), column)| column.spell(cell)).collect();
+                cells.extend(index.iter().map(|own| {
+                    (i128::from(own.start) + i128::from(own.step) * number).to_string()
+                }));
+                bytes += cells.iter().map(|cell| cell.len() as u64).sum::<u64>();
+                if bytes > LARGEST_FILE {
+                    return Err(too_large());
+                }
+                add(&cells)?;
             }
-            add(&cells)?;
-        }
-        Ok(())
-    };
+            Ok(())
+        };
     // The library panics on some damage.
     let mut grid = catch_unwind(AssertUnwindSafe(|| Grid::write(work, Layout::Records, fill)))
         .map_err(|_| Usage.error(DAMAGED))??;
@@ -77,7 +89,9 @@ pub(super) fn read(path: &Path, work: Work) -> Result<Grid> {
         grid.notes
             .push(format!("column {:?}: its times are cut to whole microseconds", field.name()));
     }
-    Ok(Grid { declared: columns.iter().map(|column| column.declared).collect(), ..grid })
+    grid.declared.extend(columns.iter().map(|column| column.declared));
+    grid.declared.extend(index.map(|_| Some(ColumnType::Integer.into())));
+    Ok(grid)
 }
 
 /// The library cannot read an interval, but it can read the twelve bytes of one.

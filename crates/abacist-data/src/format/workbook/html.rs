@@ -81,6 +81,8 @@ impl Parser {
                 }
             }
             "td" | "th" => self.open_cell(tag),
+            // A footnote's mark must not pass for a further digit.
+            "sup" if self.text.ends_with(|c: char| c.is_ascii_digit()) => self.text.push('^'),
             name if UNSEEN.contains(&name) => self.is_unseen = true,
             _ => {}
         }

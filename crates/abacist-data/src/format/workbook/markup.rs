@@ -11,7 +11,7 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::File,
     io::{BufReader, Read},
     path::Path,
@@ -68,6 +68,8 @@ pub(super) struct XlsxFormulas {
     pub has_any: bool,
     /// The last cell of each array formula, by its first.
     pub arrays: HashMap<Place, Place>,
+    /// The cells with metadata, which is how a dynamic array is marked.
+    pub spilling: HashSet<Place>,
 }
 
 impl XlsxIndex {
@@ -108,6 +110,9 @@ impl XlsxIndex {
                 if let Some((first @ 1.., last)) = number(tag, "min").zip(number(tag, "max")) {
                     sheet.hide_columns(first - 1, last.saturating_sub(first - 1));
                 }
+            }
+            "c" if tag.try_get_attribute("cm").is_ok_and(|found| found.is_some()) => {
+                formulas.spilling.extend(attribute(tag, "r").and_then(|own| place_of(&own)))
             }
             "f" => {
                 formulas.has_any = true;

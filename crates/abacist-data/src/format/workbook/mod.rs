@@ -4,6 +4,7 @@ mod formulas;
 mod html;
 mod markup;
 mod native;
+mod references;
 mod sheet;
 mod spell;
 mod xml2003;

@@ -2,8 +2,8 @@
 
 use super::{
     DAMAGED, HIDDEN_UNKNOWN,
-    formulas::from_open_formula,
     markup::{self, Archive, XlsxIndex},
+    references::from_open_formula,
     sheet::{Formula, MarkedTable, Sheet, Workbook},
     spell::spell,
 };
@@ -162,7 +162,16 @@ fn load_xlsx(
             arrays.extend(array_end.map(|end| Dimensions::new(place, end)));
             let format = styles.get(&place).map_or("", |&style| format(style)).into();
             let is_saved = !index.distrusts_results && cell.value != DataRef::Empty;
-            sheet.add_formula(Formula { place, text, array_end, format }, is_saved)?;
+            sheet.add_formula(
+                Formula {
+                    place,
+                    text,
+                    array_end,
+                    spills: formulas.spilling.contains(&place),
+                    format,
+                },
+                is_saved,
+            )?;
         }
     }
     drop(cells);
@@ -202,7 +211,7 @@ fn load_other(file: &mut Sheets<BufReader<File>>, sheet: &mut Sheet) -> Result<(
             let text =
                 if matches!(file, Sheets::Ods(_)) { from_open_formula(text) } else { text.clone() };
             sheet.add_formula(
-                Formula { place, text, array_end: None, format: String::new() },
+                Formula { place, text, array_end: None, spills: false, format: String::new() },
                 is_saved,
             )?;
         }

@@ -9,8 +9,7 @@ use crate::{
 };
 use abacist_types::{ErrorKind::Usage, Result};
 use calamine::Dimensions;
-use regex_lite::Regex;
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 /// In the rectangle that a sheet's cells span.
 const MOST_CELLS: u64 = 50_000_000;
@@ -48,6 +47,8 @@ pub(super) struct Formula {
     pub text: String,
     /// The last cell that it fills, if it is an array formula.
     pub array_end: Option<Place>,
+    /// It fills as many cells as its result has, as a dynamic array does.
+    pub spills: bool,
     /// Its cell's number format, which tells a date from a number.
     pub format: String,
 }
@@ -185,18 +186,17 @@ pub(super) fn place_of(address: &str) -> Option<Place> {
 
 /// Whether it is a sum, a mean or the like of several cells above it in its own column, and nothing more.
 fn sums_the_cells_above(Formula { place: (row, column), text, .. }: &Formula) -> bool {
-    static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:SUM|SUBTOTAL|AVERAGE|MIN|MAX|MEDIAN|COUNTA?)\((?:\d+, ?)?([A-Z]+\d+):([A-Z]+\d+)\)$")
-            .expect("the pattern is valid")
-    });
-    if !text.contains(':') {
-        // What Excel writes in the total row of a marked table.
-        return text.starts_with("SUBTOTAL(1") && text.ends_with("])");
+    // This is what Excel writes in the total row of a marked table.
+    if text.starts_with("SUBTOTAL(1") && text.ends_with("])") {
+        return true;
     }
-    let plain = text.replace('$', "").to_uppercase();
-    let corners =
-        SUMMARY.captures(&plain).and_then(|found| place_of(&found[1]).zip(place_of(&found[2])));
-    corners.is_some_and(|(first, last)| {
-        first.1 == *column && last.1 == *column && first.0 < last.0 && last.0 < *row
-    })
+    let plain = text.replace(['$', ' '], "").to_uppercase();
+    let (function, terms) =
+        plain.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or(("SUM", &plain));
+    // The first argument of `SUBTOTAL` is the number of a function.
+    let addresses = terms.split([',', ':', '+']).skip(usize::from(function == "SUBTOTAL"));
+    let is_above = |address| place_of(address).is_some_and(|own| own.0 < *row && own.1 == *column);
+    ["SUM", "SUBTOTAL", "AVERAGE", "MIN", "MAX", "MEDIAN", "COUNT", "COUNTA"].contains(&function)
+        && addresses.clone().all(is_above)
+        && addresses.count() > 1
 }

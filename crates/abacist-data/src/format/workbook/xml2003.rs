@@ -1,8 +1,8 @@
 //! The XML Spreadsheet of Excel 2003, which many exports still write under the name `.xls`.
 
 use super::{
-    formulas::from_r1c1,
     markup::{attribute, is_set, number},
+    references::from_r1c1,
     sheet::{Formula, Sheet, Workbook},
     spell::{spell_number, spell_text},
 };
@@ -140,8 +140,10 @@ impl Parser {
                 let Cell { formula, format, has_data, .. } = std::mem::take(&mut self.cell);
                 if let Some(formula) = formula {
                     let text = from_r1c1(&formula, place);
-                    self.sheet
-                        .add_formula(Formula { place, text, array_end: None, format }, has_data)?;
+                    self.sheet.add_formula(
+                        Formula { place, text, array_end: None, spills: false, format },
+                        has_data,
+                    )?;
                 }
             }
             "Visible" => self.sheet.facts.is_hidden = self.text.contains("Hidden"),

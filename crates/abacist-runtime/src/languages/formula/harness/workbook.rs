@@ -13,7 +13,7 @@ use ironcalc_base::{
         token::TokenType,
         types::CellReferenceRC,
     },
-    types::{Cell, CellType, DefinedName, Table, TableColumn},
+    types::{Cell, CellType, DefinedName},
 };
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -43,7 +43,6 @@ struct Sheet {
     cells: Vec<(i32, i32, Json)>,
     formulas: Vec<Formula>,
     hidden_rows: Vec<i32>,
-    tables: Vec<(String, String, Vec<String>)>,
 }
 
 #[derive(Deserialize)]
@@ -53,12 +52,14 @@ struct Formula {
     text: String,
     /// The width and the height of an array formula.
     size: Option<(i32, i32)>,
+    /// It fills as many cells as its result has, whatever its `size`.
+    spills: bool,
     #[serde(skip)]
     is_unknown: bool,
 }
 
-/// For each sheet and each of its formulas, the values of its cells.
-type Results = Vec<Vec<Vec<Json>>>;
+/// For each sheet and each of its formulas, the rows of values that it fills.
+type Results = Vec<Vec<Vec<Vec<Json>>>>;
 
 pub fn run() -> io::Result<Report> {
     let mut workbook: Workbook = serde_json::from_reader(io::stdin().lock())?;
@@ -74,33 +75,40 @@ fn calculate(workbook: &mut Workbook) -> Result<Results, String> {
     if has_unknown {
         // `IFERROR` would hide that a result rests on an unknown cell. Another value in that cell shows it.
         let others = evaluate(workbook, "=7654321.5")?;
-        let pairs = results.iter_mut().flatten().flatten().zip(others.iter().flatten().flatten());
-        for (value, other) in pairs {
-            if value != other {
-                *value = Json::Null;
+        for (values, other) in results.iter_mut().flatten().zip(others.iter().flatten()) {
+            if values != other {
+                *values = unknown();
             }
         }
     }
     Ok(results)
 }
 
-/// Marks the formulas that call a function which IronCalc lacks, and returns whether any does.
+fn unknown() -> Vec<Vec<Json>> {
+    vec![vec![Json::Null]]
+}
+
+/// Marks the formulas with a function or a name that IronCalc lacks, and returns whether there are any.
 fn mark_unknown(workbook: &mut Workbook) -> bool {
     let mut parser = new_parser_english(vec!["S".into()], Vec::new(), HashMap::new());
     let place = CellReferenceRC { sheet: "S".into(), row: 1, column: 1 };
-    let mut is_lacking = |name: &str| {
-        // These are the workbook's own.
-        !name.starts_with("_xlpm.")
-            && !workbook.names.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
-            && matches!(parser.parse(&format!("{name}()"), &place), Node::NamedFunctionKind { .. })
-    };
+    let names: HashSet<_> = workbook.names.iter().map(|(name, _)| name.to_lowercase()).collect();
     let mut has_any = false;
     for formula in workbook.sheets.iter_mut().flat_map(|sheet| &mut sheet.formulas) {
+        let tokens = get_tokens(&formula.text);
+        let has_variables =
+            ["LET(", "LAMBDA("].iter().any(|call| formula.text.to_uppercase().contains(call));
+        let mut is_lacking = |index: usize| match (&tokens[index].token, tokens.get(index + 1)) {
+            (TokenType::Ident(name), _) if name.starts_with("_xlpm.") => false,
+            (TokenType::Ident(name), Some(next)) if next.token == TokenType::LeftParenthesis => {
+                matches!(parser.parse(&format!("{name}()"), &place), Node::NamedFunctionKind { .. })
+            }
+            (TokenType::Ident(name), _) => !has_variables && !names.contains(&name.to_lowercase()),
+            (token, _) => matches!(token, TokenType::StructuredReference { .. }),
+        };
         let (width, height) = formula.size.unwrap_or((1, 1));
         formula.is_unknown = i64::from(width) * i64::from(height) > MOST_ARRAY_CELLS
-            || get_tokens(&formula.text).windows(2).any(|pair| {
-                matches!((&pair[0].token, &pair[1].token), (TokenType::Ident(name), TokenType::LeftParenthesis) if is_lacking(name))
-            });
+            || (0..tokens.len()).any(&mut is_lacking);
         has_any |= formula.is_unknown;
     }
     has_any
@@ -120,7 +128,7 @@ fn evaluate(workbook: &Workbook, stand_in: &str) -> Result<Results, String> {
     Ok(workbook.sheets.iter().zip(0..).map(of_sheet).collect())
 }
 
-/// A model has to know its sheets, names and tables before it parses a formula.
+/// A model has to know its sheets and names before it parses a formula.
 fn empty_model(workbook: &Workbook) -> Result<Model<'static>, String> {
     let mut model = crate::sheet::new_model()?;
     for (index, sheet) in workbook.sheets.iter().enumerate() {
@@ -136,37 +144,6 @@ fn empty_model(workbook: &Workbook) -> Result<Model<'static>, String> {
             formula: formula.clone(),
             sheet_id: None,
         });
-    }
-    // The host does not know to which sheet a name belongs, so one that two sheets define is unknown.
-    let mut counts = HashMap::<_, usize>::new();
-    workbook
-        .names
-        .iter()
-        .for_each(|(name, _)| *counts.entry(name.to_lowercase()).or_default() += 1);
-    own.defined_names.retain(|defined| counts[&defined.name.to_lowercase()] == 1);
-    for sheet in &workbook.sheets {
-        for (name, range, columns) in &sheet.tables {
-            let column = |(name, id): (&String, u32)| TableColumn {
-                id,
-                name: name.clone(),
-                ..Default::default()
-            };
-            let table = Table {
-                name: name.clone(),
-                display_name: name.clone(),
-                sheet_name: sheet.name.clone(),
-                reference: range.clone(),
-                totals_row_count: 0,
-                header_row_count: 1,
-                header_row_dxf_id: None,
-                data_dxf_id: None,
-                totals_row_dxf_id: None,
-                columns: columns.iter().zip(1..).map(column).collect(),
-                style_info: Default::default(),
-                has_filters: false,
-            };
-            own.tables.insert(name.clone(), table);
-        }
     }
     Model::from_workbook(own, "en")
 }
@@ -203,17 +180,17 @@ impl Sheet {
                 ),
             }?;
         }
-        for &Formula { row, column, ref text, size, is_unknown } in &self.formulas {
+        for &Formula { row, column, ref text, size, spills, is_unknown } in &self.formulas {
             let input = narrowed(&format!("={text}"), height);
             match size {
                 _ if is_unknown && saved.contains(&(row, column)) => Ok(()),
                 _ if is_unknown => {
                     model.update_cell_with_formula(sheet, row, column, stand_in.into())
                 }
-                Some((width, height)) => {
+                Some((width, height)) if !spills => {
                     model.set_user_array_formula(sheet, row, column, width, height, &input)
                 }
-                None => model.update_cell_with_formula(sheet, row, column, input),
+                _ => model.update_cell_with_formula(sheet, row, column, input),
             }?;
         }
         // `SUBTOTAL` leaves these out.
@@ -222,19 +199,23 @@ impl Sheet {
 }
 
 impl Formula {
-    fn values(&self, model: &Model, sheet: u32) -> Vec<Json> {
+    fn values(&self, model: &Model, sheet: u32) -> Vec<Vec<Json>> {
         let cell =
             model.workbook.worksheet(sheet).ok().and_then(|own| own.cell(self.row, self.column));
+        let (width, height) = match cell.as_deref() {
+            Some(Cell::ArrayFormula { r, .. }) => *r,
+            _ => (1, 1),
+        };
         // Where IronCalc spills a plain formula, Excel takes one of its values, by rules of its own.
-        let spills = matches!(cell.as_deref(), Some(Cell::ArrayFormula { r, .. }) if *r != (1, 1));
-        if self.is_unknown || spills && self.size.is_none() {
-            return vec![Json::Null];
+        if self.is_unknown || self.size.is_none() && !self.spills && (width, height) != (1, 1) {
+            return unknown();
         }
-        let (width, height) = self.size.unwrap_or((1, 1));
-        let rows = self.row..self.row + height;
-        let places = rows
-            .flat_map(|row| (self.column..self.column + width).map(move |column| (row, column)));
-        places.map(|(row, column)| value_at(model, sheet, row, column)).collect()
+        let row = |row| {
+            (self.column..self.column + width)
+                .map(|column| value_at(model, sheet, row, column))
+                .collect()
+        };
+        (self.row..self.row + height).map(row).collect()
     }
 }
 

@@ -67,7 +67,8 @@ class Displayed:
         reports: list[dict[str, object]] = []
         room = MOST_CELLS
         for text, shown in reversed(self.texts.items()):
-            is_abridged = "..." in text
+            # In a narrow column pandas has room for only two dots.
+            is_abridged = ".." in text
             report: dict[str, object] = {"text": text, "in_full": None if is_abridged else text}
             if shown is not None and shown.size <= room:
                 room -= shown.size

@@ -54,7 +54,7 @@ def encode(value: Any, depth: int = 0) -> object:
     if is_a(value, "sympy", "Basic", "MatrixBase"):
         return from_sympy(value, depth)
     if isinstance(value, Mapping):
-        return {"map": [[str(key), encode(item, depth + 1)] for key, item in value.items()]}
+        return {"map": [[key_of(key), encode(item, depth + 1)] for key, item in value.items()]}
     if isinstance(value, (Sequence, Set, MappingView, Iterator)) and not hasattr(value, "read"):
         return {"list": [encode(item, depth + 1) for item in items_of(value)]}
     return from_standard_library(value, depth)
@@ -174,6 +174,12 @@ def header_of(label: object) -> str:
 def as_text_if_bytes(cell: object) -> object:
     """A column's bytes are shown as SQL shows a BLOB."""
     return cell.hex() if isinstance(cell, bytes) else cell
+
+
+def key_of(key: object) -> str:
+    """`to_dict` has a tuple of texts for a header of several levels."""
+    is_a_header = isinstance(key, tuple) and all(isinstance(part, str) for part in key)
+    return header_of(key) if is_a_header and "pandas" in sys.modules else str(key)
 
 
 def from_cell(cell: object, depth: int) -> object:

@@ -210,7 +210,11 @@ def exactly(usual: Any, growth: Growth, operands: list[Any], again: Callable[[ty
     if is_large and agrees_with_floats(usual, again):
         return usual
     try:
-        return narrowed(again(object), usual)
+        exact = again(object)
+        # `ptp` makes NumPy's integers of Python's again, and so may wrap again.
+        if is_of_integers(exact) and not agrees_with_floats(usual, again):
+            raise OverflowError
+        return narrowed(exact, usual)
     except (ArithmeticError, NotImplementedError, TypeError, ValueError):
         raise too_large(dtypes[0]) from None
 
@@ -388,7 +392,9 @@ class ScalarOverflow:
         is_of_scalars = "in scalar " in what and "divide" not in what
         if is_of_scalars and caller == function.__code__.co_filename:
             return
-        may_wrap = not CHECKS.is_answering and ("uint" in CHECKS.source or "int32" in CHECKS.source)
+        # NumPy does not say of which type they are, so this asks whether the program makes any.
+        makes_narrow_ones = any(name in CHECKS.source for name in ("uint", ".int32"))
+        may_wrap = makes_narrow_ones and not CHECKS.is_answering
         # NumPy's and SciPy's own code expects some, and `statistics` or `fractions` does not.
         is_expected = "site-packages" in caller
         if is_of_scalars and CHECKS.are_on and not (may_wrap or is_expected):

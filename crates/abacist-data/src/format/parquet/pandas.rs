@@ -1,0 +1,61 @@
+//! What pandas keeps of a DataFrame only in a Parquet file's metadata.
+
+use parquet::file::metadata::FileMetaData;
+use serde_json::Value as Json;
+
+pub(super) struct Metadata(Json);
+
+/// A named index whose values are evenly spaced, such as years. No column holds it.
+pub(super) struct RangeIndex {
+    pub name: String,
+    pub start: i64,
+    pub step: i64,
+}
+
+impl Metadata {
+    pub fn of(about: &FileMetaData) -> Self {
+        let entry =
+            about.key_value_metadata().into_iter().flatten().find(|entry| entry.key == "pandas");
+        Self(
+            entry
+                .and_then(|entry| serde_json::from_str(entry.value.as_ref()?).ok())
+                .unwrap_or_default(),
+        )
+    }
+
+    /// A file that was cut from a larger one keeps that one's index, so its length must be `rows`.
+    pub fn range_index(&self, rows: i64) -> Option<RangeIndex> {
+        let index = &self.0["index_columns"][0];
+        let [start, stop, step] = ["start", "stop", "step"].map(|key| index[key].as_i64());
+        let own = RangeIndex { name: index["name"].as_str()?.into(), start: start?, step: step? };
+        let short_of_its_end =
+            stop?.checked_sub(own.start.checked_add(own.step.checked_mul(rows)?)?)?;
+        (short_of_its_end.unsigned_abs() < own.step.unsigned_abs()).then_some(own)
+    }
+
+    /// If `column` holds periods, their frequency, such as `M` or `Q-DEC`.
+    pub fn frequency_of(&self, column: &str) -> Option<&str> {
+        let about = self.0["columns"].as_array()?.iter().find(|own| own["field_name"] == column)?;
+        about["numpy_type"].as_str()?.strip_prefix("period[")?.strip_suffix(']')
+    }
+}
+
+/// A period as pandas shows it. `count` is of such periods since 1970.
+pub(super) fn spell_period(count: i64, frequency: &str) -> Option<String> {
+    let year = |per_year: i64| count.div_euclid(per_year).saturating_add(1970);
+    match frequency {
+        "D" => Some(
+            crate::cell::date::to_civil(count.saturating_mul(crate::cell::date::MICROS_A_DAY))
+                .date()
+                .to_string(),
+        ),
+        "M" => Some(format!("{}-{:02}", year(12), count.rem_euclid(12) + 1)),
+        _ if frequency.starts_with("Q-") => {
+            Some(format!("{}Q{}", year(4), count.rem_euclid(4) + 1))
+        }
+        _ if frequency.starts_with("Y-") || frequency.starts_with("A-") => {
+            Some(year(1).to_string())
+        }
+        _ => None,
+    }
+}
