@@ -114,7 +114,7 @@ pub(crate) fn encoding_of(
     while weighed < GUESSED_FROM {
         let bytes = source.fill_buf()?;
         let length = bytes.len().min(GUESSED_FROM);
-        let has_more_than_ascii = detector.feed(&without_pounds(&bytes[..length]), length == 0);
+        let has_more_than_ascii = detector.feed(&without_signs(&bytes[..length]), length == 0);
         if length == 0 {
             break;
         } else if has_more_than_ascii || memchr::memchr(0x1b, &bytes[..length]).is_some() {
@@ -126,10 +126,13 @@ pub(crate) fn encoding_of(
 }
 
 /// chardetng weighs letters, and would take the `£` of `£5` for the Polish `Ł`, which has the same byte.
-/// So it is shown a no-break space there, which speaks for no encoding.
-fn without_pounds(bytes: &[u8]) -> Cow<'_, [u8]> {
+/// So where `£`, `¼`, `½` or `¾` is in no word, it is shown a no-break space, which speaks for no encoding.
+fn without_signs(bytes: &[u8]) -> Cow<'_, [u8]> {
     let mut shown = Cow::from(bytes);
-    for at in memchr::memchr_iter(0xa3, bytes) {
+    if bytes.is_ascii() {
+        return shown;
+    }
+    for at in (0..bytes.len()).filter(|&at| matches!(bytes[at], 0xa3 | 0xbc..=0xbe)) {
         let starts_a_word =
             bytes[..at].last().is_none_or(|last| last.is_ascii() && !last.is_ascii_alphabetic());
         if starts_a_word

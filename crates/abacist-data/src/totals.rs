@@ -54,7 +54,7 @@ enum Claim {
     /// `Total revenue`, `Colgate Total`.
     Qualified,
     Mean,
-    /// Its label only has such a word in it.
+    /// Its label is a name like any other, whatever word is in it.
     Name,
 }
 
@@ -307,6 +307,13 @@ impl Totals {
     pub fn rule(mut self) -> Ruling {
         self.end_section();
         let mut candidates = std::mem::take(&mut self.candidates);
+        // Where most rows add up those above them, that is a series, such as a moving sum.
+        let is_computed = |own: &Candidate| own.has_a_formula && own.claim == Claim::None;
+        if candidates.iter().filter(|own| is_computed(own)).count() as u64 >= self.sums[0].rows {
+            for own in candidates.iter_mut().filter(|own| is_computed(own)) {
+                (own.has_a_formula, own.claim) = (false, Claim::Name);
+            }
+        }
         // A total in the first row may be that of all the sections.
         if let Some(first) = candidates.first_mut()
             && (first.place, first.claim) == (0, Claim::Total)

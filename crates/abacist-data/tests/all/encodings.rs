@@ -33,6 +33,8 @@ fn a_legacy_encoding_is_guessed_and_named() {
 fn pounds_are_not_taken_for_a_polish_letter() {
     let content = WINDOWS_1252.encode("item,cost\nTea,£155.75\nJam,£2.10\n").0;
     assert_reads("t.csv", content, &[], "item,cost\nTea,155.75\nJam,2.10\n", "the sign £");
+    let sizes = "item,size\nbolt,½\nnut,¾\n";
+    assert_reads("t.csv", WINDOWS_1252.encode(sizes).0, &[], sizes, "windows-1252");
 }
 
 #[test]

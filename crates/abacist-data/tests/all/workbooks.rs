@@ -178,26 +178,43 @@ fn cells_keep_their_types() {
     );
 }
 
-#[test]
-fn a_formula_that_sums_its_column_marks_a_total() {
+/// As Excel saves it, with results that can be trusted. Each formula is in column B, in the row of its index.
+fn with_formulas(rows: &str, formulas: &[(u32, &str, &str)]) -> Vec<u8> {
     let mut workbook = Workbook::new();
     let sheet = workbook.add_worksheet();
-    fill(sheet, "item,qty\na,1\nb,2\nAll items");
-    sheet.write(3, 1, Formula::new("=SUM(B2:B3)").set_result("3")).unwrap();
-    // Excel itself does not ask for the formulas to be calculated again.
+    fill(sheet, rows);
+    for &(row, formula, result) in formulas {
+        sheet.write(row, 1, Formula::new(formula).set_result(result)).unwrap();
+    }
     let saved = workbook.save_to_buffer().unwrap();
     let mut archive = zip::ZipArchive::new(std::io::Cursor::new(saved)).unwrap();
     let mut parts = Vec::new();
     for index in 0..archive.len() {
         let part = archive.by_index(index).unwrap();
         let name = part.name().unwrap().to_string();
-        parts.push((
-            name,
-            std::io::read_to_string(part).unwrap().replace(" fullCalcOnLoad=\"1\"", ""),
-        ));
+        let text = std::io::read_to_string(part).unwrap();
+        parts.push((name, text.replace(" fullCalcOnLoad=\"1\"", "")));
     }
-    let parts: Vec<_> = parts.iter().map(|(name, text)| (&**name, text.as_bytes())).collect();
-    assert_reads("t.xlsx", zipped(&parts), &[], "item,qty\na,1\nb,2\n", "row 4 is a total");
+    zipped(&Vec::from_iter(parts.iter().map(|(name, text)| (&**name, text.as_bytes()))))
+}
+
+#[test]
+fn a_formula_that_sums_its_column_marks_a_total() {
+    for formula in ["=SUM(B2:B3)", "=$B$2+B3"] {
+        let content = with_formulas("item,qty\na,1\nb,2\nBoth", &[(3, formula, "3")]);
+        assert_reads("t.xlsx", content, &[], "item,qty\na,1\nb,2\n", "row 4 is a total");
+    }
+    let series = with_formulas("step,n\na,1\nb,2\nc\nd", &[(3, "=B2+B3", "3"), (4, "=B3+B4", "5")]);
+    assert_reads("t.xlsx", series, &[], "step,n\na,1\nb,2\nc,3\nd,5\n", "");
+    let statement =
+        with_formulas("line,n\nSales,5\nRent,-2\nNet profit", &[(3, "=SUM(B2:B3)", "3")]);
+    assert_reads(
+        "t.xlsx",
+        statement,
+        &[],
+        "line,n\nSales,5\nRent,-2\nNet profit,3\n",
+        "a statement",
+    );
 }
 
 #[test]

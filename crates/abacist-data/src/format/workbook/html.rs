@@ -121,7 +121,12 @@ impl Parser {
                     self.next_row = self.next_row.max(self.sheet.height + 1);
                 }
             }
-            _ if BREAKS.contains(&name) && self.cell.is_some() => self.text.push('\n'),
+            "br" if self.cell.is_some() => self.text.push('\n'),
+            // A paragraph's two tags end one line between them.
+            _ if BREAKS.contains(&name) && self.cell.is_some() => {
+                self.text.truncate(self.text.trim_end().len());
+                self.text.push('\n');
+            }
             _ if BREAKS.contains(&name) => self.flush()?,
             _ if UNSEEN.contains(&name) => self.is_unseen = false,
             _ => {}
@@ -135,7 +140,7 @@ impl Parser {
             .text
             .lines()
             .map(|line| line.split_ascii_whitespace().collect::<Vec<_>>().join(" "));
-        let text = lines.filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n");
+        let text = lines.collect::<Vec<_>>().join("\n").trim().to_owned();
         self.text.clear();
         let Some(Cell { column, number, is_text }) = self.cell.take() else {
             if !text.is_empty() {
