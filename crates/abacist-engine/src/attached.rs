@@ -36,6 +36,8 @@ pub(crate) struct Attached {
     pub granted: Granted,
     /// From the earlier steps of a flow.
     pub carried: Carried,
+    /// The program of a flow's step that has failed, if this run is to repair it.
+    pub failed_program: Option<String>,
     pub turn: Option<Turn>,
     /// The id that its run is to have.
     pub run: Option<String>,

@@ -174,8 +174,14 @@ impl Asking<'_> {
         // A model that sees no value of the data has none to swap in.
         let swap =
             |failed: &Failed| swapped_term(&self.attached, asked.question, &failed.said, &program);
+        // In a step's own program, every term is the user's.
+        let swap_in_a_step = || {
+            let failed = self.attached.failed_program.as_ref()?;
+            let users_words = format!("{} {failed}", asked.question);
+            swapped_term(&self.attached, &users_words, failed, &program)
+        };
         if !self.is_private
-            && let Some(why) = earlier.iter().find_map(swap)
+            && let Some(why) = earlier.iter().find_map(swap).or_else(swap_in_a_step)
         {
             return Ok(Err(self.failure(said, Setback::NoValue(why), earlier)));
         }

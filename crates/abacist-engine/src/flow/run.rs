@@ -283,6 +283,9 @@ impl Runner<'_> {
         let tables: Vec<_> =
             carried.values.extract_if(.., |(_, value)| has_columns(value)).collect();
         attached.carried = carried;
+        if problem.is_some() {
+            attached.failed_program.clone_from(&step.program);
+        }
         let written = attached.written_names();
         for (name, table) in tables {
             attached.dataset.add_value(&DataCache::new(&engine.cache.root), &name, &table)?;

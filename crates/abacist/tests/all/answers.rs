@@ -96,6 +96,19 @@ async fn a_repair_keeps_the_users_term() {
 }
 
 #[tokio::test]
+async fn the_repair_of_a_flows_step_keeps_its_terms() {
+    let count = |country| format!("SELECT count(*) FROM orders WHERE country = '{country}'");
+    let user = user_with(&[("sql", &count("Australia")), ("sql", &count("Austria"))]).await;
+    let broken = count("Austria").replace("count(", "cuont(");
+    user.write(
+        "flow.toml",
+        format!("[[step]]\nname = 'a'\nlanguage = 'sql'\nprogram = {broken:?}"),
+    );
+    user.run(&["flow", "run", "flow.toml", "-f", "orders.csv", "--repair"]).await.prints("0");
+    assert_eq!(user.sent().await.len(), 2);
+}
+
+#[tokio::test]
 async fn a_formula_with_no_cells_is_its_own_answer() {
     let user = user_with(&[("formula", "=NPV(8%, B2:B6)")]).await;
     user.run(&["ask", "An Excel formula for the NPV of B2:B6"]).await.prints("=NPV(8%, B2:B6)");
