@@ -50,9 +50,11 @@ fn objects_with_the_same_keys_can_be_asked_for_as_a_table() {
     let record = Datum::Map(vec![("x".into(), Datum::Number("12345678901234.56".into()))]);
     let exact = Datum::List(vec![record]).to_value().unwrap().coerce(ValueType::Table).unwrap();
     assert_eq!(exact.json()["rows"], json!([[12345678901234.56]]));
-    for text in [r#"[{"a": 1}, {"b": 1}]"#, r#"[{"a": 1}, 2]"#, "[]"] {
+    for text in [r#"[{"a": 1}, {"b": 1}]"#, r#"[{"a": 1}, 2]"#] {
         assert_eq!(table(text), None, "{text}");
     }
+    let empty = from_printed("[]").unwrap().coerce(ValueType::Table).unwrap();
+    assert_eq!(empty.json()["rows"], json!([]));
 }
 
 proptest! {
