@@ -58,7 +58,11 @@ pub(crate) fn kind_of(row: &Row, header: &Header, grid: &Grid) -> Kind {
     match (filled.next(), filled.next()) {
         _ if grid.layout == Layout::Records => Kind::Data,
         (None, _) => Kind::Empty,
-        _ if !header.has_tags && looks_like_a_comment(row) => Kind::Comment,
+        (Some(first), _)
+            if first.starts_with(['#', '/']) && !header.has_tags && looks_like_a_comment(row) =>
+        {
+            Kind::Comment
+        }
         _ if grid.facts.summing_rows.contains(&row.number) => Kind::Summary,
         _ if header.names.len() == 1 => Kind::Data,
         _ if header.rows.iter().any(repeats) => Kind::RepeatedHeader,

@@ -21,7 +21,7 @@ use parquet::{
     },
     schema::types::{ColumnPath, Type},
 };
-use std::{fs::File, io::Write, path::Path, sync::Arc};
+use std::{collections::HashMap, fs::File, io::Write, path::Path, sync::Arc};
 
 /// One column of a batch. Its values are in whichever list suits its type.
 #[derive(Clone, Default)]
@@ -62,6 +62,23 @@ pub(crate) struct Sink {
     profiles: Vec<Profile>,
     rows: u64,
     lines: Vec<u8>,
+    days: SpeltDays,
+}
+
+/// To spell a date is slow, and a large table has the same few many times.
+#[derive(Default)]
+struct SpeltDays(HashMap<i64, String, foldhash::fast::RandomState>);
+
+impl SpeltDays {
+    const MOST: usize = 50_000;
+
+    fn spell(&mut self, micros: i64, line: &mut Vec<u8>) {
+        if self.0.len() == Self::MOST {
+            self.0.clear();
+        }
+        let day = self.0.entry(micros).or_insert_with(|| to_civil(micros).date().to_string());
+        line.extend_from_slice(day.as_bytes());
+    }
 }
 
 impl Sink {
@@ -110,6 +127,7 @@ impl Sink {
             profiles: columns.iter().map(profile).collect(),
             rows: 0,
             lines: Vec::new(),
+            days: SpeltDays::default(),
         })
     }
 
@@ -121,7 +139,11 @@ impl Sink {
         for row in 0..rows {
             for ((cells, profile), next) in batch.iter().zip(&self.profiles).zip(&mut next) {
                 if cells.levels[row] == 1 {
-                    spell(cells, *next, &profile.reading, &mut self.lines);
+                    if let Reading::Dates(DateReading { has_time: false, .. }) = profile.reading {
+                        self.days.spell(cells.wholes[*next], &mut self.lines);
+                    } else {
+                        spell(cells, *next, &profile.reading, &mut self.lines);
+                    }
                     *next += 1;
                 } else if batch.len() == 1 && !has_empty_values(profile.reading) {
                     // A reader would pass over an empty line.

@@ -71,6 +71,13 @@ pub(crate) fn parse(text: &str, order: DateOrder, latest: Date) -> Option<Moment
     if !(6..=48).contains(&text.len()) {
         return None;
     }
+    // Large files are full of these, so they take a short way.
+    if let [b'1'..=b'9', _, _, _, b'-', _, _, b'-', _, _] = text.as_bytes() {
+        let date =
+            Date::new(figure(&text[..4])?, figure(&text[5..7])?, figure(&text[8..])?).ok()?;
+        let micros = date.duration_since(EPOCH.date()).as_secs() * MICROS_A_SECOND;
+        return Some(Moment { micros, offset: None, has_short_year: false });
+    }
     let (day, clock) = match text.find(':') {
         Some(colon) => text.split_at(text[..colon].rfind([' ', 'T'])?),
         None => (text, ""),
