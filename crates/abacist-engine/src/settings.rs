@@ -121,6 +121,8 @@ pub(crate) const KEYS: &[Key<Settings>] = &[
     ("variants", |s, given| given.variants().map(|v| s.selection.variants = v)),
     ("user", |s, given| given.words().map(|v| s.selection.user = Some(v))),
     ("timeout", |s, given| {
+        // A limit that the user has chosen is one of wall time, however busy the machine is.
+        s.limits.max_wait_ms = 0;
         given.duration(1).map(|v| s.own("timeout").timeout_ms = v.as_millis() as u64)
     }),
     ("cpu_time", |s, given| {
@@ -267,7 +269,7 @@ impl Settings {
             max_cost: None,
             system: None,
             template: None,
-            limits: Limits::default(),
+            limits: Limits { max_wait_ms: 60_000, ..Limits::default() },
             policy: None,
             allow_imports: Vec::new(),
             allow_commands: Vec::new(),

@@ -1,6 +1,7 @@
 //! Watches one program from the moment that it is sent until its sandbox is empty.
 
 pub(crate) mod attempt;
+mod clock;
 
 use crate::{
     Connection, ExecEvent, Host,
@@ -19,6 +20,7 @@ use abacist_types::{
     harness::{Finding, FromHarness, LONGEST_MESSAGE, Report},
     size_text,
 };
+use clock::Clock;
 use futures::{
     FutureExt, StreamExt,
     future::{maybe_done, pending},
@@ -36,31 +38,16 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, unix::pipe},
     sync::{oneshot, watch},
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(10);
+/// How far the fuse is set past a time limit that can move, so that it need seldom be set again.
+const FUSE_SLACK: Duration = Duration::from_secs(2);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 /// Each call stops the clock, so their number needs a bound of its own.
 const MOST_HOST_CALLS: u32 = 10_000;
 const MOST_WORKINGS: usize = 200;
-
-/// The program's own time, which stands still while the host works for it.
-#[derive(Clone, Copy)]
-struct Clock {
-    spent: Duration,
-    running_since: Option<Instant>,
-}
-
-impl Clock {
-    fn elapsed(&self) -> Duration {
-        self.spent + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
-    }
-
-    fn set_running(&mut self, running: bool) {
-        *self = Self { spent: self.elapsed(), running_since: running.then(Instant::now) };
-    }
-}
 
 struct Watch<'a> {
     job: &'a Job<'a>,
@@ -76,6 +63,8 @@ struct Watch<'a> {
     output_bytes: AtomicU64,
     /// What a session's sandbox had used before this attempt.
     cpu_before: u64,
+    /// The host's count of the same, under gVisor.
+    gvisor_cpu_before: u64,
 }
 
 /// What has come over the channel.
@@ -149,7 +138,7 @@ pub(crate) async fn supervise(
     ending.used.peak_bytes = ending.used.peak_bytes.max(seen.memory_bytes);
     // What came and went between two of the watchdog's looks counts all the same.
     let breach = watch.breach.borrow().or_else(|| watch.breach_in(&ending.used));
-    let met_the_fuse = ending.status.signal().is_some() && wall > job.limits.timeout();
+    let met_the_fuse = ending.status.signal().is_some() && watch.was_late(wall);
     if let Some(report) = report.as_ref().filter(|_| met_the_fuse && breach.is_none()) {
         // The program was in time. It is this process that was late to read its report.
         ending.status = exit_status(report);
@@ -189,11 +178,12 @@ impl<'a> Watch<'a> {
             cache,
             font_calls: AtomicU64::new(0),
             process,
-            clock: watch::Sender::new(Clock { spent: Duration::ZERO, running_since: None }),
+            clock: watch::Sender::new(Clock::new(Duration::from_millis(job.limits.max_wait_ms))),
             breach: watch::Sender::new(None),
             seen: watch::Sender::default(),
             output_bytes: AtomicU64::new(0),
             cpu_before: 0,
+            gvisor_cpu_before: process.cpu_micros_under_gvisor().unwrap_or(0),
         }
     }
 
@@ -202,12 +192,42 @@ impl<'a> Watch<'a> {
         Reading { cpu_micros: now.cpu_micros.saturating_sub(self.cpu_before), ..now }
     }
 
-    /// The fuse holds the deadline while this process is suspended, or its runtime is not driven.
     fn set_clock_running(&self, running: bool) {
         self.clock.send_modify(|clock| clock.set_running(running));
-        let left = self.job.limits.timeout().saturating_sub(self.clock.borrow().spent);
-        let grace = self.job.attempt().map_or(WATCHDOG_INTERVAL, |_| attempt::GRACE);
-        self.process.set_fuse(running.then(|| left + grace));
+        self.set_fuse();
+    }
+
+    /// The fuse holds the deadline while this process is suspended, or its runtime is not driven.
+    fn set_fuse(&self) {
+        let grace = if self.job.attempt().is_some() {
+            attempt::GRACE
+        } else if self.job.limits.max_wait_ms > 0 {
+            FUSE_SLACK
+        } else {
+            WATCHDOG_INTERVAL
+        };
+        let is_running = self.clock.borrow().is_running();
+        self.process.set_fuse(is_running.then(|| self.time_left() + grace));
+    }
+
+    fn time_left(&self) -> Duration {
+        self.job.limits.timeout().saturating_sub(self.clock.borrow().charged())
+    }
+
+    /// Whether a program that ended after `wall` had used up its time.
+    fn was_late(&self, wall: Duration) -> bool {
+        wall.saturating_sub(self.clock.borrow().excused()) > self.job.limits.timeout()
+    }
+
+    /// The CPU time that counts against the program, of that in a reading.
+    fn cpu_time_in(&self, used: &Reading) -> Duration {
+        let mut micros = used.cpu_micros;
+        if self.job.limits.max_wait_ms > 0
+            && let Some(on_the_host) = self.process.cpu_micros_under_gvisor()
+        {
+            micros = micros.min(on_the_host.saturating_sub(self.gvisor_cpu_before));
+        }
+        Duration::from_micros(micros)
     }
 
     /// The first breach is the verdict.
@@ -254,14 +274,20 @@ impl<'a> Watch<'a> {
     }
 
     async fn enforce(&self) -> Breach {
-        let limits = &self.job.limits;
+        let mut excused_at_the_last_fuse = Duration::ZERO;
         loop {
-            let left = limits.timeout().saturating_sub(self.clock.borrow().elapsed());
+            let left = self.time_left();
             if left.is_zero() {
                 return Breach::Time;
             }
             sleep(left.min(WATCHDOG_INTERVAL)).await;
             let now = self.measure();
+            self.clock.send_modify(|clock| clock.observe(now.is_busy, self.cpu_time_in(&now)));
+            let excused = self.clock.borrow().excused();
+            if excused > excused_at_the_last_fuse + FUSE_SLACK / 4 {
+                excused_at_the_last_fuse = excused;
+                self.set_fuse();
+            }
             self.seen.send_modify(|most| {
                 most.has_forked |= now.has_forked;
                 most.cpu_micros = most.cpu_micros.max(now.cpu_micros);
@@ -278,8 +304,8 @@ impl<'a> Watch<'a> {
         let memory = used.memory_bytes.max(used.peak_bytes);
         [
             (Breach::Memory, memory > limits.memory_bytes || self.process.has_run_out()),
-            (Breach::Cpu, Duration::from_micros(used.cpu_micros) > limits.cpu_time()),
             (Breach::Processes, used.tasks > limits.processes),
+            (Breach::Cpu, self.cpu_time_in(used) > limits.cpu_time()),
             (Breach::Files, used.files > limits.files),
             // A `tmpfs` rounds its size up to whole pages.
             (Breach::Disk, used.disk_bytes > limits.disk_bytes.next_multiple_of(64 << 10)),
@@ -363,6 +389,10 @@ impl<'a> Watch<'a> {
                 }
                 Ok(Some(FromHarness::Noted(noted))) => {
                     *findings = noted;
+                    continue;
+                }
+                Ok(Some(FromHarness::Loading(is_loading))) => {
+                    self.clock.send_modify(|clock| clock.is_loading = is_loading);
                     continue;
                 }
                 Ok(Some(FromHarness::Step(line, name, datum))) => {

@@ -99,7 +99,7 @@ pub struct Ending {
 
 enum Place {
     Host { init: OwnedFd, program: OwnedFd, fuse: OwnedFd, pid: Pid, gauge: Box<Gauge> },
-    Guest { latest: Mutex<Reading>, _guest: Box<Guest> },
+    Guest { latest: Mutex<Reading>, is_measuring: AtomicBool, _guest: Box<Guest> },
 }
 
 /// Dropping this kills every process in the sandbox.
@@ -127,7 +127,8 @@ impl Process {
     }
 
     pub(crate) fn in_guest(status: Link, guest: Guest, seat: Option<Seat>) -> Self {
-        Self::new(status, Place::Guest { latest: Mutex::default(), _guest: Box::new(guest) }, seat)
+        let (latest, is_measuring) = Default::default();
+        Self::new(status, Place::Guest { latest, is_measuring, _guest: Box::new(guest) }, seat)
     }
 
     /// The program's id on the host, where it has one.
@@ -184,8 +185,12 @@ impl Process {
             Place::Host { gauge, .. } => {
                 gauge.read(care(limits, self.seat.is_none() || gauge.host_folder().is_some()))
             }
-            Place::Guest { latest, .. } => {
-                self.status.tell(&Order::Measure);
+            Place::Guest { latest, is_measuring, .. } => {
+                // A reading can take init longer than the watchdog's interval. Orders that piled up
+                // would delay the order to stop, or fill the socket, so that it was never sent.
+                if !is_measuring.swap(true, Relaxed) {
+                    self.status.tell(&Order::Measure);
+                }
                 *latest.lock().unwrap_or_else(PoisonError::into_inner)
             }
         })
@@ -202,6 +207,15 @@ impl Process {
         reading
     }
 
+    /// The CPU time of a gVisor sandbox, its kernel's included, as its cgroup counts it. gVisor's own
+    /// count takes a task for running while it waits for one of the host's processors.
+    pub fn cpu_micros_under_gvisor(&self) -> Option<u64> {
+        match self.place {
+            Place::Guest { .. } => self.seat.as_ref()?.cpu_micros(),
+            Place::Host { .. } => None,
+        }
+    }
+
     /// Whether the kernel has killed a process of the sandbox for want of memory.
     pub fn has_run_out(&self) -> bool {
         self.seat.as_ref().is_some_and(Seat::has_run_out)
@@ -211,8 +225,9 @@ impl Process {
     pub async fn ended(&self) -> Result<Ending> {
         let (status, used) = loop {
             match (self.status.receive().await, &self.place) {
-                (Ok((Report::Measured(reading), _)), Place::Guest { latest, .. }) => {
+                (Ok((Report::Measured(reading), _)), Place::Guest { latest, is_measuring, .. }) => {
                     *latest.lock().unwrap_or_else(PoisonError::into_inner) = reading;
+                    is_measuring.store(false, Relaxed);
                 }
                 (Ok((Report::Exited(status, used), _)), _) => {
                     self.is_empty.store(true, Relaxed);

@@ -32,6 +32,8 @@ pub enum FromHarness {
         name: String,
         arguments: Vec<Datum>,
     },
+    /// The program has begun, or has finished, loading an installed library.
+    Loading(bool),
     /// A line, a name, and the value that the name has after it.
     Step(u32, String, Datum),
     /// In a session: a name and a length. Its content follows, in frames that are not JSON.

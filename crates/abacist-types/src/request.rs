@@ -46,6 +46,10 @@ pub enum Policy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Limits {
     pub timeout_ms: u64,
+    /// Up to this much time does not count toward `timeout_ms`, if the program spends it waiting
+    /// for a processor or the disk, or loading a library.
+    #[serde(default)]
+    pub max_wait_ms: u64,
     /// For all processes together. Without it, the limit is twice `timeout_ms`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
@@ -83,6 +87,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout_ms: 5000,
+            max_wait_ms: 0,
             cpu_ms: None,
             memory_bytes: 1 << 30,
             disk_bytes: 256 << 20,

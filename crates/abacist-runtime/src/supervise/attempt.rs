@@ -60,7 +60,7 @@ pub(crate) async fn supervise(
     if breach.is_none() {
         breach = watch
             .breach_in(&Reading { peak_bytes: 0, ..last })
-            .or((wall > job.limits.timeout() && heard.report.is_none()).then_some(Breach::Time));
+            .or((watch.was_late(wall) && heard.report.is_none()).then_some(Breach::Time));
     }
     let seen = *watch.seen.borrow();
     let used = Reading {

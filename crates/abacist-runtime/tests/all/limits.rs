@@ -5,6 +5,7 @@ use abacist_types::{FailureKind::*, Isolation, Limits};
 
 in_each_tier![
     a_timeout_keeps_what_was_printed_and_the_next_program_runs,
+    a_default_time_limit_excuses_loading_and_not_sleeping,
     each_limit_has_its_verdict,
     memory_cannot_be_hidden_from_the_limit,
     a_program_within_its_limits_is_left_alone,
@@ -13,6 +14,7 @@ in_each_tier![
 
 const SMALL: Limits = Limits {
     timeout_ms: 60_000,
+    max_wait_ms: 0,
     cpu_ms: None,
     memory_bytes: 100 << 20,
     disk_bytes: 1 << 20,
@@ -30,6 +32,22 @@ async fn a_timeout_keeps_what_was_printed_and_the_next_program_runs(python: Sand
         ("Timeout", "so far", 137)
     );
     assert_eq!(python.text("6 * 7").await, "42");
+}
+
+async fn a_default_time_limit_excuses_loading_and_not_sleeping(python: Sandboxes) {
+    let slow_library = "import time\nend = time.time() + 3\nwhile time.time() < end:\n    pass";
+    let load = format!(
+        "import sys\nwith open('pint.py', 'w') as file:\n    file.write({slow_library:?})\nsys.path.insert(0, '.')\nimport pint"
+    );
+    for (source, max_wait_ms, verdict) in [
+        (&*load, 60_000, None),
+        (&*load, 0, Some("Timeout")),
+        ("import time\ntime.sleep(20)", 60_000, Some("Timeout")),
+    ] {
+        let limits = Limits { timeout_ms: 2000, max_wait_ms, cpu_ms: Some(60_000), ..SMALL };
+        let failure = python.run(source, |request| request.limits = limits).await.error;
+        assert_eq!(failure.as_ref().map(|failure| &*failure.name), verdict, "{source}");
+    }
 }
 
 async fn assert_verdict(python: &Sandboxes, source: &str, limits: Limits, name: &str) {

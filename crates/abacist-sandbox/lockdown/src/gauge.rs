@@ -143,7 +143,12 @@ impl Gauge {
             _ => self.proc.processes().filter(|process| !process.is_init()).collect(),
         };
         let mut reading = Reading { has_forked: processes.len() > 1, ..Reading::default() };
-        for stat in processes.iter().filter_map(|&process| self.proc.stat(process)) {
+        for &process in &processes {
+            let Some(stat) = self.proc.stat(process) else { continue };
+            if !reading.is_busy {
+                reading.is_busy =
+                    stat.is_busy || stat.threads > 1 && self.proc.has_a_busy_thread(process);
+            }
             reading.tasks += stat.threads;
             reading.has_forked |= stat.has_reaped;
             reading.cpu_micros += stat.cpu_micros;

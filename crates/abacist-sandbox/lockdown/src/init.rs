@@ -185,14 +185,21 @@ impl Init<'_> {
         } else {
             sys::kill_the_rest();
         }
+        // Unlike Linux, gVisor lets a killed process finish a fork, and spares that child. So there
+        // init never blocks on a child, and kills again until none is left.
+        let waiting = match self.confinement.walls {
+            Walls::Gvisor => WaitOptions::NOHANG,
+            _ => WaitOptions::empty(),
+        };
         let mut ending = libc::SIGKILL;
-        while let Ok(Some((process, status))) = process::wait(WaitOptions::empty()) {
-            if process == *program {
-                ending = status.as_raw();
-            }
-            // Unlike Linux, gVisor lets a killed process finish a fork, and spares that child.
-            if self.confinement.walls == Walls::Gvisor {
-                sys::kill_the_rest();
+        while let Ok(reaped) = process::wait(waiting) {
+            match reaped {
+                Some((process, status)) if process == *program => ending = status.as_raw(),
+                Some(_) => {}
+                None => {
+                    std::thread::sleep(Duration::from_millis(1));
+                    sys::kill_the_rest();
+                }
             }
         }
         ending

@@ -163,6 +163,8 @@ pub struct Reading {
     /// Whether there is, or was, any process but the program's first.
     pub has_forked: bool,
     pub cpu_micros: u64,
+    /// Whether any thread is running, or waits for a processor or the disk.
+    pub is_busy: bool,
     pub memory_bytes: u64,
     /// The most that any one process has held.
     pub peak_bytes: u64,

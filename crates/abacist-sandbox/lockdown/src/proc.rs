@@ -19,6 +19,8 @@ pub(crate) struct Proc(pub OwnedFd);
 /// From a process's `stat`.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Stat {
+    /// Whether its thread is running, or waits for a processor or the disk.
+    pub is_busy: bool,
     pub parent: u64,
     pub has_reaped: bool,
     /// With that of the children which it has reaped.
@@ -65,6 +67,14 @@ impl Proc {
     pub fn stat(&self, process: Pid) -> Option<Stat> {
         parse_stat(&self.read(&format!("{process}/stat")).ok()?)
     }
+
+    /// A process's own `stat` has the state of its first thread alone.
+    pub fn has_a_busy_thread(&self, process: Pid) -> bool {
+        self.numbers(&format!("{process}/task")).into_iter().any(|thread| {
+            let text = self.read(&format!("{process}/task/{thread}/stat")).unwrap_or_default();
+            parse_stat(&text).is_some_and(|stat| stat.is_busy)
+        })
+    }
 }
 
 /// The files of a PID namespace's first program, kept open, which halves the time to read them.
@@ -103,6 +113,7 @@ fn parse_stat(text: &str) -> Option<Stat> {
     let fields: Vec<&str> = text.rsplit_once(')')?.1.split_ascii_whitespace().take(18).collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
     Some(Stat {
+        is_busy: ["R", "D"].contains(fields.first()?),
         parent: field(4)?,
         has_reaped: field(11)? > 0,
         cpu_micros: (14..=17).map(field).sum::<Option<u64>>()? * TICK_MICROS,
@@ -127,7 +138,8 @@ mod tests {
     #[test]
     fn a_programs_name_cannot_pass_for_its_figures() {
         let stat = parse_stat("9 (a) S 0 0\n) R 1 1 1 0 0 0 5 7 0 0 17 7 2 4 20 0 3 0 33");
-        let expected = Stat { parent: 1, has_reaped: true, cpu_micros: 300_000, threads: 3 };
+        let expected =
+            Stat { is_busy: true, parent: 1, has_reaped: true, cpu_micros: 300_000, threads: 3 };
         assert_eq!(stat, Some(expected));
     }
 }

@@ -16,6 +16,7 @@ pub fn check(bytes: &[u8]) -> bool {
             assert!(abacist_types::Working::new(line, &name, &datum).text.chars().count() <= 201);
         }
         Some(FromHarness::Ready { .. } | FromHarness::File(..) | FromHarness::Ended(_)) => {}
+        Some(FromHarness::Loading(_)) => {}
         Some(FromHarness::Noted(findings)) => {
             let mut report = Report::default();
             report.findings = findings;

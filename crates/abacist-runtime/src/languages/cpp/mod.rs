@@ -45,6 +45,7 @@ impl Runtime for Cpp {
             own_tasks: 2,
             compiler: Some(Limits {
                 timeout_ms: 60_000,
+                max_wait_ms: 60_000,
                 cpu_ms: Some(20_000),
                 memory_bytes: 1 << 30,
                 disk_bytes: 64 << 20,

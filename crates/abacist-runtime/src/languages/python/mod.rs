@@ -37,7 +37,7 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
 };
 const HARNESS: Files = files!("_abacist":
     "__init__.py", "aliases.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
-    "errors.py", "fonts.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
+    "errors.py", "fonts.py", "loading.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
     "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
     "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py",
     "state.py", "symbolic.py", "tables.py", "tree.py", "values.py", "workings.py",

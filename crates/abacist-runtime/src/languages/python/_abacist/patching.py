@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from .loading import LOADING
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -25,7 +27,7 @@ class Patcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self.patches:
+        if name not in self.patches and not LOADING.is_to_report(name):
             return None
         from importlib.machinery import PathFinder
 
@@ -35,8 +37,9 @@ class Patcher:
         load = spec.loader.exec_module
 
         def load_and_patch(module: ModuleType) -> None:
-            load(module)
-            for patch in self.patches[name].values():
+            with LOADING:
+                load(module)
+            for patch in self.patches.get(name, {}).values():
                 patch(module)
 
         vars(spec.loader)["exec_module"] = load_and_patch

@@ -9,6 +9,7 @@ import os
 import sys
 
 from . import channel, errors, program, seeding
+from .loading import LOADING
 from .native import procedure
 from .patching import PATCHER
 
@@ -95,6 +96,7 @@ def serve_one(ready: bytes, libraries: list[str]) -> None:
 
     own_pid = os.getpid()
     request = channel.await_request(ready, rehearse)
+    LOADING.start_reporting()
     seeding.seed_generators(request.seed)
     # Only through one of these can a program get at its own file.
     if "import" in request.source or "__file__" in request.source:

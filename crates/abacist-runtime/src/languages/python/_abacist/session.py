@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import channel, program, seeding, state, tables
+from .loading import LOADING
 from .server import flush_open_files, save
 
 if TYPE_CHECKING:
@@ -129,6 +130,7 @@ class Holder:
         own_pid = os.getpid()
         os.setpgid(0, 0)
         channel.is_an_attempt = True
+        LOADING.start_reporting()
         self.furnish(request)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:
