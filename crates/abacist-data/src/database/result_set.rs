@@ -1,7 +1,7 @@
 //! The rows that a statement gave, in the form in which a program's harness gets them.
 
+use crate::text;
 use abacist_types::shorten;
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -69,13 +69,13 @@ impl ResultSet {
             }
         }
         let Some(&(first_row, first_column, _)) = undecoded.first() else { return };
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        // Each starts a line, so that no cell's first bytes are taken for a byte order mark.
+        let mut lines = Vec::new();
         for (_, _, bytes) in &undecoded {
-            detector.feed(bytes, false);
-            detector.feed(b"\n", false);
+            lines.push(b'\n');
+            lines.extend(bytes);
         }
-        detector.feed(b"", true);
-        let encoding = detector.guess(None, Utf8Detection::Deny);
+        let encoding = text::encoding_of(&lines[..], None).expect("a slice can be read");
         for (row, column, bytes) in &undecoded {
             let (text, _) = encoding.decode_without_bom_handling(bytes);
             self.rows[*row][*column] = match self.columns[*column].kind {

@@ -81,6 +81,7 @@ async fn sqlite_gives_each_cell_as_it_is_stored() {
     ] {
         run(&user, "pumps.db", language, source).await.prints("Café").says("column \"tag\"");
     }
+    run(&user, "pumps.db", "sql", "SELECT CAST(x'a3313535' AS text)").await.prints("£155");
     run(&user, "pumps.db", "python", "repr(query('SELECT * FROM mixed').cell.tolist())")
         .await
         .prints(r"[9007199254740993, '9007199254740993', 1.5, b'\x00\xff', None]");
