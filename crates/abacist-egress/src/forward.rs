@@ -2,17 +2,22 @@
 //! next request is checked like any other.
 
 use crate::{
-    Notice, Proxy,
+    Notice, Outgoing, Proxy, Verdict,
+    replay::{Recording, digest, replayed},
     rules::{address_of, check_address, check_host, is_public},
     secret::{Spelling, Vault},
 };
-use abacist_types::{Context, ErrorKind::Usage, HttpRequest, shorten};
-use futures::{Stream, StreamExt, TryStreamExt};
+use abacist_types::{Context, Delivery, ErrorKind::Usage, HttpRequest, shorten};
+use futures::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::{Body as _, Bytes, Frame, Incoming},
     header::{self, HeaderValue},
+    http::request::Parts,
 };
 use reqwest::{
     Certificate, Client,
@@ -25,6 +30,7 @@ use std::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    task::{Poll, ready},
     time::Duration,
 };
 use tokio::sync::oneshot;
@@ -56,6 +62,10 @@ pub(crate) struct Record {
     proxy: Arc<Proxy>,
     request: HttpRequest,
     sent: Arc<AtomicU64>,
+    /// Set once it is a write that may leave, with what has become of it so far.
+    write: Option<(Outgoing, Delivery)>,
+    /// Of the reply to a write.
+    recording: Option<Recording>,
 }
 
 impl Record {
@@ -65,6 +75,8 @@ impl Record {
             proxy: proxy.clone(),
             request: HttpRequest { method, url, ..HttpRequest::default() },
             sent: Arc::default(),
+            write: None,
+            recording: None,
         }
     }
 
@@ -75,6 +87,21 @@ impl Record {
 
     fn fail(mut self, status: u16, why: String) -> Response<Body> {
         own_reply(status, self.request.problem.insert(why))
+    }
+
+    fn set_delivery(&mut self, now: Delivery) {
+        if let Some((_, delivery)) = &mut self.write {
+            *delivery = now;
+        }
+    }
+
+    /// Notes a piece of the reply's body as the program gets it, or with `None` its end.
+    fn record(&mut self, chunk: Option<&Result<Bytes, String>>) {
+        match (chunk, &mut self.recording) {
+            (Some(Ok(chunk)), Some(recording)) => recording.add(chunk),
+            (None, Some(recording)) => recording.end(),
+            _ => self.recording = None,
+        }
     }
 
     fn receive(&mut self, chunk: reqwest::Result<Bytes>) -> Result<Bytes, String> {
@@ -93,6 +120,10 @@ impl Drop for Record {
             ..std::mem::take(&mut self.request)
         };
         self.proxy.tell(Notice::Ended(request));
+        if let Some((write, delivery)) = self.write.take() {
+            let reply = self.recording.take().and_then(Recording::into_bytes);
+            self.proxy.tell(Notice::Sent { write, delivery, reply });
+        }
     }
 }
 
@@ -103,7 +134,7 @@ fn reason(error: reqwest::Error) -> String {
         .unwrap_or_else(|error| error.message)
 }
 
-fn whole(bytes: impl Into<Bytes>) -> Body {
+pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
@@ -122,7 +153,7 @@ pub(crate) async fn forward(
     if let Err(why) = proxy.count_request() {
         return own_reply(403, &why);
     }
-    let record = Record::new(proxy, request.method().as_str(), &target);
+    let mut record = Record::new(proxy, request.method().as_str(), &target);
     let url = match proxy.admit(&target) {
         Ok(_) if request.headers().get(header::UPGRADE).is_some_and(|to| to != "h2c") => {
             return record.refuse(
@@ -133,31 +164,45 @@ pub(crate) async fn forward(
         Err(why) => return record.refuse(why),
     };
     let (host, port) = host_of(&url);
-    let addresses = match proxy.resolve(&host).await {
+    let addresses = proxy.resolve(&host).await;
+    let check = |&address| check_address(&proxy.permit.rules, &host.to_string(), address, port);
+    if let Err(why) = addresses.iter().flatten().try_for_each(check) {
+        return record.refuse(why);
+    }
+    let (parts, body) = request.into_parts();
+    let mut body = (!body.is_end_stream()).then(|| counted(&record, body));
+    if is_a_write(&parts) {
+        let has_a_body = body.is_some();
+        let chunks = body.unwrap_or_else(|| stream::empty().boxed()).fuse();
+        let (digest, chunks) = digest(&parts.method, &target, chunks).await;
+        body = has_a_body.then(|| chunks.boxed());
+        let what = format!("{} {}", record.request.method, record.request.url);
+        let (write, (verdict, given)) = (Outgoing { what, digest }, oneshot::channel());
+        proxy.tell(Notice::Write { write: write.clone(), verdict });
+        match given.await.unwrap_or(Verdict::Refuse("the run has ended".into())) {
+            Verdict::Send => record.write = Some((write, Delivery::NeverLeft)),
+            Verdict::Refuse(why) => return record.fail(403, why),
+            Verdict::Replay(recorded) => {
+                let Some(reply) = replayed(&recorded) else {
+                    return record.fail(502, "its earlier reply cannot be read".into());
+                };
+                record.request.status = Some(reply.status().as_u16());
+                record.request.problem = Some("not sent again: this is its earlier reply".into());
+                return reply;
+            }
+        }
+    }
+    let addresses = match addresses {
         Ok(addresses) => addresses,
         Err(why) => return record.fail(502, why),
     };
-    let check = |&address| check_address(&proxy.permit.rules, &host.to_string(), address, port);
-    if let Err(why) = addresses.iter().try_for_each(check) {
-        return record.refuse(why);
-    }
-    if is_a_write(&request) {
-        let (verdict, given) = oneshot::channel();
-        proxy.tell(Notice::Write {
-            what: format!("{} {}", record.request.method, record.request.url),
-            verdict,
-        });
-        if let Err(why) = given.await.unwrap_or(Err("the run has ended".into())) {
-            return record.fail(403, why);
-        }
-    }
     // A program must not choose to send a secret over the internet in the clear.
     let is_sheltered = url.scheme() == "https" || !addresses.into_iter().any(is_public);
     let own = proxy.permit.secrets.iter().filter(|secret| {
         secret.rule.covers(&host, port) && (is_sheltered || secret.rule.has_a_port() && port != 443)
     });
     let mut vault = Vault::new(own.collect());
-    match send(&record, request, url, &mut vault).await {
+    match send(&mut record, parts, body, url, &mut vault).await {
         Ok(reply) => relay(record, reply, &vault).await,
         Err(why) => record.fail(502, why),
     }
@@ -168,9 +213,20 @@ fn host_of(url: &Url) -> (Host, u16) {
     (host, url.port_or_known_default().unwrap_or(0))
 }
 
-fn is_a_write(request: &Request<Incoming>) -> bool {
-    ![Method::GET, Method::HEAD].contains(request.method())
-        || METHOD_OVERRIDES.iter().any(|&name| request.headers().contains_key(name))
+fn is_a_write(request: &Parts) -> bool {
+    ![Method::GET, Method::HEAD].contains(&request.method)
+        || METHOD_OVERRIDES.iter().any(|&name| request.headers.contains_key(name))
+}
+
+/// A request's body, which counts against the program's limit as it is read.
+fn counted(record: &Record, body: Incoming) -> BoxStream<'static, Result<Bytes, String>> {
+    let (proxy, sent) = (record.proxy.clone(), record.sent.clone());
+    let count = move |chunk: hyper::Result<Bytes>| {
+        let chunk = chunk.map_err(|error| error.to_string())?;
+        sent.fetch_add(chunk.len() as u64, Relaxed);
+        proxy.count_bytes(chunk.len() as u64).map(|()| chunk)
+    };
+    body.into_data_stream().map(count).boxed()
 }
 
 fn passed_on(
@@ -189,22 +245,16 @@ fn passed_on(
 }
 
 async fn send(
-    record: &Record,
-    request: Request<Incoming>,
+    record: &mut Record,
+    parts: Parts,
+    body: Option<BoxStream<'static, Result<Bytes, String>>>,
     mut url: Url,
     vault: &mut Vault<'_>,
 ) -> Result<reqwest::Response, String> {
-    let (parts, body) = request.into_parts();
     let mut headers = passed_on(&parts.headers, |value| vault.reveal_in_header(value))?;
-    let (has_a_body, proxy, sent) =
-        (!body.is_end_stream(), record.proxy.clone(), record.sent.clone());
-    let chunks = body.into_data_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| error.to_string())?;
-        sent.fetch_add(chunk.len() as u64, Relaxed);
-        proxy.count_bytes(chunk.len() as u64).map(|()| chunk)
-    });
+    let has_a_body = body.is_some();
     let body = if vault.is_empty() {
-        has_a_body.then(|| reqwest::Body::wrap_stream(chunks))
+        body.map(reqwest::Body::wrap_stream)
     } else {
         let in_a_url = |text: &str| {
             String::from_utf8_lossy(&vault.reveal(text.into(), Spelling::Url)).into_owned()
@@ -214,7 +264,7 @@ async fn send(
         // The secret could not be found in a reply that is compressed, or comes in pieces.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.remove(header::RANGE);
-        let mut content = gather(chunks).await?;
+        let mut content = gather(stream::iter(body).flatten()).await?;
         let kind = headers
             .get(header::CONTENT_TYPE)
             .and_then(|kind| kind.to_str().ok())
@@ -231,7 +281,15 @@ async fn send(
     };
     let mut request = reqwest::Request::new(parts.method, url);
     (*request.headers_mut(), *request.body_mut()) = (headers, body);
-    record.proxy.client()?.execute(request).await.map_err(reason)
+    let client = record.proxy.client()?;
+    record.set_delivery(Delivery::NoReply);
+    let reply = client.execute(request).await;
+    match &reply {
+        Ok(_) => record.set_delivery(Delivery::Answered),
+        Err(error) if error.is_connect() => record.set_delivery(Delivery::NeverLeft),
+        Err(_) => {}
+    }
+    reply.map_err(reason)
 }
 
 async fn gather(chunks: impl Stream<Item = Result<Bytes, String>>) -> Result<Vec<u8>, String> {
@@ -250,22 +308,33 @@ async fn relay(mut record: Record, reply: reqwest::Response, vault: &Vault<'_>) 
         Err(why) => return record.fail(502, why),
     };
     let body = if vault.is_empty() {
-        StreamBody::new(
-            reply.bytes_stream().map(move |chunk| record.receive(chunk).map(Frame::data)),
-        )
-        .boxed_unsync()
+        if record.write.is_some() {
+            record.recording = Some(Recording::new(status, &headers, reply.content_length()));
+        }
+        let mut chunks = reply.bytes_stream().boxed();
+        let frames = stream::poll_fn(move |context| {
+            let chunk = ready!(chunks.poll_next_unpin(context)).map(|chunk| record.receive(chunk));
+            record.record(chunk.as_ref());
+            Poll::Ready(chunk.map(|chunk| chunk.map(Frame::data)))
+        });
+        StreamBody::new(frames).boxed_unsync()
     } else if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return record
             .fail(502, "the reply is compressed, so it cannot be checked for the secret".into());
     } else {
-        match gather(reply.bytes_stream().map(|chunk| record.receive(chunk))).await {
-            Ok(content) if content.is_empty() => whole(content),
-            Ok(content) => {
-                headers.remove(header::CONTENT_LENGTH);
-                whole(vault.conceal(content))
-            }
+        let content = match gather(reply.bytes_stream().map(|chunk| record.receive(chunk))).await {
+            Ok(content) => vault.conceal(content),
             Err(why) => return record.fail(502, why),
+        };
+        if !content.is_empty() {
+            headers.remove(header::CONTENT_LENGTH);
         }
+        if record.write.is_some() {
+            let mut recording = Recording::new(status, &headers, Some(content.len() as u64));
+            recording.add(&content);
+            record.recording = Some(recording);
+        }
+        whole(content)
     };
     let mut relayed = Response::new(body);
     (*relayed.status_mut(), *relayed.headers_mut()) = (status, headers);

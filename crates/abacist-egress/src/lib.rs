@@ -8,6 +8,7 @@
 mod authority;
 mod connection;
 mod forward;
+mod replay;
 mod rules;
 mod secret;
 
@@ -15,7 +16,7 @@ pub use authority::Authority;
 pub use rules::Rule;
 pub use secret::Secret;
 
-use abacist_types::{HttpRequest, size_text};
+use abacist_types::{Delivery, HttpRequest, size_text};
 use futures::{Stream, StreamExt};
 use std::{
     collections::HashMap,
@@ -44,11 +45,33 @@ pub struct Permit {
     pub more_roots: Vec<u8>,
 }
 
+/// A write that a program sends.
+#[derive(Clone)]
+pub struct Outgoing {
+    /// As a person is shown it.
+    pub what: String,
+    /// The hash by which it is known when the program runs again, if it has one.
+    pub digest: Option<String>,
+}
+
+pub enum Verdict {
+    Send,
+    /// It was sent before, and got this reply.
+    Replay(Vec<u8>),
+    Refuse(String),
+}
+
 pub enum Notice {
-    /// A request would change something. It is sent only on an `Ok`.
+    /// A request would change something, and waits for the verdict.
     Write {
-        what: String,
-        verdict: oneshot::Sender<Result<(), String>>,
+        write: Outgoing,
+        verdict: oneshot::Sender<Verdict>,
+    },
+    /// What became of a write that was let through, with its reply if that can be replayed.
+    Sent {
+        write: Outgoing,
+        delivery: Delivery,
+        reply: Option<Vec<u8>>,
     },
     /// The rules refuse a request, for this reason.
     Refused(String),

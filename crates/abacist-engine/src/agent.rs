@@ -15,8 +15,8 @@ use crate::{
     template::Variables,
 };
 use abacist_types::{
-    ErrorKind::Usage, Finish, Language, Message, Outcome, Program, Result, Role, Run, Setback,
-    Step, shorten,
+    Deliveries, ErrorKind::Usage, Finish, Language, Message, Outcome, Program, Result, Role, Run,
+    Setback, Step, Write, shorten,
 };
 use serde_json::Value as Json;
 
@@ -207,9 +207,8 @@ impl Agent<'_> {
         let (is_final, run) = (script.answering, self.engine.exec_over(script, &attached).await?);
         recorder.conclude_child(&name, &run);
         let (execution, outcome) = (run.execution()?, run.outcome().map(|(outcome, _)| outcome));
-        let sent = run.steps.iter().filter_map(|step| {
-            if let Step::Sending { what } = step { Some(what.clone()) } else { None }
-        });
+        let Deliveries { answered, unanswered, .. } = run.deliveries();
+        let sent = answered.into_iter().chain(unanswered).map(String::from);
         self.attached.granted.made_before.extend(sent);
         // Nothing tells a statement that is repeated from one that is new, so the user must.
         if attached.effects().has_changed_the_database {
@@ -218,7 +217,11 @@ impl Agent<'_> {
         let printed = shorten(execution.stdout.trim(), LONGEST_OBSERVATION);
         Ok(match outcome {
             // To let the model try again could repeat what has left.
-            Some(failed @ Outcome::Failed(_)) if run.write().is_some() => Ok(failed.clone()),
+            Some(failed @ Outcome::Failed(_))
+                if run.write().is_some_and(|write| write != Write::NotMade) =>
+            {
+                Ok(failed.clone())
+            }
             Some(Outcome::Failed(setback)) => Err(format!(
                 "{printed}\nThat failed, and changed nothing: {}",
                 for_the_model(setback, &Program::new(Language::Python, source), &attached, false)

@@ -161,8 +161,16 @@ impl Engine {
         &self,
         run: &'a Run,
     ) -> Result<(ExecRequest, &'a Execution)> {
-        let (request, recorded) = run.last_execution().ok_or_else(|| {
+        let (_, recorded) = run.last_execution().ok_or_else(|| {
             Usage.error(format!("no program ran in {}, so there is none to replay", run.id))
+        })?;
+        Ok((self.recorded_request(run).await?, recorded))
+    }
+
+    /// That of its last program, with its standard input, even if that program was killed.
+    pub(crate) async fn recorded_request(&self, run: &Run) -> Result<ExecRequest> {
+        let request = run.last_request().ok_or_else(|| {
+            Usage.error(format!("{} was stopped before its program was on the record", run.id))
         })?;
         let mut request = request.clone();
         if let Some(Step::Started { inputs, .. }) = run.steps.first()
@@ -170,7 +178,7 @@ impl Engine {
         {
             request.stdin = self.store.blob(&stdin.sha256).await?;
         }
-        Ok((request, recorded))
+        Ok(request)
     }
 
     /// Runs the last program of `run` again, with the same input, limits and seed. It commits nothing.

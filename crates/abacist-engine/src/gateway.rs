@@ -1,12 +1,12 @@
 //! The host's side of one running program. All that it does to the outside passes here, and onto the record.
 
-use crate::{Engine, access::Sending, attached::Attached, blocking};
-use abacist_egress::{Notice, Proxy};
+use crate::{Engine, access::Sending, attached::Attached, blocking, writes::KeptReply};
+use abacist_egress::{Notice, Outgoing, Proxy, Verdict};
 use abacist_runtime::{Connection, Host};
 use abacist_staging::{Changes, Replica};
 use abacist_types::{
-    ExecRequest, ExecStatus, Execution, Failure, FailureKind, Result, Step, ToolCall, Value,
-    shorten,
+    Delivery, ExecRequest, ExecStatus, Execution, Failure, FailureKind, Result, Step, ToolCall,
+    Value, content_hash, shorten,
 };
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -22,6 +22,10 @@ pub(crate) enum Note {
     Step(Box<Step>),
     /// This write leaves once the reply says that it is on the record.
     Intent(String, oneshot::Sender<()>),
+    /// What became of a write, with its reply if that can be replayed.
+    Sent(String, Delivery, Option<KeptReply>),
+    /// The request of a program that may send writes, as it is run.
+    Running(Box<ExecRequest>),
 }
 
 /// What a run's last program did, or would do, to the outside.
@@ -32,12 +36,17 @@ pub(crate) struct Effects {
     /// This is for the whole run. Once it is true, no other program may follow.
     pub has_begun: bool,
     pub has_changed_the_database: bool,
+    /// The replies to the writes that an interrupted run of the program has sent, and that this
+    /// run has not come to yet.
+    pub earlier_replies: Vec<KeptReply>,
 }
 
 #[derive(Default)]
 struct Complaints {
     refused: Vec<String>,
     exceeded: Option<String>,
+    /// A write that the program sent in place of one that it had sent before.
+    other_write: Option<String>,
 }
 
 pub(crate) struct Gateway<'a> {
@@ -64,13 +73,18 @@ impl<'a> Gateway<'a> {
     /// It completes `request` with what the program gets of earlier ones.
     pub async fn run(self, request: &mut ExecRequest) -> Result<Execution> {
         let (engine, attached) = (self.engine, self.attached);
-        let has_begun = attached.effects().has_begun;
-        *attached.effects() = Effects { has_begun, ..Effects::default() };
+        let Effects { has_begun, earlier_replies, .. } = std::mem::take(&mut *attached.effects());
+        *attached.effects() = Effects { has_begun, earlier_replies, ..Effects::default() };
         let replicas = self.replicate(request).await?;
         let mut execution = match &attached.turn {
             Some(turn) => turn.run(engine, &attached.dataset, request, &self).await?,
             None => {
                 attached.carried.furnish(engine, request)?;
+                if attached.granted.may_send() {
+                    let (stdin, provisions) = Default::default();
+                    let recorded = ExecRequest { stdin, provisions, ..request.clone() };
+                    self.note(Note::Running(recorded.into()));
+                }
                 engine.executor.execute(request, &self).await?
             }
         };
@@ -123,7 +137,7 @@ impl<'a> Gateway<'a> {
 
     /// A program may take a refusal's text for data, and go on to a value.
     fn judge(&self, request: &ExecRequest, execution: &mut Execution) {
-        let Complaints { refused, exceeded } = std::mem::take(&mut *self.complaints());
+        let Complaints { refused, exceeded, other_write } = std::mem::take(&mut *self.complaints());
         // A page asks for much that it can do without.
         let is_blocked = !refused.is_empty()
             && !request.grants.browser
@@ -138,6 +152,8 @@ impl<'a> Gateway<'a> {
         if self.attached.effects().is_held {
             (execution.status, execution.result, execution.error) = (ExecStatus::Ok, None, None);
             execution.artifacts.clear();
+        } else if let Some(why) = other_write {
+            execution.fail(at_its_line(Failure::new(FailureKind::Blocked, "OtherWrite", why)));
         } else if let Some(why) = exceeded {
             execution.fail(at_its_line(Failure::new(FailureKind::Output, "TransferLimit", why)));
         } else if is_blocked {
@@ -169,34 +185,77 @@ impl<'a> Gateway<'a> {
 
     async fn heed(&self, notice: Notice) {
         match notice {
-            Notice::Write { what, verdict } => drop(verdict.send(self.permit(what).await)),
+            Notice::Write { write, verdict } => {
+                // The program may have ended while the write was put on the record.
+                if let Err(Verdict::Send) = verdict.send(self.permit(&write).await) {
+                    self.note_sent(write, Delivery::NeverLeft, None);
+                }
+            }
+            Notice::Sent { write, delivery, reply } => self.note_sent(write, delivery, reply),
             Notice::Refused(why) => self.refuse(why),
             Notice::Exceeded(why) => self.complaints().exceeded = Some(why),
             Notice::Ended(request) => self.note(Note::Step(Step::Requested { request }.into())),
         }
     }
 
-    async fn permit(&self, what: String) -> Result<(), String> {
-        let granted = &self.attached.granted;
-        match granted.sending {
+    fn note_sent(
+        &self,
+        Outgoing { what, digest }: Outgoing,
+        delivery: Delivery,
+        reply: Option<Vec<u8>>,
+    ) {
+        // No file of abacist's holds a secret, and a masked reply would not be the same reply.
+        let reply = reply.filter(|reply| self.engine.redactor.bytes(reply) == *reply);
+        let kept = digest.zip(reply).map(|(digest, reply)| KeptReply { digest, reply });
+        self.note(Note::Sent(what, delivery, kept));
+    }
+
+    /// For a program that runs again to finish its writes. It must first send all that it sent
+    /// before: nothing tells a new write from an old one that now has another time or id in it.
+    fn earlier_verdict(&self, write: &Outgoing) -> Option<Verdict> {
+        let earlier = &mut self.attached.effects().earlier_replies;
+        let is_this_one = |kept: &KeptReply| Some(&kept.digest) == write.digest.as_ref();
+        if let Some(place) = earlier.iter().position(is_this_one) {
+            return Some(Verdict::Replay(earlier.remove(place).reply));
+        } else if earlier.is_empty() {
+            return None;
+        }
+        let why = format!(
+            "{} is not what it sent before it was interrupted, and could be the same write again",
+            write.what
+        );
+        Some(Verdict::Refuse(self.complaints().other_write.get_or_insert(why).clone()))
+    }
+
+    async fn permit(&self, write: &Outgoing) -> Verdict {
+        if let Some(verdict) = self.earlier_verdict(write) {
+            return verdict;
+        }
+        let (granted, what) = (&self.attached.granted, write.what.clone());
+        let why = match granted.sending {
             _ if granted.made_before.contains(&self.engine.redactor.text(&what)) => {
                 let why = "an earlier action has made this write, and it is not made twice";
                 self.refuse(why.into());
-                Err(why.into())
+                why
             }
+            _ if self.complaints().other_write.is_some() => "an earlier write was refused",
             Sending::Sent => {
                 let (recorded, is_recorded) = oneshot::channel();
                 self.note(Note::Intent(what, recorded));
-                is_recorded.await.map_err(|_| "the write could not be recorded".into())
+                if is_recorded.await.is_ok() {
+                    return Verdict::Send;
+                }
+                "the write could not be recorded"
             }
             Sending::Held => {
                 if !std::mem::replace(&mut self.attached.effects().is_held, true) {
                     self.note(Note::Step(Step::Held { what }.into()));
                 }
-                Err("this write is held back until it is applied".into())
+                "this write is held back until it is applied"
             }
-            Sending::Refused => Err("nothing may be changed here".into()),
-        }
+            Sending::Refused => "nothing may be changed here",
+        };
+        Verdict::Refuse(why.into())
     }
 }
 
@@ -243,10 +302,24 @@ impl Host for Gateway<'_> {
         };
         let arguments = tool.bind(arguments.iter().map(exact).collect())?;
         let recorded = abridged(&arguments.clone().into());
+        let digest = content_hash(format!("{name} {}", Json::from(arguments.clone())));
+        let write = Outgoing { what: format!("{name}({recorded})"), digest: Some(digest) };
         if tool.writes {
-            self.permit(format!("{name}({recorded})")).await?;
+            match self.permit(&write).await {
+                Verdict::Send => {}
+                Verdict::Refuse(why) => return Err(why),
+                Verdict::Replay(reply) => {
+                    let unreadable = |_| "its earlier reply cannot be read".to_owned();
+                    return serde_json::from_slice(&reply).map_err(unreadable)?;
+                }
+            }
         }
-        let outcome = self.engine.redactor.without_known(tool.call(arguments).await);
+        let outcome = tool.call(arguments).await;
+        let delivery = outcome.as_ref().map_or_else(|error| error.delivery, |_| Delivery::Answered);
+        let outcome = self.engine.redactor.without_known(outcome.map_err(|error| error.message));
+        if tool.writes {
+            self.note_sent(write, delivery, serde_json::to_vec(&outcome).ok());
+        }
         let call = ToolCall {
             tool: name.into(),
             arguments: recorded,

@@ -195,8 +195,7 @@ impl Engine {
     async fn connect(&self, inputs: &Inputs) -> Result<Attached> {
         let mut attached = Attached { flags: inputs.flags.clone(), ..Attached::default() };
         if let Some(target) = &inputs.database {
-            attached.database =
-                Some(Connected::open(self, target, inputs.writes != Writes::Refused).await?);
+            attached.database = Some(Connected::open(self, target, inputs.writes).await?);
             attached.writes = inputs.writes;
         }
         Ok(attached)

@@ -6,10 +6,12 @@ use crate::{
     caller::{Caller, Exchange},
     gateway::{Gateway, Note},
     template::Template,
+    writes::Replies,
 };
+use abacist_staging::WriteLock;
 use abacist_types::{
-    Artifact, Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome,
-    Prompt, Reply, Result, Run, Step, Usage, Write, millis,
+    Artifact, Context, Delivery, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language,
+    Outcome, Prompt, Reply, Result, Run, Step, Usage, Write, WriteStatus, millis,
 };
 use std::time::{Duration, Instant};
 use tokio::{sync::mpsc, time::timeout};
@@ -35,6 +37,10 @@ pub(crate) struct Recorder<'a> {
     written: usize,
     started: Instant,
     pub seed: u64,
+    /// Held from its first write to the outside until it ends.
+    pub write_lock: Option<WriteLock>,
+    /// The request of the running program, until its first write puts it on the record.
+    running: Option<Box<ExecRequest>>,
 }
 
 impl<'a> Recorder<'a> {
@@ -64,7 +70,8 @@ impl<'a> Recorder<'a> {
             let sha256 = engine.store.put_blob(&run.id, &engine.redactor.bytes(content)).await?;
             kept.push(Input { name: name.into(), sha256 });
         }
-        let mut recorder = Self { engine, run, written: 0, started, seed };
+        let mut recorder =
+            Self { engine, run, written: 0, started, seed, write_lock: None, running: None };
         let abacist_version = env!("CARGO_PKG_VERSION").into();
         recorder.note(Step::Started { job, inputs: kept, seed, abacist_version });
         Ok(recorder)
@@ -118,11 +125,6 @@ impl<'a> Recorder<'a> {
         self.run.id.clone()
     }
 
-    /// The run under whose id this one's writes are journalled.
-    pub fn writes_of(&self) -> String {
-        self.run.applies().unwrap_or(&self.run.id).into()
-    }
-
     /// `review` can amend the record. What comes back is not masked: a masked number would read as
     /// another. Its database's transaction is still open.
     pub async fn execute_over(
@@ -134,20 +136,27 @@ impl<'a> Recorder<'a> {
         let (engine, (notes, mut noted)) = (self.engine, mpsc::unbounded_channel());
         let execute = Box::pin(Gateway::new(engine, attached, Some(notes)).run(&mut request));
         let record_meanwhile = async {
-            let mut next = match timeout(TIME_OFF_THE_RECORD, noted.recv()).await {
-                Ok(first) => first,
-                Err(_) => {
-                    self.write().await?;
-                    noted.recv().await
-                }
-            };
-            while let Some(note) = next {
+            let mut is_on_the_record = false;
+            loop {
+                let next = match timeout(TIME_OFF_THE_RECORD, noted.recv()).await {
+                    Ok(next) => next,
+                    Err(_) if is_on_the_record => noted.recv().await,
+                    Err(_) => {
+                        self.write().await?;
+                        is_on_the_record = true;
+                        continue;
+                    }
+                };
+                let Some(note) = next else { return Ok(()) };
                 self.take(note, attached).await?;
-                next = noted.recv().await;
             }
-            Ok(())
         };
         let (mut execution, ()) = tokio::try_join!(biased; execute, record_meanwhile)?;
+        if attached.effects().has_begun && self.run.deliveries().status() == WriteStatus::NotMade {
+            // No request has left, so another program may follow.
+            attached.effects().has_begun = false;
+            self.give_up_writes().await?;
+        }
         attached.database.as_ref().and_then(|database| database.error()).map_or(Ok(()), Err)?;
         request.provisions = Default::default();
         review(&mut execution);
@@ -169,11 +178,26 @@ impl<'a> Recorder<'a> {
             }
             Note::Step(step) => self.add(*step).await?,
             Note::Intent(what, recorded) => {
-                self.begin_writes(attached).await?;
-                self.add(Step::Sending { what }).await?;
+                if let Some(request) = self.running.take() {
+                    self.note(Step::Writing { request });
+                }
+                self.note(Step::Sending { what: what.clone() });
+                let intent = self.record_intent(attached).await;
                 // The program may have ended meanwhile.
-                let _ = recorded.send(());
+                if intent.is_err() || recorded.send(()).is_err() {
+                    self.note(Step::Sent { what, delivery: Delivery::NeverLeft });
+                }
+                intent?;
             }
+            Note::Sent(what, delivery, reply) => {
+                if let (Delivery::Answered, Some(reply)) = (delivery, reply) {
+                    // Without it, the run goes on, and only cannot be finished if it is interrupted.
+                    let number = self.run.deliveries().answered.len();
+                    let _ = Replies::of(self.engine, &self.writes_of()).keep(number, &reply);
+                }
+                self.add(Step::Sent { what, delivery }).await?;
+            }
+            Note::Running(request) => self.running = Some(request),
         }
         Ok(())
     }
@@ -248,9 +272,9 @@ impl<'a> Recorder<'a> {
 
     pub async fn finish(mut self, outcome: Result<Outcome>) -> Result<Run> {
         let had_failed = outcome.is_err();
-        let has_sent = self.run.steps.iter().any(|step| matches!(step, Step::Sending { .. }));
-        if has_sent && self.run.write() == Some(Write::Committing) {
-            self.note(Step::Wrote { write: Write::Partial });
+        if self.run.write() == Some(Write::Begun) && self.run.open_commit().is_none() {
+            // If the journal cannot be told, the next command finds the same in the record.
+            let _ = self.give_up_writes().await;
         }
         let timing = self.run.timing(millis(self.started.elapsed()));
         let recorded = self

@@ -66,10 +66,10 @@ impl Engine {
 
     /// Removes everyone's runs from before this time, with their staged changes. Returns how many.
     pub async fn prune(&self, before: Timestamp) -> Result<u64> {
-        let (staged, mut count) = (self.settings.staged(), 0);
+        let mut count = 0;
         let mut gone = |id: String| {
             // Few runs have any.
-            let _ = std::fs::remove_dir_all(staged.join(id));
+            self.discard_staged(&id);
             count += 1;
         };
         self.unless_interrupted(self.store.prune(before, &mut gone)).await?;

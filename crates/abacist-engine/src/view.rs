@@ -6,7 +6,6 @@ use abacist_store::Store;
 use abacist_toolchain::Cache;
 use abacist_types::{
     ErrorKind::Usage, ExecRequest, Grants, Isolation, Language, Observer, Policy, Result, Run,
-    Write,
 };
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -104,7 +103,7 @@ impl Engine {
                 return Ok(true);
             }
         }
-        Ok(run.write() == Some(Write::Committing) || self.has_written(run).await?)
+        self.has_written(run).await
     }
 }
 
@@ -184,6 +183,7 @@ impl Settings {
                 *limit = most.min(*limit);
             }
         }
+        own.max_wait_ms = own.max_wait_ms.min(most.max_wait_ms);
         own.output_bytes = own.output_bytes.min(most.output_bytes);
         let cpu_time = abacist_types::Limits { cpu_ms: most.cpu_ms, ..*own }.cpu_time();
         if own.cpu_time() > cpu_time {

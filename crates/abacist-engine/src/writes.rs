@@ -1,10 +1,25 @@
-//! Makes a program's writes at most once. The intent is journalled first.
+//! Makes a program's writes to the outside, at most once.
+//!
+//! Whatever cannot be taken back is preceded by evidence, on the disk, from which a later command
+//! can tell how far it got: each request in the record, a commit's [`CommitEvidence`], and a
+//! folder's staged changes. The store's journal says which run is making which run's writes.
+//!
+//! [`CommitEvidence`]: abacist_types::CommitEvidence
 
 mod apply;
+mod journal;
+mod replies;
+mod status;
 
-use crate::{Engine, Writes, attached::Attached, blocking, gateway::Effects, recorder::Recorder};
+pub(crate) use replies::{KeptReply, Replies};
+
+use crate::{
+    Engine, Writes, attached::Attached, blocking, database::Connected, gateway::Effects,
+    recorder::Recorder,
+};
 use abacist_staging::Changes;
-use abacist_types::{ErrorKind::Usage, Result, Step, Write};
+use abacist_types::{Error, Result, Step, Write, WriteStatus};
+use std::{path::PathBuf, sync::Arc};
 
 impl Attached {
     pub async fn has_written(&self) -> Result<bool> {
@@ -26,24 +41,18 @@ impl Attached {
     }
 }
 
-impl Recorder<'_> {
-    /// Before a run's first write leaves.
-    pub async fn begin_writes(&mut self, attached: &Attached) -> Result<()> {
-        if attached.effects().has_begun {
-            return Ok(());
-        }
-        let (own, of_run) = (self.id(), self.writes_of());
-        self.add(Step::Wrote { write: Write::Committing }).await?;
-        if !self.engine.store.begin_write(&of_run, &own).await? {
-            self.note(Step::Wrote { write: Write::Staged });
-            return Err(Usage.error(format!("another command has applied {of_run}")));
-        }
-        attached.effects().has_begun = true;
-        Ok(())
-    }
-}
-
 impl Engine {
+    /// Where the changes to files of the run with this id are kept, until they are made.
+    fn staged_files(&self, run: &str) -> PathBuf {
+        self.settings.staged().join(run)
+    }
+
+    /// Removes all that is kept for making the writes of the run with this id.
+    pub(crate) fn discard_staged(&self, run: &str) {
+        Changes::discard(&self.staged_files(run));
+        Replies::of(self, run).discard();
+    }
+
     /// Makes, or stages, the writes of a program that was accepted.
     pub(crate) async fn settle(
         &self,
@@ -58,70 +67,135 @@ impl Engine {
             recorder.note(Step::Wrote { write: Write::Staged });
             return attached.end_transaction().await;
         }
-        if let Some(changes) = changes.as_ref().filter(|_| attached.granted.applies_files) {
-            changes.verify()?;
-        }
-        self.settle_database(attached, recorder).await?;
-        if attached.effects().has_begun {
-            recorder.note(Step::Wrote { write: Write::Committed });
-            self.store.end_write(&recorder.writes_of(), true).await?;
-        }
-        match changes {
-            Some(changes) if attached.granted.applies_files => {
-                apply_files(changes, recorder).await?
-            }
-            Some(changes) => {
-                changes.keep(&self.settings.staged().join(recorder.id()))?;
-                recorder.note(Step::Changed { write: Write::Staged });
-            }
+        let applies_files = attached.granted.applies_files;
+        match &changes {
+            Some(changes) if applies_files => changes.verify()?,
             None if attached.granted.has_writable_mounts() => {
                 self.cache.observer.notice("The program changed no file.")
             }
-            None => {}
+            _ => {}
         }
-        Ok(())
+        let to_commit = self.database_to_commit(attached, recorder).await?;
+        // They are kept before anything is committed, so that a kill between the two loses nothing.
+        let changes = match changes {
+            Some(changes) => Some(self.keep_files(changes, applies_files, recorder).await?),
+            None => None,
+        };
+        if let Some(connected) = to_commit {
+            self.commit(connected, attached, recorder).await?;
+        }
+        if attached.effects().has_begun {
+            recorder.complete_writes().await?;
+        }
+        if to_commit.is_some() {
+            // This only tidies up, after a commit that is on the record.
+            let _ = attached.end_transaction().await;
+        }
+        match changes {
+            Some(changes) if applies_files => {
+                self.apply_files(changes, &recorder.id(), recorder).await
+            }
+            _ => Ok(()),
+        }
     }
 
-    async fn settle_database(
+    /// The database, if the program's changes to it are to be committed. Else its transaction ends.
+    async fn database_to_commit<'a>(
         &self,
+        attached: &'a Attached,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Option<&'a Connected>> {
+        let has_written = attached.has_written().await?;
+        if has_written && attached.writes == Writes::Applied {
+            recorder.record_intent(attached).await?;
+            return Ok(attached.database.as_ref());
+        }
+        if has_written {
+            recorder.note(Step::Wrote { write: Write::Staged });
+        } else if attached.writes != Writes::Refused {
+            self.cache.observer.notice("The program changed nothing in the database.");
+        }
+        attached.end_transaction().await.map(|()| None)
+    }
+
+    async fn keep_files(
+        &self,
+        changes: Changes,
+        applies: bool,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Changes> {
+        if applies {
+            recorder.lock_writes().await?;
+        }
+        // To apply them later takes the program's step.
+        recorder.write().await?;
+        let kept = changes.keep(&self.staged_files(&recorder.id()))?;
+        let write = if applies { Write::Begun } else { Write::Staged };
+        // A record with this step and no folder means that the changes are made. So if the step
+        // cannot be written now, the folder stays, since the run's last write may yet take it along.
+        recorder.add(Step::Changed { write }).await.map(|()| kept)
+    }
+
+    async fn commit(
+        &self,
+        connected: &Connected,
         attached: &Attached,
         recorder: &mut Recorder<'_>,
     ) -> Result<()> {
-        let has_written = attached.has_written().await?;
-        let Some(connected) = attached
-            .database
-            .as_ref()
-            .filter(|_| has_written && attached.writes == Writes::Applied)
-        else {
-            if has_written {
-                recorder.note(Step::Wrote { write: Write::Staged });
-            } else if attached.writes != Writes::Refused {
-                self.cache.observer.notice("The program changed nothing in the database.");
-            }
-            return attached.end_transaction().await;
-        };
-        let has_sent = attached.effects().has_begun;
-        recorder.begin_writes(attached).await?;
+        let database = &mut *connected.database.lock().await;
+        let evidence = database.prepare_commit().await?;
+        recorder.note(Step::Prepared { evidence: evidence.clone() });
+        recorder.record_intent(attached).await?;
         attached.effects().has_changed_the_database = true;
-        match connected.database.lock().await.commit().await {
-            Err(error) if error.kind == Usage && !has_sent => {
-                recorder.note(Step::Wrote { write: Write::Staged });
-                self.store.end_write(&recorder.writes_of(), false).await.and(Err(error))
+        let Err(error) = database.commit().await else { return Ok(()) };
+        let _ = database.roll_back().await;
+        match self.was_committed(&connected.address, &evidence).await {
+            Ok(Some(true)) => Ok(()),
+            Ok(Some(false)) => recorder.give_up_writes().await.and(Err(error)),
+            Ok(None) | Err(_) => {
+                recorder.note(Step::Wrote { write: Write::Unknown });
+                let hint = format!(
+                    "it is not known whether the changes were made: once the database answers, \
+                     `abacist runs apply {}` finds out, and makes them only if they were not",
+                    recorder.writes_of()
+                );
+                Err(with_hint(error, hint))
             }
-            Err(error) if error.kind != Usage => Err(error
-                .or_hint("it is not known whether the changes were made: look in the database")),
-            committed => committed,
         }
+    }
+
+    /// `owner` is the id of the run under which they are kept.
+    async fn apply_files(
+        &self,
+        changes: Changes,
+        owner: &str,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<()> {
+        let changes = Arc::new(changes);
+        let shared = changes.clone();
+        let Err(mut error) = blocking(move || shared.apply()).await else {
+            recorder.note(Step::Changed { write: Write::Committed });
+            let folder = self.staged_files(owner);
+            return blocking(move || {
+                Changes::discard(&folder);
+                Ok(())
+            })
+            .await;
+        };
+        if changes.status() == WriteStatus::NotMade {
+            recorder.note(Step::Changed { write: Write::NotMade });
+            return Err(error.or_hint(format!(
+                "nothing is applied: remove the cause, and `abacist runs apply {owner}` tries again"
+            )));
+        }
+        recorder.note(Step::Changed { write: Write::Partial });
+        error.message = format!("the changes are partly made: {}", error.message);
+        Err(error
+            .or_hint(format!("remove the cause, and `abacist runs apply {owner}` finishes them")))
     }
 }
 
-async fn apply_files(changes: Changes, recorder: &mut Recorder<'_>) -> Result<()> {
-    recorder.add(Step::Changed { write: Write::Committing }).await?;
-    let applied = blocking(move || changes.apply()).await;
-    match &applied {
-        Ok(()) => recorder.note(Step::Changed { write: Write::Committed }),
-        Err(error) if error.kind != Usage => recorder.note(Step::Changed { write: Write::Partial }),
-        Err(_) => {}
-    }
-    applied
+fn with_hint(mut error: Error, hint: String) -> Error {
+    error.hint = Some(hint);
+    error
 }

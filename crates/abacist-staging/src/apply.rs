@@ -1,152 +1,269 @@
 //! Makes staged changes in the user's folder.
+//!
+//! First each new entry is written under a temporary name, so that a full disk or a missing
+//! permission changes nothing. Then renames and removals follow. Wherever that is interrupted,
+//! another call goes on from there.
 
 use crate::{
     Changes, Stamp,
     changes::{Edit, Node},
     is_root,
+    moves::Origin,
+    progress::{Operation, State},
 };
+use abacist_disk::Folder;
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
-    Result,
+    Result, WriteStatus,
 };
+use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps, utimensat};
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::{self, File, Permissions},
     io,
-    os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink},
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink},
     path::{Path, PathBuf},
 };
-use tempfile::TempPath;
 
 impl Changes {
-    /// Fails if anything that they touch is not as the program found it.
+    /// Fails if anything that they have yet to touch is not as the program found it.
     pub fn verify(&self) -> Result<()> {
-        let edits: HashMap<_, _> = self.edits.iter().map(|edit| (edit.target(), edit)).collect();
-        let stale = |path: &Path| {
-            Err(Usage
-                .error(format!(
-                    "{} has changed since the program ran, so nothing is applied",
-                    path.display()
-                ))
-                .or_hint("run the program again"))
-        };
-        for (target, edit) in &edits {
-            let parents =
-                target.ancestors().skip(1).take_while(|parent| parent.starts_with(&edit.root));
-            if let Some(parent) = parents.clone().find(|parent| {
-                !edits.contains_key(*parent) && Stamp::at(parent) != Some(Stamp::Folder)
-            }) {
-                return stale(parent);
-            }
-            // What lies behind a link that gives way to a folder is not touched.
-            let is_in_a_new_folder =
-                parents.into_iter().any(|parent| Stamp::at(parent) != Some(Stamp::Folder));
-            if !is_in_a_new_folder && Stamp::at(target) != edit.before {
-                return stale(target);
-            }
-            let mut inside =
-                fs::read_dir(target).into_iter().flatten().flatten().map(|entry| entry.path());
-            if edit.before == Some(Stamp::Folder)
-                && let Some(new) = inside.find(|path| !edits.contains_key(path))
-            {
-                return stale(&new);
-            }
-        }
-        Ok(())
+        self.pending().map(drop)
     }
 
-    /// An error of the kind `Usage` means that nothing was changed. New content is on the disk before
-    /// anything is removed.
+    /// The operations that are left, each with its position among all.
+    fn pending(&self) -> Result<Vec<(usize, Operation)>> {
+        let mut pending = Vec::new();
+        for (position, (operation, state)) in self.states().into_iter().enumerate() {
+            match state {
+                State::Done => {}
+                State::Pending => pending.push((position, operation)),
+                State::Conflict(path) => {
+                    let changed = format!("{} has changed since the program ran", path.display());
+                    return Err(if self.status() == WriteStatus::NotMade {
+                        Usage
+                            .error(format!("{changed}, so nothing is applied"))
+                            .or_hint("run the program again")
+                    } else {
+                        Usage
+                            .error(format!("{changed}, so the changes stay partly made"))
+                            .or_hint("move it out of the way, and apply them again")
+                    });
+                }
+            }
+        }
+        Ok(pending)
+    }
+
+    /// Makes all that is not made yet. After an error, [`status`](Self::status) says how far it got.
+    /// The caller must keep other processes from applying the same changes meanwhile.
     pub fn apply(&self) -> Result<()> {
-        self.verify()?;
-        let mut ready = Vec::new();
-        for (index, edit) in self.edits.iter().enumerate() {
-            let failing =
-                format!("nothing is applied, since {} cannot be written", edit.target().display());
-            ready.push(self.prepare(index, edit).context(Usage, failing)?);
+        self.remove_temporaries();
+        let applied = self.apply_pending();
+        self.remove_temporaries();
+        if applied.is_err() && self.status() == WriteStatus::NotMade {
+            let _ = fs::remove_file(self.progress_file());
         }
-        self.verify()?;
-        let failing = |edit: &Edit| {
-            format!("the changes are applied in part: cannot change {}", edit.target().display())
-        };
-        let is_in_the_way = |edit: &&Edit| {
-            edit.after.is_some()
-                && edit.before.is_some()
-                && (edit.before == Some(Stamp::Folder) || matches!(edit.after, Some(Node::Folder)))
-        };
-        let replaced: Vec<_> = self.edits.iter().filter(is_in_the_way).map(Edit::target).collect();
-        let goes_first = |edit: &&Edit| {
-            edit.before.is_some() && replaced.iter().any(|path| edit.target().starts_with(path))
-        };
-        let mut first: Vec<_> = self.edits.iter().filter(goes_first).collect();
-        first.sort_by_key(|edit| edit.target());
-        for edit in first.into_iter().rev() {
-            remove(edit).context(Storage, failing(edit))?;
+        applied
+    }
+
+    fn apply_pending(&self) -> Result<()> {
+        let mut temporaries = HashMap::new();
+        for (_, operation) in self.pending()? {
+            let (Operation::Remove(index) | Operation::Put(index)) = operation;
+            let (edit, folder) = (&self.edits[index], nearest_folder(&self.edits[index]));
+            let mut prepare = || -> io::Result<()> {
+                rustix::fs::access(&folder, Access::WRITE_OK)?;
+                if let Operation::Put(_) = operation {
+                    temporaries.insert(index, self.write_temporary(index, &folder)?);
+                }
+                Ok(())
+            };
+            prepare()
+                .context(Usage, format_args!("cannot write {}", edit.target().display()))
+                .map_err(|error| Folder::Given(Path::new(&edit.root)).name_if_full(error))?;
         }
-        for (edit, file) in self.edits.iter().zip(ready) {
-            put(edit, file).context(Storage, failing(edit))?;
+        // To prepare them may have taken long.
+        let pending = self.pending()?;
+        let progress = self.begin()?;
+        let by_target: HashMap<_, _> =
+            self.edits.iter().map(|edit| (edit.target(), edit)).collect();
+        for (position, operation) in pending {
+            let (Operation::Remove(index) | Operation::Put(index)) = operation;
+            let edit = &self.edits[index];
+            let changed = match (operation, temporaries.get(&index)) {
+                (Operation::Remove(_), _) => remove(edit),
+                (Operation::Put(_), Some(temporary)) => self.put(index, temporary, &by_target),
+                (Operation::Put(_), None) => Err(io::Error::other("it has just been removed")),
+            };
+            changed
+                .context(Storage, format_args!("cannot change {}", edit.target().display()))
+                .map_err(|error| Folder::Given(Path::new(&edit.root)).name_if_full(error))?;
+            // The count only tells a later edit of the user's from a conflict, so it may lag.
+            let _ = progress.write_at(&(position as u64 + 1).to_le_bytes(), 0);
         }
-        for edit in self.edits.iter().rev().filter(|edit| edit.after.is_none() && !goes_first(edit))
-        {
-            remove(edit).context(Storage, failing(edit))?;
-        }
-        let _ = fs::remove_dir_all(&self.folder);
+        self.finish_folders();
         Ok(())
     }
 
-    /// A file's content, under another name on the file system of its place.
-    fn prepare(&self, index: usize, edit: &Edit) -> io::Result<Option<TempPath>> {
-        let folder = nearest_folder(edit);
-        rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK)?;
-        let Some(Node::File { mode, modified, .. }) = edit.after else { return Ok(None) };
-        let (mut file, path) =
-            tempfile::Builder::new().prefix(".abacist-").tempfile_in(&folder)?.into_parts();
-        io::copy(&mut File::open(self.folder.join(index.to_string()))?, &mut file)?;
-        let replaced = Some(edit.target()).filter(|_| edit.before.is_some());
-        give_to_the_owner(&path, &replaced.unwrap_or(folder))?;
-        file.set_permissions(Permissions::from_mode(mode))?;
-        file.set_modified(modified)?;
-        file.sync_all().map(|()| Some(path))
+    /// Notes, on the disk, that the user's folder may have changed from here on.
+    fn begin(&self) -> Result<File> {
+        let begin = || {
+            let mut options = File::options();
+            let file =
+                options.write(true).create(true).truncate(false).open(self.progress_file())?;
+            file.set_len(8)?;
+            File::open(&self.folder)?.sync_all().map(|()| file)
+        };
+        begin()
+            .context(Storage, format_args!("cannot write to {}", self.folder.display()))
+            .map_err(|error| Folder::Home(&self.folder).name_if_full(error))
+    }
+
+    /// Makes the edit's new entry in `folder`, with its owner, mode and times. Returns its path.
+    fn write_temporary(&self, index: usize, folder: &Path) -> io::Result<PathBuf> {
+        let (edit, path) = (&self.edits[index], folder.join(self.temporary_name(index)));
+        match &edit.after {
+            Some(Node::File { bytes, mode, modified }) => {
+                let mut file =
+                    File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+                if io::copy(&mut File::open(self.content(index))?, &mut file)? != *bytes {
+                    return Err(io::Error::other("its staged content is not whole"));
+                }
+                set_owner(&path, edit, folder)?;
+                file.set_permissions(Permissions::from_mode(*mode))?;
+                edit.moved_from.iter().try_for_each(|origin| set_times(&path, origin))?;
+                file.set_modified(*modified)?;
+                file.sync_all()?;
+            }
+            Some(Node::Link(to)) => {
+                symlink(to, &path)?;
+                set_owner(&path, edit, folder)?;
+                edit.moved_from.iter().try_for_each(|origin| set_times(&path, origin))?;
+            }
+            Some(Node::Folder) | None => {
+                fs::create_dir(&path)?;
+                set_owner(&path, edit, folder)?;
+                if let Some(origin) = &edit.moved_from {
+                    // Its entries are yet to be put in it.
+                    fs::set_permissions(&path, Permissions::from_mode(origin.mode | 0o700))?;
+                }
+            }
+        }
+        Ok(path)
+    }
+
+    fn put(
+        &self,
+        index: usize,
+        temporary: &Path,
+        by_target: &HashMap<PathBuf, &Edit>,
+    ) -> io::Result<()> {
+        let edit = &self.edits[index];
+        if edit.parents().first() != Some(&nearest_folder(edit)) {
+            return Err(io::Error::other("something on the way to it is no folder"));
+        }
+        // A file that is really moved keeps all that a copy cannot: its other links, its extended
+        // attributes, and an owner whom this user could not give it to.
+        if let Some(origin) = &edit.moved_from
+            && let Some(source) = by_target.get(Path::new(&origin.path))
+            && source.is_as_before()
+            && self.is_the_same_file(index, &source.target())
+            && fs::rename(source.target(), edit.target()).is_ok()
+        {
+            return Ok(());
+        }
+        fs::rename(temporary, edit.target())
+    }
+
+    /// Whether the file at `path` has the content, mode and time of the edit's new one.
+    fn is_the_same_file(&self, index: usize, path: &Path) -> bool {
+        let Some(Node::File { mode, modified, .. }) = self.edits[index].after else { return false };
+        let is_alike = fs::symlink_metadata(path).is_ok_and(|file| {
+            file.is_file() && file.mode() & 0o777 == mode && file.modified().ok() == Some(modified)
+        });
+        is_alike && self.has_the_content(index, path)
+    }
+
+    /// Gives moved folders their mode and times, and has every change reach the disk. Some file
+    /// systems can do neither, and the changes are made all the same.
+    fn finish_folders(&self) {
+        self.remove_temporaries();
+        for edit in self.edits.iter().rev() {
+            if let (Some(Node::Folder), Some(origin)) = (&edit.after, &edit.moved_from)
+                && edit.now() == Some(Stamp::Folder)
+            {
+                let _ = set_times(&edit.target(), origin);
+                let _ = fs::set_permissions(edit.target(), Permissions::from_mode(origin.mode));
+            }
+        }
+        for folder in self.parent_folders() {
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        }
+    }
+
+    /// Those on the way to any target that are there now, with no link followed.
+    fn parent_folders(&self) -> HashSet<PathBuf> {
+        let mut folders = HashSet::new();
+        for edit in &self.edits {
+            for parent in edit.parents().into_iter().rev() {
+                if !folders.contains(&parent) && Stamp::at(&parent) != Some(Stamp::Folder) {
+                    break;
+                }
+                folders.insert(parent);
+            }
+        }
+        folders
+    }
+
+    /// Removes what this apply, or one that was killed, has left in the user's folder.
+    pub fn remove_temporaries(&self) {
+        for folder in self.parent_folders() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                if self.is_own_temporary(&entry.file_name().to_string_lossy()) {
+                    let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir(entry.path()));
+                }
+            }
+        }
     }
 }
 
 /// The deepest that is on the way to the edit's place now, with no link followed.
 fn nearest_folder(edit: &Edit) -> PathBuf {
-    let mut folder = PathBuf::from(&edit.root);
-    for part in Path::new(&edit.path).parent().into_iter().flatten() {
-        if Stamp::at(&folder.join(part)) != Some(Stamp::Folder) {
-            break;
-        }
-        folder.push(part);
+    let from_the_mount = edit.parents().into_iter().rev();
+    let folders = from_the_mount.take_while(|parent| Stamp::at(parent) == Some(Stamp::Folder));
+    folders.last().unwrap_or_else(|| edit.root.clone().into())
+}
+
+/// That of the entry that was moved, or else of the one that is replaced, or else of its folder:
+/// root must not leave its own files among another user's.
+fn set_owner(path: &Path, edit: &Edit, folder: &Path) -> io::Result<()> {
+    let replaced = edit.now().and_then(|_| Origin::at(&edit.target()));
+    let earlier = edit.moved_from.clone().or(replaced);
+    if is_root() {
+        let like = earlier.or_else(|| Origin::at(folder)).ok_or(io::ErrorKind::NotFound)?;
+        return lchown(path, Some(like.owner), Some(like.group));
     }
-    folder
+    if let Some(earlier) = earlier {
+        // Another user can keep only a group of which they are a member.
+        let _ = lchown(path, None, Some(earlier.group));
+    }
+    Ok(())
 }
 
-/// Root must not leave its own files among another user's.
-fn give_to_the_owner(path: &Path, like: &Path) -> io::Result<()> {
-    let like = fs::symlink_metadata(like)?;
-    if is_root() { lchown(path, Some(like.uid()), Some(like.gid())) } else { Ok(()) }
+fn set_times(path: &Path, origin: &Origin) -> io::Result<()> {
+    let time = |(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec };
+    let times =
+        Timestamps { last_access: time(origin.accessed), last_modification: time(origin.modified) };
+    Ok(utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
+/// A file that has been moved is gone already.
 fn remove(edit: &Edit) -> io::Result<()> {
-    if edit.before == Some(Stamp::Folder) {
-        fs::remove_dir(edit.target())
-    } else {
-        fs::remove_file(edit.target())
+    match edit.now() {
+        None => Ok(()),
+        Some(Stamp::Folder) => fs::remove_dir(edit.target()),
+        Some(_) => fs::remove_file(edit.target()),
     }
-}
-
-fn put(edit: &Edit, file: Option<TempPath>) -> io::Result<()> {
-    let target = edit.target();
-    match (&edit.after, file) {
-        (_, Some(file)) => return Ok(file.persist(&target)?),
-        (Some(Node::Link(to)), _) => {
-            let _ = fs::remove_file(&target);
-            symlink(to, &target)?
-        }
-        (Some(_), _) => fs::create_dir(&target)?,
-        (None, _) => return Ok(()),
-    }
-    give_to_the_owner(&target, &nearest_folder(edit))
 }

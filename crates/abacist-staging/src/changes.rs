@@ -1,6 +1,12 @@
 //! What a program did to its mounts, with the new files' content, in a folder of its own.
 
-use crate::{Replica, Stamp, private_folder, replica::unreadable};
+use crate::{
+    Replica, Stamp,
+    moves::{Origin, match_origins},
+    private_folder,
+    replica::unreadable,
+};
+use abacist_disk::{Folder, TempDir};
 use abacist_types::{
     Change, ChangeKind, Context,
     ErrorKind::{Storage, Usage},
@@ -12,13 +18,17 @@ use std::{
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 const FORMAT: u32 = 1;
 const PLAN: &str = "plan.json";
-/// What a killed command left goes after this long.
-const TIME_TO_ABANDON: Duration = Duration::from_secs(24 * 3600);
+/// It is there once an apply has begun, and holds the count of operations done, in eight bytes.
+const PROGRESS: &str = "progress";
+/// The format's other mark of an apply that has begun: an extension to the folder's name. The
+/// temporary files of such an apply are `.abacist-` and six random characters.
+const HALF_APPLIED: &str = "applying";
+const CANNOT_STAGE: &str = "cannot stage the program's changes";
 
 /// Paths need not be UTF-8.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +37,8 @@ pub(crate) struct Edit {
     pub path: OsString,
     pub before: Option<Stamp>,
     pub after: Option<Node>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<Origin>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,7 +69,7 @@ pub struct Changes {
     pub(crate) edits: Vec<Edit>,
     pub(crate) folder: PathBuf,
     /// Unless they have been kept.
-    _temporary: Option<tempfile::TempDir>,
+    _temporary: Option<TempDir>,
 }
 
 impl Changes {
@@ -67,10 +79,9 @@ impl Changes {
         parent: &Path,
         most_bytes: u64,
     ) -> Result<Result<Self, Failure>> {
-        let (failing, mut edits, mut bytes) =
-            ("cannot stage the program's changes", Vec::new(), 0u64);
-        remove_abandoned(parent);
-        let folder = private_folder(parent).context(Storage, failing)?;
+        let (mut edits, mut bytes) = (Vec::new(), 0u64);
+        let name_if_full = |error| Folder::Home(parent).name_if_full(error);
+        let folder = private_folder(parent).context(Storage, CANNOT_STAGE).map_err(name_if_full)?;
         for replica in replicas.iter().filter(|replica| replica.mount.is_writable) {
             let own = match replica.edits() {
                 Ok(own) => own,
@@ -94,11 +105,13 @@ impl Changes {
                         };
                     fs::File::create_new(folder.path().join(edits.len().to_string()))
                         .and_then(|mut file| io::copy(&mut content, &mut file))
-                        .context(Storage, failing)?;
+                        .context(Storage, CANNOT_STAGE)
+                        .map_err(name_if_full)?;
                 }
                 edits.push(edit);
             }
         }
+        match_origins(&mut edits);
         Ok(Ok(Self { edits, folder: folder.path().into(), _temporary: Some(folder) }))
     }
 
@@ -124,19 +137,27 @@ impl Changes {
         self.edits.iter().map(describe).collect()
     }
 
-    /// Moves them to `folder`, for [`open`](Self::open).
-    pub fn keep(self, folder: &Path) -> Result<()> {
+    /// Moves them to `folder`, where they outlast this process, for [`open`](Self::open).
+    pub fn keep(self, folder: &Path) -> Result<Self> {
+        let plan = Plan { format: FORMAT, edits: self.edits };
         let keep = || -> io::Result<()> {
-            fs::write(
-                self.folder.join(PLAN),
-                serde_json::to_vec(&Plan { format: FORMAT, edits: self.edits })?,
-            )?;
+            fs::write(self.folder.join(PLAN), serde_json::to_vec(&plan)?)?;
             fs::rename(&self.folder, folder)
         };
-        keep().context(Storage, "cannot stage the program's changes")
+        keep()
+            .context(Storage, CANNOT_STAGE)
+            .map_err(|error| Folder::Home(folder.parent().unwrap_or(folder)).name_if_full(error))?;
+        Ok(Self { edits: plan.edits, folder: folder.into(), _temporary: None })
+    }
+
+    /// Whether any were kept in `folder`, and have not been discarded.
+    pub fn are_kept(folder: &Path) -> bool {
+        folder.exists() || folder.with_extension(HALF_APPLIED).exists()
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
+        let half_applied = folder.with_extension(HALF_APPLIED);
+        let folder = if half_applied.exists() { &half_applied } else { folder };
         let failing = format!("cannot read the staged changes in {}", folder.display());
         let plan = fs::read(folder.join(PLAN)).context(Usage, &failing)?;
         match serde_json::from_slice(&plan).context(Usage, &failing)? {
@@ -148,19 +169,60 @@ impl Changes {
             ))),
         }
     }
-}
 
-fn remove_abandoned(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let age = entry
-            .metadata()
-            .and_then(|folder| folder.modified())
-            .ok()
-            .and_then(|made| made.elapsed().ok());
-        if entry.file_name().to_string_lossy().starts_with(".tmp")
-            && age.is_some_and(|age| age > TIME_TO_ABANDON)
-        {
-            let _ = fs::remove_dir_all(entry.path());
+    /// Removes those that are kept in `folder`, with whatever a killed apply of them has left.
+    pub fn discard(folder: &Path) {
+        let mut folder = folder.to_owned();
+        if let Ok(changes) = Self::open(&folder) {
+            changes.remove_temporaries();
+            folder.clone_from(&changes.folder);
         }
+        // They go all at once, by a rename, so that a kill leaves no plan without its content.
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let aside = folder.with_file_name(abacist_disk::temporary_name(&name));
+        let _ =
+            fs::remove_dir_all(if fs::rename(&folder, &aside).is_ok() { aside } else { folder });
+    }
+
+    pub(crate) fn content(&self, index: usize) -> PathBuf {
+        self.folder.join(index.to_string())
+    }
+
+    pub(crate) fn progress_file(&self) -> PathBuf {
+        self.folder.join(PROGRESS)
+    }
+
+    /// Whether an apply has got as far as to change the user's folder, or was about to.
+    pub fn has_begun(&self) -> bool {
+        self.operations_done().is_some()
+    }
+
+    /// At least this many. `None` if no apply has begun.
+    pub(crate) fn operations_done(&self) -> Option<usize> {
+        match fs::read(self.progress_file()) {
+            Ok(count) => Some(u64::from_le_bytes(count.try_into().unwrap_or_default()) as usize),
+            Err(_) => self.is_marked_half_applied().then_some(0),
+        }
+    }
+
+    fn is_marked_half_applied(&self) -> bool {
+        self.folder.extension().is_some_and(|extension| extension == HALF_APPLIED)
+    }
+
+    /// The name under which an edit's new entry waits in the user's folder.
+    pub(crate) fn temporary_name(&self, index: usize) -> String {
+        format!("{}{index}", self.temporary_prefix())
+    }
+
+    fn temporary_prefix(&self) -> String {
+        format!(".abacist-{}-", self.folder.file_stem().unwrap_or_default().display())
+    }
+
+    pub(crate) fn is_own_temporary(&self, name: &str) -> bool {
+        let is_random =
+            |end: &str| end.len() == 6 && end.chars().all(|c| c.is_ascii_alphanumeric());
+        name.starts_with(&self.temporary_prefix())
+            || self.is_marked_half_applied()
+                && name.strip_prefix(".abacist-").is_some_and(is_random)
     }
 }

@@ -8,17 +8,23 @@
 mod apply;
 mod changed;
 mod changes;
+mod lock;
+mod moves;
+mod progress;
 mod replica;
 
 pub use changed::last_change;
 pub use changes::Changes;
+pub use lock::WriteLock;
 pub use replica::{Replica, Survey};
 
+use abacist_disk::TempDir;
+use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 use std::{
-    fs::{self, DirBuilder, Metadata},
-    io,
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    fs::{self, DirBuilder, File, Metadata},
+    io::{self, BufRead, BufReader},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::Path,
 };
 
@@ -51,12 +57,43 @@ impl Stamp {
     fn at(path: &Path) -> Option<Self> {
         fs::symlink_metadata(path).ok().as_ref().map(Self::of)
     }
+
+    fn without_change_time(self) -> Self {
+        match self {
+            Self::Folder => self,
+            Self::Other { inode, bytes, modified, .. } => {
+                Self::Other { inode, bytes, modified, changed: (0, 0) }
+            }
+        }
+    }
 }
 
-/// In `parent`, which only this user can enter.
-fn private_folder(parent: &Path) -> io::Result<tempfile::TempDir> {
-    DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
-    tempfile::tempdir_in(parent)
+/// Makes a folder that only this user can enter, unless it is there.
+fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn private_folder(parent: &Path) -> io::Result<TempDir> {
+    create_private(parent)?;
+    TempDir::new_in(parent)
+}
+
+/// It leaves the file's time of access alone, which only its owner and root can ask for.
+fn open_to_read(path: &Path) -> io::Result<File> {
+    let quietly = File::options().read(true).custom_flags(OFlags::NOATIME.bits() as i32).open(path);
+    quietly.or_else(|_| File::open(path))
+}
+
+fn have_the_same_content(one: File, other: File) -> io::Result<bool> {
+    let (mut one, mut other) = (BufReader::new(one), BufReader::new(other));
+    loop {
+        let length = one.fill_buf()?.len().min(other.fill_buf()?.len());
+        if length == 0 || one.buffer()[..length] != other.buffer()[..length] {
+            return Ok(one.buffer().is_empty() && other.buffer().is_empty());
+        }
+        one.consume(length);
+        other.consume(length);
+    }
 }
 
 fn is_root() -> bool {

@@ -3,15 +3,18 @@
 use crate::{
     Stamp,
     changes::{Edit, Node},
-    is_root, private_folder,
+    have_the_same_content, is_root,
+    moves::Origin,
+    open_to_read, private_folder,
 };
+use abacist_disk::{Folder, TempDir};
 use abacist_types::{Context, ErrorKind::Usage, Failure, FailureKind, Mount, Result, size_text};
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2, readlinkat};
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     ffi::OsString,
     fs::{self, File, Metadata, Permissions},
-    io::{self, BufRead, BufReader},
+    io,
     os::{
         fd::AsRawFd,
         unix::{
@@ -20,6 +23,7 @@ use std::{
         },
     },
     path::{Component, Path, PathBuf},
+    time::SystemTime,
 };
 use walkdir::WalkDir;
 
@@ -76,17 +80,35 @@ fn is_plain(file: &Metadata) -> bool {
 /// It is removed when it is dropped.
 pub struct Replica {
     pub(crate) mount: Mount,
-    folder: tempfile::TempDir,
+    folder: TempDir,
     /// By relative path: the stamp of the original, and that of its copy.
     stamps: BTreeMap<PathBuf, (Stamp, Stamp)>,
+    /// The relative path at which each entry of the copy was made.
+    first_paths: HashMap<Identity, PathBuf>,
+}
+
+/// What stays the same when an entry is moved. An inode's number alone is soon given to another.
+type Identity = (u64, SystemTime);
+
+fn identity(entry: &Metadata) -> Option<Identity> {
+    Some((entry.ino(), entry.created().or_else(|_| entry.modified()).ok()?))
 }
 
 impl Replica {
     /// Makes it under `parent`.
     pub fn of(mount: &Mount, parent: &Path) -> Result<Self> {
+        Self::copy(mount, parent).map_err(|error| Folder::Home(parent).name_if_full(error))
+    }
+
+    fn copy(mount: &Mount, parent: &Path) -> Result<Self> {
         let failing = |path: &Path| format!("cannot copy {}", path.display());
         let folder = private_folder(parent).context(Usage, failing(&mount.path))?;
-        let mut replica = Self { mount: mount.clone(), folder, stamps: BTreeMap::new() };
+        let mut replica = Self {
+            mount: mount.clone(),
+            folder,
+            stamps: BTreeMap::new(),
+            first_paths: HashMap::new(),
+        };
         let parent = parent.canonicalize().context(Usage, failing(&mount.path))?;
         for entry in
             WalkDir::new(&mount.path).into_iter().filter_entry(|entry| entry.path() != parent)
@@ -113,7 +135,7 @@ impl Replica {
             symlink(fs::read_link(source)?, &copy)?;
         } else if original.is_file() {
             let mut file = File::create_new(&copy)?;
-            io::copy(&mut File::open(source)?, &mut file)?;
+            io::copy(&mut open_to_read(source)?, &mut file)?;
             file.set_modified(original.modified()?)?;
             file.set_permissions(Permissions::from_mode(original.mode() & 0o777))?;
         } else {
@@ -123,10 +145,9 @@ impl Replica {
             // It fails where there is no such user, and sandboxes then run as this one.
             let _ = lchown(&copy, Some(NOBODY), Some(NOBODY));
         }
-        self.stamps.insert(
-            relative.into(),
-            (Stamp::of(&original), Stamp::of(&fs::symlink_metadata(copy)?)),
-        );
+        let copied = fs::symlink_metadata(copy)?;
+        self.stamps.insert(relative.into(), (Stamp::of(&original), Stamp::of(&copied)));
+        self.first_paths.extend(identity(&copied).map(|identity| (identity, relative.into())));
         Ok(())
     }
 
@@ -138,6 +159,7 @@ impl Replica {
             path: path.into(),
             before: self.stamps.get(path).map(|&(original, _)| original),
             after,
+            moved_from: None,
         };
         for (path, file) in &now {
             let original = self.mount.path.join(path);
@@ -173,7 +195,11 @@ impl Replica {
                     target.ok_or(Failure::new(FailureKind::Blocked, "BlockedChange", why))?.into(),
                 )
             };
-            edits.push(edit(path, Some(node)));
+            let moved_from = match identity(file).and_then(|own| self.first_paths.get(&own)) {
+                Some(first) if first != path => Origin::at(&self.mount.path.join(first)),
+                _ => None,
+            };
+            edits.push(Edit { moved_from, ..edit(path, Some(node)) });
         }
         edits.extend(
             self.stamps.keys().filter(|path| !now.contains_key(*path)).map(|path| edit(path, None)),
@@ -256,15 +282,7 @@ fn are_alike(one: &Pinned, other: &Path) -> io::Result<bool> {
     if outline(one.0.metadata()?) != outline(fs::symlink_metadata(other)?) {
         return Ok(false);
     }
-    let (mut one, mut other) = (BufReader::new(one.content()?), BufReader::new(File::open(other)?));
-    loop {
-        let length = one.fill_buf()?.len().min(other.fill_buf()?.len());
-        if length == 0 || one.buffer()[..length] != other.buffer()[..length] {
-            return Ok(one.buffer().is_empty() && other.buffer().is_empty());
-        }
-        one.consume(length);
-        other.consume(length);
-    }
+    have_the_same_content(one.content()?, open_to_read(other)?)
 }
 
 pub(crate) fn unreadable(error: io::Error) -> Failure {

@@ -124,16 +124,18 @@ pub trait Store: Feedback + Sessions + Trail + Tokens + Jobs {
     /// The newest under any of `keys`, of those that no run rated wrong has used.
     async fn kept_program(&self, keys: &[String]) -> Result<Option<KeptProgram>>;
 
-    /// Notes that the run `by` is about to make the writes of `run`. Returns whether this is the first time.
-    async fn begin_write(&self, run: &str, by: &str) -> Result<bool>;
+    /// Notes that the run `by` is about to make the writes of `run`. Returns false if they are done,
+    /// or if a run other than `after` has begun them. This and all that was stored before it then
+    /// outlast a loss of power.
+    async fn begin_write(&self, run: &str, by: &str, after: &str) -> Result<bool>;
 
     /// The run that has begun them.
     async fn writer_of(&self, run: &str) -> Result<Option<String>>;
 
-    /// If they were not committed after all, they can be begun again.
-    async fn end_write(&self, run: &str, is_done: bool) -> Result<()>;
+    /// For writes that `by` has begun. If none was made after all, they can be begun again.
+    async fn end_write(&self, run: &str, by: &str, is_done: bool) -> Result<()>;
 
-    /// `Some(false)` if they were begun, and their fate is not known.
+    /// `Some(false)` if they were begun, and have not ended.
     async fn is_write_done(&self, run: &str) -> Result<Option<bool>>;
 
     /// The day on which an eval first put this question, or with `is_fresh` today from now on.

@@ -1,7 +1,7 @@
 //! An HTTP endpoint as a tool. Its arguments stay data: none can change the host or leave the path.
 
-use crate::{Arguments, MOST_BYTES, Tool, ToolConfig, read_reply, schema_of};
-use abacist_types::{Context, ErrorKind::Usage, shorten, size_text};
+use crate::{Arguments, MOST_BYTES, Tool, ToolConfig, ToolError, read_reply, schema_of};
+use abacist_types::{Context, Delivery, ErrorKind::Usage, shorten, size_text};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value as Json;
@@ -39,9 +39,10 @@ pub(crate) fn tool(
             }
             client.request(method.clone(), url)
         });
+        let request = request.map_err(never_left);
         async move { send(request?.timeout(deadline)).await }
     };
-    Ok(Tool::new(
+    Ok(Tool::remote(
         name,
         &config.description,
         schema_of(&config.parameters)?,
@@ -70,8 +71,20 @@ fn fill(template: &str, arguments: Arguments) -> Result<(Url, Arguments), String
     Ok((url.parse().map_err(|_| "the arguments make no URL")?, rest))
 }
 
-async fn send(request: RequestBuilder) -> Result<Json, String> {
-    let (mut reply, mut body) = (request.send().await.map_err(reason)?, Vec::new());
+fn never_left(message: String) -> ToolError {
+    ToolError { message, delivery: Delivery::NeverLeft }
+}
+
+async fn send(request: RequestBuilder) -> Result<Json, ToolError> {
+    match request.send().await {
+        Ok(reply) => Ok(read(reply).await?),
+        Err(error) if error.is_connect() => Err(never_left(reason(error))),
+        Err(error) => Err(ToolError::no_reply(reason(error))),
+    }
+}
+
+async fn read(mut reply: reqwest::Response) -> Result<Json, String> {
+    let mut body = Vec::new();
     while let Some(chunk) = reply.chunk().await.map_err(reason)? {
         body.extend_from_slice(&chunk);
         if body.len() > MOST_BYTES {

@@ -8,8 +8,8 @@ mod mcp;
 
 pub use config::ToolConfig;
 
-use abacist_types::shorten;
-use futures::{FutureExt, future::BoxFuture};
+use abacist_types::{Delivery, shorten};
+use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use serde_json::{Map, Value as Json, json};
 use std::{fmt, sync::Arc};
 
@@ -17,7 +17,26 @@ use std::{fmt, sync::Arc};
 const MOST_BYTES: usize = 8 << 20;
 
 pub type Arguments = Map<String, Json>;
-type Call = dyn Fn(Arguments) -> BoxFuture<'static, Result<Json, String>> + Send + Sync;
+type Call = dyn Fn(Arguments) -> BoxFuture<'static, Result<Json, ToolError>> + Send + Sync;
+
+pub struct ToolError {
+    pub message: String,
+    /// Whether the call has reached the tool, which says whether a write may be tried again.
+    pub delivery: Delivery,
+}
+
+impl ToolError {
+    fn no_reply(message: String) -> Self {
+        Self { message, delivery: Delivery::NoReply }
+    }
+}
+
+/// An error that the tool itself has given.
+impl From<String> for ToolError {
+    fn from(message: String) -> Self {
+        Self { message, delivery: Delivery::Answered }
+    }
+}
 
 #[derive(Clone)]
 pub struct Tool {
@@ -67,6 +86,18 @@ pub fn schema_of(parameters: &[impl AsRef<str>]) -> Result<Json, String> {
 
 impl Tool {
     pub fn new<Calling: Future<Output = Result<Json, String>> + Send + 'static>(
+        name: &str,
+        description: &str,
+        schema: Json,
+        writes: bool,
+        call: impl Fn(Arguments) -> Calling + Send + Sync + 'static,
+    ) -> Self {
+        let call = move |arguments| call(arguments).map_err(ToolError::from);
+        Self::remote(name, description, schema, writes, call)
+    }
+
+    /// One whose calls can fail on their way.
+    fn remote<Calling: Future<Output = Result<Json, ToolError>> + Send + 'static>(
         name: &str,
         description: &str,
         schema: Json,
@@ -131,7 +162,7 @@ impl Tool {
         Ok(arguments)
     }
 
-    pub async fn call(&self, arguments: Arguments) -> Result<Json, String> {
+    pub async fn call(&self, arguments: Arguments) -> Result<Json, ToolError> {
         (self.call)(arguments).await
     }
 }

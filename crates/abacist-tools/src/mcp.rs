@@ -1,10 +1,10 @@
 //! The tools of an MCP server, on standard streams or over HTTP. The server is the user's, and runs
 //! outside any sandbox.
 
-use crate::{MOST_BYTES, Tool, ToolConfig, read_reply};
+use crate::{MOST_BYTES, Tool, ToolConfig, ToolError, read_reply};
 use abacist_types::shorten;
 use rmcp::{
-    RoleClient, ServiceExt,
+    RoleClient, ServiceError, ServiceExt,
     model::{CallToolRequestParams, CallToolResult},
     service::RunningService,
     transport::{
@@ -44,16 +44,30 @@ pub(crate) async fn tools(
                 CallToolRequestParams::new(name.clone()).with_arguments(arguments),
             );
             async move {
-                let reply =
-                    timeout(deadline, server.service.call_tool(request)).await.map_err(late)?;
-                value_of(reply.map_err(|error| shorten(&error.to_string(), 500))?)
+                let reply = timeout(deadline, server.service.call_tool(request)).await;
+                let reply = reply.map_err(|elapsed| ToolError::no_reply(late(elapsed)))?;
+                Ok(value_of(reply.map_err(failed_call)?)?)
             }
         };
         let (description, schema) =
             (own.description.unwrap_or_default(), (*own.input_schema).clone().into());
-        Tool::new(&as_a_function, &description, schema, config.writes.unwrap_or(!only_reads), call)
+        Tool::remote(
+            &as_a_function,
+            &description,
+            schema,
+            config.writes.unwrap_or(!only_reads),
+            call,
+        )
     };
     Ok(listed.map_err(|error| error.to_string())?.into_iter().map(tool).collect())
+}
+
+fn failed_call(error: ServiceError) -> ToolError {
+    let message = shorten(&error.to_string(), 500);
+    match error {
+        ServiceError::McpError(_) => message.into(),
+        _ => ToolError::no_reply(message),
+    }
 }
 
 async fn connect(config: &ToolConfig, client: reqwest::Client) -> Result<Server, String> {

@@ -25,6 +25,7 @@ mod run;
 mod same;
 mod value;
 mod vote;
+mod write;
 
 pub use answer::{Agreement, Answer, AnswerStatus, Problem};
 pub use chat::{Finish, Message, Prompt, Reply, Role, Usage};
@@ -43,9 +44,10 @@ pub use language::Language;
 pub use mask::{Mask, Masker};
 pub use printed::{from_printed, numbers_in};
 pub use request::{ExecRequest, Input, Limits, Policy, Program, Style};
-pub use run::{Job, Outcome, PASS_THROUGH, Run, Setback, Step, TemplateId, Timing, Write};
+pub use run::{Job, Outcome, PASS_THROUGH, Run, Setback, Step, TemplateId, Timing};
 pub use value::{Datum, Expression, TypedValue, Value, ValueType};
 pub use vote::{Abstention, Candidate, Doubt, Tally};
+pub use write::{ChangedBlock, CommitEvidence, Deliveries, Delivery, Write, WriteStatus};
 
 use sha2::{Digest, Sha256};
 use std::time::Duration;

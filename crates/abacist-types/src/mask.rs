@@ -35,6 +35,7 @@ impl Mask for Step {
             Self::Started { job: Job::Flow { text, .. }, .. }
             | Self::Planned { flow: text }
             | Self::Sending { what: text }
+            | Self::Sent { what: text, .. }
             | Self::Held { what: text } => text.mask(with),
             Self::Requested { request } => mask_all(
                 [&mut request.method, &mut request.url].into_iter().chain(&mut request.problem),
@@ -52,6 +53,7 @@ impl Mask for Step {
             }
             Self::Replied { reply, .. } => reply.text.mask(with),
             Self::Executed { request, execution } => request.mask(with) | execution.mask(with),
+            Self::Writing { request } => request.mask(with),
             Self::Rejected { setback } => setback.mask(with),
             Self::Finished { outcome, .. } => match outcome {
                 Outcome::Answered(value) | Outcome::Ran(Some(value)) => value.mask(with),
@@ -75,6 +77,7 @@ impl Mask for Step {
             Self::Unanswered { .. }
             | Self::Reused { .. }
             | Self::Wrote { .. }
+            | Self::Prepared { .. }
             | Self::Assigned { .. }
             | Self::Sampled { .. }
             | Self::FellBack { .. }

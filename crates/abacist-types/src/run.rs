@@ -2,8 +2,9 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    Abstention, DataShape, Doubt, Error, ExecRequest, Execution, Failure, HttpRequest, Input,
-    Language, Program, Prompt, Reply, Tally, ToolCall, TypedValue, Usage, Value, ValueType,
+    Abstention, CommitEvidence, DataShape, Delivery, Doubt, Error, ExecRequest, Execution, Failure,
+    HttpRequest, Input, Language, Program, Prompt, Reply, Tally, ToolCall, TypedValue, Usage,
+    Value, ValueType, Write,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -42,9 +43,23 @@ pub enum Step {
     Wrote {
         write: Write,
     },
+    /// The program that is running is about to send its first write. With this, it can be finished
+    /// even if it is killed.
+    Writing {
+        request: Box<ExecRequest>,
+    },
     /// This write is about to leave. If no later step tells of it, its fate is not known.
     Sending {
         what: String,
+    },
+    /// What became of that write.
+    Sent {
+        what: String,
+        delivery: Delivery,
+    },
+    /// The database's transaction is about to be committed.
+    Prepared {
+        evidence: CommitEvidence,
     },
     /// This write was not sent, for want of `--apply`.
     Held {
@@ -182,18 +197,6 @@ pub enum Job {
     },
     /// `text` is the flow's file, with its programs written in.
     Flow { name: String, text: String },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Write {
-    /// They were rolled back, and `runs apply` can make them.
-    Staged,
-    /// If no later step says more, it is not known whether they were made.
-    Committing,
-    Committed,
-    /// The program failed, or was stopped, after it had sent some.
-    Partial,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -343,37 +346,6 @@ impl Run {
             .find_map(|step| if let Step::Attached { data } = step { Some(data) } else { None })
     }
 
-    pub fn write(&self) -> Option<Write> {
-        self.steps
-            .iter()
-            .rev()
-            .find_map(|step| if let Step::Wrote { write } = step { Some(*write) } else { None })
-    }
-
-    /// Whether it, or a run that it has started, ended with writes that wait to be applied.
-    pub fn is_staged(&self) -> bool {
-        [self.write(), self.files()].contains(&Some(Write::Staged))
-            || self
-                .steps
-                .iter()
-                .any(|step| matches!(step, Step::Concluded { status, .. } if status == "staged"))
-    }
-
-    pub fn files(&self) -> Option<Write> {
-        self.steps
-            .iter()
-            .rev()
-            .find_map(|step| if let Step::Changed { write } = step { Some(*write) } else { None })
-    }
-
-    /// The run whose staged writes this one makes.
-    pub fn applies(&self) -> Option<&str> {
-        match &self.steps[..] {
-            [Step::Started { job: Job::Exec { .. }, .. }, Step::Reused { run }, ..] => Some(run),
-            _ => None,
-        }
-    }
-
     /// Whether the deciding program only states its value.
     pub fn is_stated(&self) -> bool {
         crate::Answer::from(self).doubts.iter().any(|doubt| doubt.check == "constant")
@@ -391,14 +363,6 @@ impl Run {
         self.steps
             .iter()
             .find_map(|step| if let Step::Planned { flow } = step { Some(&**flow) } else { None })
-    }
-
-    /// The write at which its last program was stopped.
-    pub fn held(&self) -> Option<&str> {
-        self.steps.iter().rev().find_map(|step| match step {
-            Step::Held { what } => Some(&**what),
-            _ => None,
-        })
     }
 
     pub fn session(&self) -> Option<&str> {

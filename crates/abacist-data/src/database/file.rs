@@ -1,9 +1,9 @@
-//! SQLite and DuckDB files. A sandbox queries a copy, so no program's SQL runs on the host.
+//! Copies of SQLite and DuckDB files. A sandbox queries a copy, so no program's SQL runs on the host.
 
-use super::Dialect;
+use super::{Dialect, sqlite_file};
 use crate::{
     LARGEST_FILE,
-    cache::{DataCache, hash_of, stamp},
+    cache::{DataCache, Pin, hash_of, stamp},
     format::start_of,
 };
 use abacist_types::{
@@ -11,32 +11,57 @@ use abacist_types::{
     ErrorKind::{Storage, Usage},
     Result, content_hash, size_text,
 };
-use rusqlite::{Connection, MAIN_DB, OpenFlags, backup::Progress};
 use std::{
-    fs::{self, File},
-    io::Write,
+    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 const PART: &str = "database";
-const TIME_FOR_A_LOCK: Duration = Duration::from_secs(10);
+/// A file's size and time do not tell versions apart until its last change is this old. Times are
+/// coarse, and a transaction's pages are in the file a moment before it counts as committed.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
 
 /// A database as it was at one moment.
-#[derive(Clone)]
 pub struct Snapshot {
     pub dialect: Dialect,
     pub bytes: u64,
-    path: PathBuf,
-    cache: DataCache,
+    pub(super) path: PathBuf,
+    pub(super) cache: DataCache,
+    pub(super) sha256: String,
     key: String,
-    sha256: String,
+    /// The database's [`version`] when it was copied.
+    version: String,
+    pin: Option<Pin>,
 }
 
-fn beside(path: &Path, ending: &str) -> PathBuf {
+pub(super) fn beside(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()
+}
+
+/// The size and time of SQLite's write-ahead log, if that holds anything. To open a database can
+/// make an empty log, and as root sets the log's owner, and neither changes the data.
+pub(super) fn log_stamp(path: &Path) -> Option<(u64, std::time::SystemTime)> {
+    let log = fs::metadata(beside(path, "-wal")).ok().filter(|log| log.len() > 0)?;
+    Some((log.len(), log.modified().ok()?))
+}
+
+/// Changes whenever the database does, once it has settled.
+fn version(path: &Path) -> String {
+    format!("{} {:?}", stamp(path), log_stamp(path))
+}
+
+fn has_settled(path: &Path) -> bool {
+    let own = fs::metadata(path).and_then(|file| file.modified()).ok();
+    let last_change = own.max(log_stamp(path).map(|(_, modified)| modified));
+    last_change.and_then(|time| time.elapsed().ok()).is_some_and(|age| age > TIME_TO_SETTLE)
+}
+
+/// The start of the key of every copy of this database.
+fn key_prefix(path: &Path) -> String {
+    content_hash(path.as_os_str().as_encoded_bytes())[..24].into()
 }
 
 impl Snapshot {
@@ -51,36 +76,43 @@ impl Snapshot {
         }
     }
 
+    /// The cache keeps the newest copy of each database, and older ones only while they are in use.
     pub fn take(path: &Path, cache: &DataCache) -> Result<Self> {
         let failing = format!("cannot use the database {}", path.display());
         let path = &fs::canonicalize(path).context(Usage, &failing)?;
-        let unknown = || {
-            Usage
-                .error(format!("{failing}: it is neither SQLite nor DuckDB"))
-                .or_hint("give other files with -f, and PostgreSQL as postgres://…")
-        };
-        let dialect = Self::dialect_of(path).ok_or_else(unknown)?;
-        let bytes = fs::metadata(path).context(Usage, &failing)?.len();
-        if bytes > LARGEST_FILE {
+        let file = fs::metadata(path).context(Usage, &failing)?;
+        if file.len() > LARGEST_FILE {
             return Err(Usage.error(format!("{failing}: the limit is {}", size_text(LARGEST_FILE))));
-        } else if dialect == Dialect::DuckDb && beside(path, ".wal").exists() {
+        }
+        let is_a_file = file.is_file() && file.len() > 0;
+        let dialect = if is_a_file && sqlite_file::recognises(path).context(Usage, &failing)? {
+            Dialect::Sqlite
+        } else if Self::dialect_of(path) != Some(Dialect::DuckDb) {
+            return Err(Usage
+                .error(format!("{failing}: it is neither SQLite nor DuckDB"))
+                .or_hint("give other files with -f, and PostgreSQL as postgres://…"));
+        } else if beside(path, ".wal").exists() {
             return Err(Usage
                 .error(format!("{failing}: it has changes in its .wal file"))
                 .or_hint("open it in DuckDB and close it, or run CHECKPOINT"));
+        } else {
+            Dialect::DuckDb
+        };
+        loop {
+            let version = version(path);
+            let (key, sha256) = copy_to_the_cache(path, dialect, &version, cache)?;
+            // Another command, with a newer copy, may have removed this one already.
+            let (Some(pin), Some(entry)) = (cache.pin(&key), cache.find(&key)) else { continue };
+            cache.remove_unpinned(&key_prefix(path));
+            let bytes = fs::metadata(entry.join(PART)).context(Storage, &failing)?.len();
+            let (path, cache, pin) = (path.clone(), cache.clone(), Some(pin));
+            return Ok(Self { dialect, bytes, path, cache, sha256, key, version, pin });
         }
-        let key = content_hash(stamp(path) + &stamp(&beside(path, "-wal")));
-        let sha256 = cache.entry(&key, |folder| {
-            let copy = folder.join(PART);
-            if dialect == Dialect::Sqlite {
-                open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-                    .and_then(|live| live.backup(MAIN_DB, &copy, None::<fn(Progress)>))
-                    .context(Usage, &failing)?;
-            } else {
-                fs::copy(path, &copy).context(Usage, &failing)?;
-            }
-            hash_of(&copy)
-        })?;
-        Ok(Self { dialect, bytes, path: path.clone(), cache: cache.clone(), key, sha256 })
+    }
+
+    /// The same database as it is now.
+    pub fn take_again(&self) -> Result<Self> {
+        Self::take(&self.path, &self.cache)
     }
 
     pub fn attachment(&self) -> Attachment {
@@ -96,45 +128,52 @@ impl Snapshot {
         content_hash(changed) != self.sha256
     }
 
-    /// Puts `changed` in the database's place, unless something else has written to it since.
-    pub fn replace_with(&self, changed: &[u8]) -> Result<()> {
-        let failing = format!("cannot write to the database {}", self.path.display());
-        let refuse_if_changed = |now: &Path| match hash_of(now)? == self.sha256 {
-            true => Ok(()),
-            false => Err(Usage
-                .error(format!("{failing}: it has changed since the program read it"))
-                .or_hint("run it again")),
-        };
-        if self.dialect == Dialect::Sqlite {
-            let work = self.cache.temporary()?;
-            let (now, next) = (work.path().join("now"), work.path().join("next"));
-            fs::write(&next, changed).context(Usage, &failing)?;
-            let mut live =
-                open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE).context(Usage, &failing)?;
-            // The lock is then held until it is closed.
-            live.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-                .context(Usage, &failing)?;
-            live.backup(MAIN_DB, &now, None::<fn(Progress)>).context(Usage, &failing)?;
-            refuse_if_changed(&now)?;
-            return live.restore(MAIN_DB, next, None::<fn(Progress)>).context(Storage, &failing);
-        }
-        let live = File::options().write(true).open(&self.path).context(Usage, &failing)?;
-        let mut next = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))
-            .context(Usage, &failing)?;
-        (next
-            .write_all(changed)
-            .and_then(|()| next.as_file().set_permissions(live.metadata()?.permissions()))
-            .and_then(|()| next.as_file().sync_all()))
-        .context(Usage, &failing)?;
-        refuse_if_changed(&self.path)?;
-        // DuckDB holds this kind of lock on a file that it has open. To read the file would drop ours.
-        rustix::fs::fcntl_lock(&live, rustix::fs::FlockOperation::NonBlockingLockExclusive)
-            .context(Usage, format_args!("{failing}, which another program has open"))?;
-        next.persist(&self.path).map(drop).context(Usage, &failing)
+    pub fn is_the_same_as(&self, other: &Self) -> bool {
+        self.sha256 == other.sha256
+    }
+
+    pub(super) fn open(&self) -> Result<fs::File> {
+        let entry = self.cache.find(&self.key).unwrap_or_default();
+        fs::File::open(entry.join(PART)).context(Storage, "cannot read the database's copy")
     }
 }
 
-fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(TIME_FOR_A_LOCK).map(|()| connection)
+impl Drop for Snapshot {
+    /// An outdated copy is of no more use, and may hold rows that the user has deleted.
+    fn drop(&mut self) {
+        self.pin = None;
+        if version(&self.path) != self.version {
+            self.cache.remove_unpinned(&self.key);
+        }
+    }
+}
+
+/// Returns the copy's key and its hash.
+fn copy_to_the_cache(
+    path: &Path,
+    dialect: Dialect,
+    version: &str,
+    cache: &DataCache,
+) -> Result<(String, String)> {
+    let key = |identity: &str| key_prefix(path) + &content_hash(identity)[24..];
+    let copy_into = |folder: &Path| {
+        let failing = format!("cannot use the database {}", path.display());
+        match dialect {
+            Dialect::Sqlite => sqlite_file::copy(path, &folder.join(PART)).context(Usage, failing),
+            _ => fs::copy(path, folder.join(PART)).map(drop).context(Usage, failing),
+        }
+        .map_err(|error| cache.name_if_full(error))?;
+        hash_of(&folder.join(PART))
+    };
+    if has_settled(path) {
+        let sha256 = cache.entry(&key(version), copy_into)?;
+        return Ok((key(version), sha256));
+    }
+    let work = cache.temporary()?;
+    let sha256 = copy_into(work.path())?;
+    cache.entry(&key(&sha256), |folder| {
+        let moved = fs::rename(work.path().join(PART), folder.join(PART));
+        moved.context(Storage, "cannot write to the cache").map(|()| sha256.clone())
+    })?;
+    Ok((key(&sha256), sha256))
 }

@@ -6,7 +6,7 @@ use super::{
     time_zone,
 };
 use abacist_types::{
-    Context, Error,
+    CommitEvidence, Context,
     ErrorKind::{Storage, Usage},
     Result,
     harness::LONGEST_MESSAGE,
@@ -20,13 +20,17 @@ use sqlx::{
     TypeInfo, postgres::PgConnectOptions, query, query_as, query_scalar, raw_sql,
 };
 use std::time::{Duration, Instant};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(15);
 /// For a server that does not keep to its own limit.
 const GRACE: Duration = Duration::from_secs(2);
 /// What `PREPARE` does not take, and a program that may write can run. None can end a transaction.
 const DEFINITIONS: &str = r"(?i)^(?:\s|--[^\n\r]*[\n\r])*(?:alter|comment|create|drop|truncate)\s";
+
+const SERVER_STARTED: &str = "extract(epoch FROM pg_postmaster_start_time())::bigint::text";
+/// How long a server may take to end the transaction of a client that has gone.
+const TIME_TO_END: Duration = Duration::from_secs(10);
 
 pub struct Postgres {
     options: PgConnectOptions,
@@ -85,6 +89,28 @@ impl Postgres {
             time_left: None,
             broken_by: None,
         })
+    }
+
+    /// Whether an earlier connection's transaction was committed. `None` if the server cannot say.
+    pub async fn was_committed(
+        mut self,
+        transaction: i64,
+        server_started: &str,
+    ) -> Result<Option<bool>> {
+        let (mut connection, asked_first) = (self.begin().await?, Instant::now());
+        while asked_first.elapsed() < TIME_TO_END {
+            let asked =
+                query_as(AssertSqlSafe(format!("SELECT txid_status($1), {SERVER_STARTED}")));
+            let asked = asked.bind(transaction).persistent(false).fetch_one(&mut connection);
+            let (status, started): (Option<String>, String) = lost(asked.await)?;
+            match status.as_deref() {
+                Some("in progress") => sleep(Duration::from_millis(50)).await,
+                Some("aborted") => return Ok(Some(false)),
+                Some("committed") if started == server_started => return Ok(Some(true)),
+                _ => break,
+            }
+        }
+        Ok(None)
     }
 
     async fn begin(&mut self) -> Result<PgConnection> {
@@ -262,16 +288,18 @@ impl Database for Postgres {
         lost(self.end("ROLLBACK").await)
     }
 
+    async fn prepare_commit(&mut self) -> Result<CommitEvidence> {
+        let connection = self.connection.as_mut().ok_or(sqlx::Error::PoolClosed);
+        let asked = query_as(AssertSqlSafe(format!("SELECT txid_current(), {SERVER_STARTED}")));
+        let (transaction, server_started) =
+            lost(asked.persistent(false).fetch_one(lost(connection)?).await)?;
+        Ok(CommitEvidence::Postgres { transaction, server_started })
+    }
+
     async fn commit(&mut self) -> Result<()> {
         match self.end("COMMIT").await {
-            Err(sqlx::Error::Database(error))
-                if error
-                    .code()
-                    .is_some_and(|code| code.starts_with("23") || code.starts_with("40")) =>
-            {
-                Err::<(), Error>(
-                    Usage.error(format!("PostgreSQL refused to commit: {}", error.message())),
-                )
+            Err(sqlx::Error::Database(error)) => {
+                Err(Usage.error(format!("PostgreSQL refused to commit: {}", error.message())))
             }
             outcome => lost(outcome),
         }

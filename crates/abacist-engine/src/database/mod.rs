@@ -2,13 +2,15 @@
 
 mod sandboxed;
 
-use crate::Engine;
+use crate::{Engine, Writes, blocking};
 use abacist_data::{
     DataCache, Table, by_relevance,
     database::{self, Database, Postgres, Snapshot},
 };
 use abacist_runtime::{Host, with_keys};
-use abacist_types::{Context, DatabaseShape, Error, ErrorKind::Usage, Result, Value};
+use abacist_types::{
+    CommitEvidence, Context, DatabaseShape, Error, ErrorKind::Usage, Result, Value,
+};
 use async_trait::async_trait;
 use sandboxed::Sandboxed;
 use serde_json::{Value as Json, json};
@@ -20,17 +22,22 @@ const SUPERUSER: &str = "the database's role is a superuser, for whom even a rea
 
 pub(crate) struct Connected {
     pub database: Mutex<Box<dyn Database>>,
+    /// As it was given, so with any password.
+    pub address: String,
     pub shape: DatabaseShape,
     pub tables: Vec<Table>,
     pub warnings: Vec<String>,
     most_rows: u64,
+    /// Whether an accepted program's changes are committed.
+    commits: bool,
     /// It is ours and not the program's, so it ends the run, and no model is shown it.
     error: OnceLock<Error>,
 }
 
 impl Connected {
-    pub async fn open(engine: &Engine, target: &str, may_write: bool) -> Result<Self> {
-        let mut warnings = Vec::new();
+    pub async fn open(engine: &Engine, target: &str, writes: Writes) -> Result<Self> {
+        let (may_write, address, mut warnings) =
+            (writes != Writes::Refused, target.to_owned(), Vec::new());
         let (mut database, target): (Box<dyn Database>, _) = match target.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
                 let url = target.parse().context(Usage, "cannot read the database's URL")?;
@@ -53,9 +60,7 @@ impl Connected {
                 let (path, cache) = (PathBuf::from(target), DataCache::new(&engine.cache.root));
                 let whole =
                     std::path::absolute(&path).context(Usage, "--db")?.display().to_string();
-                let snapshot = tokio::task::spawn_blocking(move || Snapshot::take(&path, &cache))
-                    .await
-                    .context(Usage, "cannot read the database")??;
+                let snapshot = blocking(move || Snapshot::take(&path, &cache)).await?;
                 (Box::new(Sandboxed::open(engine, snapshot, may_write).await?), whole)
             }
         };
@@ -68,10 +73,12 @@ impl Connected {
         };
         Ok(Self {
             database: Mutex::new(database),
+            address,
             shape,
             tables,
             warnings,
             most_rows: engine.settings.max_rows,
+            commits: writes == Writes::Applied,
             error: OnceLock::new(),
         })
     }
@@ -89,6 +96,24 @@ impl Connected {
 
     pub fn error(&self) -> Option<Error> {
         self.error.get().cloned()
+    }
+}
+
+impl Engine {
+    /// Asks the database at `address` whether a commit took place. `None` if it cannot say.
+    pub(crate) async fn was_committed(
+        &self,
+        address: &str,
+        evidence: &CommitEvidence,
+    ) -> Result<Option<bool>> {
+        if let CommitEvidence::Postgres { transaction, server_started } = evidence {
+            let url = address.parse().context(Usage, "cannot read the database's URL")?;
+            let postgres = Postgres::connect(&url, false, self.settings.limits.timeout()).await?;
+            return postgres.was_committed(*transaction, server_started).await;
+        }
+        let (path, cache) = (PathBuf::from(address), DataCache::new(&self.cache.root));
+        let evidence = evidence.clone();
+        blocking(move || database::was_committed_to_file(&path, &evidence, &cache)).await
     }
 }
 
@@ -113,7 +138,16 @@ fn without_password(mut url: Url) -> String {
 impl Host for Connected {
     async fn call(&self, _: &str, arguments: Vec<Value>) -> Result<Json, String> {
         let [sql] = &arguments[..] else { return Err("query takes one statement".into()) };
-        match self.database.lock().await.query(sql.text(), self.most_rows).await {
+        let query = async {
+            let database = &mut *self.database.lock().await;
+            if let Some(error) = self.error() {
+                return Err(error);
+            } else if self.commits {
+                database.lock_for_writing().await?;
+            }
+            database.query(sql.text(), self.most_rows).await
+        };
+        match query.await {
             Ok(queried) => queried.map(|rows| with_keys(json!(rows))),
             Err(error) => {
                 self.error.get_or_init(|| error);

@@ -2,11 +2,13 @@
 //!
 //! That sandbox's program calls the host for each statement, and gives the last one's outcome.
 
-use crate::Engine;
-use abacist_data::database::{Database, Dialect, Queried, ResultSet, Snapshot};
+use crate::{Engine, blocking};
+use abacist_data::database::{
+    Database, Dialect, DuckDbReplacement, Queried, ResultSet, Snapshot, SqliteTransaction,
+};
 use abacist_runtime::{Executor, Host};
 use abacist_types::{
-    Artifact, Context,
+    Artifact, CommitEvidence, Context,
     ErrorKind::{Setup, Usage},
     ExecRequest, Execution, Language, Program, Result, Value, ValueType,
 };
@@ -19,10 +21,17 @@ use tokio_util::task::AbortOnDropHandle;
 pub(super) struct Sandboxed {
     executor: Arc<dyn Executor>,
     request: ExecRequest,
-    snapshot: Snapshot,
+    snapshot: Arc<Snapshot>,
     engine: String,
     may_write: bool,
     state: State,
+    /// Set while this holds the lock on the file itself.
+    writer: Option<Writer>,
+}
+
+enum Writer {
+    Sqlite(SqliteTransaction),
+    DuckDb(DuckDbReplacement),
 }
 
 enum State {
@@ -81,10 +90,11 @@ impl Sandboxed {
         let mut opened = Self {
             executor: engine.executor.clone(),
             request,
-            snapshot,
+            snapshot: snapshot.into(),
             engine: String::new(),
             may_write,
             state: State::Idle,
+            writer: None,
         };
         let version = opened
             .query(
@@ -108,7 +118,7 @@ impl Sandboxed {
         Ok(opened)
     }
 
-    async fn start(&self) -> Session {
+    async fn start(&mut self) -> Session {
         let ((statements, for_the_sandbox), (from_the_sandbox, mut outcomes)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (executor, request) = (self.executor.clone(), self.request.clone());
@@ -144,6 +154,22 @@ impl Database for Sandboxed {
 
     fn engine(&self) -> &str {
         &self.engine
+    }
+
+    async fn lock_for_writing(&mut self) -> Result<()> {
+        if self.writer.is_some() || self.snapshot.dialect != Dialect::Sqlite {
+            return Ok(());
+        }
+        let earlier = self.snapshot.clone();
+        let lock_and_copy =
+            move || Ok((SqliteTransaction::begin(&earlier)?, earlier.take_again()?));
+        let (transaction, now) = blocking(lock_and_copy).await?;
+        self.writer = Some(Writer::Sqlite(transaction));
+        if !now.is_the_same_as(&self.snapshot) {
+            (self.request.inputs, self.state) = (vec![now.attachment()], State::Idle);
+            self.snapshot = now.into();
+        }
+        Ok(())
     }
 
     async fn query(&mut self, sql: &str, most_rows: u64) -> Result<Queried> {
@@ -193,18 +219,46 @@ impl Database for Sandboxed {
 
     async fn roll_back(&mut self) -> Result<()> {
         self.state = State::Idle;
-        Ok(())
+        let Some(writer) = self.writer.take() else { return Ok(()) };
+        blocking(move || {
+            drop(writer);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn prepare_commit(&mut self) -> Result<CommitEvidence> {
+        let State::Changed(copy) = std::mem::replace(&mut self.state, State::Idle) else {
+            return Err(Setup.error("the database has no changes to commit"));
+        };
+        let (snapshot, locked) = (self.snapshot.clone(), self.writer.take());
+        let prepare = move || match (locked, snapshot.dialect) {
+            (Some(Writer::Sqlite(mut transaction)), _) => {
+                let evidence = transaction.prepare(&snapshot, copy.content())?;
+                Ok((Writer::Sqlite(transaction), evidence))
+            }
+            (_, Dialect::DuckDb) => {
+                let (new, evidence) = DuckDbReplacement::prepare(&snapshot, copy.content())?;
+                Ok((Writer::DuckDb(new), evidence))
+            }
+            _ => Err(Setup.error("the database was not locked before the program wrote")),
+        };
+        let (writer, evidence) = blocking(prepare).await?;
+        self.writer = Some(writer);
+        Ok(evidence)
     }
 
     async fn commit(&mut self) -> Result<()> {
-        self.has_written().await?;
-        let (State::Changed(copy), snapshot) =
-            (std::mem::replace(&mut self.state, State::Idle), self.snapshot.clone())
-        else {
-            return Ok(());
+        let writer = self.writer.take();
+        let commit = move || match writer {
+            // It has yet to tidy up, which can take long, and should follow the commit's record.
+            Some(Writer::Sqlite(mut transaction)) => {
+                transaction.commit().map(|()| Some(Writer::Sqlite(transaction)))
+            }
+            Some(Writer::DuckDb(replacement)) => replacement.commit().map(|()| None),
+            None => Err(Setup.error("the database's commit was not prepared")),
         };
-        tokio::task::spawn_blocking(move || snapshot.replace_with(copy.content()))
-            .await
-            .context(Setup, "cannot write to the database")?
+        self.writer = blocking(commit).await?;
+        Ok(())
     }
 }

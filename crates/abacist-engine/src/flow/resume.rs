@@ -6,7 +6,12 @@ use super::{
     run::{Done, Runner, Standing},
 };
 use crate::{Access, Inputs, Writes, parameters, recorder::Recorder};
-use abacist_types::{Error, ErrorKind::Usage, Result, Run, Step, Write};
+use abacist_types::{
+    Error,
+    ErrorKind::Usage,
+    Result, Run, Step, Write,
+    WriteStatus::{Made, NotMade, PartlyMade, Unknown},
+};
 
 fn not_again(step: &str, why: &str, run: &Run) -> Error {
     let hint = format!(
@@ -113,7 +118,7 @@ impl Runner<'_> {
         if !access.names_all_tools {
             return true;
         }
-        let Some((request, _)) = run.last_execution() else { return true };
+        let Some(request) = run.last_request() else { return true };
         let then = Access::from(&request.grants);
         let lists = [
             (&then.hosts, &now.hosts),
@@ -127,25 +132,42 @@ impl Runner<'_> {
             && (*writes != Writes::Refused || database.is_none_or(|used| !used.may_write))
     }
 
-    /// The run that stands for a step, if it is not to run again.
+    /// The run that stands for a step, if it is not to run again. It finishes the writes that the
+    /// step had begun.
     async fn reusable(&self, name: &str, earlier: Option<Run>) -> Result<Option<Run>> {
-        let (engine, store) = (self.engine, &self.engine.store);
-        let Some(mut run) = earlier else { return Ok(None) };
-        let id = &run.id.clone();
-        let may_apply = self.options.inputs.access.applies && self.has_the_grants_of(&run);
-        if may_apply && engine.awaits_apply(&run).await? {
-            engine.apply(&run, self.options.inputs.database.as_deref()).await?.execution()?;
+        let (engine, database) = (self.engine, self.options.inputs.database.as_deref());
+        let Some(earlier) = earlier else { return Ok(None) };
+        let status = engine.settled_write_status(&earlier, database).await?;
+        let may_finish = self.has_the_grants_of(&earlier);
+        let may_apply = may_finish && self.options.inputs.access.applies;
+        let is_staged = engine.awaits_apply(&earlier).await?;
+        let must_apply = match status {
+            None | Some(Made | Unknown) => false,
+            Some(NotMade | PartlyMade) if is_staged => may_apply,
+            Some(_) if earlier.has_succeeded() => false,
+            Some(NotMade) => may_finish && engine.can_finish_files(&earlier),
+            Some(PartlyMade) => may_finish,
+        };
+        if must_apply {
+            let applied = engine.apply(&earlier, database).await?;
+            let Some(failure) = &applied.execution()?.error else { return Ok(Some(applied)) };
+            if applied.write().is_some_and(|write| write != Write::NotMade) {
+                let why =
+                    format!("was stopped after it had begun to write, and now fails ({failure})");
+                return Err(not_again(name, &why, &applied));
+            }
         }
-        if let Some(writer) = store.writer_of(id).await?.filter(|writer| writer != id) {
-            run = engine.run(&writer).await?;
+        let run = match engine.store.writer_of(&earlier.id).await? {
+            Some(writer) if !is_staged => engine.run(&writer).await?,
+            _ => earlier,
+        };
+        match status {
+            _ if run.has_succeeded() => Ok(Some(run)),
+            None | Some(NotMade) => Ok(None),
+            Some(Made) => engine.conclude_written(&run).await.map(Some),
+            Some(PartlyMade | Unknown) => {
+                Err(not_again(name, "was stopped after it had begun to write", &run))
+            }
         }
-        let has_written =
-            |write| matches!(write, Some(Write::Committing | Write::Committed | Write::Partial));
-        if engine.is_half_applied(&run)
-            || !run.has_succeeded() && (has_written(run.write()) || has_written(run.files()))
-        {
-            return Err(not_again(name, "was stopped after it had begun to write", &run));
-        }
-        Ok(Some(run).filter(Run::has_succeeded))
     }
 }

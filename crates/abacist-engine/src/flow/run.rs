@@ -16,7 +16,7 @@ use abacist_data::{DataCache, has_word};
 use abacist_runtime::Profile;
 use abacist_types::{
     Answer, Artifact, Context, ErrorKind::Usage, Execution, Job, Outcome, Program, Result, Run,
-    Setback, Step, Value, ValueType, content_hash,
+    Setback, Step, Value, ValueType, Write, content_hash,
 };
 use futures::{StreamExt, stream::FuturesUnordered};
 use std::path::Path;
@@ -378,7 +378,7 @@ impl Runner<'_> {
         let is_repairable = may_repair
             && self.caller.is_some()
             && (self.options.repairs || step.question.is_some())
-            && run.write().is_none();
+            && run.write().is_none_or(|write| write == Write::NotMade);
         Ok(match (outcome, step.language.zip(step.program.as_ref())) {
             (Outcome::Failed(setback), Some((language, source))) if is_repairable => {
                 let is_private = self.options.is_private || self.engine.settings.is_private;

@@ -17,8 +17,7 @@ use regex_lite::Regex;
 use serde::Serialize;
 use std::{
     collections::BTreeMap,
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -222,7 +221,7 @@ impl Engine {
         }
         let write = || {
             fs::create_dir_all(&self.settings.templates)?;
-            fs::File::create_new(&path)?.write_all(text.as_bytes())
+            abacist_disk::write_new(&path, text.as_bytes())
         };
         write().context(Storage, format_args!("cannot write {}", path.display()))?;
         Ok(path)

@@ -1,16 +1,31 @@
-//! Makes the writes that an earlier run staged. That is a run of its own.
+//! Makes the writes that an earlier run staged, or finishes those that it began. That is a run of
+//! its own.
 
-use super::apply_files;
+use super::{Replies, status::WriteState};
 use crate::{
     Access, Engine, Inputs, Writes, accept::ValueRule, access::Sending, attached::Attached,
     recorder::Recorder,
 };
 use abacist_staging::Changes;
 use abacist_types::{
-    Change, ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome, REDACTED,
-    Result, Run, Setback, Step, Value, Write,
+    Change, Error, ErrorKind::Usage, ExecRequest, Execution, Failure, FailureKind, Job, Outcome,
+    REDACTED, Result, Run, Setback, Step, Value, Write, WriteStatus,
 };
-use std::{fs, path::PathBuf};
+
+fn not_known(id: &str, writer: Option<&Run>) -> Error {
+    let unanswered = writer.and_then(|writer| writer.deliveries().unanswered.first().copied());
+    let (why, hint) = match (unanswered, writer.and_then(Run::open_commit)) {
+        (Some(what), _) => (format!("{what} got no reply"), "look at what it writes to"),
+        (None, Some(_)) => (
+            "its database does not say whether it has committed".into(),
+            "pass --db if that needs a password, or else look in it",
+        ),
+        (None, None) => ("it was interrupted".into(), "look at what it writes to"),
+    };
+    Usage
+        .error(format!("it is not known whether the writes of {id} were made, since {why}"))
+        .or_hint(format!("{hint}; abacist will not make them again"))
+}
 
 impl Engine {
     /// The database of an earlier run. `given` is its address with the password, which no record holds.
@@ -64,32 +79,6 @@ impl Engine {
         Ok(attached)
     }
 
-    fn staged_files(&self, run: &Run) -> PathBuf {
-        self.settings.staged().join(&run.id)
-    }
-
-    /// Whether it has writes of its own that have not been applied.
-    pub(crate) async fn awaits_apply(&self, run: &Run) -> Result<bool> {
-        if run.write() == Some(Write::Staged) {
-            return Ok(self.store.is_write_done(&run.id).await?.is_none());
-        }
-        Ok(run.files() == Some(Write::Staged) && self.staged_files(run).exists())
-    }
-
-    /// Whether any write of its own has been made, or may have been.
-    pub(crate) async fn has_written(&self, run: &Run) -> Result<bool> {
-        let has_changed_files = match run.files() {
-            Some(Write::Staged) => !self.staged_files(run).exists(),
-            other => other.is_some(),
-        };
-        let journalled_as = run.applies().unwrap_or(&run.id);
-        Ok(has_changed_files || self.store.is_write_done(journalled_as).await?.is_some())
-    }
-
-    pub(crate) fn is_half_applied(&self, run: &Run) -> bool {
-        self.staged_files(run).with_extension("applying").exists()
-    }
-
     /// Those among the run and the runs that it has started.
     pub async fn awaiting_apply(&self, run: &Run) -> Result<Vec<Run>> {
         let mut all = Vec::from_iter(self.awaits_apply(run).await?.then(|| run.clone()));
@@ -104,41 +93,52 @@ impl Engine {
         Ok(all)
     }
 
-    /// Likewise, or else the run itself, for [`apply`](Self::apply) to say why there is nothing.
+    /// Likewise, or else the run that owns the writes of this one, for [`apply`](Self::apply) to
+    /// finish them, or to say why there is nothing.
     pub async fn to_apply(&self, run: Run) -> Result<Vec<Run>> {
-        Ok(Some(self.awaiting_apply(&run).await?)
-            .filter(|all| !all.is_empty())
-            .unwrap_or(vec![run]))
+        let run = self.owner_of_the_writes(run).await?;
+        let awaiting = self.awaiting_apply(&run).await?;
+        Ok(if awaiting.is_empty() { vec![run] } else { awaiting })
     }
 
-    /// Files get the very content that was staged. For all else, the very program runs again.
+    /// Makes whatever is not made yet. Files get the very content that was staged. For all else, the
+    /// very program runs again.
     pub async fn apply(&self, staged: &Run, database: Option<&str>) -> Result<Run> {
         let id = &staged.id;
-        let (is_an_application, files) = (staged.applies().is_some(), self.staged_files(staged));
-        let has_only_files =
-            staged.write() != Some(Write::Staged) && staged.files() == Some(Write::Staged);
-        let is_done = match has_only_files {
-            true if files.exists() => return self.apply_staged_files(staged).await,
-            true => Some(!self.is_half_applied(staged)),
-            false => self
-                .store
-                .is_write_done(id)
-                .await?
-                .or((staged.files() == Some(Write::Committed)).then_some(true)),
-        };
-        match is_done {
-            Some(true) => Err(Usage.error(format!("{id} has been applied already"))),
-            Some(false) => Err(Usage
-                .error(format!(
-                    "{id} was being applied, and it is not known whether its changes were made"
-                ))
-                .or_hint("look at what it writes to; abacist will not make them again")),
-            // A run that failed to apply another must not be a second way to make its changes.
-            None if staged.write() == Some(Write::Staged) && !is_an_application => {
-                self.run_again(staged, database).await
+        let _lock = self.lock_writes_of(staged.applies().unwrap_or(id)).await?;
+        let state = self.settle_journal(staged, database).await?;
+        let WriteState { outside, writer, files, .. } = &state;
+        match (outside, files) {
+            (None, None) => Err(Usage.error(format!("{id} has no changes to apply"))),
+            (Some(WriteStatus::Unknown), _) => Err(not_known(id, writer.as_ref())),
+            // Its writes are journalled under another run, which was pruned.
+            (Some(WriteStatus::NotMade | WriteStatus::PartlyMade), _)
+                if staged.applies().is_some() =>
+            {
+                Err(Usage.error(format!("{id} has no changes to apply")))
             }
-            None => Err(Usage.error(format!("{id} has no changes to apply"))),
+            (Some(WriteStatus::NotMade), _) => self.run_again(staged, None, database).await,
+            (Some(WriteStatus::PartlyMade), _) => {
+                self.run_again(staged, writer.as_ref(), database).await
+            }
+            (_, Some((_, owner))) if Changes::are_kept(&self.staged_files(&owner.id)) => {
+                self.apply_kept_files(owner).await
+            }
+            _ if state.status() != Some(WriteStatus::Made) => Err(not_known(id, None)),
+            _ => Err(Usage.error(format!("{id} has been applied already"))),
         }
+    }
+
+    /// Whether the changes to files that `run` had begun to apply are kept, and can still be made.
+    pub(crate) fn can_finish_files(&self, run: &Run) -> bool {
+        run.steps.contains(&Step::Changed { write: Write::Begun })
+            && Changes::open(&self.staged_files(&run.id)).is_ok_and(|kept| kept.verify().is_ok())
+    }
+
+    /// For a run that was stopped after all its writes were made. The new run has its value.
+    pub(crate) async fn conclude_written(&self, stopped: &Run) -> Result<Run> {
+        let (recorder, value) = self.follow_with_its_result(stopped).await?;
+        recorder.finish(Ok(Outcome::Ran(value))).await
     }
 
     async fn follow_staged(&self, staged: &Run, request: &ExecRequest) -> Result<Recorder<'_>> {
@@ -150,44 +150,78 @@ impl Engine {
         Ok(recorder)
     }
 
-    async fn apply_staged_files(&self, staged: &Run) -> Result<Run> {
-        let (request, execution) = self.last_request(staged).await?;
-        let (waiting, claimed) =
-            (self.staged_files(staged), self.staged_files(staged).with_extension("applying"));
-        Changes::open(&waiting)?.verify()?;
-        let mut recorder = self.follow_staged(staged, &request).await?;
-        fs::rename(&waiting, &claimed)
-            .map_err(|_| Usage.error(format!("another command has applied {}", staged.id)))?;
-        // The outcome has the value in the type that was wanted.
-        let value = staged.outcome().and_then(|(outcome, _)| outcome.value()).cloned();
-        let mut execution = execution.clone();
-        execution.result.clone_from(&value);
-        recorder.note(Step::Executed { request: request.into(), execution: execution.into() });
-        let applied = async { apply_files(Changes::open(&claimed)?, &mut recorder).await }.await;
-        if applied.as_ref().is_err_and(|error| error.kind == Usage) {
-            let _ = fs::rename(claimed, waiting);
+    /// Starts a run that has the program of `earlier`, with its result, and does not run it.
+    async fn follow_with_its_result(&self, earlier: &Run) -> Result<(Recorder<'_>, Option<Value>)> {
+        let (request, execution) = self.last_request(earlier).await?;
+        let mut recorder = self.follow_staged(earlier, &request).await?;
+        if let Some(data) = earlier.data() {
+            recorder.note(Step::Attached { data: data.clone() });
         }
+        let mut execution = execution.clone();
+        // The outcome of a good run has the value in the type that was wanted.
+        if let Some((outcome, _)) = earlier.outcome().filter(|_| earlier.has_succeeded()) {
+            execution.result = outcome.value().cloned();
+        }
+        // A file is kept for as long as a run that uses it.
+        for file in self.artifacts(earlier).await? {
+            self.store.put_blob(&recorder.id(), file.content()).await?;
+        }
+        let value = execution.result.clone();
+        recorder.note(Step::Executed { request: request.into(), execution: execution.into() });
+        Ok((recorder, value))
+    }
+
+    async fn apply_kept_files(&self, owner: &Run) -> Result<Run> {
+        let changes = Changes::open(&self.staged_files(&owner.id))?;
+        if let Err(stale) = changes.verify() {
+            changes.remove_temporaries();
+            return Err(stale);
+        }
+        let (mut recorder, value) = self.follow_with_its_result(owner).await?;
+        let applied = async {
+            recorder.add(Step::Changed { write: Write::Begun }).await?;
+            self.apply_files(changes, &owner.id, &mut recorder).await
+        };
+        let applied = applied.await;
         recorder.finish(applied.map(|()| Outcome::Ran(value))).await
     }
 
-    async fn run_again(&self, staged: &Run, database: Option<&str>) -> Result<Run> {
-        let ((mut request, shown), files) =
-            (self.last_request(staged).await?, self.staged_files(staged));
+    /// `interrupted` is the run that has sent some of the program's writes, if one has.
+    async fn run_again(
+        &self,
+        staged: &Run,
+        interrupted: Option<&Run>,
+        database: Option<&str>,
+    ) -> Result<Run> {
+        let (id, files) = (&staged.id, self.staged_files(&staged.id));
+        let mut request = self.recorded_request(staged).await?;
         if request.program.source.contains(REDACTED) {
-            return Err(Usage.error(format!("a secret was masked in the program of {}, so the record is not the program that was shown", staged.id)).or_hint("ask again, with --apply"));
-        } else if staged.files().is_some() {
+            return Err(Usage.error(format!("a secret was masked in the program of {id}, so the record is not the program that was shown")).or_hint("ask again, with --apply"));
+        } else if Changes::are_kept(&files) {
             Changes::open(&files)?.verify()?;
         }
+        let answered = interrupted.map_or(0, |run| run.deliveries().answered.len());
+        let replies = Replies::of(self, id).load(answered).ok_or_else(|| {
+            Usage
+                .error(format!(
+                    "the writes of {id} are partly made, and cannot be finished: a request or a reply was over 1M, held a secret, or is not on this machine"
+                ))
+                .or_hint("`abacist runs show` has what was sent; abacist will not make them again")
+        })?;
         let mut attached = self.reopen(staged, &mut request, database, true).await?;
-        // A program that was stopped at a request has shown none of its changes to files.
-        attached.granted.applies_files = staged.held().is_none();
+        attached.effects().earlier_replies = replies;
+        // A program that did not get to its end has shown neither its value nor its changes to files.
+        let shown = staged.last_execution().map(|(_, execution)| execution);
+        let shown = shown.filter(|shown| staged.held().is_none() && shown.error.is_none());
+        attached.granted.applies_files = shown.is_some();
         let wanted = self.wanted_of(staged)?;
         let question = match staged.job() {
             Some(Job::Ask { question, .. }) => question,
             _ => "",
         };
         // What was shown has passed as a value, so the same text is no placeholder now.
-        let given = format!("{question}\n{}", shown.result.as_ref().map_or("", Value::text));
+        let shown_value = shown.and_then(|shown| shown.result.as_ref());
+        let given = format!("{question}\n{}", shown_value.map_or("", Value::text));
         let rule = ValueRule::new(self, (&attached, &request), &given, staged.wanted().0, &wanted);
         let mut recorder = self.follow_staged(staged, &request).await?;
         recorder.note_data(&attached);
@@ -199,9 +233,8 @@ impl Engine {
                     .map(|change| (change.kind, self.redactor.text(&change.path)))
                     .collect::<Vec<_>>()
             };
-            if staged.held().is_none()
-                && execution.error.is_none()
-                && outline(&execution.changes) != outline(&shown.changes)
+            if execution.error.is_none()
+                && shown.is_some_and(|shown| outline(&execution.changes) != outline(&shown.changes))
             {
                 execution.fail(Failure::new(
                     FailureKind::Blocked,
@@ -211,15 +244,27 @@ impl Engine {
             }
         };
         let apply = async {
+            if let Some(interrupted) = interrupted {
+                recorder.take_over_writes(&attached, interrupted).await?;
+            }
             let execution = recorder.execute_over(&attached, request, is_as_shown).await?;
             if let Some(failure) = execution.error {
                 return Ok(Outcome::Failed(Setback::Failed(failure)));
             }
-            // Even if it writes nothing this time, it has had its one turn.
-            recorder.begin_writes(&attached).await?;
-            self.settle(&attached, &mut recorder).await?;
-            let _ = fs::remove_dir_all(&files);
-            Ok(Outcome::Ran(execution.result))
+            // Even if it writes nothing this time, it has had its one turn, unless it tried in vain.
+            if recorder.run().write() == Some(Write::NotMade) {
+                return Err(Usage
+                    .error(format!(
+                        "the writes of {id} are not made, since no request could be sent"
+                    ))
+                    .or_hint(format!("`abacist runs apply {id}` tries again")));
+            }
+            recorder.record_intent(&attached).await?;
+            let settled = self.settle(&attached, &mut recorder).await;
+            if recorder.run().write() == Some(Write::Committed) {
+                Changes::discard(&files);
+            }
+            settled.map(|()| Outcome::Ran(execution.result))
         };
         let outcome = self.unless_interrupted(apply).await;
         let applied = recorder.finish(outcome).await?;

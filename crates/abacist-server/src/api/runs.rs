@@ -8,7 +8,7 @@ use crate::{
 };
 use abacist_engine::{Format, Replay, RunSummary, one_of, render};
 use abacist_store::RunFilter;
-use abacist_types::{Step, Timing, TypedValue, Usage};
+use abacist_types::{Step, Timing, TypedValue, Usage, WriteStatus};
 use axum::{Json, response::Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -52,6 +52,8 @@ pub(crate) struct RunRecord {
     is_right: Option<bool>,
     /// Whether it has writes that can still be applied.
     awaits_apply: bool,
+    /// What has become of its writes by now, if it has any.
+    writes: Option<WriteStatus>,
     summary: Answered,
     steps: Vec<Step>,
 }
@@ -100,6 +102,7 @@ pub(crate) async fn show_run(client: Client, InPath(id): InPath<String>) -> Repl
         usage: run.usage(),
         is_right: engine.store().rating(&run.id).await?,
         awaits_apply: !engine.awaiting_apply(&run).await?.is_empty(),
+        writes: engine.write_status(&run, None).await?,
         summary: Answered::recorded(&run),
         timing,
         id: run.id,

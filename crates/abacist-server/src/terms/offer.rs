@@ -151,7 +151,7 @@ pub(crate) async fn may_repeat(
     applies: bool,
 ) -> Outcome<Option<String>> {
     for step in &mut run.steps {
-        if let Step::Executed { request, .. } = step {
+        if let Step::Executed { request, .. } | Step::Writing { request } = step {
             call.engine.settings().confine(request);
         }
     }
@@ -159,8 +159,7 @@ pub(crate) async fn may_repeat(
         call.hold_state()?;
     }
     let offer = &call.client.token.rights.offer;
-    let grants =
-        run.last_execution().map(|(request, _)| request.grants.clone()).unwrap_or_default();
+    let grants = run.last_request().map(|request| request.grants.clone()).unwrap_or_default();
     let access = Access { applies, ..(&grants).into() };
     check(&access, offer)?;
     if !access.tools.is_empty() {

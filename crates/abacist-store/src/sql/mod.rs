@@ -171,15 +171,22 @@ impl Store for SqlStore {
         Ok(Some(KeptProgram { run, key, program: self.using(serde_json::from_str(&body))? }))
     }
 
-    async fn begin_write(&self, run: &str, by: &str) -> Result<bool> {
-        let (mut connection, [before, after]) = (self.connection().await?, Backend::DURABLY);
-        let insert = query("INSERT INTO writes VALUES ($1, FALSE, $2) ON CONFLICT DO NOTHING")
-            .bind(run)
-            .bind(by);
-        self.using(sqlx::raw_sql(before).execute(&mut *connection).await)?;
-        let inserted = insert.execute(&mut *connection).await;
-        self.using(sqlx::raw_sql(after).execute(&mut *connection).await)?;
-        Ok(self.using(inserted)?.rows_affected() == 1)
+    async fn begin_write(&self, run: &str, by: &str, after: &str) -> Result<bool> {
+        let (mut connection, [durably, as_usual]) = (self.connection().await?, Backend::DURABLY);
+        self.using(sqlx::raw_sql(durably).execute(&mut *connection).await)?;
+        // An update that changed nothing would write nothing, and so sync nothing.
+        let replace = async {
+            let mut transaction = sqlx::Connection::begin(&mut *connection).await?;
+            let delete =
+                query("DELETE FROM writes WHERE run_id = $1 AND by_run = $2 AND NOT is_done");
+            delete.bind(run).bind(after).execute(&mut *transaction).await?;
+            let insert = query("INSERT INTO writes VALUES ($1, FALSE, $2) ON CONFLICT DO NOTHING");
+            let inserted = insert.bind(run).bind(by).execute(&mut *transaction).await?;
+            transaction.commit().await.map(|()| inserted.rows_affected() == 1)
+        };
+        let is_the_writer = replace.await;
+        self.using(sqlx::raw_sql(as_usual).execute(&mut *connection).await)?;
+        self.using(is_the_writer)
     }
 
     async fn writer_of(&self, run: &str) -> Result<Option<String>> {
@@ -187,13 +194,13 @@ impl Store for SqlStore {
         self.using(writer.fetch_optional(&mut *self.connection().await?).await)
     }
 
-    async fn end_write(&self, run: &str, is_done: bool) -> Result<()> {
+    async fn end_write(&self, run: &str, by: &str, is_done: bool) -> Result<()> {
         let statement = if is_done {
-            "UPDATE writes SET is_done = TRUE WHERE run_id = $1"
+            "UPDATE writes SET is_done = TRUE WHERE run_id = $1 AND by_run = $2"
         } else {
-            "DELETE FROM writes WHERE run_id = $1"
+            "DELETE FROM writes WHERE run_id = $1 AND by_run = $2 AND NOT is_done"
         };
-        self.change(query(statement).bind(run)).await
+        self.change(query(statement).bind(run).bind(by)).await
     }
 
     async fn is_write_done(&self, run: &str) -> Result<Option<bool>> {

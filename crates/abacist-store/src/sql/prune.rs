@@ -18,6 +18,7 @@ const OLD_RUNS: &str = "
     spared AS (
         SELECT run_id FROM reviews WHERE decision IS NULL
         UNION SELECT run_id FROM writes WHERE NOT is_done
+        UNION SELECT by_run FROM writes WHERE NOT is_done AND by_run IS NOT NULL
         UNION SELECT run_id FROM jobs WHERE status IN ('queued', 'running') AND run_id IS NOT NULL
         UNION SELECT by_run FROM writes WHERE run_id IN (SELECT run_id FROM steps_of_stopped) AND by_run IS NOT NULL
         UNION SELECT run_id FROM stopped UNION SELECT run_id FROM steps_of_stopped)

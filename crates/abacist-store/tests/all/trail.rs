@@ -145,7 +145,7 @@ async fn pruning_spares_what_something_waits_on(engine: Engine) {
     let place = engine.new_place().await;
     let store = four_runs(&place).await;
     store.open_review("r1").await.unwrap();
-    store.begin_write("r2", "r2").await.unwrap();
+    store.begin_write("r2", "r2", "r2").await.unwrap();
     let mut flow = crate::started("flow", "a flow that was stopped");
     flow.steps.push(Step::Delegated { name: "step".into(), key: "k".into(), run: "r3".into() });
     store.append(&flow, 0).await.unwrap();

@@ -26,7 +26,7 @@ async fn fill(operator: &dyn Store) {
     }
     store.rate("r1", true).await.unwrap();
     store.keep_program("r1", "key", &program).await.unwrap();
-    store.begin_write("r1", "r2").await.unwrap();
+    store.begin_write("r1", "r2", "r2").await.unwrap();
     store
         .add_example(&Example {
             id: "r1".into(),

@@ -150,16 +150,21 @@ async fn a_step_that_wrote_is_not_run_again_because_its_data_has_changed() {
 }
 
 #[tokio::test]
-async fn a_step_whose_files_are_half_applied_does_not_count_as_done() {
+async fn a_step_whose_files_are_half_applied_is_finished_first() {
     let user = User::new([]).await;
     std::fs::create_dir(user.home.path().join("notes")).unwrap();
-    user.write("flow.toml", "[[step]]\nname = 'a'\nlanguage = 'bash'\nprogram = 'echo >x'\n[[step]]\nname = 'b'\nprogram = '1'");
-    let run = async || user.run(&["flow", "run", "flow.toml", "--mount", "notes:rw"]).await;
-    run().await.fails(1, "waits until");
+    user.write("flow.toml", "[[step]]\nname = 'a'\nlanguage = 'bash'\nprogram = 'echo 1 >x; echo 2 >y'\n[[step]]\nname = 'b'\nlanguage = 'bash'\nprogram = 'paste -d+ x y'");
+    let run = ["flow", "run", "flow.toml", "--mount", "notes:rw"];
+    user.run(&run).await.fails(1, "waits until");
+    // As 69b5ad6 leaves an apply that is killed.
     let staged =
         std::fs::read_dir(user.home.path().join("staged")).unwrap().next().unwrap().unwrap().path();
     std::fs::rename(&staged, staged.with_extension("applying")).unwrap();
-    run().await.fails(2, "after it had begun to write");
+    user.write("notes/x", "1\n");
+    user.write("notes/.abacist-a1B2c3", "2\n");
+    user.run(&run).await.fails(1, "waits until");
+    user.run(&[&run[..], &["--apply"]].concat()).await.prints("1+2");
+    assert_eq!(std::fs::read_dir(user.home.path().join("notes")).unwrap().count(), 2);
 }
 
 #[tokio::test]

@@ -155,7 +155,7 @@ async fn a_models_write_waits_for_apply_and_is_sent_once() {
     .await
     .fails(1, "ZeroDivisionError")
     .says("had sent these");
-    user.run(&["runs", "apply", "last"]).await.fails(2, "will not make them again");
+    user.run(&["runs", "apply", "last"]).await.fails(1, "ZeroDivisionError");
     assert_eq!((methods(&server).await.len(), user.sent().await.len()), (2, 2));
     user.pipe(&post, &["exec", "--allow-host", &host]).await.prints("42");
 }

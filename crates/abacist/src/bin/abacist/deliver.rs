@@ -5,6 +5,7 @@ use crate::{
     output::{print_line, say},
     read,
 };
+use abacist_disk::Folder;
 use abacist_engine::{Engine, Format, Sentence, Wanted, explain, read_schema, render};
 use abacist_types::{
     Artifact, Context,
@@ -13,8 +14,7 @@ use abacist_types::{
 };
 use clap::Args;
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -124,16 +124,18 @@ fn save(folder: &Path, name: &str, content: &[u8]) -> Result<String> {
         );
         let mut path = wanted.clone();
         for number in 2.. {
-            match File::create_new(&path) {
+            match abacist_disk::write_new(&path, content) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     path.set_file_name(format!("{stem}-{number}{extension}"))
                 }
-                file => return file?.write_all(content).map(|()| path),
+                written => return written.map(|()| path),
             }
         }
         Ok(path)
     };
-    let path = write().context(Storage, format_args!("cannot write {}", wanted.display()))?;
+    let path = write()
+        .context(Storage, format_args!("cannot write {}", wanted.display()))
+        .map_err(|error| Folder::Given(folder).name_if_full(error))?;
     say(&format!(
         "Wrote {}{}",
         path.display(),

@@ -7,6 +7,7 @@ use crate::{
     progress::Counter,
     read,
 };
+use abacist_disk::Folder;
 use abacist_engine::{
     Engine,
     eval::{Baseline, Comparison, Results, Scored, Verdict, read_results, read_set},
@@ -14,8 +15,6 @@ use abacist_engine::{
 use abacist_types::{Context, ErrorKind, Result};
 use clap::{Args, Subcommand};
 use std::{
-    fs::File,
-    io::Write,
     num::NonZeroUsize,
     path::{Path, PathBuf},
 };
@@ -156,8 +155,9 @@ async fn score(engine: &Engine, args: &Eval, json: bool) -> Result<u8> {
 }
 
 fn write_page(path: &Path, page: &str) -> Result<()> {
-    let written = File::create_new(path).and_then(|mut file| file.write_all(page.as_bytes()));
-    written.context(ErrorKind::Usage, format_args!("cannot write {}", path.display()))
+    abacist_disk::write_new(path, page.as_bytes())
+        .context(ErrorKind::Usage, format_args!("cannot write {}", path.display()))
+        .map_err(|error| Folder::Given(path.parent().unwrap_or(path)).name_if_full(error))
 }
 
 fn describe(scored: &Scored) -> String {

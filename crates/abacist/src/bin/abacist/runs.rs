@@ -12,7 +12,8 @@ use crate::{
 };
 use abacist_engine::{Engine, Replay, RunSummary};
 use abacist_types::{
-    Execution, HttpRequest, Job, Outcome, Result, Run, Step, Timing, Write, shorten,
+    Delivery, Execution, HttpRequest, Job, Outcome, Result, Run, Step, Timing, Write, WriteStatus,
+    shorten,
 };
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::json;
@@ -29,7 +30,12 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
             if let Some(folder) = out {
                 save_all(&engine.artifacts(&run).await?, folder)?;
             }
-            if json { print_json(&record(&run)) } else { print_line(account(&run).trim_end()) }?;
+            let writes = engine.write_status(&run, None).await?;
+            if json {
+                print_json(&record(&run, writes))?;
+            } else {
+                print_line(account(&run, writes).trim_end())?;
+            }
         }
         Runs::Apply { run, db } => {
             let (run, mut code) = (engine.run(run).await?, 0);
@@ -105,22 +111,24 @@ fn table(runs: &[RunSummary]) -> String {
     columns(["ID", "STARTED", "COMMAND", "STATUS", "VALUE", "SUBJECT"], runs.iter().map(row))
 }
 
-fn record(run: &Run) -> serde_json::Value {
+fn record(run: &Run, writes: Option<WriteStatus>) -> serde_json::Value {
     let (outcome, timing) = run.outcome().unzip();
     json!({
         "id": run.id,
         "started_at": run.started_at,
         "status": outcome.map_or("unfinished", Outcome::status),
         "result": outcome.and_then(Outcome::value),
+        "writes": writes,
         "usage": run.usage(),
         "timing": timing,
         "steps": run.steps,
     })
 }
 
-fn account(run: &Run) -> String {
+fn account(run: &Run, writes: Option<WriteStatus>) -> String {
     let steps: String = run.steps.iter().map(describe).collect();
-    format!("Run {}, started {}\n{steps}", run.id, local_time(run.started_at))
+    let now = writes.map_or(String::new(), |status| format!("\nIts writes, as of now: {status}\n"));
+    format!("Run {}, started {}\n{steps}{now}", run.id, local_time(run.started_at))
 }
 
 fn describe(step: &Step) -> String {
@@ -174,6 +182,13 @@ fn describe(step: &Step) -> String {
         Step::Wrote { write } => format!("Its writes {}\n", fate(*write)),
         Step::Changed { write } => format!("Its changes to files {}\n", fate(*write)),
         Step::Sending { what } => format!("Sending {what}\n"),
+        Step::Sent { what, delivery } => match delivery {
+            Delivery::Answered => String::new(),
+            Delivery::NeverLeft => format!("Could not be sent: {what}\n"),
+            Delivery::NoReply => format!("Got no reply: {what}\n"),
+            Delivery::AnsweredEarlier => format!("Sent by an earlier run: {what}\n"),
+        },
+        Step::Writing { .. } | Step::Prepared { .. } => String::new(),
         Step::Held { what } => format!("Held back: {what}\n"),
         Step::Requested { request } => {
             let HttpRequest { method, url, status, bytes_sent, bytes_received, problem } = request;
@@ -279,10 +294,12 @@ fn describe(step: &Step) -> String {
 
 fn fate(write: Write) -> &'static str {
     match write {
-        Write::Staged => "are staged, and not made",
-        Write::Committing => "are about to be made",
-        Write::Committed => "are made",
-        Write::Partial => "are made in part",
+        Write::Staged => "were staged",
+        Write::Begun | Write::Committing => "were begun",
+        Write::Committed => "were made",
+        Write::Partial => "were made in part",
+        Write::NotMade => "failed, and changed nothing",
+        Write::Unknown => "got no reply",
     }
 }
 

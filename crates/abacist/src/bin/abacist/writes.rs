@@ -5,29 +5,32 @@ use crate::{
     output::{indented, say, say_part},
 };
 use abacist_engine::Engine;
-use abacist_types::{Context, ErrorKind::Usage, Result, Run, Step, Write};
+use abacist_types::{Context, Deliveries, ErrorKind::Usage, Result, Run, Write};
 use std::io::{self, IsTerminal};
 
 const MOST_LISTED: usize = 200;
 
 /// This comes before all that could fail, so that nobody runs the program again for want of it.
 pub fn report_commit(run: &Run) {
-    let sent = run.steps.iter().filter_map(|step| {
-        if let Step::Sending { what } = step { Some(what.clone()) } else { None }
-    });
-    let (sent, may_write) = (
-        listed(sent.collect()),
-        run.data()
-            .and_then(|data| data.database.as_ref())
-            .is_some_and(|database| database.may_write),
-    );
-    match run.write() {
-        Some(Write::Partial) => say(&format!(
-            "The program did not end well, and had sent these by then, so it is not tried again:\n{sent}"
-        )),
-        Some(Write::Committed) if !sent.is_empty() => say(&format!("Sent:\n{sent}")),
-        _ => {}
+    let Deliveries { answered, never_left, unanswered } = run.deliveries();
+    let list = |heading: &str, writes: Vec<&str>| {
+        if !writes.is_empty() {
+            say(&format!("{heading}\n{}", listed(writes.into_iter().map(String::from).collect())));
+        }
+    };
+    if run.write() == Some(Write::Partial) {
+        list("The program did not end well, and had sent these by then:", answered);
+    } else {
+        list("Sent:", answered);
     }
+    list("These got no reply, so it is not known whether they were made:", unanswered);
+    list("These could not be sent:", never_left);
+    if run.write() == Some(Write::Partial) {
+        let id = run.applies().unwrap_or(&run.id);
+        say(&format!("`abacist runs apply {id}` runs it again, and sends only the rest."));
+    }
+    let database = run.data().and_then(|data| data.database.as_ref());
+    let may_write = database.is_some_and(|database| database.may_write);
     if run.write() == Some(Write::Committed) && may_write {
         say("The changes to the database are committed.");
     }
@@ -120,7 +123,8 @@ pub async fn offer(engine: &Engine, run: &Run, database: Option<&str>) -> Result
 pub async fn report_applied(engine: &Engine, applied: &Run) -> Result<u8> {
     report_commit(applied);
     if let Some(failure) = &applied.execution()?.error {
-        let unchanged = if applied.write().is_none() { "nothing is changed, since " } else { "" };
+        let is_unchanged = applied.write().is_none_or(|write| write == Write::NotMade);
+        let unchanged = if is_unchanged { "nothing is changed, since " } else { "" };
         say(&format!("error: {unchanged}the program now fails: {failure}"));
         return Ok(NO_ANSWER);
     }

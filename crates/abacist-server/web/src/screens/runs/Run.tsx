@@ -95,6 +95,7 @@ function Record({ run }: { run: Schemas["RunRecord"] }) {
           {may("exec") && executions.length > 0 && <Replay run={id} />}
         </AnswerCard>
       )}
+      {run.writes && <p class="small">Its writes, as of now: {run.writes.replace("_", " ")}</p>}
       {timing && <Bill timing={timing} usage={usage} steps={steps} />}
       <h2>Timeline</h2>
       <Timeline steps={steps} />

@@ -24,9 +24,18 @@ const SETBACKS = {
 };
 const WRITES: Record<Schemas["Write"], string> = {
   staged: "wait to be applied",
-  committing: "are being applied",
+  begun: "were begun",
+  committing: "were begun",
   committed: "were applied",
   partial: "were applied in part",
+  not_made: "failed, and changed nothing",
+  unknown: "got no reply",
+};
+const DELIVERIES: Record<Schemas["Delivery"], string> = {
+  answered: "Got a reply to",
+  never_left: "Could not send",
+  no_reply: "Got no reply to",
+  answered_earlier: "An earlier run sent",
 };
 const ENDINGS: Record<Schemas["Outcome"]["kind"], string> = {
   answered: "Answered",
@@ -152,7 +161,13 @@ function sentence(step: Step) {
     case "wrote":
       return `Its writes ${WRITES[step.write]}`;
     case "sending":
-      return `Sent ${step.what}`;
+      return `Began to send ${step.what}`;
+    case "sent":
+      return `${DELIVERIES[step.delivery]} ${step.what}`;
+    case "writing":
+      return "Recorded the program before its first write";
+    case "prepared":
+      return "Prepared the database's commit";
     case "held":
       return `Held back ${step.what}`;
     case "requested": {

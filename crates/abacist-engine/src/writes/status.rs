@@ -1,0 +1,202 @@
+//! Finds out what has become of a run's writes, from the journal and from what they were made to.
+
+use super::Replies;
+use crate::{Engine, blocking, recorded_target};
+use abacist_staging::Changes;
+use abacist_types::{
+    Result, Run, Step, Write,
+    WriteStatus::{self, Made, NotMade, PartlyMade, Unknown},
+};
+
+/// How a run's writes stand.
+pub(super) struct WriteState {
+    /// Of those to a database, to hosts and to tools, if it has any.
+    pub outside: Option<WriteStatus>,
+    /// The run that the journal has as making those.
+    pub writer: Option<Run>,
+    /// Whether the journal has them as ended.
+    pub has_ended: bool,
+    /// Of its changes to files, with the run under whose id they are kept.
+    pub files: Option<(WriteStatus, Run)>,
+}
+
+impl WriteState {
+    pub fn status(&self) -> Option<WriteStatus> {
+        let files = self.files.as_ref().map(|(status, _)| *status);
+        self.outside.into_iter().chain(files).reduce(WriteStatus::and)
+    }
+}
+
+impl Engine {
+    /// What has become of the writes of `run`, and of the runs that it has started. `None` if there
+    /// are none. `database` is the address of the run's database with its password, if that is at hand.
+    pub async fn write_status(
+        &self,
+        run: &Run,
+        database: Option<&str>,
+    ) -> Result<Option<WriteStatus>> {
+        let subject = self.owner_of_the_writes(run.clone()).await?;
+        let mut all = Vec::from_iter(self.write_state(&subject, database).await?.status());
+        for (_, child) in run.children() {
+            if let Some(child) = self.find_run(child).await? {
+                all.extend(Box::pin(self.write_status(&child, database)).await?);
+            }
+        }
+        Ok(all.into_iter().reduce(WriteStatus::and))
+    }
+
+    /// The run whose writes `run` set out to make, or else `run` itself. A run that has made a held
+    /// write, and has then staged changes to files, owns those.
+    pub(super) async fn owner_of_the_writes(&self, mut run: Run) -> Result<Run> {
+        while let Some(applied) = run.applies() {
+            let has_staged_files = run.steps.contains(&Step::Changed { write: Write::Staged });
+            let is_the_writer = self.store.writer_of(applied).await?.as_ref() == Some(&run.id);
+            if has_staged_files && is_the_writer && run.write() == Some(Write::Committed) {
+                break;
+            }
+            let Some(earlier) = self.find_run(applied).await? else { break };
+            run = earlier;
+        }
+        Ok(run)
+    }
+
+    pub(super) async fn write_state(
+        &self,
+        run: &Run,
+        database: Option<&str>,
+    ) -> Result<WriteState> {
+        let mut state = WriteState { outside: None, writer: None, has_ended: false, files: None };
+        if run.write().is_some() {
+            let journalled_as = run.applies().unwrap_or(&run.id);
+            state.has_ended = self.store.is_write_done(journalled_as).await? == Some(true);
+            state.outside = Some(match self.store.writer_of(journalled_as).await? {
+                None => NotMade,
+                Some(id) => {
+                    state.writer = self.find_run(&id).await?;
+                    self.progress_of(state.writer.as_ref(), state.has_ended, database).await
+                }
+            });
+        }
+        // To make the other writes, the program ran again, and gave its changes to files anew. After
+        // a held write, those are shown for the first time, and wait for an apply of their own.
+        let owner = match &state.writer {
+            Some(writer) if state.outside == Some(Made) && run.held().is_none() => writer,
+            _ => run,
+        };
+        state.files = self.progress_of_files(owner).await?.map(|status| (status, owner.clone()));
+        Ok(state)
+    }
+
+    async fn progress_of(
+        &self,
+        writer: Option<&Run>,
+        has_ended: bool,
+        database: Option<&str>,
+    ) -> WriteStatus {
+        // The writer's own record may have been pruned.
+        let Some(writer) = writer else { return if has_ended { Made } else { Unknown } };
+        let sent = writer.deliveries().status();
+        match (writer.write(), writer.open_commit()) {
+            (Some(Write::Unknown), _) if has_ended => Unknown,
+            _ if has_ended => Made,
+            (Some(Write::Committed), _) => Made,
+            (Some(Write::Committing), _) => Unknown,
+            (_, None) => sent,
+            (_, Some(_)) if sent == Unknown => Unknown,
+            (_, Some(evidence)) => {
+                let recorded = writer.data().and_then(|data| data.database.as_ref());
+                let recorded = recorded.map_or("", |database| &database.target);
+                let given = database.filter(|&given| recorded_target(given) == recorded);
+                match self.was_committed(given.unwrap_or(recorded), evidence).await {
+                    Ok(Some(true)) => Made,
+                    Ok(Some(false)) => sent,
+                    Ok(None) | Err(_) => Unknown,
+                }
+            }
+        }
+    }
+
+    async fn progress_of_files(&self, run: &Run) -> Result<Option<WriteStatus>> {
+        let (Some(last), folder) = (run.files(), self.staged_files(&run.id)) else {
+            return Ok(None);
+        };
+        if Changes::are_kept(&folder) {
+            return blocking(move || Ok(Some(Changes::open(&folder)?.status()))).await;
+        }
+        // Changes that were kept go only once they are made.
+        let was_kept = [Write::Staged, Write::Begun]
+            .into_iter()
+            .any(|write| run.steps.contains(&Step::Changed { write }));
+        Ok(Some(match last {
+            Write::Partial if !was_kept => PartlyMade,
+            Write::Committing => Unknown,
+            _ => Made,
+        }))
+    }
+
+    /// As [`write_state`](Self::write_state), for a caller that has the lock. It stops a writer on
+    /// another machine, brings the journal up to date, and removes what is no longer needed.
+    pub(super) async fn settle_journal(
+        &self,
+        run: &Run,
+        database: Option<&str>,
+    ) -> Result<WriteState> {
+        let journalled_as = run.applies().unwrap_or(&run.id);
+        if let Some(writer) = self.store.writer_of(journalled_as).await? {
+            self.settled_run(&writer).await?;
+        }
+        if run.files().is_none() {
+            // It may have been killed between keeping its changes and saying so.
+            Changes::discard(&self.staged_files(&run.id));
+        }
+        let state = self.write_state(run, database).await?;
+        let Some(writer) = &state.writer else { return Ok(state) };
+        let is_made = match state.outside {
+            Some(Made) => true,
+            Some(NotMade | PartlyMade) => false,
+            Some(Unknown) | None => return Ok(state),
+        };
+        if writer.id != run.id {
+            // Of two sets of changes to files, only that of the program's last good run counts.
+            Changes::discard(&self.staged_files(if is_made { &run.id } else { &writer.id }));
+        }
+        if state.outside != Some(PartlyMade) && !state.has_ended {
+            Replies::of(self, journalled_as).discard();
+            self.store.end_write(journalled_as, &writer.id, is_made).await?;
+        }
+        Ok(state)
+    }
+
+    /// As [`write_status`](Self::write_status), for a run that was stopped and is to be taken over.
+    pub(crate) async fn settled_write_status(
+        &self,
+        run: &Run,
+        database: Option<&str>,
+    ) -> Result<Option<WriteStatus>> {
+        let run = self.owner_of_the_writes(run.clone()).await?;
+        let _lock = self.lock_writes_of(run.applies().unwrap_or(&run.id)).await?;
+        let state = self.settle_journal(&run, database).await?;
+        // It may have been killed after its last change, and before it had tidied up.
+        if let Some((Made, owner)) = &state.files
+            && let Ok(changes) = Changes::open(&self.staged_files(&owner.id))
+        {
+            blocking(move || changes.apply()).await?;
+            Changes::discard(&self.staged_files(&owner.id));
+        }
+        Ok(state.status())
+    }
+
+    /// Whether it has staged or held writes of its own that are not all made yet.
+    pub(crate) async fn awaits_apply(&self, run: &Run) -> Result<bool> {
+        if ![run.write(), run.files()].contains(&Some(Write::Staged)) {
+            return Ok(false);
+        }
+        Ok(matches!(self.write_state(run, None).await?.status(), Some(NotMade | PartlyMade)))
+    }
+
+    /// Whether any write of its own has been made, or may have been.
+    pub(crate) async fn has_written(&self, run: &Run) -> Result<bool> {
+        let run = self.owner_of_the_writes(run.clone()).await?;
+        Ok(self.write_state(&run, None).await?.status().is_some_and(|status| status != NotMade))
+    }
+}

@@ -1,0 +1,45 @@
+//! Keeps two commands from making one run's writes at the same time.
+
+use abacist_types::{Context, ErrorKind::Storage, Result};
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+/// It ends with its process, so whoever gets it knows that no earlier writer is still at work.
+pub struct WriteLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl WriteLock {
+    /// `None` if another has it. Its file is in `parent`.
+    pub fn try_take(parent: &Path, run: &str) -> Result<Option<Self>> {
+        let path = parent.join(abacist_disk::temporary_name(&format!("{run}.lock")));
+        let take = || -> io::Result<Option<Self>> {
+            crate::create_private(parent)?;
+            let file = File::create(&path)?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                locked => locked?,
+            }
+            // Its last holder may have removed the file between the opening and the locking.
+            let inode = file.metadata()?.ino();
+            if !fs::metadata(&path).is_ok_and(|named| named.ino() == inode) {
+                return Ok(None);
+            }
+            Ok(Some(Self { path: path.clone(), _file: file }))
+        };
+        take()
+            .context(Storage, format_args!("cannot write to {}", parent.display()))
+            .map_err(|error| abacist_disk::Folder::Home(parent).name_if_full(error))
+    }
+}
+
+impl Drop for WriteLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
