@@ -41,14 +41,22 @@ class Watcher:
         os.close(self.inotify)
 
     def changes(self, process: Popen[str]) -> Iterator[str]:
-        """The disk of each change, until the process ends."""
+        """The disk of each change, until the process ends.
+
+        The kernel merges writes to one file as they queue, so their number varies. They count as
+        one here, except for the store's log, where each can be a step of the run.
+        """
+        previous = b""
         with open(os.pidfd_open(process.pid), "rb") as ended:
             while self.inotify in select.select([self.inotify, ended], [], [], PATIENCE)[0]:
                 events = os.read(self.inotify, 65536)
                 while events:
                     watch, _, _, name_length = EVENT.unpack_from(events)
-                    events = events[EVENT.size + name_length :]
-                    yield self.disks[watch]
+                    length = EVENT.size + name_length
+                    event, events = events[:length], events[length:]
+                    if event != previous or b"store.sqlite-wal" in event:
+                        yield self.disks[watch]
+                    previous = event
 
 
 @dataclass

@@ -33,7 +33,7 @@ echo inside | tee becomes-a-folder/file
 MAKE_TABLES = """
 CREATE TABLE payments (amount integer);
 CREATE TABLE accounts AS
-WITH RECURSIVE ids(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 4000)
+WITH RECURSIVE ids(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 15000)
 SELECT id, 100 AS balance, 'the account with the number ' || id AS name FROM ids;
 """
 CHANGE_TABLES = """
@@ -65,7 +65,7 @@ class Scenario:
         """As `contents`, at the end of a round, when to look may change something."""
         return self.contents(machine)
 
-    def recorded(self, machine: Machine, runs: list[Run]) -> dict[str, State]:
+    def recorded(self, runs: list[Run]) -> dict[str, State]:
         """What the command's runs, newest first, say of each write."""
         return {"write": recorded_state(runs[0]) if runs else State.NOT_MADE}
 
@@ -138,7 +138,7 @@ class SessionTurn(Scenario):
         contents["turn"]["next turn"] = execute(machine, "look.py", self.LOOK, "--session", "work")
         return contents
 
-    def recorded(self, machine: Machine, runs: list[Run]) -> dict[str, State]:
+    def recorded(self, runs: list[Run]) -> dict[str, State]:
         return {"turn": State.MADE if runs and runs[0]["status"] == "ok" else State.NOT_MADE}
 
 
@@ -158,42 +158,48 @@ class SerialSite(Site):
 
 
 class Flow(Scenario):
-    disks = ("home", "target", "cache")
+    """A step for each of `writes`, after one that only gives a value."""
+
     starts_anew = True
+
+    def __init__(self, writes: tuple[str, ...], disks: tuple[str, ...]) -> None:
+        self.writes, self.disks = writes, disks
 
     def prepare(self, machine: Machine, model: Model, cleanup: ExitStack) -> None:
         self.site = cleanup.enter_context(SerialSite())
+        # This makes the store, or half of the faults would land in its making.
+        machine.output("runs", "list")
         make_sqlite(machine.folder("target"), "DELETE")
         make_files(machine.folder("target") / "folder")
-        # The request is last, since a flow may stop for good at one that got no reply.
-        programs = {
-            "value": "echo 42",
-            "database": CHANGE_TABLES,
-            "folder": CHANGE_FILES,
-            "request": f"curl --silent --show-error --fail --data one {self.site.url}/orders",
+        target = machine.path("target")
+        steps = {
+            "value": ("echo 42", []),
+            "database": (CHANGE_TABLES, ["--db", f"{target}/bank.db", "--allow-write"]),
+            "folder": (CHANGE_FILES, ["--mount", f"{target}/folder:rw"]),
+            "request": (f"curl -sSf -d 1 {self.site.url}/orders", ["--allow-host", self.site.host]),
         }
-        flow = ""
-        for name, program in programs.items():
+        flow, flags = "", ["--apply"]
+        for name in ("value", *self.writes):
+            program, grants = steps[name]
+            flags += grants
             flow += f"[[step]]\nname = '{name}'\nprogram = {json.dumps(program)}\n"
             is_sql = name == "database"
             flow += "language = 'sql'\n" if is_sql else "language = 'bash'\ndatabase = false\n"
-        target = machine.path("target")
-        grants = ["--db", f"{target}/bank.db", "--allow-write", "--mount", f"{target}/folder:rw"]
-        grants += ["--allow-host", self.site.host, "--apply"]
-        self.command = ["flow", "run", write_program(machine, "flow.toml", flow), *grants]
+        self.command = ["flow", "run", write_program(machine, "flow.toml", flow), *flags]
 
     def begin_round(self, machine: Machine) -> None:
         self.site.requests.clear()
 
     def contents(self, machine: Machine) -> dict[str, Content]:
-        return {
+        contents = {
             "database": read_sqlite(machine.folder("target")),
             "folder": read_files(machine.folder("target") / "folder"),
             "request": {"received": str(self.site.count_posts())},
         }
+        return {write: contents[write] for write in self.writes}
 
-    def recorded(self, machine: Machine, runs: list[Run]) -> dict[str, State]:
-        states = dict.fromkeys(("database", "folder", "request"), State.NOT_MADE)
+    def recorded(self, runs: list[Run]) -> dict[str, State]:
+        states = dict.fromkeys(self.writes, State.NOT_MADE)
         by_id = {run["id"]: run for run in runs}
         for step in runs[-1]["steps"] if runs else []:
             if step["step"] == "delegated" and step["name"] in states and step["run"] in by_id:
@@ -218,7 +224,7 @@ class Import(Scenario):
         _header, _, records = machine.output("runs", "export").partition("\n")
         return {"import": {"store": digest(records.encode())}}
 
-    def recorded(self, machine: Machine, runs: list[Run]) -> dict[str, State]:
+    def recorded(self, runs: list[Run]) -> dict[str, State]:
         return {"import": State.MADE if runs else State.NOT_MADE}
 
 
@@ -285,6 +291,8 @@ SCENARIOS = {
     "sqlite_wal": ApplyToSqlite("WAL"),
     "postgres": ApplyToPostgres(),
     "session": SessionTurn(),
-    "flow": Flow(),
+    # A request is the last step, since a flow may stop for good at one that got no reply.
+    "flow": Flow(("folder", "database"), disks=("home", "target", "cache")),
+    "flow_post": Flow(("database", "request"), disks=("home", "target")),
     "import": Import(),
 }

@@ -63,7 +63,7 @@ class Baseline:
         with self.new_machine() as machine:
             self.aims = faults.measure(machine, scenario.command)
             self.after = scenario.contents(machine)
-            recorded = scenario.recorded(machine, self.new_runs(machine))
+            recorded = scenario.recorded(self.new_runs(machine))
             self.final = scenario.final_contents(machine)
             self.files_after = file_names(machine)
         assert all(self.before[write] != self.after[write] for write in self.before)
@@ -144,7 +144,7 @@ def play(
     tally["half made"] = not is_made and set(actual.values()) != {State.NOT_MADE}
     is_unfinished = any(run["status"] == "unfinished" for run in runs)
     tally["partial"] = tally["half made"] or is_unfinished or bool(stray)
-    recorded = scenario.recorded(machine, runs)
+    recorded = scenario.recorded(runs)
     for write, state in actual.items():
         if not is_true(recorded[write], state):
             yield f"the {write} is {state.value}, and the record says {recorded[write].value}"
@@ -157,8 +157,10 @@ def play(
     if not (scenario.starts_anew and has_finished):
         again = machine.run(*command)
         is_done_already = is_made and "already" in again.stderr
-        is_not_known = unanswered and re.search("not known|unknown", again.stderr)
-        if again.returncode != 0 and not is_done_already and not is_not_known:
+        is_refused_safely = unanswered and re.search(
+            "not known|unknown|not run again", again.stderr
+        )
+        if again.returncode != 0 and not is_done_already and not is_refused_safely:
             yield f"the next command fails: {again.stderr}"
 
     verified = machine.run("runs", "verify")
@@ -173,7 +175,9 @@ def play(
             missing = sorted(expected[write].keys() - content.keys())[:3]
             yield f"the {write} is not as after one run: it has {wrong}, and lacks {missing}"
 
-    if litter := file_names(machine) - baseline.files_after:
+    # A file of the target that should have gone is a lost write, and is reported above.
+    users_files = {name for name in baseline.files_before if name.startswith("target/")}
+    if litter := file_names(machine) - baseline.files_after - users_files:
         yield f"litter remains: {len(litter)} paths, such as {sorted(litter)[:4]}"
 
 
