@@ -17,14 +17,13 @@ class State(Enum):
 
 def recorded_state(run: dict[str, Any]) -> State:
     """Reads the output of `runs show --json`, for a run that makes one write."""
-    steps = {step["step"]: step for step in run["steps"]}
-    if "sending" in steps:
-        has_reply = "requested" in steps and steps["requested"]["request"]["status"] is not None
-        return State.MADE if has_reply else State.UNANSWERED
-    last = steps.get("changed") or steps.get("wrote") or {"write": "staged"}
+    # A scenario's program sends one request. With its reply, that write is made, even though the
+    # record allows for more that a killed program had yet to send.
+    has_sent = any(step["step"] in ("sending", "sent") for step in run["steps"])
     return {
-        "staged": State.NOT_MADE,
-        "committing": State.UNKNOWN,
-        "partial": State.PARTLY_MADE,
-        "committed": State.MADE,
-    }[last["write"]]
+        None: State.NOT_MADE,
+        "not_made": State.NOT_MADE,
+        "partly_made": State.MADE if has_sent else State.PARTLY_MADE,
+        "made": State.MADE,
+        "unknown": State.UNANSWERED if has_sent else State.UNKNOWN,
+    }[run["writes"]]

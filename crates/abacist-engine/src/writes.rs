@@ -17,8 +17,9 @@ use crate::{
     Engine, Writes, attached::Attached, blocking, database::Connected, gateway::Effects,
     recorder::Recorder,
 };
+use abacist_disk::is_full_disk;
 use abacist_staging::Changes;
-use abacist_types::{Error, Result, Step, Write, WriteStatus};
+use abacist_types::{Result, Step, Write, WriteStatus};
 use std::{path::PathBuf, sync::Arc};
 
 impl Attached {
@@ -147,7 +148,7 @@ impl Engine {
         recorder.note(Step::Prepared { evidence: evidence.clone() });
         recorder.record_intent(attached).await?;
         attached.effects().has_changed_the_database = true;
-        let Err(error) = database.commit().await else { return Ok(()) };
+        let Err(mut error) = database.commit().await else { return Ok(()) };
         let _ = database.roll_back().await;
         match self.was_committed(&connected.address, &evidence).await {
             Ok(Some(true)) => Ok(()),
@@ -159,7 +160,8 @@ impl Engine {
                      `abacist runs apply {}` finds out, and makes them only if they were not",
                     recorder.writes_of()
                 );
-                Err(with_hint(error, hint))
+                error.hint = Some(hint);
+                Err(error)
             }
         }
     }
@@ -182,20 +184,16 @@ impl Engine {
             })
             .await;
         };
-        if changes.status() == WriteStatus::NotMade {
-            recorder.note(Step::Changed { write: Write::NotMade });
-            return Err(error.or_hint(format!(
-                "nothing is applied: remove the cause, and `abacist runs apply {owner}` tries again"
-            )));
+        let (write, state, next) = match changes.status() {
+            WriteStatus::NotMade => (Write::NotMade, "nothing is applied", "tries again"),
+            _ => (Write::Partial, "the changes are partly made", "finishes them"),
+        };
+        recorder.note(Step::Changed { write });
+        // A conflict's error says all this already.
+        if error.hint.is_none() || is_full_disk(&error) {
+            error.message = format!("{state}: {}", error.message);
+            error.hint = Some(format!("remove the cause, and `abacist runs apply {owner}` {next}"));
         }
-        recorder.note(Step::Changed { write: Write::Partial });
-        error.message = format!("the changes are partly made: {}", error.message);
-        Err(error
-            .or_hint(format!("remove the cause, and `abacist runs apply {owner}` finishes them")))
+        Err(error)
     }
-}
-
-fn with_hint(mut error: Error, hint: String) -> Error {
-    error.hint = Some(hint);
-    error
 }

@@ -8,6 +8,7 @@ use crate::{
     Changes, Stamp,
     changes::{Edit, Node},
     is_root,
+    litter::mark_as_applying,
     moves::Origin,
     progress::{Operation, State},
 };
@@ -59,6 +60,7 @@ impl Changes {
     /// Makes all that is not made yet. After an error, [`status`](Self::status) says how far it got.
     /// The caller must keep other processes from applying the same changes meanwhile.
     pub fn apply(&self) -> Result<()> {
+        let _mark = mark_as_applying(&self.folder)?;
         self.remove_temporaries();
         let applied = self.apply_pending();
         self.remove_temporaries();
@@ -218,7 +220,7 @@ impl Changes {
     }
 
     /// Removes what this apply, or one that was killed, has left in the user's folder.
-    pub fn remove_temporaries(&self) {
+    pub(crate) fn remove_temporaries(&self) {
         for folder in self.parent_folders() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 if self.is_own_temporary(&entry.file_name().to_string_lossy()) {

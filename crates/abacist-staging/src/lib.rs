@@ -8,6 +8,7 @@
 mod apply;
 mod changed;
 mod changes;
+mod litter;
 mod lock;
 mod moves;
 mod progress;
@@ -15,6 +16,7 @@ mod replica;
 
 pub use changed::last_change;
 pub use changes::Changes;
+pub use litter::remove_litter;
 pub use lock::WriteLock;
 pub use replica::{Replica, Survey};
 

@@ -16,8 +16,8 @@ pub struct WriteLock {
 
 impl WriteLock {
     /// `None` if another has it. Its file is in `parent`.
-    pub fn try_take(parent: &Path, run: &str) -> Result<Option<Self>> {
-        let path = parent.join(abacist_disk::temporary_name(&format!("{run}.lock")));
+    pub fn try_take(parent: &Path, name: &str) -> Result<Option<Self>> {
+        let path = parent.join(abacist_disk::temporary_name(&format!("{name}.lock")));
         let take = || -> io::Result<Option<Self>> {
             crate::create_private(parent)?;
             let file = File::create(&path)?;
@@ -35,6 +35,11 @@ impl WriteLock {
         take()
             .context(Storage, format_args!("cannot write to {}", parent.display()))
             .map_err(|error| abacist_disk::Folder::Home(parent).name_if_full(error))
+    }
+
+    /// The name that a lock was taken under, from that of its file.
+    pub(crate) fn name_of(file_name: &str) -> Option<&str> {
+        file_name.strip_prefix(&abacist_disk::temporary_name(""))?.strip_suffix(".lock")
     }
 }
 

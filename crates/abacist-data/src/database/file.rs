@@ -143,7 +143,7 @@ impl Drop for Snapshot {
     fn drop(&mut self) {
         self.pin = None;
         if version(&self.path) != self.version {
-            self.cache.remove_unpinned(&self.key);
+            self.cache.remove_unpinned(&key_prefix(&self.path));
         }
     }
 }

@@ -119,7 +119,10 @@ impl Runner<'_> {
                 && (other == index || self.flow.ancestors(other).contains(&index))
                 && let Some(earlier) = self.earlier(&text_key(step)).await?
             {
-                if self.engine.has_written(&earlier).await? {
+                // An apply that got no further than its temporary files has touched the mount too.
+                if self.engine.has_written(&earlier).await?
+                    || self.engine.can_finish_files(&earlier)
+                {
                     // What was read before the flow's own write cannot be read again after it.
                     changed.retain(|&resource| !may_have_changed(&earlier, resource));
                     writers.push(other);

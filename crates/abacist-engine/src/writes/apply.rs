@@ -173,10 +173,7 @@ impl Engine {
 
     async fn apply_kept_files(&self, owner: &Run) -> Result<Run> {
         let changes = Changes::open(&self.staged_files(&owner.id))?;
-        if let Err(stale) = changes.verify() {
-            changes.remove_temporaries();
-            return Err(stale);
-        }
+        changes.verify()?;
         let (mut recorder, value) = self.follow_with_its_result(owner).await?;
         let applied = async {
             recorder.add(Step::Changed { write: Write::Begun }).await?;

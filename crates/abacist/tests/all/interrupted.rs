@@ -271,6 +271,8 @@ async fn a_busy_machine_times_out_no_program_but_one_that_hangs() {
     };
     let plots = futures::future::join_all([plot; 10].map(run));
     let (plots, hung) = tokio::join!(plots, run("import time\ntime.sleep(40)"));
-    plots.iter().for_each(|ran| drop(ran.prints("42")));
+    for ran in plots {
+        ran.prints("42");
+    }
     hung.fails(1, "time limit of 5s");
 }
