@@ -3,9 +3,11 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod database_locks;
 mod space;
 mod temporary;
 
+pub use database_locks::{DatabaseInUse, UsersFile};
 pub use space::{Folder, Space, allocate, file_sizes, has_room, is_full_disk};
 pub use temporary::{
     TempDir, is_temporary, remove_abandoned, temp_file_in, temporary_name, write_new,

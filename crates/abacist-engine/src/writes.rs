@@ -85,8 +85,17 @@ impl Engine {
         if let Some(connected) = to_commit {
             self.commit(connected, attached, recorder).await?;
         }
+        let can_run_again = to_commit.is_none() && changes.is_none();
+        if !can_run_again && recorder.run().write() == Some(Write::NotMade) {
+            // To try its requests again would repeat its other changes, so they count as ended.
+            recorder.record_intent(attached).await?;
+        }
         if attached.effects().has_begun {
-            recorder.complete_writes().await?;
+            if can_run_again && !recorder.run().deliveries().never_left.is_empty() {
+                recorder.give_up_writes().await?;
+            } else {
+                recorder.complete_writes().await?;
+            }
         }
         if to_commit.is_some() {
             // This only tidies up, after a commit that is on the record.
@@ -132,8 +141,6 @@ impl Engine {
         recorder.write().await?;
         let kept = changes.keep(&self.staged_files(&recorder.id()))?;
         let write = if applies { Write::Begun } else { Write::Staged };
-        // A record with this step and no folder means that the changes are made. So if the step
-        // cannot be written now, the folder stays, since the run's last write may yet take it along.
         recorder.add(Step::Changed { write }).await.map(|()| kept)
     }
 
@@ -176,7 +183,8 @@ impl Engine {
         let changes = Arc::new(changes);
         let shared = changes.clone();
         let Err(mut error) = blocking(move || shared.apply()).await else {
-            recorder.note(Step::Changed { write: Write::Committed });
+            // Once they are no longer kept, only this step says that they are made.
+            recorder.add(Step::Changed { write: Write::Committed }).await?;
             let folder = self.staged_files(owner);
             return blocking(move || {
                 Changes::discard(&folder);

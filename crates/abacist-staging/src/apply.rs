@@ -88,7 +88,13 @@ impl Changes {
         }
         // To prepare them may have taken long.
         let pending = self.pending()?;
-        let progress = self.begin()?;
+        let first = pending.first().map_or(self.operations().len(), |&(position, _)| position);
+        let progress = self
+            .begin(first)
+            .context(Storage, format_args!("cannot write to {}", self.folder.display()))
+            .map_err(|error| {
+                Folder::Home(self.folder.parent().unwrap_or(&self.folder)).name_if_full(error)
+            })?;
         let by_target: HashMap<_, _> =
             self.edits.iter().map(|edit| (edit.target(), edit)).collect();
         for (position, operation) in pending {
@@ -102,25 +108,11 @@ impl Changes {
             changed
                 .context(Storage, format_args!("cannot change {}", edit.target().display()))
                 .map_err(|error| Folder::Given(Path::new(&edit.root)).name_if_full(error))?;
-            // The count only tells a later edit of the user's from a conflict, so it may lag.
+            // The count only tells what the user has done since from what is left to do, so it may lag.
             let _ = progress.write_at(&(position as u64 + 1).to_le_bytes(), 0);
         }
         self.finish_folders();
         Ok(())
-    }
-
-    /// Notes, on the disk, that the user's folder may have changed from here on.
-    fn begin(&self) -> Result<File> {
-        let begin = || {
-            let mut options = File::options();
-            let file =
-                options.write(true).create(true).truncate(false).open(self.progress_file())?;
-            file.set_len(8)?;
-            File::open(&self.folder)?.sync_all().map(|()| file)
-        };
-        begin()
-            .context(Storage, format_args!("cannot write to {}", self.folder.display()))
-            .map_err(|error| Folder::Home(&self.folder).name_if_full(error))
     }
 
     /// Makes the edit's new entry in `folder`, with its owner, mode and times. Returns its path.

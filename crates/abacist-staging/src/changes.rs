@@ -17,13 +17,15 @@ use std::{
     ffi::OsString,
     fs,
     io::{self, Read},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 const FORMAT: u32 = 1;
 const PLAN: &str = "plan.json";
-/// It is there once an apply has begun, and holds the count of operations done, in eight bytes.
+/// It is there once an apply has begun, and holds the count of operations done, in eight bytes,
+/// and then the id of the machine's boot.
 const PROGRESS: &str = "progress";
 /// The format's other mark of an apply that has begun: an extension to the folder's name. The
 /// temporary files of such an apply are `.abacist-` and six random characters.
@@ -200,9 +202,27 @@ impl Changes {
     /// At least this many. `None` if no apply has begun.
     pub(crate) fn operations_done(&self) -> Option<usize> {
         match fs::read(self.progress_file()) {
-            Ok(count) => Some(u64::from_le_bytes(count.try_into().unwrap_or_default()) as usize),
+            Ok(progress) => {
+                Some(u64::from_le_bytes(progress.first_chunk().copied().unwrap_or_default())
+                    as usize)
+            }
             Err(_) => self.is_marked_half_applied().then_some(0),
         }
+    }
+
+    pub(crate) fn was_counted_since_boot(&self) -> bool {
+        let progress = fs::read(self.progress_file()).unwrap_or_default();
+        boot_id().is_some_and(|boot| progress.ends_with(&boot))
+    }
+
+    /// Notes, on the disk, that the user's folder may change from here on, starting with the
+    /// operation at `position`. Returns the file in which to count.
+    pub(crate) fn begin(&self, position: usize) -> io::Result<fs::File> {
+        let mut options = fs::File::options();
+        let file = options.write(true).create(true).truncate(false).open(self.progress_file())?;
+        let count = (position as u64).to_le_bytes();
+        file.write_all_at(&[&count[..], &boot_id().unwrap_or_default()].concat(), 0)?;
+        fs::File::open(&self.folder)?.sync_all().map(|()| file)
     }
 
     fn is_marked_half_applied(&self) -> bool {
@@ -225,4 +245,8 @@ impl Changes {
             || self.is_marked_half_applied()
                 && name.strip_prefix(".abacist-").is_some_and(is_random)
     }
+}
+
+fn boot_id() -> Option<Vec<u8>> {
+    fs::read("/proc/sys/kernel/random/boot_id").ok()
 }

@@ -20,7 +20,7 @@ pub use litter::remove_litter;
 pub use lock::WriteLock;
 pub use replica::{Replica, Survey};
 
-use abacist_disk::TempDir;
+use abacist_disk::{TempDir, UsersFile};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -81,12 +81,12 @@ fn private_folder(parent: &Path) -> io::Result<TempDir> {
 }
 
 /// It leaves the file's time of access alone, which only its owner and root can ask for.
-fn open_to_read(path: &Path) -> io::Result<File> {
+fn open_to_read(path: &Path) -> io::Result<UsersFile> {
     let quietly = File::options().read(true).custom_flags(OFlags::NOATIME.bits() as i32).open(path);
-    quietly.or_else(|_| File::open(path))
+    Ok(UsersFile::new(path, quietly.or_else(|_| File::open(path))?))
 }
 
-fn have_the_same_content(one: File, other: File) -> io::Result<bool> {
+fn have_the_same_content(one: &File, other: &File) -> io::Result<bool> {
     let (mut one, mut other) = (BufReader::new(one), BufReader::new(other));
     loop {
         let length = one.fill_buf()?.len().min(other.fill_buf()?.len());

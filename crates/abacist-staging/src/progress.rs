@@ -84,7 +84,7 @@ impl Changes {
     /// and any change to a target is a conflict.
     pub(crate) fn states(&self) -> Vec<(Operation, State)> {
         let targets: HashSet<_> = self.edits.iter().map(Edit::target).collect();
-        let counted = self.operations_done();
+        let (counted, is_count_sure) = (self.operations_done(), self.was_counted_since_boot());
         let mut states = Vec::new();
         for (position, operation) in self.operations().into_iter().enumerate() {
             let (Operation::Remove(index) | Operation::Put(index)) = operation;
@@ -98,10 +98,12 @@ impl Changes {
                 (State::Pending | State::Conflict(_), Some(path)) => State::Conflict(path),
                 (state, _) => state,
             };
-            // The user may have worked on a file since it was put there.
+            // The user may have changed, moved or removed a file since it was put there. But after
+            // a loss of power, the count may have reached the disk where the change has not.
             let was_done = counted.is_some_and(|count| position < count);
             states.push(match state {
                 State::Conflict(_) if was_done => (operation, State::Done),
+                State::Pending if was_done && is_count_sure => (operation, State::Done),
                 state => (operation, state),
             });
         }
@@ -135,7 +137,7 @@ impl Changes {
     /// Whether the file at `path` holds the edit's new content.
     pub(crate) fn has_the_content(&self, index: usize, path: &Path) -> bool {
         let compare =
-            || have_the_same_content(open_to_read(path)?, open_to_read(&self.content(index))?);
+            || have_the_same_content(&*open_to_read(path)?, &fs::File::open(self.content(index))?);
         compare().unwrap_or(false)
     }
 

@@ -135,7 +135,7 @@ impl Replica {
             symlink(fs::read_link(source)?, &copy)?;
         } else if original.is_file() {
             let mut file = File::create_new(&copy)?;
-            io::copy(&mut open_to_read(source)?, &mut file)?;
+            io::copy(&mut &*open_to_read(source)?, &mut file)?;
             file.set_modified(original.modified()?)?;
             file.set_permissions(Permissions::from_mode(original.mode() & 0o777))?;
         } else {
@@ -282,7 +282,7 @@ fn are_alike(one: &Pinned, other: &Path) -> io::Result<bool> {
     if outline(one.0.metadata()?) != outline(fs::symlink_metadata(other)?) {
         return Ok(false);
     }
-    have_the_same_content(one.content()?, open_to_read(other)?)
+    have_the_same_content(&one.content()?, &*open_to_read(other)?)
 }
 
 pub(crate) fn unreadable(error: io::Error) -> Failure {

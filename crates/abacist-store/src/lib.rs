@@ -124,6 +124,9 @@ pub trait Store: Feedback + Sessions + Trail + Tokens + Jobs {
     /// The newest under any of `keys`, of those that no run rated wrong has used.
     async fn kept_program(&self, keys: &[String]) -> Result<Option<KeptProgram>>;
 
+    /// The later runs that start from the program of `run`, as those do that apply its writes.
+    async fn runs_that_reuse(&self, run: &str) -> Result<Vec<String>>;
+
     /// Notes that the run `by` is about to make the writes of `run`. Returns false if they are done,
     /// or if a run other than `after` has begun them. This and all that was stored before it then
     /// outlast a loss of power.

@@ -94,6 +94,7 @@ pub struct ChangedBlock {
 pub struct Deliveries<'a> {
     /// With those that an earlier run has sent.
     pub answered: Vec<&'a str>,
+    /// Those that could not be sent, and were not sent later either.
     pub never_left: Vec<&'a str>,
     /// With those that were under way when the record ended.
     pub unanswered: Vec<&'a str>,
@@ -170,7 +171,10 @@ impl Run {
                         all.unanswered.remove(place);
                     }
                     match ended {
-                        Delivery::Answered => all.answered.push(what),
+                        Delivery::Answered => {
+                            all.never_left.retain(|tried| tried != what);
+                            all.answered.push(what);
+                        }
                         _ => all.never_left.push(what),
                     }
                 }

@@ -6,6 +6,7 @@ use crate::{
     cache::{DataCache, Pin, hash_of, stamp},
     format::start_of,
 };
+use abacist_disk::DatabaseInUse;
 use abacist_types::{
     Attachment, Context,
     ErrorKind::{Storage, Usage},
@@ -18,8 +19,7 @@ use std::{
 };
 
 const PART: &str = "database";
-/// A file's size and time do not tell versions apart until its last change is this old. Times are
-/// coarse, and a transaction's pages are in the file a moment before it counts as committed.
+/// A file's times are coarse, so they tell versions apart only once its last change is this old.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
 
 /// A database as it was at one moment.
@@ -53,10 +53,11 @@ fn version(path: &Path) -> String {
     format!("{} {:?}", stamp(path), log_stamp(path))
 }
 
+/// Whether its [`version`] names what a reader sees. With a log it never does: a transaction's pages
+/// are in the log before it counts as committed, for as long as the disk takes to sync them.
 fn has_settled(path: &Path) -> bool {
-    let own = fs::metadata(path).and_then(|file| file.modified()).ok();
-    let last_change = own.max(log_stamp(path).map(|(_, modified)| modified));
-    last_change.and_then(|time| time.elapsed().ok()).is_some_and(|age| age > TIME_TO_SETTLE)
+    let age = fs::metadata(path).ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+    log_stamp(path).is_none() && age.is_some_and(|age| age > TIME_TO_SETTLE)
 }
 
 /// The start of the key of every copy of this database.
@@ -80,6 +81,7 @@ impl Snapshot {
     pub fn take(path: &Path, cache: &DataCache) -> Result<Self> {
         let failing = format!("cannot use the database {}", path.display());
         let path = &fs::canonicalize(path).context(Usage, &failing)?;
+        let _in_use = DatabaseInUse::new(path);
         let file = fs::metadata(path).context(Usage, &failing)?;
         if file.len() > LARGEST_FILE {
             return Err(Usage.error(format!("{failing}: the limit is {}", size_text(LARGEST_FILE))));

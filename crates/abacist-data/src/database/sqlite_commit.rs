@@ -9,7 +9,7 @@ use super::{
     sqlite_file::{TIME_FOR_A_LOCK, open_to_read, open_to_write, schema_version, step},
 };
 use crate::cache::{DataCache, stamp};
-use abacist_disk::{Folder, TempDir};
+use abacist_disk::{DatabaseInUse, Folder, TempDir};
 use abacist_types::{
     ChangedBlock, CommitEvidence, Context, Error,
     ErrorKind::{Storage, Usage},
@@ -44,13 +44,14 @@ pub struct SqliteTransaction {
     stages: Receiver<rusqlite::Result<()>>,
     thread: Option<JoinHandle<()>>,
     _work: TempDir,
+    _in_use: DatabaseInUse,
 }
 
 impl SqliteTransaction {
     /// Takes the write lock on the file that `snapshot` is of.
     pub fn begin(snapshot: &Snapshot) -> Result<Self> {
-        let work = snapshot.cache.temporary()?;
-        let (path, source) = (snapshot.path.clone(), work.path().join("source"));
+        let (_work, _in_use) = (snapshot.cache.temporary()?, DatabaseInUse::new(&snapshot.path));
+        let (path, source) = (snapshot.path.clone(), _work.path().join("source"));
         let page_size = open_to_read(&path)
             .and_then(|live| live.query_row("PRAGMA page_size", [], |row| row.get::<_, i64>(0)))
             .map_err(|error| failure(&path, error))?;
@@ -70,7 +71,7 @@ impl SqliteTransaction {
             }
         });
         let (go_on, thread, last_write) = (Some(go_on), Some(thread), String::new());
-        let mut begun = Self { path, source, last_write, go_on, stages, thread, _work: work };
+        let mut begun = Self { path, source, last_write, go_on, stages, thread, _work, _in_use };
         begun.await_stage()?;
         begun.last_write = last_write_of(&begun.path);
         Ok(begun)

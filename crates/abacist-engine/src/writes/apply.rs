@@ -124,7 +124,12 @@ impl Engine {
             (_, Some((_, owner))) if Changes::are_kept(&self.staged_files(&owner.id)) => {
                 self.apply_kept_files(owner).await
             }
-            _ if state.status() != Some(WriteStatus::Made) => Err(not_known(id, None)),
+            _ if state.status() != Some(WriteStatus::Made) => Err(Usage
+                .error(format!("this home does not have the changes to files of {id}"))
+                .or_hint("apply them in the home where they were staged, or run the program again")),
+            _ if state.has_left_requests_out() => Err(Usage
+                .error(format!("{id} has been applied already, but for requests that could not be sent"))
+                .or_hint("to run it again would repeat its other changes; `abacist runs show` has those requests")),
             _ => Err(Usage.error(format!("{id} has been applied already"))),
         }
     }
@@ -171,7 +176,7 @@ impl Engine {
         Ok((recorder, value))
     }
 
-    async fn apply_kept_files(&self, owner: &Run) -> Result<Run> {
+    pub(super) async fn apply_kept_files(&self, owner: &Run) -> Result<Run> {
         let changes = Changes::open(&self.staged_files(&owner.id))?;
         changes.verify()?;
         let (mut recorder, value) = self.follow_with_its_result(owner).await?;
@@ -210,7 +215,7 @@ impl Engine {
         // A program that did not get to its end has shown neither its value nor its changes to files.
         let shown = staged.last_execution().map(|(_, execution)| execution);
         let shown = shown.filter(|shown| staged.held().is_none() && shown.error.is_none());
-        attached.granted.applies_files = shown.is_some();
+        attached.granted.applies_files = shown.is_some() && staged.files().is_some();
         let wanted = self.wanted_of(staged)?;
         let question = match staged.job() {
             Some(Job::Ask { question, .. }) => question,

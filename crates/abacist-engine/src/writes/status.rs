@@ -25,6 +25,12 @@ impl WriteState {
         let files = self.files.as_ref().map(|(status, _)| *status);
         self.outside.into_iter().chain(files).reduce(WriteStatus::and)
     }
+
+    /// Whether the program came to a good end without some of its requests, which could not be sent.
+    pub fn has_left_requests_out(&self) -> bool {
+        self.outside == Some(Made)
+            && self.writer.as_ref().is_some_and(|writer| !writer.deliveries().never_left.is_empty())
+    }
 }
 
 impl Engine {
@@ -36,7 +42,16 @@ impl Engine {
         database: Option<&str>,
     ) -> Result<Option<WriteStatus>> {
         let subject = self.owner_of_the_writes(run.clone()).await?;
-        let mut all = Vec::from_iter(self.write_state(&subject, database).await?.status());
+        let mut state = self.write_state(&subject, database).await?;
+        if let Some(writer) = &state.writer
+            && state.has_left_requests_out()
+        {
+            let has_committed =
+                writer.steps.iter().any(|step| matches!(step, Step::Prepared { .. }));
+            state.outside =
+                Some(if has_committed { PartlyMade } else { writer.deliveries().status() });
+        }
+        let mut all = Vec::from_iter(state.status());
         for (_, child) in run.children() {
             if let Some(child) = self.find_run(child).await? {
                 all.extend(Box::pin(self.write_status(&child, database)).await?);
@@ -70,6 +85,9 @@ impl Engine {
             let journalled_as = run.applies().unwrap_or(&run.id);
             state.has_ended = self.store.is_write_done(journalled_as).await? == Some(true);
             state.outside = Some(match self.store.writer_of(journalled_as).await? {
+                // An entry of the journal is pruned with the run that staged the writes.
+                None if run.write() == Some(Write::Committed) => Made,
+                None if run.write() == Some(Write::Unknown) => Unknown,
                 None => NotMade,
                 Some(id) => {
                     state.writer = self.find_run(&id).await?;
@@ -123,14 +141,24 @@ impl Engine {
         if Changes::are_kept(&folder) {
             return blocking(move || Ok(Some(Changes::open(&folder)?.status()))).await;
         }
-        // Changes that were kept go only once they are made.
-        let was_kept = [Write::Staged, Write::Begun]
-            .into_iter()
-            .any(|write| run.steps.contains(&Step::Changed { write }));
-        Ok(Some(match last {
-            Write::Partial if !was_kept => PartlyMade,
-            Write::Committing => Unknown,
-            _ => Made,
+        // They are made, or were staged in another home. The record tells which.
+        let mut words = vec![last];
+        if last != Write::Committed {
+            for id in self.store.runs_that_reuse(&run.id).await? {
+                let later = self.find_run(&id).await?;
+                words.extend(
+                    later.filter(|later| later.applies().is_some()).and_then(|later| later.files()),
+                );
+            }
+        }
+        Ok(Some(if words.contains(&Write::Committed) {
+            Made
+        } else if words.contains(&Write::Partial) {
+            PartlyMade
+        } else if words.contains(&Write::Begun) || words.contains(&Write::Committing) {
+            Unknown
+        } else {
+            NotMade
         }))
     }
 
@@ -176,12 +204,11 @@ impl Engine {
         let run = self.owner_of_the_writes(run.clone()).await?;
         let _lock = self.lock_writes_of(run.applies().unwrap_or(&run.id)).await?;
         let state = self.settle_journal(&run, database).await?;
-        // It may have been killed after its last change, and before it had tidied up.
+        // It may have been killed after its last change, and before it had said so, or tidied up.
         if let Some((Made, owner)) = &state.files
-            && let Ok(changes) = Changes::open(&self.staged_files(&owner.id))
+            && Changes::are_kept(&self.staged_files(&owner.id))
         {
-            blocking(move || changes.apply()).await?;
-            Changes::discard(&self.staged_files(&owner.id));
+            self.apply_kept_files(owner).await?.execution()?;
         }
         Ok(state.status())
     }

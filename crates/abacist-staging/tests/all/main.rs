@@ -73,7 +73,9 @@ fn nothing_is_applied_over_what_has_changed_meanwhile() {
 fn interrupted(script: &str, made: &str, counted: u64) -> (tempfile::TempDir, Changes, String) {
     let (home, changes, expected) = stage(script);
     let kept = changes.unwrap().keep(&home.path().join("staged/run")).unwrap();
-    std::fs::write(home.path().join("staged/run/progress"), counted.to_le_bytes()).unwrap();
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap();
+    let progress = [&counted.to_le_bytes()[..], &boot].concat();
+    std::fs::write(home.path().join("staged/run/progress"), progress).unwrap();
     shell(&home.path().join("mount"), made);
     (home, kept, expected)
 }
@@ -99,14 +101,15 @@ fn an_interrupted_apply_is_finished_from_any_point() {
 
 #[test]
 fn to_finish_an_apply_overwrites_no_work_of_the_users() {
-    let script = "echo 1 >a; echo 2 >c";
-    let (home, changes, _) = interrupted(script, "echo worked on since >a; echo mine >>c", 1);
+    // It has put `a` and `b` in place, and the user has since removed `b`.
+    let script = "echo 1 >a; echo 2 >b; echo 2 >c";
+    let (home, changes, _) = interrupted(script, "echo worked on since >a; echo mine >>c", 2);
     let mount = home.path().join("mount");
     let refusal = changes.apply().unwrap_err().message;
     assert!(refusal.contains("mount/c has changed") && refusal.contains("partly"), "{refusal}");
     shell(&mount, "mv c own");
     changes.apply().unwrap();
-    assert_eq!(shell(&mount, "cat a c own"), "worked on since\n2\nc\nmine\n");
+    assert_eq!(shell(&mount, "test ! -e b; cat a c own"), "worked on since\n2\nc\nmine\n");
 }
 
 #[test]

@@ -171,6 +171,15 @@ impl Store for SqlStore {
         Ok(Some(KeptProgram { run, key, program: self.using(serde_json::from_str(&body))? }))
     }
 
+    async fn runs_that_reuse(&self, run: &str) -> Result<Vec<String>> {
+        let step = self.using(serde_json::to_string(&Step::Reused { run: run.into() }))?;
+        let later = query_scalar(
+            "SELECT id FROM runs CROSS JOIN steps WHERE run_id = id AND steps.position <= 2 AND body = $2 \
+             AND runs.position > (SELECT position FROM runs WHERE id = $1)",
+        );
+        self.using(later.bind(run).bind(step).fetch_all(&mut *self.reader().await?).await)
+    }
+
     async fn begin_write(&self, run: &str, by: &str, after: &str) -> Result<bool> {
         let (mut connection, [durably, as_usual]) = (self.connection().await?, Backend::DURABLY);
         self.using(sqlx::raw_sql(durably).execute(&mut *connection).await)?;

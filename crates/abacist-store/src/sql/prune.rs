@@ -21,6 +21,8 @@ const OLD_RUNS: &str = "
         UNION SELECT by_run FROM writes WHERE NOT is_done AND by_run IS NOT NULL
         UNION SELECT run_id FROM jobs WHERE status IN ('queued', 'running') AND run_id IS NOT NULL
         UNION SELECT by_run FROM writes WHERE run_id IN (SELECT run_id FROM steps_of_stopped) AND by_run IS NOT NULL
+        UNION SELECT run_id FROM steps WHERE EXISTS (SELECT 1 FROM stopped) AND position <= 2
+            AND body LIKE '{\"step\":\"reused\"%' AND json_extract(body, '$.run') IN (SELECT run_id FROM steps_of_stopped)
         UNION SELECT run_id FROM stopped UNION SELECT run_id FROM steps_of_stopped)
     SELECT runs.position, id FROM runs LEFT JOIN chain ON run_id = id
     WHERE runs.position > $1 AND started_at < $2 AND id NOT IN (SELECT run_id FROM spared)

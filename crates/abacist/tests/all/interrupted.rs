@@ -217,6 +217,45 @@ async fn a_tools_call_that_never_left_is_made_later_and_none_twice() {
 }
 
 #[tokio::test]
+async fn a_program_that_goes_on_past_an_unsent_request_repeats_nothing() {
+    let ((up_port, up), (down_port, down)) = (closed_port(), closed_port());
+    let (user, up_server) = (User::new([]).await, listen(up_port).await);
+    fs::create_dir(user.home.path().join("m")).unwrap();
+    let run = async |source: String| {
+        let grants = ["--allow-host", &up, "--allow-host", &down, "--mount", "m:rw"];
+        user.pipe(&source, &[&["exec", "-l", "bash"], &grants[..]].concat())
+            .await
+            .says("could not be sent");
+        last_run(&user).await
+    };
+    let with_a_file = run(format!("echo line >> log; curl -s -d x {down}; echo done")).await;
+    let with_requests = run(format!("curl -s -d x {up}; curl -s -d x {down}; echo done")).await;
+    let down_server = listen(down_port).await;
+
+    user.run(&["runs", "apply", &with_a_file]).await.says("are applied");
+    user.run(&["runs", "apply", &with_a_file]).await.fails(2, "requests that could not be sent");
+    assert_eq!(fs::read_to_string(user.home.path().join("m/log")).unwrap(), "line\n");
+    assert_eq!(received(&down_server).await, 0);
+    for run in [&with_a_file, &with_requests] {
+        assert_eq!(status(&user, run).await, "partly_made");
+    }
+    user.run(&["runs", "apply", &with_requests]).await.says("Sent:");
+    assert_eq!([received(&up_server).await, received(&down_server).await], [1, 1]);
+    assert_eq!(status(&user, &with_requests).await, "made");
+}
+
+#[tokio::test]
+async fn changes_that_are_staged_in_another_home_do_not_count_as_made() {
+    let (user, other) = (User::new([]).await, User::new([]).await);
+    fs::create_dir(user.home.path().join("m")).unwrap();
+    user.pipe("echo > new", &["exec", "-l", "bash", "--mount", "m:rw"]).await.says("staged");
+    let export = user.run(&["runs", "export"]).await.stdout;
+    assert_eq!(other.pipe(&export, &["runs", "import"]).await.code, Some(0));
+    assert_eq!(status(&other, "last").await, "not_made");
+    other.run(&["runs", "apply", "last"]).await.fails(2, "this home does not have the changes");
+}
+
+#[tokio::test]
 async fn a_program_that_sends_something_else_the_second_time_is_stopped() {
     let (port, host) = closed_port();
     let (user, server) = (User::new([]).await, listen(port).await);

@@ -19,7 +19,7 @@ pub fn report_commit(run: &Run) {
         }
     };
     if run.write() == Some(Write::Partial) {
-        list("The program did not end well, and had sent these by then:", answered);
+        list("The program did not finish its writes, and had sent these by then:", answered);
     } else {
         list("Sent:", answered);
     }
