@@ -5,10 +5,11 @@ mod claims;
 
 pub use claims::Claim;
 
+use abacist_postgres::Relay;
 use abacist_types::{Context, ErrorKind::Storage, Result};
 use claims::Claims;
 use sqlx::{PgPool, query_as, query_scalar};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 const FAILING: &str = "cannot use the store";
 
@@ -29,8 +30,8 @@ pub struct SharedFile {
 }
 
 impl Fronts {
-    pub(crate) fn on(pool: PgPool) -> Self {
-        Self { claims: Claims::start(pool.connect_options()), pool }
+    pub(crate) fn on(pool: PgPool, relay: Arc<Relay>) -> Self {
+        Self { claims: Claims::start(relay), pool }
     }
 
     /// One of the `most` that there are of this name, if any is free. It ends with its process.

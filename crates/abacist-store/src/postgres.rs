@@ -7,17 +7,17 @@ mod sql;
 pub use sql::SqlStore as PostgresStore;
 
 use crate::{Fronts, migrate};
+use abacist_postgres::Relay;
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
     Result,
 };
 use sqlx::{
-    ConnectOptions, Connection, PgConnection, PgPool, Postgres as Db,
-    pool::PoolConnection,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    ConnectOptions, Connection, PgConnection, PgPool, Postgres as Db, pool::PoolConnection,
+    postgres::PgPoolOptions,
 };
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 use url::Url;
 
 /// Its format version is the number of these. They make the tables that SQLite's do.
@@ -33,16 +33,16 @@ struct Backend {
     /// With no password.
     name: String,
     pool: PgPool,
+    /// The pool connects through it.
+    relay: Arc<Relay>,
 }
 
 impl PostgresStore {
     /// The database must exist. Its tables are made or migrated as needed.
     pub async fn open(url: &Url) -> Result<Self> {
-        let options =
-            PgConnectOptions::from_url(url).context(Usage, "cannot read the store's URL")?;
-        let options = options.application_name("abacist");
-        let database = options.get_database().unwrap_or(options.get_username());
-        let name = format!("postgres://{}:{}/{database}", options.get_host(), options.get_port());
+        let relay = Arc::new(Relay::start(url).context(Usage, "cannot read the store's URL")?);
+        let options = relay.options();
+        let name = format!("postgres://{}/{}", relay.address(), relay.database());
         let failing = format!("cannot open the store {name}");
         // A pool would go on trying, and then say only that its time was up.
         let first = tokio::time::timeout(TIME_TO_CONNECT, options.connect()).await;
@@ -61,11 +61,11 @@ impl PostgresStore {
                     Ok(true)
                 })
             });
-        Self::on(Backend { name, pool: pool.connect_lazy_with(options) }).await
+        Self::on(Backend { name, pool: pool.connect_lazy_with(options), relay }).await
     }
 
     pub fn fronts(&self) -> Fronts {
-        Fronts::on(self.backend.pool.clone())
+        Fronts::on(self.backend.pool.clone(), self.backend.relay.clone())
     }
 }
 

@@ -5,6 +5,7 @@ use super::{
     result_set::{CellType, ResultColumn},
     time_zone,
 };
+use abacist_postgres::Relay;
 use abacist_types::{
     Context, Error,
     ErrorKind::{Storage, Usage},
@@ -17,7 +18,7 @@ use regex_lite::Regex;
 use serde_json::Value as Json;
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Executor, PgConnection, Row, SqlSafeStr, Statement,
-    TypeInfo, postgres::PgConnectOptions, query, query_as, query_scalar, raw_sql,
+    TypeInfo, query, query_as, query_scalar, raw_sql,
 };
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
@@ -29,7 +30,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const DEFINITIONS: &str = r"(?i)^(?:\s|--[^\n\r]*[\n\r])*(?:alter|comment|create|drop|truncate)\s";
 
 pub struct Postgres {
-    options: PgConnectOptions,
+    relay: Relay,
     /// `None` once it has been given up in the middle of a statement.
     connection: Option<PgConnection>,
     engine: String,
@@ -47,14 +48,14 @@ pub struct Postgres {
 
 /// Waits for a step that opens a connection, and words its failure. The step is boxed, or the
 /// compiler could not prove that its callers are `Send`.
-async fn connecting<T>(
-    options: &PgConnectOptions,
-    step: BoxFuture<'_, sqlx::Result<T>>,
-) -> Result<T> {
-    let failing =
-        format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
+async fn connecting<T>(relay: &Relay, step: BoxFuture<'_, sqlx::Result<T>>) -> Result<T> {
+    let failing = format!("cannot connect to PostgreSQL at {}", relay.address());
     let late = |_| Usage.error(format!("{failing}: it gave no answer in {TIME_TO_CONNECT:?}"));
     timeout(TIME_TO_CONNECT, step).await.map_err(late)?.context(Usage, &failing)
+}
+
+async fn connect_through(relay: &Relay) -> Result<PgConnection> {
+    connecting(relay, relay.options().statement_cache_capacity(0).connect().boxed()).await
 }
 
 fn lost<T>(result: sqlx::Result<T>) -> Result<T> {
@@ -63,19 +64,16 @@ fn lost<T>(result: sqlx::Result<T>) -> Result<T> {
 
 impl Postgres {
     pub async fn connect(url: &url::Url, may_write: bool, time_limit: Duration) -> Result<Self> {
-        let options =
-            PgConnectOptions::from_url(url).context(Usage, "cannot read the database's URL")?;
-        let options = options.application_name("abacist").statement_cache_capacity(0);
-        let time_zone =
-            connecting(&options, time_zone::of_a_plain_session(&options).boxed()).await?;
-        let mut connection = connecting(&options, options.connect().boxed()).await?;
+        let relay = Relay::start(url).context(Usage, "cannot read the database's URL")?;
+        let time_zone = connecting(&relay, time_zone::of_a_plain_session(url).boxed()).await?;
+        let mut connection = connect_through(&relay).await?;
         let about = query_as(
             "SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('is_superuser') = 'on'",
         );
         let (version, is_superuser): (String, bool) = lost(about.fetch_one(&mut connection).await)?;
         let engine = format!("{} {version}", Dialect::Postgres);
         Ok(Self {
-            options,
+            relay,
             connection: Some(connection),
             engine,
             time_zone,
@@ -90,7 +88,7 @@ impl Postgres {
     async fn begin(&mut self) -> Result<PgConnection> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => connecting(&self.options, self.options.connect().boxed()).await?,
+            None => connect_through(&self.relay).await?,
         };
         if self.time_left.is_none() {
             // After its first query, a transaction cannot be made writable.

@@ -1,6 +1,7 @@
 //! Claims are advisory locks, all on one connection: PostgreSQL frees them when this process dies.
 
-use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions, query, query_scalar};
+use abacist_postgres::Relay;
+use sqlx::{ConnectOptions, PgConnection, query, query_scalar};
 use std::{collections::HashSet, io, sync::Arc, time::Duration};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -36,16 +37,16 @@ pub(super) struct Claims(mpsc::UnboundedSender<Order>);
 
 /// A task of its own has it, so that a caller which is dropped leaves no lock behind.
 struct Keeper {
-    options: PgConnectOptions,
+    relay: Arc<Relay>,
     connection: Option<PgConnection>,
     held: HashSet<Place>,
 }
 
 impl Claims {
-    pub fn start(options: Arc<PgConnectOptions>) -> Self {
+    pub fn start(relay: Arc<Relay>) -> Self {
         let (orders, mut received) = mpsc::unbounded_channel();
-        let (own, options) = (orders.downgrade(), (*options).clone().options([LONGEST_SILENCE]));
-        let mut keeper = Keeper { options, connection: None, held: HashSet::new() };
+        let own = orders.downgrade();
+        let mut keeper = Keeper { relay, connection: None, held: HashSet::new() };
         tokio::spawn(async move {
             loop {
                 let order = match timeout(TIME_BETWEEN_PINGS, received.recv()).await {
@@ -88,7 +89,7 @@ impl Keeper {
         if let Some(connection) = self.connection.take() {
             return Ok(connection);
         }
-        let mut connection = self.options.connect().await?;
+        let mut connection = self.relay.options().options([LONGEST_SILENCE]).connect().await?;
         for (name, place) in &self.held {
             let lock = query("SELECT pg_try_advisory_lock(hashtextextended($1, $2))");
             lock.bind(name).bind(place).execute(&mut connection).await?;

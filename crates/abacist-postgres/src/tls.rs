@@ -1,0 +1,187 @@
+//! The TLS handshake with the server.
+
+use crate::{
+    certificate::Certificate,
+    message::Stream,
+    parameters::{Need, Parameters, TlsVersion},
+    trust::Trust,
+};
+use std::{
+    fmt, io,
+    net::Ipv4Addr,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+use tokio_rustls::{
+    TlsConnector,
+    rustls::{
+        CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+        client::{
+            ResolvesClientCert,
+            danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        },
+        crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature_with_raw_key},
+        pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+        sign::CertifiedKey,
+        version::{TLS12, TLS13},
+    },
+};
+
+const ALPN: &[u8] = b"postgresql";
+
+pub(crate) struct Secured {
+    pub stream: Box<dyn Stream>,
+    pub server_certificate: Certificate,
+    pub has_sent_a_certificate: bool,
+}
+
+/// The files are read for each connection, so a server that runs for months sees them renewed.
+pub(crate) async fn handshake(
+    parameters: &Parameters,
+    stream: Box<dyn Stream>,
+) -> Result<Secured, String> {
+    let provider = aws_lc_rs::default_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { trust: Trust::load(parameters)?, algorithms };
+    let identity = Arc::new(Identity { key: client_key(parameters)?, was_sent: false.into() });
+    let versions: Vec<_> = [(TlsVersion::V1_2, &TLS12), (TlsVersion::V1_3, &TLS13)]
+        .into_iter()
+        .filter(|(version, _)| (parameters.min_version..=parameters.max_version).contains(version))
+        .map(|(_, version)| version)
+        .collect();
+    let mut config = ClientConfig::builder_with_provider(provider.into())
+        .with_protocol_versions(&versions)
+        .map_err(|error| error.to_string())?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_client_cert_resolver(identity.clone());
+    config.enable_sni = parameters.sends_host_name;
+    config.alpn_protocols = vec![ALPN.into()];
+    // This name is only for SNI, which an address turns off. `Trust` checks the host.
+    let name = ServerName::try_from(parameters.host.clone());
+    let name = name.unwrap_or(ServerName::from(Ipv4Addr::UNSPECIFIED));
+    let connector = TlsConnector::from(Arc::new(config));
+    let stream = connector.connect(name, stream).await.map_err(explain)?;
+    let connection = stream.get_ref().1;
+    if parameters.is_direct && connection.alpn_protocol() != Some(ALPN) {
+        return Err("the server does not support sslnegotiation=direct".into());
+    }
+    let first = connection.peer_certificates().and_then(<[_]>::first);
+    Ok(Secured {
+        server_certificate: Certificate::parse(first.ok_or("the server sent no certificate")?)?,
+        has_sent_a_certificate: identity.was_sent.load(Relaxed),
+        stream: Box::new(stream),
+    })
+}
+
+fn explain(error: io::Error) -> String {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(Error::General(why)) => format!("the server's certificate is not trusted: {why}"),
+        _ => format!("the TLS handshake failed: {error}"),
+    }
+}
+
+/// All the items of one kind in a PEM file, of which there is at least one.
+pub(crate) fn read_pem<T: PemObject>(parameter: &str, path: &Path) -> Result<Vec<T>, String> {
+    let failing = format!("cannot read {parameter} {}", path.display());
+    let items = T::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    match items {
+        Ok(items) if items.is_empty() => {
+            Err(format!("{failing}: it holds none in unencrypted PEM"))
+        }
+        items => items.map_err(|error| format!("{failing}: {error}")),
+    }
+}
+
+fn client_key(parameters: &Parameters) -> Result<Option<Arc<CertifiedKey>>, String> {
+    let Some(file) = parameters.path_or("sslcert", "postgresql.crt") else { return Ok(None) };
+    if parameters.client_certificate == Need::Disable || !file.exists() {
+        return Ok(None);
+    }
+    let key_file = parameters.path_or("sslkey", "postgresql.key").ok_or("sslcert needs sslkey")?;
+    let key = read_pem::<PrivateKeyDer>("sslkey", &key_file)?.remove(0);
+    let key = aws_lc_rs::sign::any_supported_type(&key)
+        .map_err(|error| format!("cannot use sslkey {}: {error}", key_file.display()))?;
+    Ok(Some(Arc::new(CertifiedKey::new(read_pem("sslcert", &file)?, key))))
+}
+
+/// Our own certificate, if we have one.
+#[derive(Debug)]
+struct Identity {
+    key: Option<Arc<CertifiedKey>>,
+    was_sent: AtomicBool,
+}
+
+impl ResolvesClientCert for Identity {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.was_sent.store(self.key.is_some(), Relaxed);
+        self.key.clone()
+    }
+
+    fn has_certs(&self) -> bool {
+        self.key.is_some()
+    }
+}
+
+/// Even with no `trust`, the server must hold its certificate's key: channel binding rests on that.
+struct Verifier {
+    trust: Option<Trust>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verifier").finish_non_exhaustive()
+    }
+}
+
+// rustls's own checks of a signature take no certificate of version 1, so these use its bare key.
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        server: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if let Some(trust) = &self.trust {
+            let server = Certificate::parse(server).map_err(Error::General)?;
+            trust.check(&server, intermediates).map_err(Error::General)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        server: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let server = Certificate::parse(server).map_err(Error::General)?;
+        let is_valid = self.algorithms.mapping.iter().any(|&(scheme, algorithms)| {
+            scheme == signed.scheme && server.verifies(algorithms, message, signed.signature())
+        });
+        if !is_valid {
+            return Err(CertificateError::BadSignature.into());
+        }
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        server: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let key = Certificate::parse(server).map_err(Error::General)?.public_key();
+        verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
