@@ -7,7 +7,7 @@ use crate::{
     providers::{Draft, Provider},
     quirks::{self, Quirks},
     retry,
-    stream::{Piece, pieces},
+    stream::{Piece, pieces, refuse_over},
 };
 use abacist_types::{
     Context, Error, ErrorKind, Event, Finish, Observer, Prompt, Reply, Result, Usage, shorten,
@@ -23,10 +23,13 @@ use std::{
 };
 use tokio::{
     sync::OnceCell,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 
 const LONGEST_ERROR_BODY: usize = 64 << 10;
+/// About a million tokens.
+const LONGEST_TEXT: usize = 4 << 20;
+const TIME_TO_FIND_THE_WINDOW: Duration = Duration::from_secs(10);
 
 pub(crate) struct Client {
     provider: &'static dyn Provider,
@@ -76,8 +79,10 @@ impl Client {
     async fn window(&self) -> u64 {
         let find = || async {
             let wanted = self.options.context_window.unwrap_or(self.provider.defaults().window);
-            let longest =
-                self.provider.longest_window(&self.model, &|path| self.endpoint.post(path)).await;
+            let post = |path| self.endpoint.post(path);
+            let patience = self.options.deadline.min(TIME_TO_FIND_THE_WINDOW);
+            let asking = self.provider.longest_window(&self.model, &post);
+            let longest = timeout(patience, asking).await.unwrap_or_default();
             wanted.min(longest.unwrap_or(wanted))
         };
         *self.window.get_or_init(find).await
@@ -119,9 +124,13 @@ impl Client {
             }
             let before = draft.text.len();
             self.provider.read(&event, draft);
+            refuse_over("its text", draft.text.len(), LONGEST_TEXT)
+                .map_err(|error| self.broken(error))?;
             if draft.text.len() > before {
                 observer.emit(Event::ReplyText(&draft.text[before..]));
             }
+            // A flood of events that are all at hand must not keep the deadline from being seen.
+            tokio::task::coop::consume_budget().await;
         }
         // A stream that stops short may hold a program that parses, and is not all there.
         let finish = draft.finish.filter(|_| !draft.has_failed);

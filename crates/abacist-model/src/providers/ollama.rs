@@ -1,11 +1,12 @@
 //! Ollama's own API. Its OpenAI-compatible one cannot set the context size.
 
 use super::{Defaults, Draft, Provider, set_count, short_seed, without_blanks};
+use crate::stream::{Piece, pieces};
 use abacist_types::{Finish, Prompt};
 use async_trait::async_trait;
+use futures::StreamExt;
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Value as Json, json};
-use std::time::Duration;
 
 pub(crate) struct Ollama;
 
@@ -47,9 +48,8 @@ impl Provider for Ollama {
         model: &str,
         post: &(dyn Fn(&'static str) -> RequestBuilder + Sync),
     ) -> Option<u64> {
-        let request =
-            post("api/show").json(&json!({"model": model})).timeout(Duration::from_secs(10));
-        let shown: Json = request.send().await.ok()?.json().await.ok()?;
+        let response = post("api/show").json(&json!({"model": model})).send().await.ok()?;
+        let Piece::Event(shown) = pieces(response).next().await?.ok()? else { return None };
         let mut facts = shown["model_info"].as_object()?.iter();
         facts.find(|(name, _)| name.ends_with(".context_length"))?.1.as_u64()
     }
