@@ -77,7 +77,10 @@ pub(crate) fn read(
 ) -> Result<Contents> {
     let scratch = tempfile::tempdir_in(folder).context(Storage, "cannot write to the cache")?;
     let work = Work { folder: scratch.path(), halt: surroundings.halt };
-    let opened = format::open(path, extension, options, work, surroundings.calculator)?;
+    let opened = format::open(path, extension, options, work, surroundings.calculator);
+    // To a library, a file that is halted looks damaged.
+    work.halt.check()?;
+    let opened = opened?;
     let contents = Contents {
         format: opened.format,
         has_whole: opened.whole.is_some(),
@@ -90,6 +93,8 @@ pub(crate) fn read(
         let sheet = grid.sheet.clone();
         reader.add_sheet(grid).map_err(|error| in_sheet(error, sheet.as_deref()))?;
     }
+    // A step that was halted may have given up quietly, and what it left must not be cached.
+    work.halt.check()?;
     let mut contents = reader.contents;
     match opened.whole {
         Some(whole) => {

@@ -2,6 +2,8 @@
 
 use abacist_types::{ErrorKind::Interrupted, Result};
 use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
     path::Path,
     sync::{
         Arc,
@@ -28,6 +30,28 @@ impl Halt {
 impl Drop for HaltOnDrop {
     fn drop(&mut self) {
         self.0.0.store(true, Relaxed);
+    }
+}
+
+/// A file that fails once its reading is halted. That stops a library which has no rows to stop at.
+pub(crate) struct HaltingFile(File, Halt);
+
+impl HaltingFile {
+    pub fn open(path: &Path, halt: &Halt) -> io::Result<Self> {
+        Ok(Self(File::open(path)?, halt.clone()))
+    }
+}
+
+impl Read for HaltingFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check().map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}
+
+impl Seek for HaltingFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
     }
 }
 

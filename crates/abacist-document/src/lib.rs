@@ -54,14 +54,16 @@ impl Fault {
 /// wrote as text is parsed first.
 pub fn conform(value: &Value, format: Format, schema: Option<&Schema>) -> Result<Value, Fault> {
     let fault = |why: String| Fault::in_format(format, &why);
-    if let Some(parts) = printed::parse(value, format).map_err(fault)? {
+    let parts = printed::parse(value, format).map_err(fault)?;
+    let schema = schema.map(Schema::checker);
+    if let Some(parts) = parts {
         schema
             .iter()
             .try_for_each(|schema| parts.iter().try_for_each(|part| schema.check(part)))?;
         return Ok(value.clone());
     }
     let mut value = value.clone();
-    if let Some(schema) = schema
+    if let Some(schema) = &schema
         && let Err(violation) = schema.check(&tree::of(&value))
     {
         if format == Format::Yaml

@@ -1,14 +1,26 @@
 //! JSON Schemas. None is ever fetched: a reference must lead into the schema itself.
 
+mod deadline;
 mod effort;
+mod pattern;
 
 use crate::Fault;
 use abacist_types::shorten;
+use deadline::{Timed, TimedJson};
 use effort::{REFERENCES, children};
-use jsonschema::{Validator, error::ValidationErrorKind};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
+use pattern::{KeyPatterns, Pattern};
 use serde_json::{Value as Json, json};
-use std::{collections::HashMap, sync::Arc, thread};
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+    thread,
+    time::{Duration, Instant},
+};
 
+/// To compile a schema, and for all the checks of one value.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MOST_VIOLATIONS: usize = 5;
 /// A run's record holds its schema, and must be shallow enough to be read again.
 const DEEPEST: usize = 100;
@@ -17,13 +29,58 @@ const LONGEST_REACH: usize = 2000;
 /// Only what is used of it takes memory.
 const STACK_FOR_REFERENCES: usize = 512 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    User,
+    Guest,
+    Tool,
+}
+
+#[derive(Clone)]
 pub struct Schema {
     json: Json,
-    validator: Arc<Validator>,
+    validator: Arc<Validator<TimedJson>>,
+    key_patterns: KeyPatterns,
     /// The most levels that its references can lead through, one after another.
     reach: usize,
     is_a_guests: bool,
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Schema").field(&self.json).finish()
+    }
+}
+
+/// A schema, for the checks of one value, which share one time limit.
+pub(crate) struct Checker<'a> {
+    schema: &'a Schema,
+    deadline: Instant,
+}
+
+impl Checker<'_> {
+    pub fn check(&self, document: &Json) -> Result<(), Fault> {
+        self.run(document, || self.schema.violations(document)).unwrap_or_else(|| {
+            let message = format!(
+                "it would take too long to check the result against the schema: the time limit is {TIME_LIMIT:?}"
+            );
+            Err(Fault { discreet: message.clone(), message })
+        })
+    }
+
+    /// `None` if it takes too long.
+    fn run<T: Send>(&self, document: &Json, work: impl Fn() -> T + Sync) -> Option<T> {
+        let Schema { json, key_patterns, reach, is_a_guests, .. } = self.schema;
+        with_room(*reach, || {
+            if *is_a_guests && !effort::is_cheap_to_check(json, document) {
+                return None;
+            }
+            deadline::until(self.deadline, || {
+                key_patterns.try_keys(document);
+                work()
+            })
+        })
+    }
 }
 
 impl Schema {
@@ -40,15 +97,21 @@ impl Schema {
     }
 
     pub fn new(json: Json) -> Result<Self, String> {
-        Self::build(json, false)
+        Self::build(json, Origin::User)
+    }
+
+    /// For a tool's arguments. The tool itself decides what fits a `format`.
+    pub fn of_a_tool(json: Json) -> Result<Self, String> {
+        Self::build(json, Origin::Tool)
     }
 
     /// For one that a server was sent. No check against it applies rules out of all proportion.
     pub fn of_a_guest(json: Json) -> Result<Self, String> {
-        Self::build(json, true)
+        Self::build(json, Origin::Guest)
     }
 
-    fn build(json: Json, is_a_guests: bool) -> Result<Self, String> {
+    fn build(json: Json, origin: Origin) -> Result<Self, String> {
+        let is_a_guests = origin == Origin::Guest;
         let mut references = HashMap::new();
         survey(&json, 1, &mut 0, 0, &mut references)?;
         let reach = references.values().sum();
@@ -62,27 +125,11 @@ impl Schema {
         {
             return Err("its definitions lead through too many others".into());
         }
-        let validator = with_room(reach, || {
-            jsonschema::options().should_validate_formats(true).build(&json).map_err(|error| {
-                match error.kind() {
-                    ValidationErrorKind::Referencing(_) => {
-                        format!("a $ref must lead into the schema itself: {error}")
-                    }
-                    _ => shorten(
-                        &format!(
-                            "it is not a JSON Schema: at {}, {error}",
-                            place(error.instance_path().as_str())
-                        ),
-                        500,
-                    ),
-                }
-            })
-        })?;
-        Ok(Self { json, validator: Arc::new(validator), reach, is_a_guests })
-    }
-
-    pub fn is_a_guests(&self) -> bool {
-        self.is_a_guests
+        let deadline = Instant::now() + TIME_LIMIT;
+        let compiled = with_room(reach, || deadline::until(deadline, || compile(&json, origin)));
+        let (validator, key_patterns) = compiled
+            .ok_or_else(|| format!("its patterns take over {TIME_LIMIT:?} to compile"))??;
+        Ok(Self { json, validator: Arc::new(validator), key_patterns, reach, is_a_guests })
     }
 
     pub fn json(&self) -> &Json {
@@ -98,26 +145,26 @@ impl Schema {
             .unwrap_or_else(|| shorten(&prune(&self.json, 1, false).to_string(), room))
     }
 
+    /// False too if the check takes too long.
     pub fn fits(&self, document: &Json) -> bool {
-        with_room(self.reach, || self.can_check(document) && self.validator.is_valid(document))
+        self.checker().run(document, || self.validator.is_valid(Timed(document))) == Some(true)
     }
 
-    pub(crate) fn check(&self, document: &Json) -> Result<(), Fault> {
-        with_room(self.reach, || self.violations(document))
+    /// Its first violation, for a document that is not a program's result.
+    pub fn misfit(&self, document: &Json) -> Option<String> {
+        let first = || self.validator.validate(Timed(document)).err().map(|own| own.to_string());
+        let late = || Some(format!("the check against the schema took over {TIME_LIMIT:?}"));
+        self.checker().run(document, first).unwrap_or_else(late)
     }
 
-    fn can_check(&self, document: &Json) -> bool {
-        !self.is_a_guests || effort::is_cheap_to_check(&self.json, document)
+    /// Its time starts now.
+    pub(crate) fn checker(&self) -> Checker<'_> {
+        Checker { schema: self, deadline: Instant::now() + TIME_LIMIT }
     }
 
     fn violations(&self, document: &Json) -> Result<(), Fault> {
-        if !self.can_check(document) {
-            let message =
-                "it would take too long to check the result against the schema".to_owned();
-            return Err(Fault { discreet: message.clone(), message });
-        }
         let (mut full, mut discreet) = (Vec::new(), Vec::new());
-        for violation in self.validator.iter_errors(document).take(MOST_VIOLATIONS) {
+        for violation in self.validator.iter_errors(Timed(document)).take(MOST_VIOLATIONS) {
             let at = place(violation.instance_path().as_str());
             let said = violation.to_string();
             full.push(format!(
@@ -136,6 +183,30 @@ impl Schema {
             Err(Fault { message: worded(full), discreet: worded(discreet) })
         }
     }
+}
+
+fn compile(json: &Json, origin: Origin) -> Result<(Validator<TimedJson>, KeyPatterns), String> {
+    let mut key_patterns = KeyPatterns::default();
+    key_patterns.add_those_in(json);
+    // A large schema repeats a few patterns many times.
+    let patterns = Mutex::new(HashMap::new());
+    let options =
+        jsonschema::options_for::<TimedJson>().with_keyword("pattern", move |_, source, _| {
+            let invalid = || ValidationError::schema(format!("{source} is not a \"regex\""));
+            let text = source.as_str().ok_or_else(invalid)?;
+            let mut patterns = patterns.lock().unwrap_or_else(PoisonError::into_inner);
+            let pattern = patterns.entry(text.to_owned()).or_insert_with(|| Pattern::new(text));
+            Ok(Box::new(pattern.clone().ok_or_else(invalid)?))
+        });
+    let validator =
+        options.should_validate_formats(origin != Origin::Tool).build(json).map_err(|error| {
+            if let ValidationErrorKind::Referencing(_) = error.kind() {
+                return format!("a $ref must lead into the schema itself: {error}");
+            }
+            let at = place(error.instance_path().as_str());
+            shorten(&format!("it is not a JSON Schema: at {at}, {error}"), 500)
+        })?;
+    Ok((validator, key_patterns))
 }
 
 /// Notes the deepest place of each reference. One text is another reference under each `$id`.

@@ -1,6 +1,6 @@
 //! Writes a value as YAML: one document, or one for each item of a list.
 
-use crate::{Fault, Format, Schema, tree};
+use crate::{Fault, Format, schema::Checker, tree};
 use abacist_types::{Datum, Value};
 use serde_json::Value as Json;
 
@@ -25,7 +25,7 @@ pub(crate) fn render(documents: &[Json]) -> Result<String, String> {
 /// are documents. `None` if it is no such list, and an error that names the fault in a manifest.
 pub(crate) fn as_documents_that_fit(
     value: &Value,
-    schema: &Schema,
+    schema: &Checker,
 ) -> Result<Option<Value>, Fault> {
     let Json::Array(items) = tree::of(value) else { return Ok(None) };
     if items.is_empty() || !items.iter().all(Json::is_object) {

@@ -1,9 +1,13 @@
 //! Calculates a workbook's formulas for its reader, in a sandbox of the formula language.
 
 use abacist_runtime::Executor;
-use abacist_types::{ErrorKind::Usage, ExecRequest, Language, Limits, Program, Result};
+use abacist_types::{
+    ErrorKind::{Interrupted, Usage},
+    ExecRequest, Language, Limits, Program, Result,
+};
 use std::sync::Arc;
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 /// A workbook's formulas are many programs in one, and take longer than the default limit allows.
 const LEAST_TIME_MS: u64 = 60_000;
@@ -12,6 +16,8 @@ pub(crate) struct Calculator {
     pub executor: Arc<dyn Executor>,
     pub limits: Limits,
     pub runtime: Handle,
+    /// Kills the calculation once nobody waits for the reading.
+    pub abandoned: CancellationToken,
 }
 
 impl Calculator {
@@ -27,7 +33,9 @@ impl Calculator {
             },
             ..ExecRequest::new(Program::new(Language::Formula, ""))
         };
-        let execution = self.runtime.block_on(self.executor.execute(&request, &()))?;
+        let executing = self.abandoned.run_until_cancelled(self.executor.execute(&request, &()));
+        let execution =
+            self.runtime.block_on(executing).ok_or(Interrupted.error("interrupted"))??;
         if let Some(results) = execution.artifacts.first() {
             return Ok(results.content().into());
         }

@@ -16,8 +16,10 @@ use std::{
     io::{self, Read},
     path::{Path, PathBuf},
     sync::{Arc, PoisonError},
+    time::Duration,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 use utoipa::ToSchema;
 
@@ -240,7 +242,10 @@ impl Engine {
         let _unless_awaited = halt.on_drop();
         // A workbook is compressed to about a tenth.
         let bytes = place.metadata().map_or(0, |file| file.len() * 10);
+        let abandoned = CancellationToken::new();
+        let _abandon_on_drop = abandoned.clone().drop_guard();
         let calculator = Calculator {
+            abandoned,
             executor: self.executor.clone(),
             limits: self.limits_for(bytes, Language::Formula),
             runtime: tokio::runtime::Handle::current(),
@@ -256,7 +261,16 @@ impl Engine {
             drop((work, turn));
             Ok(dataset)
         };
-        let dataset = tokio::task::spawn_blocking(read).await.context(Usage, failing)?;
+        let reading = tokio::task::spawn_blocking(read);
+        let limit =
+            if file.is_uploaded { self.settings.server.parse_timeout } else { Duration::MAX };
+        // The guards above stop the thread, and any calculation, when this function returns.
+        let dataset = match tokio::time::timeout(limit, reading).await {
+            Ok(read) => read.context(Usage, failing)?,
+            Err(_) => Err(Usage
+                .error(format!("{failing}: it took longer than the limit of {limit:?}"))
+                .or_hint("save it as CSV or Parquet, or raise the server's parse_timeout")),
+        };
         if is_slow {
             self.cache.observer.emit(Event::ProgressEnded);
         }

@@ -45,6 +45,11 @@ pub struct ServerSettings {
     pub max_upload: u64,
     /// Of one token's uploads.
     pub max_stored: u64,
+    /// To read one upload as tables.
+    pub parse_timeout: Duration,
+    pub max_connections: usize,
+    /// How long a client may keep the server waiting: for a request, in a body, or to read a reply.
+    pub client_timeout: Duration,
     pub max_requests: usize,
     /// Of one token's, that have a session or a database.
     pub max_stateful: usize,
@@ -72,6 +77,9 @@ impl Default for ServerSettings {
             max_body: 8 << 20,
             max_upload: 256 << 20,
             max_stored: 4 << 30,
+            parse_timeout: Duration::from_secs(120),
+            max_connections: 10_000,
+            client_timeout: Duration::from_secs(75),
             max_requests: 2048,
             max_stateful: 64,
             max_jobs: 10_000,
@@ -101,6 +109,11 @@ pub(crate) const SERVER_KEYS: &[Key<ServerSettings>] = &[
     ("max_body", |s, given| given.size(1 << 10).map(|v| s.max_body = v)),
     ("max_upload", |s, given| given.size(0).map(|v| s.max_upload = v)),
     ("max_stored", |s, given| given.size(0).map(|v| s.max_stored = v)),
+    ("parse_timeout", |s, given| given.duration(1).map(|v| s.parse_timeout = v)),
+    ("max_connections", |s, given| {
+        given.whole(1, 1_000_000).map(|v| s.max_connections = v as usize)
+    }),
+    ("client_timeout", |s, given| given.duration(1).map(|v| s.client_timeout = v)),
     ("max_requests", |s, given| given.whole(1, 1_000_000).map(|v| s.max_requests = v as usize)),
     ("max_stateful", |s, given| given.whole(1, 1_000_000).map(|v| s.max_stateful = v as usize)),
     ("max_jobs", |s, given| given.whole(1, 1_000_000).map(|v| s.max_jobs = v as u32)),

@@ -2,10 +2,10 @@
 
 use crate::text::read_text;
 use abacist_document::{Fault, Format, Schema, conform};
+use abacist_tools::off_the_runtime;
 use abacist_types::{Datum, ErrorKind::Usage, Result, Value};
 use minijinja::{Environment, UndefinedBehavior, context};
 use std::path::Path;
-use tokio::task::block_in_place;
 
 const LONGEST_SCHEMA: usize = 8 << 20;
 
@@ -27,10 +27,8 @@ impl Wanted {
         match &self.schema {
             _ if self.is_any() => Ok(value),
             // Its patterns can be slow, and the server's other requests need this thread.
-            Some(schema) if schema.is_a_guests() => {
-                block_in_place(|| conform(&value, self.format, Some(schema)))
-            }
-            schema => conform(&value, self.format, schema.as_ref()),
+            Some(schema) => off_the_runtime(|| conform(&value, self.format, Some(schema))),
+            None => conform(&value, self.format, None),
         }
     }
 

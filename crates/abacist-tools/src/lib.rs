@@ -8,10 +8,12 @@ mod mcp;
 
 pub use config::ToolConfig;
 
+use abacist_document::Schema;
 use abacist_types::shorten;
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Map, Value as Json, json};
 use std::{fmt, sync::Arc};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// For one reply.
 const MOST_BYTES: usize = 8 << 20;
@@ -123,16 +125,25 @@ impl Tool {
             self.parameters().map(|(name, _)| name.clone()).zip(given).chain(named).collect();
         arguments.retain(|_, argument| !argument.is_null());
         // A server whose schema cannot be used checks its arguments itself.
-        if let Ok(validator) = jsonschema::validator_for(&self.schema) {
-            validator
-                .validate(&Json::Object(arguments.clone()))
-                .map_err(|fault| misfit(fault.to_string()))?;
+        let check =
+            || Schema::of_a_tool(self.schema.clone()).ok()?.misfit(&arguments.clone().into());
+        match off_the_runtime(check) {
+            Some(why) => Err(misfit(why)),
+            None => Ok(arguments),
         }
-        Ok(arguments)
     }
 
     pub async fn call(&self, arguments: Arguments) -> Result<Json, String> {
         (self.call)(arguments).await
+    }
+}
+
+/// Does work that may take seconds, such as a schema's check, while the runtime's other tasks move
+/// to another thread. An embedder's runtime may have only the one.
+pub fn off_the_runtime<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
     }
 }
 

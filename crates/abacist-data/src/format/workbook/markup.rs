@@ -4,6 +4,7 @@ use super::{
     DAMAGED,
     sheet::{Place, Sheet, place_of},
 };
+use crate::work::HaltingFile;
 use abacist_types::{Context, ErrorKind::Usage, Result};
 use calamine::Dimensions;
 use quick_xml::{
@@ -12,13 +13,12 @@ use quick_xml::{
 };
 use std::{
     collections::{HashMap, HashSet},
-    fs::File,
     io::{BufReader, Read},
     path::Path,
 };
 use zip::ZipArchive;
 
-pub(super) type Archive = ZipArchive<BufReader<File>>;
+pub(super) type Archive = ZipArchive<BufReader<HaltingFile>>;
 
 /// The value of the attribute of this name, whatever its namespace.
 pub(super) fn attribute(tag: &BytesStart, name: &str) -> Option<String> {

@@ -33,7 +33,7 @@ pub(super) struct WorkbookReader<'a> {
 impl WorkbookReader<'_> {
     /// `None` if it is no workbook. `start` is its first bytes.
     pub fn read_binary(self, path: &Path, start: &[u8]) -> Result<Option<Opened>> {
-        let Some(mut file) = Native::open(path, start)? else { return Ok(None) };
+        let Some(mut file) = Native::open(path, start, self.halt)? else { return Ok(None) };
         let all = file.sheet_names();
         let chosen = self.chosen(&all)?;
         let mut workbook = file.load(&chosen, self.halt)?;

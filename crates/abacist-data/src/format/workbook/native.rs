@@ -10,21 +10,18 @@ use super::{
 use crate::{
     LARGEST_DOCUMENT,
     format::unpack::{allowance, bomb},
-    work::Halt,
+    work::{Halt, HaltingFile},
 };
 use abacist_types::{Context, ErrorKind::Usage, Result};
-use calamine::{
-    Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Sheets, Xlsx, open_workbook,
-};
+use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Sheets, Xlsx};
 use std::{
     collections::HashMap,
-    fs::File,
     io::{self, BufReader, Read},
     path::{Path, PathBuf},
 };
 
 pub(super) struct Native {
-    sheets: Sheets<BufReader<File>>,
+    sheets: Sheets<BufReader<HaltingFile>>,
     /// The same file, if it is a ZIP archive.
     archive: Option<Archive>,
     path: PathBuf,
@@ -32,17 +29,18 @@ pub(super) struct Native {
 
 impl Native {
     /// `None` if it is no workbook. `start` is its first bytes.
-    pub fn open(path: &Path, start: &[u8]) -> Result<Option<Self>> {
+    pub fn open(path: &Path, start: &[u8], halt: &Halt) -> Result<Option<Self>> {
+        let open =
+            || HaltingFile::open(path, halt).map(BufReader::new).context(Usage, "cannot read it");
         if start.starts_with(b"\xd0\xcf\x11\xe0") {
             // Word's old files start so too.
-            let sheets = open_workbook(path).ok().map(Sheets::Xls);
+            let sheets = Reader::new(open()?).ok().map(Sheets::Xls);
             return Ok(sheets.map(|sheets| Self { sheets, archive: None, path: path.into() }));
         } else if !start.starts_with(b"PK") {
             return Ok(None);
         }
-        let file = File::open(path).context(Usage, "cannot read it")?;
-        let mut left = allowance(file.metadata().map_or(0, |file| file.len()), LARGEST_DOCUMENT);
-        let Ok(mut archive) = Archive::new(BufReader::new(file)) else { return Ok(None) };
+        let mut left = allowance(path.metadata().map_or(0, |file| file.len()), LARGEST_DOCUMENT);
+        let Ok(mut archive) = Archive::new(open()?) else { return Ok(None) };
         let [is_xlsx, is_xlsb] = ["xl/workbook.xml", "xl/workbook.bin"]
             .map(|name| archive.index_for_name(name).is_some());
         let mut kind = String::new();
@@ -64,9 +62,9 @@ impl Native {
             left = left.checked_sub(size).ok_or_else(|| bomb(LARGEST_DOCUMENT))?;
         }
         let sheets = match (is_xlsx, is_xlsb) {
-            (true, _) => Sheets::Xlsx(open_workbook(path).context(Usage, DAMAGED)?),
-            (_, true) => Sheets::Xlsb(open_workbook(path).context(Usage, DAMAGED)?),
-            _ => Sheets::Ods(open_workbook(path).context(Usage, DAMAGED)?),
+            (true, _) => Sheets::Xlsx(Reader::new(open()?).context(Usage, DAMAGED)?),
+            (_, true) => Sheets::Xlsb(Reader::new(open()?).context(Usage, DAMAGED)?),
+            _ => Sheets::Ods(Reader::new(open()?).context(Usage, DAMAGED)?),
         };
         Ok(Some(Self { sheets, archive: Some(archive), path: path.into() }))
     }
@@ -103,7 +101,7 @@ impl Native {
                 (Sheets::Xlsx(file), Some(archive)) => {
                     load_xlsx(file, archive, &index, &mut sheet, halt)?
                 }
-                (file, _) => load_other(file, &mut sheet)?,
+                (file, _) => load_other(file, &mut sheet, halt)?,
             }
             halt.check()?;
             workbook.sheets.push(sheet);
@@ -123,7 +121,7 @@ impl Native {
 }
 
 fn load_xlsx(
-    file: &mut Xlsx<BufReader<File>>,
+    file: &mut Xlsx<BufReader<HaltingFile>>,
     archive: &mut Archive,
     index: &XlsxIndex,
     sheet: &mut Sheet,
@@ -189,11 +187,16 @@ fn load_xlsx(
     Ok(())
 }
 
-fn load_other(file: &mut Sheets<BufReader<File>>, sheet: &mut Sheet) -> Result<()> {
+fn load_other(
+    file: &mut Sheets<BufReader<HaltingFile>>,
+    sheet: &mut Sheet,
+    halt: &Halt,
+) -> Result<()> {
     let name = sheet.name.clone();
     let cells = file.worksheet_range(&name).context(Usage, DAMAGED)?;
     let (top, left) = cells.start().unwrap_or_default();
     for (row, column, data) in cells.used_cells() {
+        halt.check()?;
         sheet.put((top + row as u32, left + column as u32), spell(data, ""))?;
     }
     // Only Excel writes `xlsb`, and it saves every result.
@@ -201,6 +204,7 @@ fn load_other(file: &mut Sheets<BufReader<File>>, sheet: &mut Sheet) -> Result<(
         let formulas = file.worksheet_formula(&name).context(Usage, DAMAGED)?;
         let (top, left) = formulas.start().unwrap_or_default();
         for (row, column, text) in formulas.used_cells() {
+            halt.check()?;
             let place = (top + row as u32, left + column as u32);
             let is_saved = match cells.get_value(place) {
                 None | Some(Data::Empty) => false,
