@@ -2,12 +2,15 @@
 
 import asyncio
 import base64
+import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
-from harness import TOKEN
+from harness import PATIENCE, TOKEN, Server
 from protocols import PLOT, PNG, SLOW, one_server, with_token
 
 
@@ -179,6 +182,22 @@ def test_the_asynchronous_client_works_too():
         return await (await AsyncSandbox.create(debug=True)).run_code("6 * 7")
 
     assert asyncio.run(compute()).text == "42"
+
+
+def test_the_javascript_sdk_works_with_a_token(server: Server) -> None:
+    command = ["node", str(Path(__file__).with_name("e2b.mjs"))]
+    given = json.dumps({"url": server.url, "token": server.new_token("node")})
+    done = subprocess.run(command, input=given, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    results = json.loads(done.stdout)
+    assert "401" in results.pop("refusal")
+    assert results == {
+        "text": "42",
+        "heard": ["é\n"],
+        "listed": [True, False],
+        "json": ["a"],
+        "error": "ZeroDivisionError",
+    }
 
 
 def test_a_context_outlasts_its_server(serve):

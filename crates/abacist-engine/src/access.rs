@@ -80,6 +80,8 @@ pub(crate) struct Granted {
     pub tools: Vec<Tool>,
     /// For each mount.
     pub surveys: Vec<Survey>,
+    /// What a model is told that each mount is called.
+    mount_names: Vec<String>,
     pub sending: Sending,
     pub applies_files: bool,
     /// Writes that an agent's earlier actions have made, and that must not be made again.
@@ -95,6 +97,7 @@ impl Engine {
             tools: self.tools_named(&access.tools).await?,
             sending: if access.applies { Sending::Sent } else { Sending::Held },
             applies_files: access.applies,
+            mount_names: mounts.iter().map(|mount| self.name_of(mount)).collect(),
             grants: Grants { hosts, secrets, variables, browser, mounts, functions: Vec::new() },
             ..Granted::default()
         };
@@ -126,6 +129,16 @@ impl Engine {
             granted.surveys.push(crate::blocking(move || Survey::of(&mount)).await?);
         }
         Ok(granted)
+    }
+
+    /// A token reads its prompts, and knows a folder only by the name that the server offers.
+    fn name_of(&self, mount: &Mount) -> String {
+        let is_it =
+            |path: &str| Path::new(path).canonicalize().is_ok_and(|path| path == mount.path);
+        match self.settings.server.mounts.iter().find(|(_, path)| is_it(path)) {
+            Some((name, _)) if !self.owner.is_empty() => name.clone(),
+            _ => mount.name(),
+        }
     }
 
     fn permit(&self, access: &Access) -> Result<Permit> {
@@ -342,7 +355,7 @@ impl Granted {
             .extend((!variables.is_empty()).then(|| {
                 format!("These environment variables are set: {}.", variables.join(", "))
             }));
-        for (index, mount) in mounts.iter().enumerate() {
+        for (index, (mount, name)) in mounts.iter().zip(&self.mount_names).enumerate() {
             let access =
                 if mount.is_writable { "which it may change" } else { "which is read-only" };
             let place = if index == 0 {
@@ -351,8 +364,7 @@ impl Granted {
                 format!("../{}", mount.name())
             };
             parts.push(format!(
-                "{place} is the user's folder {}, {access}. Use relative paths.",
-                mount.name()
+                "{place} is the user's folder {name}, {access}. Use relative paths."
             ));
         }
         parts.extend((!mounts.is_empty()).then(|| {

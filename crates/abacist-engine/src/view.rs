@@ -68,7 +68,7 @@ impl Engine {
     /// One that a run or a recipe has kept. A token's is trusted no more than when it was sent.
     pub(crate) fn kept_schema(&self, text: &str) -> Result<Schema, String> {
         match self.owner.is_empty() {
-            true => Schema::parse(text),
+            true => abacist_tools::off_the_runtime(|| Schema::parse(text)),
             false => {
                 let json = serde_json::from_str(text).map_err(|why| why.to_string())?;
                 tokio::task::block_in_place(|| Schema::of_a_guest(json))
@@ -109,7 +109,8 @@ impl Engine {
 }
 
 impl Settings {
-    fn of(mut self, owner: &str) -> Self {
+    /// As a token has them.
+    pub fn of(mut self, owner: &str) -> Self {
         if !owner.is_empty() {
             self.own = self.tokens.join(owner);
             self.recipes = self.own.join("recipes");
@@ -132,6 +133,17 @@ impl Settings {
     /// Where the owner's uploads are kept.
     pub fn uploads(&self) -> std::path::PathBuf {
         self.own.join("files")
+    }
+
+    /// The folders in which abacist keeps things, each with a name that says nothing of the host.
+    pub fn own_folders(&self) -> [(std::path::PathBuf, &'static str); 5] {
+        [
+            (self.uploads(), "files"),
+            (self.own.clone(), "home"),
+            (self.store.with_file_name(""), "home"),
+            (self.cache(Observer::silent()).root, "cache"),
+            (std::env::temp_dir(), "temporary"),
+        ]
     }
 
     /// Unless the user has set the time limit.

@@ -4,6 +4,7 @@ use crate::{
     access::{Scope, Token},
     app::App,
     fault::{Fault, Outcome},
+    host_paths::HostPaths,
     locked,
     telemetry::RunTrace,
 };
@@ -12,6 +13,7 @@ use abacist_store::Claim;
 use abacist_types::{Event, Observer, Run, Step};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use futures::{
+    StreamExt,
     future::{BoxFuture, maybe_done},
     stream::{self, BoxStream},
 };
@@ -41,6 +43,20 @@ impl<S: Sync> FromRequestParts<S> for Client {
 }
 
 impl Client {
+    /// The server's own token is the operator's, who shares its runs with the command line.
+    pub fn paths(&self) -> HostPaths {
+        let Token { name, rights, paths, .. } = &*self.token;
+        if name.is_empty() {
+            return HostPaths::default();
+        }
+        let is_offered = |name: &str| {
+            let mut offered = rights.offer.mounts.iter().chain(&rights.offer.databases);
+            offered.any(|own| own.trim_end_matches(":rw") == name)
+        };
+        let hide = || HostPaths::hidden(&self.app.engine.settings().clone().of(name), is_offered);
+        paths.get_or_init(hide).clone()
+    }
+
     /// To read the token's own records, if it has any of `scopes`.
     pub fn view(&self, scopes: &[Scope]) -> Outcome<Engine> {
         self.token.needs(scopes)?;
@@ -73,6 +89,7 @@ impl Client {
     pub fn plan(self, scopes: &[Scope]) -> Outcome<Call> {
         self.token.needs(scopes)?;
         let (trace, metrics) = (self.app.traces.for_runs(&self.trace), self.app.metrics.clone());
+        let paths = self.paths();
         let watch = Arc::new(Watch { trace, warnings: Mutex::default(), stream: OnceLock::new() });
         let (watching, token, logs) =
             (watch.clone(), self.token.clone(), self.app.settings().logs_requests);
@@ -88,6 +105,7 @@ impl Client {
         Ok(Call {
             engine,
             client: self,
+            paths,
             watch,
             slots: [None, None],
             claim: None,
@@ -107,6 +125,18 @@ pub(crate) enum Update {
 pub(crate) enum Streamed<T> {
     Update(Update),
     Done(Outcome<T>),
+}
+
+impl<T> Streamed<T> {
+    fn without_paths(mut self, paths: &HostPaths) -> Self {
+        match &mut self {
+            Self::Update(Update::Step(step)) => paths.hide_in_step(step),
+            Self::Update(Update::Notice(text)) => paths.hide_in(text),
+            Self::Done(Err(fault)) => paths.hide_in_all(fault.texts()),
+            Self::Update(Update::Text(_)) | Self::Done(Ok(_)) => {}
+        }
+        self
+    }
 }
 
 struct Watch {
@@ -136,6 +166,7 @@ impl Watch {
 pub(crate) struct Call {
     pub client: Client,
     pub engine: Engine,
+    pub paths: HostPaths,
     watch: Arc<Watch>,
     slots: [Option<OwnedSemaphorePermit>; 2],
     claim: Option<Claim>,
@@ -163,7 +194,9 @@ impl Call {
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.watch.warnings))
+        let mut warnings = std::mem::take(&mut *locked(&self.watch.warnings));
+        self.paths.hide_in_all(&mut warnings);
+        warnings
     }
 
     /// A session and a database each have a sandbox, or a connection, that the pool does not count.
@@ -226,8 +259,9 @@ impl Call {
     ) -> BoxStream<'static, Streamed<T>> {
         let (sender, mut updates) = mpsc::unbounded_channel();
         self.watch.stream.get_or_init(|| sender);
+        let paths = self.paths.clone();
         let (mut working, mut has_ended) = (maybe_done(self.work(work)), false);
-        Box::pin(stream::poll_fn(move |context| {
+        let items = stream::poll_fn(move |context| {
             let is_done = has_ended || Pin::new(&mut working).poll(context).is_ready();
             match updates.poll_recv(context) {
                 Poll::Ready(Some(update)) if !has_ended => {
@@ -241,7 +275,8 @@ impl Call {
                     Poll::Ready(Pin::new(&mut working).take_output().map(Streamed::Done))
                 }
             }
-        }))
+        });
+        Box::pin(items.map(move |item| item.without_paths(&paths)))
     }
 }
 

@@ -10,7 +10,7 @@ use abacist_types::size_text;
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, header, request::Parts},
 };
 use futures::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
@@ -18,12 +18,8 @@ use serde_json::{Map, Value as Json};
 use std::{
     fmt::Display,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-/// The longest that a client may pause in a body.
-const TIME_TO_SEND: Duration = Duration::from_secs(60);
 
 /// A JSON object, whatever the content type says: Piston's client sends none.
 pub(crate) struct Body<T>(pub T);
@@ -63,14 +59,7 @@ pub(crate) fn declared_length(headers: &HeaderMap) -> u64 {
 pub(crate) async fn next_chunk(
     body: &mut (impl Stream<Item = Result<Bytes, impl Display>> + Unpin),
 ) -> Outcome<Option<Bytes>> {
-    let late = |_| {
-        Fault::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "usage",
-            format!("the body paused for {TIME_TO_SEND:?}"),
-        )
-    };
-    let chunk = tokio::time::timeout(TIME_TO_SEND, body.next()).await.map_err(late)?;
+    let chunk = body.next().await;
     chunk.transpose().map_err(|error| Fault::usage(format!("the body cannot be read: {error}")))
 }
 

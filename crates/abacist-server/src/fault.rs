@@ -102,6 +102,11 @@ impl Fault {
         self
     }
 
+    /// All that it says in words.
+    pub fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        [&mut self.message, &mut self.error.message].into_iter().chain(&mut self.error.hint)
+    }
+
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { retry_after: Some(seconds), ..self }
     }

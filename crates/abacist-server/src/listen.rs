@@ -1,9 +1,22 @@
 //! Accepts connections, and drains them when told to stop.
 
-use crate::{access::Admission, app::App, jobs, routes::router, telemetry::start_logs};
+use crate::{
+    access::Admission,
+    app::App,
+    connections::{Connections, InRequest},
+    jobs,
+    routes::router,
+    telemetry::start_logs,
+};
 use abacist_engine::Settings;
 use abacist_types::{Context, ErrorKind::Setup, Result};
-use hyper::server::conn::http1;
+use http_body_util::BodyExt;
+use hyper::{
+    Request,
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
@@ -11,13 +24,11 @@ use hyper_util::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tracing_appender::non_blocking::WorkerGuard;
 
-/// For a request's head, and so also for a connection that is idle.
-const TIME_FOR_A_HEAD: Duration = Duration::from_secs(75);
 /// For the replies of work that was interrupted.
 const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(2);
 const MOST_DESCRIPTORS: u64 = 65_536;
@@ -100,14 +111,32 @@ impl Server {
 
 async fn accept(app: &Arc<App>, listener: TcpListener, connections: &GracefulShutdown) {
     let (service, mut http) = (TowerToHyperService::new(router(app)), http1::Builder::new());
-    http.timer(TokioTimer::new()).header_read_timeout(TIME_FOR_A_HEAD).max_buf_size(64 << 10);
+    let patience = app.settings().client_timeout;
+    // The time for a request's head is also that for which a connection may be idle.
+    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(64 << 10);
+    let mut open = Connections::new(most_connections(app.settings().max_connections), patience);
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
                 let _ = stream.set_nodelay(true);
-                tokio::spawn(
-                    connections.watch(http.serve_connection(TokioIo::new(stream), service.clone())),
-                );
+                let Some(connection) = open.admit(stream).await else { continue };
+                let (activity, service) = (connection.activity.clone(), service.clone());
+                let evicted = activity.evicted.clone();
+                let answer = service_fn(move |mut request: Request<Incoming>| {
+                    let in_request = InRequest::begin(&activity);
+                    request.extensions_mut().insert(activity.clone());
+                    let responding = service.call(request);
+                    async move {
+                        // The body holds it, so that a stream counts as work to its end.
+                        let hold = move |error| {
+                            let _held = &in_request;
+                            error
+                        };
+                        Ok::<_, Infallible>(responding.await?.map(|body| body.map_err(hold)))
+                    }
+                });
+                let serving = http.serve_connection(TokioIo::new(connection), answer);
+                tokio::spawn(evicted.run_until_cancelled_owned(connections.watch(serving)));
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -115,6 +144,15 @@ async fn accept(app: &Arc<App>, listener: TcpListener, connections: &GracefulShu
             }
         }
     }
+}
+
+/// Half of the descriptors are kept for sandboxes, the store, files and calls to models.
+fn most_connections(wanted: usize) -> usize {
+    let half = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 2);
+    if half < wanted {
+        tracing::info!(max_connections = half, "the limit on open files lowers max_connections");
+    }
+    wanted.min(half)
 }
 
 /// Each hour, prunes by the `retention` setting, and sweeps a front's copies of files.

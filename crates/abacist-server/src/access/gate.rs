@@ -5,7 +5,9 @@ use crate::{
     call::Client,
     extract::Room,
     fault::{Fault, Outcome},
+    host_paths::HostPaths,
     linger::lingering,
+    pace::paced,
 };
 use abacist_engine::ServerSettings;
 use abacist_types::{millis, shorten};
@@ -32,7 +34,7 @@ const GUARDS: [(&str, &str); 5] = [
 struct Sender(String);
 
 pub(crate) async fn outer(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let mut request = lingering(request);
+    let (mut request, lateness) = paced(lingering(request), app.settings().client_timeout);
     let (started, method) = (Instant::now(), request.method().clone());
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("unknown", MatchedPath::as_str);
@@ -42,6 +44,10 @@ pub(crate) async fn outer(State(app): State<Arc<App>>, request: Request, next: N
         Ok(()) => next.run(request).await,
         Err(fault) => fault.into_response(),
     };
+    // Whatever a route has made of a body that failed, this is the cause.
+    if let Some(fault) = lateness.get() {
+        response = fault.clone().into_response();
+    }
     for (name, value) in GUARDS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
@@ -67,28 +73,47 @@ pub(crate) async fn inner(
     State(app): State<Arc<App>>,
     mut request: Request,
     next: Next,
-) -> Outcome<Response> {
-    let token = app.keyring.admit(secret_in(request.headers()).as_deref()).await?;
+) -> Response {
+    let token = match app.keyring.admit(secret_in(request.headers()).as_deref()).await {
+        Ok(token) => token,
+        Err(fault) => {
+            let paths = HostPaths::hidden(app.engine.settings(), |_| false);
+            return without_paths(fault.into_response(), &paths);
+        }
+    };
     let sender = Sender(token.name.clone());
     let counted = token.count_a_request(app.engine.fronts()).await;
     let trace = request.extensions_mut().remove().unwrap_or_default();
     // The copy here keeps the body's room until the reply starts.
     let room = Room::of(&token);
     request.extensions_mut().insert(room.clone());
-    request.extensions_mut().insert(Client { app, token, trace });
-    let mut response = match counted {
+    let client = Client { app, token, trace };
+    let paths = client.paths();
+    request.extensions_mut().insert(client);
+    let response = match counted {
         Ok(()) => next.run(request).await,
         Err(fault) => fault.into_response(),
     };
+    let mut response = without_paths(response, &paths);
     response.extensions_mut().insert(sender);
-    Ok(response)
+    response
+}
+
+/// If the response is a fault, its body loses the host's paths. The log still gets them.
+fn without_paths(mut response: Response, paths: &HostPaths) -> Response {
+    if let Some(fault) = response.extensions().get::<Fault>().cloned() {
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+        *response.body_mut() = paths.hide_in_fault(fault).into_response().into_body();
+    }
+    response
 }
 
 /// Clients that know of no token can put it in the URL, and send it as `Basic`.
 fn secret_in(headers: &HeaderMap) -> Option<String> {
     let text = |name: &str| headers.get(name)?.to_str().ok();
     let Some(authorization) = text("authorization") else {
-        return text("x-access-token").map(String::from);
+        // E2B's JavaScript SDK sends only the second on every route.
+        return text("x-access-token").or(text("e2b-traffic-access-token")).map(String::from);
     };
     match authorization.split_once(' ')? {
         (scheme, secret) if scheme.eq_ignore_ascii_case("bearer") => Some(secret.trim().into()),

@@ -1,7 +1,10 @@
 //! The tokens that a running server knows, each with the state of its limits.
 
 use super::rights::{Rights, Scope, new_secret};
-use crate::fault::{Fault, Outcome};
+use crate::{
+    fault::{Fault, Outcome},
+    host_paths::HostPaths,
+};
 use abacist_engine::{Offer, ServerSettings, Settings};
 use abacist_store::{Claim, Fronts, Store};
 use abacist_types::{ErrorKind::Usage, Result, content_hash};
@@ -10,7 +13,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use std::{
     collections::HashMap,
     num::NonZeroU32,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 use strum::VariantArray;
@@ -65,6 +68,8 @@ pub(crate) struct Token {
     pub stateful: Arc<Semaphore>,
     /// In bytes, for the bodies of its requests that are under way.
     pub room: Arc<Semaphore>,
+    /// It is made at the first request.
+    pub paths: OnceLock<HostPaths>,
 }
 
 impl Token {
@@ -75,7 +80,16 @@ impl Token {
         let slots = rights.concurrency.map(|most| Arc::new(Semaphore::new(most.get() as usize)));
         let stateful = Arc::new(Semaphore::new(server.max_stateful));
         let room = Arc::new(Semaphore::new(server.max_body as usize * FULL_BODIES_AT_ONCE));
-        Self { name, rights, rate, slots, stateful, room, working: Arc::default() }
+        Self {
+            name,
+            rights,
+            rate,
+            slots,
+            stateful,
+            room,
+            working: Arc::default(),
+            paths: OnceLock::new(),
+        }
     }
 
     /// It needs any one of these.

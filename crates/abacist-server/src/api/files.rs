@@ -1,12 +1,12 @@
 use super::records::download;
 use crate::{
-    call::{Client, WORKING},
+    call::{Call, Client, WORKING},
     extract::{Body, InPath, InQuery, declared_length, next_chunk, too_large},
     fault::{Fault, Outcome, Reply},
     terms::With,
     uploads::Upload,
 };
-use abacist_engine::Inspection;
+use abacist_engine::{Inputs, Inspection};
 use axum::{
     Json,
     extract::{FromRequest, Multipart, Request},
@@ -26,7 +26,7 @@ use utoipa::{IntoParams, ToSchema};
 pub(crate) const ROOM_FOR_A_FORM: u64 = 64 << 10;
 /// The parser keeps in memory all that it has not found to be a file's.
 const MOST_UNPARSED: usize = 4 << 20;
-pub(crate) const VALUES_SHOWN: usize = 10;
+const VALUES_SHOWN: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -109,7 +109,7 @@ pub(crate) async fn upload_file(
     Err(refusal)
 }
 
-/// A form that fails if it pauses, or goes on for long with nothing of a file.
+/// A form that fails if it goes on for long with nothing of a file.
 fn watched(form: axum::body::Body, unparsed: Arc<AtomicUsize>) -> axum::body::Body {
     let next = async |(mut chunks, unparsed): (_, Arc<AtomicUsize>)| match next_chunk(&mut chunks)
         .await
@@ -160,7 +160,11 @@ pub(crate) async fn delete_file(client: Client, InPath(id): InPath<String>) -> O
 pub(crate) async fn inspect(client: Client, Body(body): Body<InspectBody>) -> Reply<Inspection> {
     let mut call = client.call(WORKING).await?;
     let inputs = body.1.agree(&mut call, false).await?.inputs;
-    call.work(|call| async move { Ok(call.engine.inspect(&inputs, VALUES_SHOWN).await?) })
-        .await
-        .map(Json)
+    call.work(|call| async move { inspection(&call, &inputs).await }).await.map(Json)
+}
+
+pub(crate) async fn inspection(call: &Call, inputs: &Inputs) -> Outcome<Inspection> {
+    let mut inspection = call.engine.inspect(inputs, VALUES_SHOWN).await?;
+    call.paths.hide_in_inspection(&mut inspection);
+    Ok(inspection)
 }

@@ -3,6 +3,7 @@ use crate::{
     call::{Call, Client, WORKING},
     extract::{Body, InPath, parse},
     fault::{Fault, Outcome, Reply},
+    host_paths::HostPaths,
     terms::Showing,
     to_json,
 };
@@ -77,8 +78,12 @@ impl Work {
     }
 }
 
-impl From<JobRecord> for JobState {
-    fn from(JobRecord { id, status, created_at, output, .. }: JobRecord) -> Self {
+impl JobState {
+    fn of(
+        JobRecord { id, status, created_at, mut output, .. }: JobRecord,
+        paths: &HostPaths,
+    ) -> Self {
+        output.iter_mut().for_each(|output| paths.hide_in_output(output));
         Self {
             id,
             status,
@@ -135,7 +140,7 @@ pub(crate) async fn submit_job(
             "that idempotency key belongs to the job {}, which has another body",
             job.id
         ))),
-        Some(job) => Ok((StatusCode::ACCEPTED, Json(job.into()))),
+        Some(job) => Ok((StatusCode::ACCEPTED, Json(JobState::of(job, &call.paths)))),
     }
 }
 
@@ -143,7 +148,8 @@ pub(crate) async fn submit_job(
 #[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = String, Path)), responses((status = 200, body = JobState)))]
 pub(crate) async fn show_job(client: Client, InPath(id): InPath<String>) -> Reply<JobState> {
     let job = client.view(WORKING)?.store().job(&id).await?;
-    job.map(|job| Json(job.into())).ok_or_else(|| Fault::no_such("job", &id))
+    job.map(|job| Json(JobState::of(job, &client.paths())))
+        .ok_or_else(|| Fault::no_such("job", &id))
 }
 
 /// Cancel a job, unless it is done. Its record stays.

@@ -102,14 +102,18 @@ pub(crate) async fn save_recipe(
         return Err(Fault::conflict(format!("there is a recipe {name:?} already"))
             .hint("choose another name, or set force"));
     }
-    let (recipe, notes) = engine.save_recipe(&find_run(&engine, &run).await?, &name, force).await?;
+    let (recipe, mut notes) =
+        engine.save_recipe(&find_run(&engine, &run).await?, &name, force).await?;
+    client.paths().hide_in_all(&mut notes);
     Ok((StatusCode::CREATED, Json(NamedRecipe { name, recipe, notes, text: None })))
 }
 
 /// This token's recipes.
 #[utoipa::path(get, path = "/v1/recipes", tag = "recipes", responses((status = 200, body = Recipes)))]
 pub(crate) async fn list_recipes(client: Client) -> Reply<Recipes> {
-    all(&client.view(WORKING)?).await.map(Json)
+    let mut all = all(&client.view(WORKING)?).await?;
+    client.paths().hide_in_all(all.unreadable.values_mut());
+    Ok(Json(all))
 }
 
 /// One recipe, with its file.

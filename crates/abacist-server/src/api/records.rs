@@ -67,6 +67,7 @@ impl Executed {
         }
         let rendered = rendered(call, showing, execution.result.as_ref());
         link(&mut execution.artifacts, &run.id);
+        call.paths.hide_in_execution(&mut execution);
         execution.warnings.extend(call.take_warnings());
         let session = run.session().map(String::from);
         Ok(Self { id: run.id.clone(), execution, session, staged: run.is_staged(), rendered })
@@ -77,6 +78,8 @@ impl Answered {
     pub fn of(call: &Call, run: &Run, showing: &Showing) -> Outcome<Self> {
         Fault::check(run)?;
         let mut answered = Self::recorded(run);
+        call.paths.hide_in_changes(&mut answered.answer.changes);
+        call.paths.hide_in_all(&mut answered.answer.warnings);
         answered.rendered = rendered(call, showing, answered.answer.result.as_ref());
         answered.answer.warnings.extend(call.take_warnings());
         Ok(answered)

@@ -85,6 +85,10 @@ pub(crate) async fn list_runs(client: Client, InQuery(search): InQuery<Search>) 
         .await?;
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
+    let paths = client.paths();
+    for flow in runs.iter_mut().filter(|run| run.command == "flow") {
+        paths.hide_place(&mut flow.subject);
+    }
     Ok(Json(Runs { next: runs.last().filter(|_| has_more).map(|run| run.id.clone()), runs }))
 }
 
@@ -92,14 +96,16 @@ pub(crate) async fn list_runs(client: Client, InQuery(search): InQuery<Search>) 
 #[utoipa::path(get, path = "/v1/runs/{id}", tag = "runs", params(("id" = String, Path, example = "last")), responses((status = 200, body = RunRecord)))]
 pub(crate) async fn show_run(client: Client, InPath(id): InPath<String>) -> Reply<RunRecord> {
     let engine = client.view(&[Scope::Runs])?;
-    let run = find_run(&engine, &id).await?;
+    let mut run = find_run(&engine, &id).await?;
+    let awaits_apply = !engine.awaiting_apply(&run).await?.is_empty();
+    client.paths().hide_in_run(&mut run);
     let (outcome, timing) = run.outcome().unzip();
     Ok(Json(RunRecord {
         status: outcome.map_or("unfinished", |outcome| outcome.status()),
         result: outcome.and_then(|outcome| outcome.value()).cloned(),
         usage: run.usage(),
         is_right: engine.store().rating(&run.id).await?,
-        awaits_apply: !engine.awaiting_apply(&run).await?.is_empty(),
+        awaits_apply,
         summary: Answered::recorded(&run),
         timing,
         id: run.id,
@@ -155,6 +161,8 @@ pub(crate) async fn replay_run(client: Client, InPath(id): InPath<String>) -> Re
         let mut run = find_run(&call.engine, &id).await?;
         let database = may_repeat(&call, &mut run, false).await?;
         let mut replay = call.engine.replay(&run, database.as_deref()).await?;
+        call.paths.hide_in_execution(&mut replay.recorded);
+        call.paths.hide_in_execution(&mut replay.replayed);
         replay.replayed.warnings.extend(call.take_warnings());
         Ok(replay)
     });

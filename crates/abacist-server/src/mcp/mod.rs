@@ -65,6 +65,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (toolbox, name) = (self.toolbox(&context)?, &*request.name);
+        let paths = toolbox.client.paths();
         let calling = toolbox.call(name, request.arguments.unwrap_or_default().into());
         let cancelled =
             Some(Err(Fault::from(ErrorKind::Interrupted.error("the call was cancelled"))));
@@ -72,7 +73,7 @@ impl ServerHandler for Handler {
         let outcome = outcome
             .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {name:?}"), None))?;
         // As a result, and no protocol's error, so that the model reads it and can mend its call.
-        Ok(outcome.unwrap_or_else(report::refusal).into())
+        Ok(outcome.unwrap_or_else(|fault| report::refusal(paths.hide_in_fault(fault))).into())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::report::{self, Report};
 use crate::{
     access::Scope,
-    api::{Answered, Executed, ask::Ask, exec::Exec, files::VALUES_SHOWN, recipes},
+    api::{Answered, Executed, ask::Ask, exec::Exec, files::inspection, recipes},
     call::{Call, Client, WORKING},
     extract::parse,
     fault::{Fault, Outcome},
@@ -264,7 +264,7 @@ impl Toolbox {
             return Err(Fault::usage("name some files, or a database"));
         }
         call.work(|call| async move {
-            let (inspection, _files) = (call.engine.inspect(&inputs, VALUES_SHOWN).await?, extra);
+            let (inspection, _files) = (inspection(&call, &inputs).await?, extra);
             Ok(report::of_inspection(inspection))
         })
         .await

@@ -76,6 +76,7 @@ pub(super) async fn run(call: &Call, script: Script) -> Outcome<Execution> {
     let run = call.engine.exec(script).await?;
     Fault::check(&run)?;
     let mut execution = run.execution()?.clone();
+    call.paths.hide_in_execution(&mut execution);
     // Nobody asked for the value that it could not give. A program's own error can have that name too.
     let has_exited_well = execution.exit_code == 0;
     let is_about_the_value = |failure: &mut Failure| {

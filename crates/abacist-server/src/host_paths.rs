@@ -1,0 +1,242 @@
+//! Keeps the host's paths, and its databases' addresses, from a token.
+//!
+//! The store has them whole, since replay and apply need them. They are replaced as a record or an
+//! error leaves. What a program or a client wrote, such as a value, is never changed.
+
+use crate::fault::Fault;
+use abacist_engine::{Inspection, Settings, recorded_target};
+use abacist_types::{Change, Error, Execution, Job, Outcome, Run, Step};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use std::{
+    cmp::Reverse,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+use url::Url;
+
+/// What one token is shown in place of paths. The default shows them as they are.
+#[derive(Clone, Default)]
+pub(crate) struct HostPaths(Option<Arc<Names>>);
+
+/// Each list has pairs of the host's spelling and the name that is shown, the longest first.
+struct Names {
+    /// Mounts, databases, and the folders in which abacist keeps things.
+    places: Vec<(String, String)>,
+    /// Servers, as `HOST:PORT`.
+    addresses: Vec<(String, String)>,
+}
+
+impl HostPaths {
+    /// `is_offered` says which names the token may use: a place that has two goes by one of those.
+    pub fn hidden(settings: &Settings, is_offered: impl Fn(&str) -> bool) -> Self {
+        let (mut places, mut addresses) = (Vec::new(), Vec::new());
+        let mut offered: Vec<_> =
+            settings.server.mounts.iter().chain(&settings.server.databases).collect();
+        offered.sort_by_key(|(name, _)| !is_offered(name));
+        for (name, target) in offered {
+            places.push((recorded_target(target), name.clone()));
+            match target.parse::<Url>() {
+                Ok(url) => addresses.extend(address_of(&url).map(|own| (own, name.clone()))),
+                Err(_) => places.extend(spellings(target.as_ref()).map(|own| (own, name.clone()))),
+            }
+        }
+        for (folder, name) in settings.own_folders() {
+            places.extend(spellings(&folder).map(|own| (own, name.to_owned())));
+        }
+        places.retain(|(path, _)| path != "/");
+        places.sort_by_key(|(path, _)| Reverse(path.len()));
+        Self(Some(Arc::new(Names { places, addresses })))
+    }
+
+    /// For a text that is one path or address. One that has no name keeps only its last part.
+    pub fn hide_place(&self, place: &mut String) {
+        let Some(names) = &self.0 else { return };
+        let known = names.places.iter().find_map(|(path, name)| {
+            let rest = place.strip_prefix(path)?;
+            (rest.is_empty() || rest.starts_with('/')).then(|| format!("{name}{rest}"))
+        });
+        if let Some(known) = known {
+            *place = known;
+        } else if place.starts_with("postgres://") || place.starts_with("postgresql://") {
+            *place = "a database that is no longer offered".into();
+        } else if place.starts_with('/') {
+            *place = last_part(place).into();
+        }
+    }
+
+    /// For a message of abacist's own, which may name any path.
+    pub fn hide_in(&self, message: &mut String) {
+        let Some(names) = &self.0 else { return };
+        let (mut shown, mut rest, mut starts_a_word) = (String::new(), message.as_str(), true);
+        while let Some(next) = rest.chars().next() {
+            let replacement = if starts_a_word { names.replace_at_start(rest) } else { None };
+            let (length, text) = replacement.unwrap_or((next.len_utf8(), &rest[..next.len_utf8()]));
+            shown += text;
+            starts_a_word = replacement.is_none() && !is_in_a_name(next) && next != '/';
+            rest = &rest[length..];
+        }
+        *message = shown;
+    }
+
+    pub fn hide_in_all<'a>(&self, messages: impl IntoIterator<Item = &'a mut String>) {
+        messages.into_iter().for_each(|message| self.hide_in(message));
+    }
+
+    fn hide_in_error(&self, error: &mut Error) {
+        self.hide_in_all([&mut error.message].into_iter().chain(&mut error.hint));
+    }
+
+    pub fn hide_in_fault(&self, mut fault: Fault) -> Fault {
+        self.hide_in_all(fault.texts());
+        fault
+    }
+
+    pub fn hide_in_changes(&self, changes: &mut [Change]) {
+        for change in changes {
+            // A link's target follows its path.
+            let mut parts: Vec<_> = change.path.split(" -> ").map(String::from).collect();
+            self.hide_place(&mut parts[0]);
+            self.hide_in_all(&mut parts[1..]);
+            change.path = parts.join(" -> ");
+        }
+    }
+
+    pub fn hide_in_execution(&self, execution: &mut Execution) {
+        self.hide_in_changes(&mut execution.changes);
+        self.hide_in_all(&mut execution.warnings);
+    }
+
+    pub fn hide_in_inspection(&self, inspection: &mut Inspection) {
+        if let Some(database) = &mut inspection.database {
+            self.hide_place(&mut database.target);
+            self.hide_in_all(&mut database.notes);
+        }
+    }
+
+    pub fn hide_in_step(&self, step: &mut Step) {
+        match step {
+            Step::Started { job: Job::Flow { name, .. }, .. } => self.hide_place(name),
+            Step::Attached { data } => {
+                data.files.iter_mut().for_each(|file| self.hide_place(&mut file.origin));
+                data.database.iter_mut().for_each(|database| self.hide_place(&mut database.target));
+            }
+            Step::Executed { request, execution } => {
+                for mount in &mut request.grants.mounts {
+                    let mut path = mount.path.display().to_string();
+                    self.hide_place(&mut path);
+                    mount.path = path.into();
+                }
+                self.hide_in_execution(execution);
+            }
+            Step::Warned { warning } => self.hide_in(warning),
+            Step::Finished { outcome: Outcome::Error(error), .. } => self.hide_in_error(error),
+            _ => {}
+        }
+    }
+
+    /// Only for showing: the run can then no longer be replayed or applied.
+    pub fn hide_in_run(&self, run: &mut Run) {
+        run.steps.iter_mut().for_each(|step| self.hide_in_step(step));
+    }
+
+    /// A job's output is kept as JSON. The other fields stay as they are, to the last digit.
+    pub fn hide_in_output(&self, output: &mut String) {
+        type Fields = indexmap::IndexMap<String, Box<RawValue>>;
+        fn edit<T: Serialize + serde::de::DeserializeOwned>(
+            fields: &mut Fields,
+            name: &str,
+            change: impl FnOnce(&mut T),
+        ) -> Option<()> {
+            let field = fields.get_mut(name)?;
+            let mut value = serde_json::from_str(field.get()).ok()?;
+            change(&mut value);
+            *field = to_raw_value(&value).ok()?;
+            Some(())
+        }
+        let (Some(_), Ok(mut fields)) = (&self.0, serde_json::from_str::<Fields>(output)) else {
+            return;
+        };
+        edit(&mut fields, "changes", |changes: &mut Vec<_>| self.hide_in_changes(changes));
+        edit(&mut fields, "warnings", |warnings: &mut Vec<String>| self.hide_in_all(warnings));
+        // Only a fault has a message beside its error. Another error is the program's.
+        if edit(&mut fields, "message", |message| self.hide_in(message)).is_some() {
+            edit(&mut fields, "error", |error: &mut Fields| {
+                for name in ["message", "hint"] {
+                    edit(error, name, |text| self.hide_in(text));
+                }
+            });
+        }
+        *output = crate::to_json(&fields).unwrap_or_default();
+    }
+}
+
+impl Names {
+    /// If `text` starts with a path or an address: its length, and what is shown for it.
+    fn replace_at_start<'a>(&'a self, text: &'a str) -> Option<(usize, &'a str)> {
+        for (spelling, name) in self.places.iter().chain(&self.addresses) {
+            // A full stop after it may end the sentence.
+            let rest = text.strip_prefix(spelling).map(|rest| rest.trim_start_matches('.'));
+            if rest.is_some_and(|rest| !rest.starts_with(is_in_a_name)) {
+                return Some((spelling.len(), name));
+            }
+        }
+        if !text.starts_with('/') {
+            return None;
+        }
+        let word = text.split(|c: char| c.is_whitespace() || "\"'`,:;()".contains(c)).next()?;
+        // That tells a path from a route, such as `/v1/files`.
+        let (top, _) = word[1..].split_once('/')?;
+        let is_a_path = !top.is_empty() && Path::new("/").join(top).exists();
+        is_a_path.then(|| (word.len(), last_part(word)))
+    }
+}
+
+fn is_in_a_name(c: char) -> bool {
+    c.is_alphanumeric() || "._-".contains(c)
+}
+
+/// With any slash at its end, which marks a folder.
+fn last_part(path: &str) -> &str {
+    &path[path.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1)..]
+}
+
+/// As it is given, and with its links resolved.
+fn spellings(path: &Path) -> impl Iterator<Item = String> + use<> {
+    let given: PathBuf = path.components().collect();
+    [given].into_iter().chain(path.canonicalize()).map(|path| path.display().to_string())
+}
+
+/// As an error about the connection gives it.
+fn address_of(url: &Url) -> Option<String> {
+    Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(5432)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_loses_its_paths_and_nothing_else() {
+        let named = |pairs: &[(&str, &str)]| {
+            pairs.iter().map(|&(path, name)| (path.to_owned(), name.to_owned())).collect()
+        };
+        let places = named(&[("/srv/my reports", "reports"), ("/srv/a.db", "shop")]);
+        let names = Names { places, addresses: named(&[("db.internal:5432", "stock")]) };
+        let paths = HostPaths(Some(Arc::new(names)));
+        for (message, shown) in [
+            ("cannot copy /srv/my reports/é/a.txt: denied", "cannot copy reports/é/a.txt: denied"),
+            ("it changed \"/srv/a.db\", and /srv/a.db.", "it changed \"shop\", and shop."),
+            ("PostgreSQL at db.internal:5432: refused", "PostgreSQL at stock: refused"),
+            ("cannot read /etc/ssl/own/root.crt: gone", "cannot read root.crt: gone"),
+            (
+                "upload it to /v1/files, 1/2, https://a.test/etc/x",
+                "upload it to /v1/files, 1/2, https://a.test/etc/x",
+            ),
+        ] {
+            let mut message = message.to_owned();
+            paths.hide_in(&mut message);
+            assert_eq!(message, shown);
+        }
+    }
+}
