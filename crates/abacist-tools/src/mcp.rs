@@ -2,16 +2,16 @@
 //! outside any sandbox.
 
 use crate::{MOST_BYTES, Tool, ToolConfig, read_reply};
-use abacist_types::shorten;
+use abacist_types::{shorten, size_text};
 use rmcp::{
-    RoleClient, ServiceExt,
-    model::{CallToolRequestParams, CallToolResult},
-    service::RunningService,
+    RoleClient,
+    model::{CallToolRequestParams, CallToolResult, ContentBlock, ProtocolVersion},
+    service::{ClientLifecycleMode, ClientServiceExt, RunningService},
     transport::{
         StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use std::{env, process::Stdio, sync::Arc, time::Duration};
 use tokio::{
     process::{Child, Command},
@@ -56,7 +56,24 @@ pub(crate) async fn tools(
     Ok(listed.map_err(|error| error.to_string())?.into_iter().map(tool).collect())
 }
 
+/// The 2026-07-28 revision starts with `server/discover`, and the earlier ones with `initialize`.
 async fn connect(config: &ToolConfig, client: reqwest::Client) -> Result<Server, String> {
+    let either = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+    };
+    match start(config, client.clone(), either).await {
+        // Some older servers exit, or close the connection, at a request that they do not know.
+        Err(why) => start(config, client, ClientLifecycleMode::Initialize).await.map_err(|_| why),
+        started => started,
+    }
+}
+
+async fn start(
+    config: &ToolConfig,
+    client: reqwest::Client,
+    lifecycle: ClientLifecycleMode,
+) -> Result<Server, String> {
     let failing = |error| format!("it does not answer as an MCP server does: {error}");
     let Some((program, arguments)) = config.command.split_first() else {
         // To start a session anew would send a call a second time.
@@ -65,7 +82,8 @@ async fn connect(config: &ToolConfig, client: reqwest::Client) -> Result<Server,
                 .reinit_on_expired_session(false)
                 .max_json_response_size(MOST_BYTES)
                 .max_sse_event_size(MOST_BYTES);
-        let service = ().serve(StreamableHttpClientTransport::with_client(client, options)).await;
+        let transport = StreamableHttpClientTransport::with_client(client, options);
+        let service = ().serve_with_lifecycle(transport, lifecycle).await;
         return Ok(Server { service: service.map_err(failing)?, _process: None });
     };
     let names = USUAL_VARIABLES.iter().copied().chain(config.env.iter().map(String::as_str));
@@ -81,20 +99,44 @@ async fn connect(config: &ToolConfig, client: reqwest::Client) -> Result<Server,
         .spawn()
         .map_err(|error| format!("cannot start {program}: {error}"))?;
     let streams = process.stdout.take().zip(process.stdin.take()).ok_or("it has no streams")?;
-    Ok(Server { service: ().serve(streams).await.map_err(failing)?, _process: Some(process) })
+    let service = ().serve_with_lifecycle(streams, lifecycle).await;
+    Ok(Server { service: service.map_err(failing)?, _process: Some(process) })
 }
 
+/// What the program gets. Text that comes with structured content only repeats it, by the protocol.
 fn value_of(reply: CallToolResult) -> Result<Json, String> {
-    let mut texts: Vec<_> =
-        reply.content.iter().filter_map(|block| Some(block.as_text()?.text.clone())).collect();
-    match reply.structured_content {
-        _ if reply.is_error == Some(true) => Err(shorten(&texts.join("\n"), 500)),
-        // Python's SDK wraps whatever is not an object so.
-        Some(Json::Object(mut fields)) if fields.keys().eq(["result"]) => {
-            Ok(fields["result"].take())
+    if reply.is_error == Some(true) {
+        return Err(shorten(&error_text(&reply), 500));
+    }
+    let is_all_text = reply.content.iter().all(|block| block.as_text().is_some());
+    let value_of_block = |block: ContentBlock| match block {
+        ContentBlock::Text(block) => read_reply(block.text),
+        other => json!(other),
+    };
+    let mut blocks: Vec<_> = reply.content.into_iter().map(value_of_block).collect();
+    let value = match reply.structured_content {
+        Some(structured) if !is_all_text => {
+            json!({"structuredContent": structured, "content": blocks})
         }
-        Some(structured) => Ok(structured),
-        None if texts.len() > 1 => Ok(texts.into_iter().map(read_reply).collect()),
-        None => Ok(texts.pop().map_or(Json::Null, read_reply)),
+        // Python's SDK wraps whatever is not an object so.
+        Some(Json::Object(mut fields)) if fields.keys().eq(["result"]) => fields["result"].take(),
+        Some(structured) => structured,
+        None if blocks.len() > 1 => blocks.into(),
+        None => blocks.pop().unwrap_or_default(),
+    };
+    if value.to_string().len() > MOST_BYTES {
+        return Err(format!("the reply is over {}", size_text(MOST_BYTES as u64)));
+    }
+    Ok(value)
+}
+
+fn error_text(reply: &CallToolResult) -> String {
+    let text = |block: &ContentBlock| match block.as_text() {
+        Some(block) => block.text.clone(),
+        None => json!(block).to_string(),
+    };
+    match &reply.structured_content {
+        Some(structured) if reply.content.is_empty() => structured.to_string(),
+        _ => reply.content.iter().map(text).collect::<Vec<_>>().join("\n"),
     }
 }
