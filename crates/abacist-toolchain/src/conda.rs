@@ -4,8 +4,8 @@ use crate::{Cache, Checksum, Download, Pin, Staging, http_client, origin, pin};
 use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
 use rattler::{install::Installer, package_cache::PackageCache};
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord,
-    Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, ParseStrictness,
+    RepoDataRecord, Subdir,
 };
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo::Solver};
@@ -112,6 +112,19 @@ impl CondaEnvironment<'_> {
             .map_err(|error| {
                 error.or_hint("check the network, HTTPS_PROXY and the conda_mirror setting")
             })?;
+        let records = || available.iter().flat_map(|records| records.iter());
+        for (text, spec) in self.specs.iter().zip(&specs) {
+            if !records().any(|record| spec.matches(record)) {
+                let processor = if platform == Subdir::Linux64 { "x86-64" } else { "Arm" };
+                return Err(Setup
+                    .error(format!(
+                        "{failing}: {source} has no build of {text} for Linux on {processor}"
+                    ))
+                    .or_hint(
+                        "use another language or machine, or check the conda_mirror setting",
+                    ));
+            }
+        }
         let host = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
             .context(Setup, &failing)?;
         let solve = |specs: &[MatchSpec]| -> Result<_> {
@@ -125,7 +138,7 @@ impl CondaEnvironment<'_> {
         if self.added.is_empty() {
             return solve(&specs);
         }
-        pin::find_each(self.added, available.iter().flat_map(|records| records.iter()))?;
+        pin::find_each(self.added, records())?;
         let records = solve(&specs)?;
         pin::cover_all(self.added, &records, &solve(&specs[..self.specs.len()])?)?;
         Ok(records)

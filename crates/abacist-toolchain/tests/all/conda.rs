@@ -147,3 +147,12 @@ async fn an_added_package_installs_only_as_the_file_that_its_hash_names() {
     let error = install(file_alone, &[&extra, &needed]).await.unwrap_err();
     assert!(error.message.contains("checksum"), "{error}");
 }
+
+/// conda-forge has no Julia for Arm.
+#[tokio::test]
+async fn a_toolchain_with_no_build_for_this_processor_is_named() {
+    let (_server, cache, _folder) = mirror().await;
+    let julia = CondaEnvironment { name: "julia", specs: &["julia 1.12.*"], ..TOOL };
+    let message = julia.install(&cache).await.unwrap_err().message;
+    assert!(message.contains("has no build of julia 1.12.* for Linux on "), "{message}");
+}
