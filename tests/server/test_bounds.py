@@ -142,7 +142,7 @@ def flooding(status: int, kind: str, start: bytes, chunk: bytes, times: int) -> 
 
 
 EVENTS, MEGABYTE = "text/event-stream", b"x" * (1 << 20)
-TEXT = b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": "x" * 65536}}]}).encode()
+TEXT = b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": "Bearer " + "x " * 500}}]}).encode()
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ TEXT = b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": "x" * 655
         ("ollama", (200, "application/x-ndjson", b'{"a": "', MEGABYTE, 20), "60s", "limit of 8M"),
         ("openai", (200, "application/json", b"[", b"1," * 4096, 800), "1s", "no whole reply"),
         ("openai", (200, EVENTS, b"", b"data: {}\n\n" * 100_000, 50), "1s", "no whole reply"),
-        ("openai", (200, EVENTS, b"", TEXT, 100), "60s", "text is over the limit of 4M"),
+        ("openai", (200, EVENTS, b"", TEXT, 5000), "60s", "text is over the limit of 4M"),
         ("openai", (400, "text/plain", b"", MEGABYTE, 20), "60s", "answered 400"),
     ],
     ids=range(8),

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,8 +37,8 @@ CERTIFICATES = {
     "self-signed": (None, "localhost", AUTHORITY, ""),
     "version-1": ("root", "localhost", "", ""),
     "chained-version-1": ("middle", "localhost", "", ""),
-    "expired": ("root", "localhost", NAMES, "-days -1"),
-    "expired-version-1": ("root", "localhost", "", "-days -1"),
+    "expired": ("root", "localhost", NAMES, "-days 0"),
+    "expired-version-1": ("root", "localhost", "", "-days 0"),
     "for-clients": ("root", "localhost", "extendedKeyUsage=clientAuth", ""),
     "from-a-server": ("usual", "localhost", NAMES, ""),
     "version-1-from-a-server": ("usual", "localhost", "", ""),
@@ -156,6 +157,7 @@ def files(tmp_path_factory: pytest.TempPathFactory) -> Path:
     (folder / "lists").mkdir()
     shutil.copy(folder / "revoking.crl", folder / "lists")
     openssl(folder, "rehash lists")
+    time.sleep(1)  # By then, those of 0 days have expired.
     return folder
 
 

@@ -1,5 +1,6 @@
 //! Masks secrets in what is shown, stored, or sent back to a model.
 
+mod held;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -141,24 +142,19 @@ impl Redactor {
     /// Passes events on to `observer`, with a model's text held back until no secret can be split.
     /// An empty text says that the reply has ended.
     pub fn before(self: &Arc<Self>, observer: Observer) -> Observer {
-        let (redactor, held) = (self.clone(), Mutex::new(String::new()));
+        let (redactor, held) = (self.clone(), Mutex::new(held::HeldText::default()));
         let by_lines = !self.patterns.is_empty() || self.secrets().iter().any(|s| s.contains(' '));
         let spans_lines = self.secrets().iter().any(|secret| secret.contains('\n'));
         Observer::new(move |event| {
             let Event::ReplyText(more) = event else { return observer.emit(event) };
             let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);
-            held.push_str(more);
-            let is_break = |c| c == '\n' || (c == ' ' && !by_lines && !held.contains("Bearer "));
-            let is_within_a_key = held
-                .rsplit_once("-----BEGIN")
-                .is_some_and(|(_, key)| !key.contains("-----END") || !key.ends_with('\n'));
-            let end = match held.rfind(is_break) {
-                _ if more.is_empty() => held.len(),
-                Some(at) if !is_within_a_key && !spans_lines => at + 1,
-                _ => 0,
+            let ready = match held.push(more, by_lines) {
+                _ if more.is_empty() => held.take_all(),
+                length if length > 0 && !spans_lines => held.take(length),
+                _ => return,
             };
-            if end > 0 {
-                observer.emit(Event::ReplyText(&redactor.text(held.drain(..end).as_str())));
+            if !ready.is_empty() {
+                observer.emit(Event::ReplyText(&redactor.text(&ready)));
             }
         })
     }
