@@ -63,7 +63,7 @@ pub struct FileShape {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DatabaseShape {
-    /// A whole path, or a URL with no password.
+    /// A whole path, or a URL with no password. A token gets the offered name.
     pub target: String,
     pub engine: String,
     pub may_write: bool,

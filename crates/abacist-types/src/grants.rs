@@ -38,7 +38,7 @@ impl Grants {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Mount {
-    /// A whole path, with no link in it.
+    /// A whole path, with no link in it. A token gets the offered name.
     #[schema(value_type = String)]
     pub path: PathBuf,
     pub is_writable: bool,
@@ -108,7 +108,8 @@ pub enum ChangeKind {
 #[non_exhaustive]
 pub struct Change {
     pub kind: ChangeKind,
-    /// Its whole path on the host. A folder's ends with a slash.
+    /// Its whole path on the host, or for a token from the mount's offered name. A folder's ends
+    /// with a slash.
     pub path: String,
     /// A file's new size.
     pub bytes: Option<u64>,
