@@ -142,7 +142,10 @@ def flooding(status: int, kind: str, start: bytes, chunk: bytes, times: int) -> 
 
 
 EVENTS, MEGABYTE = "text/event-stream", b"x" * (1 << 20)
-TEXT = b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": "Bearer " + "x " * 500}}]}).encode()
+TEXT = (
+    b"data: %s\n\n"
+    % json.dumps({"choices": [{"delta": {"content": "Bearer " + "x " * 500}}]}).encode()
+)
 
 
 @pytest.mark.parametrize(
