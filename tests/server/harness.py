@@ -118,16 +118,19 @@ def environment(home, model):
 
 
 class Server:
-    """`config` is the text of config.toml, and `env` adds to the server's variables."""
+    """`config` is the text of config.toml, and `env` adds to the server's variables.
 
-    def __init__(self, home, model, *flags, config=None, env=None):
+    `wrapper` is a command that runs the server.
+    """
+
+    def __init__(self, home, model, *flags, config=None, env=None, wrapper=()):
         home.mkdir(exist_ok=True)
         if config is not None:
             (home / "config.toml").write_text(config)
         self.home, self.env = home, environment(home, model) | (env or {})
         self.log = home.with_name(f"server-{time.monotonic_ns()}.log")
         with self.log.open("w") as log:
-            command = [BINARY, "serve", "--json", "--listen", "127.0.0.1:0", *flags]
+            command = [*wrapper, BINARY, "serve", "--json", "--listen", "127.0.0.1:0", *flags]
             self.process = subprocess.Popen(
                 command, env=self.env, cwd=home, stdout=subprocess.PIPE, stderr=log
             )

@@ -114,7 +114,13 @@ def unpacked_by(server):
     for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
         with suppress(FileNotFoundError):
             paths.add(descriptor.readlink())
-    return {path for path in paths if path.is_relative_to(Path(CACHE).resolve() / "data")}
+    data = Path(CACHE).resolve() / "data"
+    # It also holds each temporary folder open, to lock it.
+    return {
+        path
+        for path in paths
+        if path.is_relative_to(data) and path.parent != data and not path.is_dir()
+    }
 
 
 def test_uploads_are_read_in_turns_and_only_while_their_client_waits(server):

@@ -3,6 +3,7 @@
 //! The broker has the contents, and the store lists them. A folder here is only a copy.
 
 use crate::{Broker, is_a_file_name, objects::Bucket, unique_name};
+use abacist_disk::{is_temporary, remove_abandoned, temp_file_in};
 use abacist_store::{Claim, Fronts, SharedFile};
 use abacist_types::{Context, ErrorKind::Storage, Result};
 use std::{
@@ -29,14 +30,7 @@ pub struct Shelf {
 
 /// Each file that is to be shared, by its path within `folder`.
 fn files_in(folder: &Path) -> Vec<(String, Metadata)> {
-    let is_shared = |entry: &walkdir::DirEntry| {
-        // As `tempfile` names what is still being written.
-        entry
-            .file_name()
-            .as_encoded_bytes()
-            .strip_prefix(b".tmp")
-            .is_none_or(|rest| rest.len() != 6)
-    };
+    let is_shared = |entry: &walkdir::DirEntry| !is_temporary(entry.file_name());
     let entries = WalkDir::new(folder).into_iter().filter_entry(is_shared).flatten();
     let named = |entry: walkdir::DirEntry| {
         let path = entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned();
@@ -55,6 +49,7 @@ fn is_a_copy(file: &Metadata, of: &SharedFile) -> bool {
 
 impl Shelf {
     pub fn new(broker: Broker, fronts: Arc<Fronts>, root: PathBuf) -> Self {
+        remove_abandoned(&root);
         Self { broker, fronts, root }
     }
 
@@ -113,7 +108,7 @@ impl Shelf {
     async fn download(&self, file: &SharedFile, to: &Path) -> Result<()> {
         let folder = to.with_file_name("");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).context(Storage, FAILING)?;
-        let partial = tempfile::NamedTempFile::new_in(folder).context(Storage, FAILING)?;
+        let partial = temp_file_in(&self.root).context(Storage, FAILING)?;
         let bucket = Bucket::open(&self.broker, BUCKET, None).await?;
         if !bucket.get_file(&file.object, partial.path()).await? {
             return Err(Storage.error(format!("the queue has lost the file {}", file.path)));

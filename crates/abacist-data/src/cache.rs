@@ -1,7 +1,12 @@
 //! What has been made of users' files, kept by the hash of all that went in. Sandboxes are shown it.
 
+mod holders;
+
+pub use holders::{CacheHolder, Pin};
+
+use abacist_disk::{Folder, TempDir};
 use abacist_types::{
-    Context,
+    Context, Error,
     ErrorKind::{Storage, Usage},
     Result, content_hash,
 };
@@ -77,14 +82,22 @@ impl DataCache {
     }
 
     /// A folder that only this user can enter, and that goes when it is dropped.
-    pub fn temporary(&self) -> Result<tempfile::TempDir> {
-        self.folder.parent().map(fs::create_dir_all).transpose().context(Storage, FAILING)?;
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.folder)
-            .context(Storage, FAILING)?;
-        tempfile::tempdir_in(&self.folder).context(Storage, FAILING)
+    pub fn temporary(&self) -> Result<TempDir> {
+        let make = || {
+            fs::create_dir_all(self.root())?;
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            TempDir::new_in(&self.folder)
+        };
+        make().context(Storage, FAILING).map_err(|error| self.name_if_full(error))
+    }
+
+    fn root(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    /// For an error of a write to the cache: if the cause is a full disk, it names the folder.
+    pub fn name_if_full(&self, error: Error) -> Error {
+        Folder::Cache(self.root()).name_if_full(error)
     }
 
     /// The entry of this key. If there is none, `make` fills its folder, and describes it.
@@ -99,7 +112,7 @@ impl DataCache {
             return Ok(about);
         }
         let (folder, staging) = (self.folder.join(key), self.temporary()?);
-        let about = make(staging.path())?;
+        let about = make(staging.path()).map_err(|error| self.name_if_full(error))?;
         let publish = || -> io::Result<()> {
             fs::write(staging.path().join(ABOUT), serde_json::to_vec(&about)?)?;
             // Root's sandboxes run as nobody. The folder above keeps other users out.
@@ -111,7 +124,7 @@ impl DataCache {
             fs::rename(&staging, &folder)
                 .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
         };
-        publish().context(Storage, FAILING)?;
+        publish().context(Storage, FAILING).map_err(|error| self.name_if_full(error))?;
         self.evict();
         Ok(about)
     }
@@ -125,9 +138,6 @@ impl DataCache {
 
     /// Puts the entry of this key in `folder` too, where it outlasts the cache.
     pub fn lend(&self, key: &str, folder: &Path) -> Result<()> {
-        if folder.join(ABOUT).exists() {
-            return Ok(());
-        }
         share(&self.folder.join(key), folder)
             .context(Storage, format_args!("cannot write to {}", folder.display()))
     }
@@ -170,6 +180,7 @@ impl DataCache {
             bytes += size(&folder);
             // One with nothing about it is from a command that was killed.
             if age > IN_USE && (bytes > MOST_BYTES || !folder.join(ABOUT).exists()) {
+                self.forget_holders(&folder);
                 let _ = fs::remove_dir_all(folder);
             }
         }

@@ -33,7 +33,7 @@ mod words;
 mod work;
 mod write;
 
-pub use cache::{ABOUT, DataCache};
+pub use cache::{ABOUT, CacheHolder, DataCache, Pin};
 pub use cell::number::number_readings;
 pub use dataset::{Dataset, Source};
 pub use hints::{Literal, Misspelling, Use, folded, literals, misspelling, real_columns};

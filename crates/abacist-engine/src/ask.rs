@@ -323,9 +323,12 @@ impl Engine {
             }
         };
         let outcome = self.unless_interrupted(Box::pin(answer)).await;
-        let value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
-        let run = asking.recorder.finish(outcome).await?;
-        asking.attached.end_turn(self, &run).await?;
+        let mut value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
+        let run = asking.attached.finish(asking.recorder, outcome).await?;
+        if run.error().is_some() {
+            // Its turn could not be saved.
+            value = None;
+        }
         Ok(Asked { run, value, poll: asking.poll })
     }
 }

@@ -10,11 +10,11 @@ use crate::{
     recorder::Recorder,
     session::Turn,
 };
-use abacist_data::{Dataset, Table, has_word, profile};
+use abacist_data::{Dataset, Pin, Table, has_word, profile};
 use abacist_runtime::Profile;
 use abacist_types::{
-    DataShape, Error, ErrorKind::Usage, ExecRequest, FileShape, Language, Limits, Program, Result,
-    Run, Step,
+    DataShape, Error, ErrorKind::Usage, ExecRequest, FileShape, Language, Limits, Outcome, Program,
+    Result, Run, Step,
 };
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -30,6 +30,10 @@ const MOST_NOTES: usize = 12;
 #[derive(Default)]
 pub(crate) struct Attached {
     pub dataset: Dataset,
+    /// The entries of the data cache that were read from uploads.
+    pub uploaded: Vec<String>,
+    /// They keep the dataset's entries in the cache while it is in use.
+    pub _pins: Vec<Pin>,
     pub database: Option<Connected>,
     pub flags: Vec<(String, String)>,
     pub writes: Writes,
@@ -74,14 +78,28 @@ impl Attached {
         self.granted.is_empty() && self.turn.is_none() && self.run.is_none()
     }
 
+    /// Ends the run, with its turn if it is one, and notes what now holds its data in the cache.
+    pub async fn finish(&self, recorder: Recorder<'_>, outcome: Result<Outcome>) -> Result<Run> {
+        let engine = recorder.engine;
+        let run = match &self.turn {
+            Some(turn) => turn.finish(recorder, outcome).await,
+            None => recorder.finish(outcome).await,
+        };
+        let holder = match &self.turn {
+            // A first turn that is not kept makes no session, which could be deleted.
+            Some(turn) if !turn.is_the_first() || run.as_ref().is_ok_and(Turn::is_kept_after) => {
+                engine.session_as_holder(&turn.session)
+            }
+            _ => engine.settings.runs_as_holder(),
+        };
+        engine.hold_data(self, run.as_ref().ok(), &holder);
+        run
+    }
+
+    /// Makes a turn of a run that has ended already.
     pub async fn end_turn(&self, engine: &Engine, run: &Run) -> Result<()> {
         let Some(turn) = &self.turn else { return Ok(()) };
-        // A worker may die at any time, so a cluster saves a turn before it answers, or warns.
-        if let Some(saving) = turn.end(engine, run, run).await?.filter(|_| engine.has_a_queue()) {
-            // It reports its own failure.
-            let _ = saving.await;
-        }
-        Ok(())
+        turn.end(engine, run, run).await.map(drop)
     }
 
     /// What a model is shown of all that a program has, in about `room` bytes and half as much again.

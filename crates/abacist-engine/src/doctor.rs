@@ -135,8 +135,8 @@ async fn try_tier(settings: &Settings, cache: &Cache, executor: &LocalExecutor) 
     }
     let cannot_plant = "cannot make a file and a listener to try the sandbox with";
     let anyones = std::fs::Permissions::from_mode(0o644);
-    let file =
-        tempfile::Builder::new().permissions(anyones).tempfile().context(Setup, cannot_plant)?;
+    let file = abacist_disk::temp_file_in(&std::env::temp_dir()).context(Setup, cannot_plant)?;
+    file.as_file().set_permissions(anyones).context(Setup, cannot_plant)?;
     let listener = TcpListener::bind("127.0.0.1:0").context(Setup, cannot_plant)?;
     let port = listener.local_addr().context(Setup, cannot_plant)?.port();
     let read = format!("open({})", serde_json::json!(file.path().to_string_lossy()));

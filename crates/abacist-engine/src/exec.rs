@@ -145,8 +145,7 @@ impl Engine {
             self.settle(attached, &mut recorder).await.map(|()| Outcome::Ran(execution.result))
         };
         let outcome = self.unless_interrupted(run).await;
-        let run = recorder.finish(outcome).await?;
-        attached.end_turn(self, &run).await.map(|()| run)
+        attached.finish(recorder, outcome).await
     }
 
     /// The schema that the value of `run` had to fit.

@@ -119,6 +119,7 @@ impl Engine {
     /// Each column keeps its `most_values` commonest texts. Secrets in them are masked.
     pub async fn inspect(&self, inputs: &Inputs, most_values: usize) -> Result<Inspection> {
         let mut attached = self.attach(inputs).await?;
+        self.hold_data(&attached, None, &self.settings.runs_as_holder());
         if let Some(database) = &mut attached.database {
             self.unless_interrupted(database.sample("", usize::MAX)).await?;
         }
@@ -162,15 +163,26 @@ impl Engine {
             .iter()
             .try_for_each(|(flag, text)| options.set(flag, text))
             .map_err(|why| Usage.error(why))?;
+        let cache = DataCache::new(&self.cache.root);
         let attach = async {
             let (granted, mut dataset) = (self.grant(&inputs.access).await?, Dataset::default());
+            let (mut uploaded, mut pins) = (Vec::new(), Vec::new());
             for file in &inputs.files {
                 dataset = self.read_file(dataset, file, &options).await?;
+                let Some(Source { key, .. }) = dataset.sources.last() else { continue };
+                pins.extend(cache.pin(key));
+                if file.place.starts_with(self.settings.uploads()) {
+                    self.hold_for_upload(key, &file.place).await?;
+                    uploaded.push(key.clone());
+                }
             }
             dataset.refuse_unused(&options)?;
-            Ok(Attached { dataset, granted, ..self.connect(inputs).await? })
+            Ok(Attached { dataset, uploaded, _pins: pins, granted, ..self.connect(inputs).await? })
         };
-        self.unless_interrupted(attach).await.map_err(|error| self.masked(error))
+        // All that attaching writes goes to the cache.
+        self.unless_interrupted(attach)
+            .await
+            .map_err(|error| self.masked(cache.name_if_full(error)))
     }
 
     /// For a run with the id `run` that another starts: the same files and grants, and a connection of its own.
@@ -186,6 +198,7 @@ impl Engine {
             .map_err(|error| self.masked(error))?;
         Ok(Attached {
             dataset: first.dataset.clone(),
+            uploaded: first.uploaded.clone(),
             granted: first.granted.clone(),
             run: Some(run),
             ..connected
@@ -198,6 +211,12 @@ impl Engine {
             attached.database =
                 Some(Connected::open(self, target, inputs.writes != Writes::Refused).await?);
             attached.writes = inputs.writes;
+            let (path, cache) = (PathBuf::from(target), DataCache::new(&self.cache.root));
+            if path.starts_with(self.settings.uploads()) {
+                // No other program writes to an upload, so this finds the copy that was just made.
+                let copy = crate::blocking(move || Snapshot::take(&path, &cache)).await?;
+                self.hold_for_upload(&copy.attachment().content, Path::new(target)).await?;
+            }
         }
         Ok(attached)
     }

@@ -18,12 +18,14 @@ mod choose;
 mod cluster;
 mod config_file;
 mod database;
+mod disk;
 pub mod doctor;
 pub mod eval;
 mod examples;
 mod exec;
 mod expected;
 mod explain;
+mod export;
 mod extract;
 mod flow;
 mod gateway;
@@ -34,6 +36,7 @@ mod key;
 mod literals;
 mod page;
 mod parameters;
+mod prune;
 mod recipe;
 mod recorder;
 mod redact;
@@ -77,6 +80,7 @@ pub use flow::{Flow, FlowOptions};
 pub use given::one_of;
 pub use inputs::{FileSpec, Inputs, Inspection, Writes};
 pub use interruption::Interruption;
+pub use prune::prune;
 pub use recipe::{Recipe, RecipeSummary, RecipeUse};
 pub use recorder::new_id;
 pub use review::{Review, Ruling};
@@ -109,6 +113,8 @@ pub struct Engine {
     interruption: Interruption,
     /// A token's name, or empty.
     owner: String,
+    /// Whether it is a view, which keeps to the quota of a server.
+    is_for_a_request: bool,
     next_run: Mutex<Option<String>>,
     allowance: Option<Allowance>,
 }
@@ -173,6 +179,7 @@ async fn try_out(
 
 impl Engine {
     pub async fn open(mut settings: Settings, front: Front, observer: Observer) -> Result<Self> {
+        settings.remove_litter();
         let cache = settings.cache(observer);
         let options = RuntimeOptions {
             spares: front.spares,
@@ -199,6 +206,7 @@ impl Engine {
                 cluster,
             }),
             owner: String::new(),
+            is_for_a_request: false,
             next_run: Mutex::default(),
             allowance: None,
             interruption: Interruption::new(),

@@ -281,7 +281,7 @@ impl Engine {
         let failing = format!("cannot write {}", path.display());
         let folder = std::path::absolute(&path).context(Usage, &failing)?.with_file_name("");
         let mut file = fs::create_dir_all(&folder)
-            .and_then(|()| tempfile::NamedTempFile::new_in(&folder))
+            .and_then(|()| abacist_disk::temp_file_in(&folder))
             .context(Storage, &failing)?;
         file.write_all(text.as_bytes()).context(Storage, &failing)?;
         match if replaces { file.persist(&path) } else { file.persist_noclobber(&path) } {

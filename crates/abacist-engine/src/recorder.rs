@@ -7,9 +7,11 @@ use crate::{
     gateway::{Gateway, Note},
     template::Template,
 };
+use abacist_disk::is_full_disk;
+use abacist_store::NewTurn;
 use abacist_types::{
-    Artifact, Context, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language, Outcome,
-    Prompt, Reply, Result, Run, Step, Usage, Write, millis,
+    Artifact, Context, Error, ErrorKind, Event, ExecRequest, Execution, Input, Job, Language,
+    Outcome, Prompt, Reply, Result, Run, Step, Usage, Write, millis,
 };
 use std::time::{Duration, Instant};
 use tokio::{sync::mpsc, time::timeout};
@@ -19,6 +21,9 @@ const TIME_OFF_THE_RECORD: Duration = Duration::from_millis(10);
 
 /// The store takes a write as one statement, which can be only so long.
 const MOST_UNWRITTEN: usize = 500;
+
+/// In bytes of JSON. A step that says what was written to the outside is shorter.
+const LONGEST_ON_A_FULL_DISK: usize = 8192;
 
 pub(crate) fn random() -> Result<u64> {
     getrandom::u64().context(ErrorKind::Setup, "the system gives no random numbers")
@@ -59,15 +64,25 @@ impl<'a> Recorder<'a> {
         let run = Run { id, started_at: jiff::Timestamp::now(), steps: Vec::new() };
         // 53 bits, which every reader of JSON keeps whole.
         let seed = seed.unwrap_or(random()? >> 11);
-        let mut kept = Vec::new();
+        let (mut kept, mut failure) = (Vec::new(), None);
         for &(name, content) in inputs.iter().filter(|(_, content)| !content.is_empty()) {
-            let sha256 = engine.store.put_blob(&run.id, &engine.redactor.bytes(content)).await?;
-            kept.push(Input { name: name.into(), sha256 });
+            match engine.store.put_blob(&run.id, &engine.redactor.bytes(content)).await {
+                Ok(sha256) => kept.push(Input { name: name.into(), sha256 }),
+                Err(error) => failure = Some(error),
+            }
         }
+        let has_files = !kept.is_empty();
         let mut recorder = Self { engine, run, written: 0, started, seed };
         let abacist_version = env!("CARGO_PKG_VERSION").into();
         recorder.note(Step::Started { job, inputs: kept, seed, abacist_version });
-        Ok(recorder)
+        // Pruning removes a file whose run is not in the store.
+        if has_files && failure.is_none() {
+            failure = recorder.write().await.err();
+        }
+        match failure {
+            Some(error) => recorder.finish(Err(error.clone())).await.and(Err(error)),
+            None => Ok(recorder),
+        }
     }
 
     /// As [`start`](Self::start), with the id, the data and the session of `attached`.
@@ -92,6 +107,10 @@ impl<'a> Recorder<'a> {
     /// Adds a step that the next write takes with it.
     pub fn note(&mut self, mut step: Step) {
         self.engine.redactor.mask(&mut step);
+        self.note_masked(step);
+    }
+
+    fn note_masked(&mut self, step: Step) {
         self.engine.cache.observer.emit(Event::Step(&step));
         self.run.steps.push(step);
     }
@@ -152,14 +171,27 @@ impl<'a> Recorder<'a> {
         request.provisions = Default::default();
         review(&mut execution);
         request.stdin = Vec::new();
-        let recorded = Box::new(execution.clone());
-        self.note(Step::Executed { request: Box::new(request), execution: recorded });
-        if let Some(Step::Executed { execution: masked, .. }) = self.run.steps.last() {
-            for artifact in &masked.artifacts {
-                engine.store.put_blob(&self.run.id, artifact.content()).await?;
-            }
+        let mut recorded = Box::new(execution.clone());
+        engine.redactor.mask(&mut *recorded);
+        // A step must name no file that the store lacks, so the files go first.
+        let stored = self.store_files(&recorded.artifacts).await;
+        if stored.is_err() {
+            recorded.artifacts.clear();
         }
-        Ok(execution)
+        engine.redactor.mask(&mut request);
+        self.note_masked(Step::Executed { request: Box::new(request), execution: recorded });
+        stored.map(|()| execution)
+    }
+
+    async fn store_files(&mut self, files: &[Artifact]) -> Result<()> {
+        // Pruning removes a file whose run is not in the store.
+        if self.written == 0 && !files.is_empty() {
+            self.write().await?;
+        }
+        for file in files {
+            self.engine.store.put_blob(&self.run.id, file.content()).await?;
+        }
+        Ok(())
     }
 
     async fn take(&mut self, note: Note, attached: &Attached) -> Result<()> {
@@ -246,21 +278,77 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// The run as it would be if it ended so.
+    pub fn as_if_ended(&self, outcome: &Outcome) -> Run {
+        let (mut run, timing) = (self.run.clone(), Default::default());
+        let mut end = Step::Finished { outcome: outcome.clone(), timing };
+        self.engine.redactor.mask(&mut end);
+        run.steps.push(end);
+        run
+    }
+
     pub async fn finish(mut self, outcome: Result<Outcome>) -> Result<Run> {
         let had_failed = outcome.is_err();
-        let has_sent = self.run.steps.iter().any(|step| matches!(step, Step::Sending { .. }));
-        if has_sent && self.run.write() == Some(Write::Committing) {
-            self.note(Step::Wrote { write: Write::Partial });
+        self.note_the_end(outcome);
+        let recorded = self.write().await;
+        if let Err(error) = &recorded
+            && is_full_disk(error)
+        {
+            self.record_the_failure(error).await;
         }
-        let timing = self.run.timing(millis(self.started.elapsed()));
-        let recorded = self
-            .add(Step::Finished { outcome: outcome.unwrap_or_else(Outcome::Error), timing })
-            .await;
         self.engine.cache.observer.emit(Event::Ended(&self.run));
         // On a full disk, the first error is the one to report.
         if !had_failed {
             recorded?;
         }
         Ok(self.run)
+    }
+
+    /// Commits the end of the run and its session's turn together. Returns the turn's id too.
+    pub async fn finish_with_turn(
+        mut self,
+        outcome: Result<Outcome>,
+        turn: &NewTurn,
+    ) -> Result<(i64, Run)> {
+        self.note_the_end(outcome);
+        let added = self.engine.store.append_with_turn(&self.run, self.written, turn).await;
+        if let Err(error) = &added {
+            self.record_the_failure(error).await;
+        }
+        self.engine.cache.observer.emit(Event::Ended(&self.run));
+        Ok((added?, self.run))
+    }
+
+    fn note_the_end(&mut self, outcome: Result<Outcome>) {
+        let has_sent = self.run.steps.iter().any(|step| matches!(step, Step::Sending { .. }));
+        if has_sent && self.run.write() == Some(Write::Committing) {
+            self.note(Step::Wrote { write: Write::Partial });
+        }
+        let timing = self.run.timing(millis(self.started.elapsed()));
+        self.note(Step::Finished { outcome: outcome.unwrap_or_else(Outcome::Error), timing });
+    }
+
+    /// For a run whose end could not be written: it ends in that error, if the store takes that, and
+    /// else stays unfinished. On a full disk, its long steps are left out.
+    async fn record_the_failure(&mut self, error: &Error) {
+        // A write that was cancelled, or lost its connection, may have happened all the same.
+        match self.engine.store.steps(&self.run.id).await {
+            Ok(stored) if stored.len() < self.run.steps.len() => self.written = stored.len(),
+            _ => return,
+        }
+        if let Some(Step::Finished { outcome, .. }) = self.run.steps.last_mut()
+            && !matches!(outcome, Outcome::Error(_))
+        {
+            *outcome = Outcome::Error(error.clone());
+        }
+        if is_full_disk(error) {
+            let is_long = |step: &mut Step| {
+                !matches!(step, Step::Started { .. } | Step::Finished { .. })
+                    && serde_json::to_vec(step)
+                        .is_ok_and(|json| json.len() > LONGEST_ON_A_FULL_DISK)
+            };
+            self.run.steps.extract_if(self.written.., is_long).for_each(drop);
+        }
+        let _ = self.write().await;
     }
 }

@@ -28,9 +28,9 @@ use url::Url;
 pub struct Settings {
     pub(crate) store: PathBuf,
     /// A PostgreSQL database, in place of that file.
-    store_url: Option<Url>,
+    pub(crate) store_url: Option<Url>,
     pub(crate) queue: Option<Url>,
-    cache: PathBuf,
+    pub(crate) cache: PathBuf,
     /// The folder of one owner's sessions, uploads and flows.
     pub(crate) own: PathBuf,
     pub(crate) recipes: PathBuf,

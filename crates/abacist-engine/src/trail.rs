@@ -1,9 +1,8 @@
-//! Finds runs, and prunes them.
+//! Finds runs.
 
 use crate::Engine;
 use abacist_store::RunSummary;
 use abacist_types::{Artifact, ErrorKind, Result, Run};
-use jiff::Timestamp;
 
 impl Engine {
     pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>> {
@@ -62,17 +61,5 @@ impl Engine {
             whole.push(Artifact::new(kept.name.clone(), kept.media_type.clone(), content));
         }
         Ok(whole)
-    }
-
-    /// Removes everyone's runs from before this time, with their staged changes. Returns how many.
-    pub async fn prune(&self, before: Timestamp) -> Result<u64> {
-        let (staged, mut count) = (self.settings.staged(), 0);
-        let mut gone = |id: String| {
-            // Few runs have any.
-            let _ = std::fs::remove_dir_all(staged.join(id));
-            count += 1;
-        };
-        self.unless_interrupted(self.store.prune(before, &mut gone)).await?;
-        Ok(count)
     }
 }

@@ -22,6 +22,7 @@ impl Engine {
             shared: self.shared.clone(),
             interruption: Interruption::within(&self.interruption),
             owner: owner.into(),
+            is_for_a_request: true,
             next_run: Mutex::default(),
             allowance: None,
         }

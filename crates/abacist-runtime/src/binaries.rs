@@ -41,7 +41,7 @@ impl Binaries {
     pub fn keep(&self, key: &str, binary: &Binary) -> io::Result<()> {
         // A binary holds its program's strings, unmasked.
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let mut file = abacist_disk::temp_file_in(&self.folder)?;
         file.write_all(&serde_json::to_vec(binary)?)?;
         file.persist(self.folder.join(key))?;
         let described = |entry: fs::DirEntry| {

@@ -1,10 +1,11 @@
 //! The files that go into a sandbox, and those that come out.
 
+use abacist_disk::{Folder, has_room};
 use abacist_sandbox::{Collected, InputFile, OWN_FILES, ServerSpec};
 use abacist_types::{
     Artifact, Attachment, DATA_FOLDER, ErrorKind::Usage, Execution, Result, size_text,
 };
-use std::path::Path;
+use std::{os::unix::fs::MetadataExt, path::Path};
 
 /// For all the files that one program gives back.
 pub(crate) const MOST_ARTIFACT_BYTES: u64 = 64 << 20;
@@ -47,6 +48,22 @@ pub(crate) fn attach(spec: &mut ServerSpec, inputs: &[Attachment], cache: &Path)
         }
     }
     Ok(())
+}
+
+/// Tells the folders of these inputs from any that are made under their names once they are removed.
+pub(crate) fn inodes(inputs: &[Attachment], cache: &Path) -> Vec<Option<u64>> {
+    let folder = |input: &Attachment| cache.join(DATA_FOLDER).join(&input.content);
+    inputs.iter().map(|input| folder(input).metadata().ok().map(|found| found.ino())).collect()
+}
+
+/// With no namespaces, a program's scratch folder is in the host's temporary folder. If that is full,
+/// the failure is not the program's.
+pub(crate) fn blame_a_full_disk(execution: &Execution, host_folder: Option<&Path>) -> Result<()> {
+    if execution.error.is_none() || host_folder.is_none() {
+        return Ok(());
+    }
+    let temporary = std::env::temp_dir();
+    if has_room(&temporary, 64 << 10) { Ok(()) } else { Err(Folder::Temporary(&temporary).full()) }
 }
 
 pub(crate) fn add_artifacts(

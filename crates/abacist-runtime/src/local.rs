@@ -89,6 +89,8 @@ struct PoolKey {
     compiles: bool,
     /// A sandbox that is locked down can be shown no more files.
     inputs: Vec<Attachment>,
+    /// A fork server goes on showing a folder that has been removed from the cache, now empty.
+    inodes: Vec<Option<u64>>,
     provisions: Provisions,
     has_a_browser: bool,
 }
@@ -151,7 +153,7 @@ impl LocalExecutor {
     async fn pool(&self, job: &Job<'_>, occasion: Occasion) -> Result<Arc<Pool>> {
         let (language, compiles) = (job.request.program.language, job.is_compiling());
         // What a compiler makes is kept by its source, so it must not see the data.
-        let (inputs, provisions) = if compiles {
+        let (inputs, provisions): (Vec<_>, _) = if compiles {
             Default::default()
         } else {
             (job.request.inputs.clone(), job.request.provisions.clone())
@@ -159,7 +161,15 @@ impl LocalExecutor {
         // A mount's folder, or a session's, is for one sandbox.
         let is_shared = provisions.folders.is_empty() && provisions.vault.is_none();
         let has_a_browser = job.request.grants.browser;
-        let key = PoolKey { preloads: job.preloads(), compiles, inputs, provisions, has_a_browser };
+        let inodes = files::inodes(&inputs, &self.cache.root);
+        let key = PoolKey {
+            preloads: job.preloads(),
+            compiles,
+            inputs,
+            inodes,
+            provisions,
+            has_a_browser,
+        };
         let mut pools = self.servers[&language].pools.lock().await;
         let tier = self.tier();
         if let Some((_, pool)) = pools.iter().find(|(own, _)| *own == key)
@@ -256,6 +266,7 @@ impl LocalExecutor {
             binds.iter().map(|(source, target)| (&**source, &**target)).collect();
         paths.extend(sandbox.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
         let mut execution = verdict::judge(observed, job, pool.isolation, &paths);
+        files::blame_a_full_disk(&execution, sandbox.process.host_folder())?;
         if execution.error.is_none() && !job.is_compiling() {
             let most_bytes =
                 if host.serves_another() { limits.disk_bytes } else { files::MOST_ARTIFACT_BYTES };

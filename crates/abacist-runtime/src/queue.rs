@@ -1,11 +1,16 @@
 //! Admits programs in their turns, under one budget of memory for all sandboxes.
 
+mod idle;
+
+pub(crate) use idle::IdleSession;
+
 use crate::turns::{Load, Turn, Turns};
 use abacist_types::{
     Context,
     ErrorKind::{Setup, Usage},
     Limits, Result, size_text,
 };
+use idle::{IdleBudget, Running};
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -28,12 +33,17 @@ impl Capacity {
 }
 
 /// A part of the budget, in MiB.
-pub(crate) type Reservation = OwnedSemaphorePermit;
+pub(crate) struct Reservation {
+    /// First, so that it is no longer counted by the time that the next program is admitted.
+    _running: Option<Running>,
+    _permit: OwnedSemaphorePermit,
+}
 
 pub(crate) struct Queue {
     turns: Turns,
     for_programs: Arc<Semaphore>,
     for_spares: Arc<Semaphore>,
+    idle: Arc<IdleBudget>,
     largest: u32,
     /// The user's own budget, if there is one.
     firm_budget: Option<u64>,
@@ -51,6 +61,7 @@ impl Queue {
             turns: Turns::new(concurrency, capacity.queue()),
             for_programs: Arc::new(Semaphore::new(largest as usize)),
             for_spares: Arc::new(Semaphore::new(for_spares as usize)),
+            idle: IdleBudget::new(largest),
             largest,
             firm_budget: capacity.memory_bytes,
         }
@@ -77,8 +88,15 @@ impl Queue {
         }
         let turn = self.turns.take(tenant).await?;
         // On a small host, a program whose limits are over the default budget runs alone.
-        let memory = self.for_programs.clone().acquire_many_owned(wanted.min(self.largest)).await;
-        Ok((turn, memory.context(Setup, "the pool has closed")?))
+        let wanted = wanted.min(self.largest);
+        let permit = self.for_programs.clone().acquire_many_owned(wanted).await;
+        let _permit = permit.context(Setup, "the pool has closed")?;
+        Ok((turn, Reservation { _running: Some(self.idle.start_program(wanted)), _permit }))
+    }
+
+    /// Counts a session that waits for its next turn, until the result is dropped.
+    pub fn add_idle_session(&self) -> IdleSession {
+        self.idle.add_session()
     }
 
     pub fn load(&self) -> Load {
@@ -97,7 +115,8 @@ pub(crate) struct SpareBudget {
 
 impl SpareBudget {
     pub fn reserve(&self) -> Option<Reservation> {
-        self.left.clone().try_acquire_many_owned(self.each).ok()
+        let _permit = self.left.clone().try_acquire_many_owned(self.each).ok()?;
+        Some(Reservation { _running: None, _permit })
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct App {
     pub metrics: Arc<Metrics>,
     pub traces: Traces,
     pub progress: Arc<Mutex<Option<Progress>>>,
+    /// Anyone may ask for `/healthz`, so its checks of the store take turns.
+    pub health_check: tokio::sync::Mutex<()>,
     /// One for each request that works.
     pub slots: Arc<Semaphore>,
     /// All work, so that the server can wait for it.
@@ -50,6 +52,7 @@ impl App {
             traces: Traces::from_the_environment()?,
             slots: Arc::new(Semaphore::new(server.max_requests)),
             tasks: TaskTracker::new(),
+            health_check: Default::default(),
             engine,
             progress,
         }))

@@ -4,6 +4,7 @@ use crate::{
     extract::{next_chunk, too_large},
     fault::{Fault, Outcome},
 };
+use abacist_disk::{TempDir, remove_abandoned};
 use abacist_engine::{Engine, FileSpec, new_id};
 use abacist_store::SharedFile;
 use abacist_types::{Context, ErrorKind::Storage, size_text};
@@ -22,7 +23,6 @@ use utoipa::ToSchema;
 const MOST_FILES: usize = 10_000;
 /// Uploads side by side must not each take all the room that was left.
 const BYTES_BETWEEN_LOOKS: u64 = 16 << 20;
-const FAILING: &str = "cannot keep the file";
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Upload {
@@ -94,6 +94,7 @@ impl Upload {
         let (folder, is_a_copy) = (engine.settings().uploads(), engine.shelf().is_some());
         let mut all = Self::shelved(engine, &folder).await?;
         let list = move || {
+            remove_abandoned(&folder);
             let entries = fs::read_dir(folder).into_iter().flatten().flatten();
             let here = entries.filter_map(|entry| Self::read(entry.path()));
             all.extend(here.filter(|file| !is_a_copy || file.id.starts_with('.')));
@@ -125,23 +126,24 @@ impl Upload {
             (plain_name(name)?, &engine.settings().server, engine.settings().uploads());
         let room = async || {
             let all = Self::with_partial(engine).await?;
-            let left = settings.max_stored.checked_sub(all.iter().map(|file| file.bytes).sum());
+            let uploaded: u64 = all.iter().map(|file| file.bytes).sum();
+            let left = settings.max_stored.checked_sub(uploaded + engine.session_bytes().await?);
             Outcome::Ok(left.filter(|_| all.len() <= MOST_FILES))
         };
         let full = || {
             let most = size_text(settings.max_stored);
-            Fault::too_large(format!("a token may keep {most}, in {MOST_FILES} files"))
-                .hint("delete some")
+            Fault::too_large(format!(
+                "a token may keep {most}, in its sessions and {MOST_FILES} files"
+            ))
+            .hint("delete some")
+        };
+        let failing = |error: std::io::Error| {
+            engine.settings().name_if_full(Storage.error(format!("cannot keep the file: {error}")))
         };
         let left = room().await?.ok_or_else(full)?;
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .context(Storage, FAILING)?;
-        let partial = tempfile::tempdir_in(&folder).context(Storage, FAILING)?;
-        let mut file =
-            tokio::fs::File::create(partial.path().join(name)).await.context(Storage, FAILING)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failing)?;
+        let partial = TempDir::new_in(&folder).map_err(failing)?;
+        let mut file = tokio::fs::File::create(partial.path().join(name)).await.map_err(failing)?;
         let (mut bytes, mut next_look) = (0, BYTES_BETWEEN_LOOKS);
         while let Some(chunk) = next_chunk(&mut chunks).await? {
             bytes += chunk.len() as u64;
@@ -150,17 +152,17 @@ impl Upload {
             } else if bytes > left {
                 return Err(full());
             }
-            file.write_all(&chunk).await.context(Storage, FAILING)?;
+            file.write_all(&chunk).await.map_err(failing)?;
             if bytes > next_look {
                 room().await?.ok_or_else(full)?;
                 next_look += BYTES_BETWEEN_LOOKS;
             }
         }
-        file.flush().await.and(file.sync_all().await).context(Storage, FAILING)?;
+        file.flush().await.and(file.sync_all().await).map_err(failing)?;
         // Others may have arrived meanwhile.
         room().await?.ok_or_else(full)?;
         let id = new_id()?;
-        fs::rename(partial.keep(), folder.join(&id)).context(Storage, FAILING)?;
+        fs::rename(&partial, folder.join(&id)).map_err(failing)?;
         if let Some(shelf) = engine.shelf() {
             shelf.publish(&folder.join(&id)).await?;
         }
@@ -173,6 +175,7 @@ impl Upload {
 
     pub async fn delete(&self, engine: &Engine) -> Outcome<()> {
         let removed = fs::remove_dir_all(self.folder());
+        engine.release_upload(&self.path).await?;
         match engine.shelf() {
             Some(shelf) => Ok(shelf.remove(self.folder()).await?),
             None => removed.map_err(Fault::of_a_file("file", &self.id)),

@@ -4,6 +4,7 @@ use abacist_types::{Job, Result, Step, content_hash, shorten};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
 use std::io::{BufRead, Write};
 
 const SUMMARY_CHARACTERS: usize = 200;
@@ -90,6 +91,10 @@ pub struct Verdict {
     pub faults: Vec<String>,
 }
 
+/// Gets the name of a table and the fields of one of its rows, which it can change. Returns whether
+/// the row is to be exported.
+pub type RowFilter<'a> = &'a (dyn Fn(&str, &mut Map<String, Json>) -> bool + Sync);
+
 /// These take in every owner's runs.
 #[async_trait]
 pub trait Trail: Send + Sync {
@@ -99,7 +104,12 @@ pub trait Trail: Send + Sync {
     async fn verify(&self, known: Option<&str>) -> Result<Verdict>;
 
     /// Writes JSON lines: of the whole store, or of the trail since a time. Returns how many runs they hold.
-    async fn export(&self, since: Option<Timestamp>, out: &mut (dyn Write + Send)) -> Result<u64>;
+    async fn export(
+        &self,
+        since: Option<Timestamp>,
+        filter: RowFilter<'_>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<u64>;
 
     /// Reads the export of a whole store into this empty one, all or nothing.
     async fn import(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64>;
@@ -107,4 +117,7 @@ pub trait Trail: Send + Sync {
     /// Removes the runs and jobs from before this time, but for those that something waits on.
     /// Tells `gone` each run's id.
     async fn prune(&self, before: Timestamp, gone: &mut (dyn FnMut(String) + Send)) -> Result<()>;
+
+    /// The ids of the runs that started before this time.
+    async fn runs_before(&self, time: Timestamp) -> Result<Vec<String>>;
 }

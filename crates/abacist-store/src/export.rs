@@ -27,6 +27,11 @@ pub(crate) enum Line {
         table: String,
         fields: Map<String, Json>,
     },
+    /// A piece of the JSON of a record that is too long for one line.
+    Part {
+        text: String,
+        is_last: bool,
+    },
     /// So that an export which was cut short is not taken for a whole one.
     End {
         runs: u64,

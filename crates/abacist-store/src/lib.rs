@@ -7,17 +7,18 @@ mod export;
 mod feedback;
 mod fronts;
 mod jobs;
+mod lines;
 mod postgres;
 mod sessions;
 mod sqlite;
 mod tokens;
 
-pub use chain::{Link, Trail, Verdict};
+pub use chain::{Link, RowFilter, Trail, Verdict};
 pub use feedback::{Decision, Example, Feedback, Rated};
 pub use fronts::{Claim, Fronts, SharedFile};
 pub use jobs::{Choice, Delivery, Ending, JobRecord, JobStatus, Jobs, NewJob};
 pub use postgres::PostgresStore;
-pub use sessions::{FlowRun, SessionSummary, Sessions};
+pub use sessions::{FlowRun, NewTurn, SessionSummary, Sessions};
 pub use sqlite::SqliteStore;
 pub use tokens::{Spending, TokenRecord, Tokens};
 
@@ -100,6 +101,9 @@ pub struct RunFilter<'a> {
 pub trait Store: Feedback + Sessions + Trail + Tokens + Jobs {
     /// The same store, as this owner alone sees it.
     fn of(&self, owner: &str) -> Arc<dyn Store>;
+
+    /// Fails if a new run could not be recorded now, and says why.
+    async fn check_writable(&self) -> Result<()>;
 
     /// Writes the run's steps after the first `written`, all or none. The first one makes the run.
     async fn append(&self, run: &Run, written: usize) -> Result<()>;

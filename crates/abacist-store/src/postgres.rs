@@ -89,3 +89,31 @@ impl Backend {
         self.pool.connect_options().connect().await
     }
 }
+
+/// The server looks after its own disk, and its errors say when that is full.
+impl Backend {
+    fn require_room(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn probe_the_disk(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn as_full_disk(
+        &self,
+        _error: &(dyn std::error::Error + 'static),
+    ) -> Option<abacist_types::Error> {
+        None
+    }
+
+    async fn empty_the_log(&self) {}
+
+    async fn make_room_to_delete(&self) -> sqlx::Result<()> {
+        Ok(())
+    }
+
+    async fn compact(&self, _is_disk_full: bool) -> sqlx::Result<()> {
+        Ok(())
+    }
+}

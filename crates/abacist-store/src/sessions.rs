@@ -1,6 +1,6 @@
 //! The turns of sessions, and where each flow stands.
 
-use abacist_types::Result;
+use abacist_types::{Result, Run};
 use async_trait::async_trait;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -19,17 +19,22 @@ pub struct FlowRun {
     pub status: String,
 }
 
-/// A turn's body and its state are JSON, which the engine reads.
+/// Its body and its state are JSON, which the engine reads.
+pub struct NewTurn {
+    pub session: String,
+    /// The turn whose state it started from.
+    pub parent: Option<i64>,
+    pub body: String,
+    pub state: String,
+}
+
 #[async_trait]
 pub trait Sessions: Send + Sync {
-    /// Returns its id. It is refused unless `parent` is the last turn.
-    async fn add_turn(
-        &self,
-        session: &str,
-        parent: Option<i64>,
-        body: &str,
-        state: &str,
-    ) -> Result<i64>;
+    /// Returns its id. It is refused unless its `parent` is the last turn.
+    async fn add_turn(&self, turn: &NewTurn) -> Result<i64>;
+
+    /// As [`Store::append`](crate::Store::append) and then [`add_turn`](Self::add_turn), both or neither.
+    async fn append_with_turn(&self, run: &Run, written: usize, turn: &NewTurn) -> Result<i64>;
 
     async fn set_state(&self, turn: i64, state: &str) -> Result<()>;
 
@@ -38,8 +43,15 @@ pub trait Sessions: Send + Sync {
     /// The newest that has not been undone.
     async fn last_turn(&self, session: &str) -> Result<Option<i64>>;
 
+    /// The turn whose state this one started from.
+    async fn parent_turn(&self, turn: i64) -> Result<Option<i64>>;
+
     /// The bodies of the turns that lead to this one, and then its own.
     async fn history(&self, turn: i64) -> Result<Vec<String>>;
+
+    /// The states of the session's newest turns: `count` of those that lead to its present state,
+    /// newest first, and then any that were undone among its last `count`.
+    async fn recent_states(&self, session: &str, count: u32) -> Result<Vec<String>>;
 
     async fn undo_turn(&self, turn: i64) -> Result<()>;
 

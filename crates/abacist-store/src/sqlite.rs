@@ -1,15 +1,20 @@
 //! The embedded store.
 
+mod compact;
+mod relocate;
+mod reserve;
 #[path = "sql/mod.rs"]
 mod sql;
 
 pub use sql::SqlStore as SqliteStore;
 
 use crate::migrate;
-use abacist_types::{Context, ErrorKind::Storage, Result};
+use abacist_disk::{Folder, has_room};
+use abacist_types::{Context, Error, ErrorKind::Storage, Result};
+use reserve::{MARGIN, Reserve};
 use sqlx::{
     ConnectOptions, Sqlite as Db, SqliteConnection, raw_sql,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+    sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 use std::{
     fs::{DirBuilder, File},
@@ -29,9 +34,17 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("server", include_str!("../migrations/0005_server.sql")),
 ];
 
+/// SQLite's result codes for a disk that is full, and for two failures that it can be the cause of.
+const SQLITE_FULL: i32 = 13;
+const SQLITE_IOERR: i32 = 10;
+const SQLITE_CANTOPEN: i32 = 14;
+/// The write-ahead log is cut back to this, after a large write.
+const LONGEST_IDLE_LOG: u64 = 8 << 20;
+
 struct Backend {
     name: String,
     options: SqliteConnectOptions,
+    reserve: Reserve,
     writer: Mutex<SqliteConnection>,
     reader: OnceCell<Mutex<SqliteConnection>>,
 }
@@ -39,24 +52,48 @@ struct Backend {
 impl SqliteStore {
     /// Opens the store at `path`, making or migrating it as needed.
     pub async fn open(path: &Path) -> Result<Self> {
+        let home = path.parent().unwrap_or(path);
+        match Self::open_or_fail(path).await {
+            // SQLite calls it an I/O error if the log's index does not fit.
+            Err(_) if !has_room(home, MARGIN) => Err(Folder::Home(home).full()),
+            opened => opened.map_err(|error| Folder::Home(home).name_if_full(error)),
+        }
+    }
+
+    async fn open_or_fail(path: &Path) -> Result<Self> {
         let failing = format!("cannot open the store {}", path.display());
         // Two commands that migrate, or turn on the write-ahead log, at once would fail each other.
         let owned_path = path.to_owned();
         let turn = tokio::task::spawn_blocking(move || create_and_lock(&owned_path)).await;
         let _turn = turn.context(Storage, &failing)?.context(Storage, &failing)?;
+        relocate::finish_any_restore(path).context(Storage, &failing)?;
+        let reserve = Reserve::beside(path);
+        reserve.lend_if_needed();
         let options = SqliteConnectOptions::new()
             .filename(path)
             .synchronous(SqliteSynchronous::Normal)
             .pragma("temp_store", "memory")
             // What is pruned must not stay behind in free pages.
             .pragma("secure_delete", "on")
+            .pragma("journal_size_limit", LONGEST_IDLE_LOG.to_string())
             .busy_timeout(Duration::from_secs(30));
-        let first = options.clone().journal_mode(SqliteJournalMode::Wal);
+        let mut first = options.clone().journal_mode(SqliteJournalMode::Wal);
+        // It lets pruning shrink the file, and can be chosen only for an empty one.
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            first = first.auto_vacuum(SqliteAutoVacuum::Incremental);
+        }
         let mut writer = first.connect().await.context(Storage, &failing)?;
         migrate(&mut writer, MIGRATIONS, &failing).await?;
         raw_sql(INCOMING).execute(&mut writer).await.context(Storage, &failing)?;
         let name = path.display().to_string();
-        Self::on(Backend { name, options, writer: writer.into(), reader: OnceCell::new() }).await
+        let backend =
+            Backend { name, options, reserve, writer: writer.into(), reader: OnceCell::new() };
+        // A command that was killed in a large write leaves all of it in the log.
+        let [log, _] = relocate::log_files(path);
+        if log.metadata().is_ok_and(|log| log.len() > LONGEST_IDLE_LOG) {
+            backend.empty_the_log().await;
+        }
+        Self::on(backend).await
     }
 }
 
@@ -78,6 +115,7 @@ impl Backend {
         is_for_a_long_read: bool,
     ) -> sqlx::Result<MutexGuard<'_, SqliteConnection>> {
         if !is_for_a_long_read {
+            self.reserve.lend_if_needed();
             return Ok(self.writer.lock().await);
         }
         let connect = async || self.connect().await.map(Mutex::new);
@@ -87,6 +125,39 @@ impl Backend {
     /// One that nothing else uses.
     async fn connect(&self) -> sqlx::Result<SqliteConnection> {
         self.options.connect().await
+    }
+
+    /// Fails if the disk is too full for a new run, or for a file or a step of `bytes`.
+    fn require_room(&self, bytes: usize) -> Result<()> {
+        self.reserve.refill();
+        self.reserve.require_room(bytes as u64)
+    }
+
+    /// Fails if the disk is too full for a new run. It is slower than that, and also sees a quota.
+    fn probe_the_disk(&self) -> Result<()> {
+        let home = self.reserve.home();
+        if has_room(home, MARGIN) { Ok(()) } else { Err(Folder::Home(home).full()) }
+    }
+
+    /// The error that names the home folder, if a full disk is the cause of this one.
+    fn as_full_disk(&self, error: &(dyn std::error::Error + 'static)) -> Option<Error> {
+        let code = error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?;
+        // The low byte of an extended result code is the primary one.
+        match code.parse::<i32>().ok()? & 0xff {
+            SQLITE_FULL => Some(Folder::Home(self.reserve.home()).full()),
+            SQLITE_IOERR | SQLITE_CANTOPEN => self.probe_the_disk().err(),
+            _ => None,
+        }
+    }
+
+    /// Frees the room of the write-ahead log, and erases what it still has of deleted rows.
+    async fn empty_the_log(&self) {
+        let writer = &mut *self.writer.lock().await;
+        if compact::empty_the_log(writer).await.is_err() {
+            // The store must grow by what the log has committed before the log can be cut.
+            self.reserve.lend_half();
+            let _ = compact::empty_the_log(writer).await;
+        }
     }
 }
 

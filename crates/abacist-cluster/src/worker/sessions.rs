@@ -6,6 +6,7 @@ use crate::{
     messages::{Chore, Outcome, Question},
     unique_name,
 };
+use abacist_disk::TempDir;
 use abacist_runtime::{Holder, Host};
 use abacist_types::{Context, ErrorKind::Storage, ExecRequest, Result};
 use std::{
@@ -16,7 +17,6 @@ use std::{
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
-use tempfile::TempDir;
 
 const FAILING: &str = "cannot keep the session's contents";
 /// Those in the middle of a turn give way only when there are this many times too many.

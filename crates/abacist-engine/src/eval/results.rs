@@ -204,7 +204,7 @@ impl Results {
         // It is written anew, without the outages and any line that was cut.
         let replace = || -> std::io::Result<File> {
             let real = fs::canonicalize(path)?;
-            let mut fresh = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
+            let mut fresh = abacist_disk::temp_file_in(&real.with_file_name(""))?;
             earlier.iter().try_for_each(|scored| write_line(&mut fresh, scored))?;
             fs::set_permissions(&fresh, real.metadata()?.permissions())?;
             Ok(fresh.persist(real)?)

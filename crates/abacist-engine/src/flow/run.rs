@@ -150,7 +150,8 @@ impl Engine {
             None => {
                 let file = std::fs::create_dir_all(&folder)
                     .and_then(|()| std::fs::File::create(folder.join(identity)))
-                    .context(Usage, failing)?;
+                    .context(Usage, failing)
+                    .map_err(|error| self.settings.name_if_full(error))?;
                 file.try_lock().is_ok().then_some(Lock::OnThisMachine(file))
             }
         };

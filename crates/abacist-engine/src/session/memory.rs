@@ -11,7 +11,10 @@ use abacist_types::{
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 const FORMAT: u32 = 1;
 
@@ -113,17 +116,17 @@ pub(super) fn is_a_result(name: &str) -> bool {
 impl Memory {
     pub async fn at(store: &dyn Store, last: Option<i64>) -> Result<Self> {
         let Some(id) = last else { return Ok(Self::default()) };
-        let state =
-            store.state(id).await?.ok_or_else(|| Usage.error("its session has been deleted"))?;
-        let format = decode::<serde_json::Value>(&state)?["format"].take();
-        if format != FORMAT {
-            return Err(Storage.error(format!(
-                "the session has format {format}, and this abacist reads {FORMAT}"
-            )));
-        }
+        let state = Self::state_at(store, last).await?;
         let turns =
             store.history(id).await?.iter().map(|body| decode(body)).collect::<Result<Vec<_>>>()?;
-        Ok(Self { last, turns: turns.into(), state: decode(&state)? })
+        Ok(Self { last, turns: turns.into(), state })
+    }
+
+    /// What the session held after this turn, or with none before its first.
+    pub async fn state_at(store: &dyn Store, turn: Option<i64>) -> Result<State> {
+        let Some(id) = turn else { return Ok(State::default()) };
+        let state = store.state(id).await?;
+        State::decode(&state.ok_or_else(|| Usage.error("its session has been deleted"))?)
     }
 
     pub fn results(&self) -> impl DoubleEndedIterator<Item = (String, &Value)> {
@@ -170,6 +173,26 @@ impl Remembered {
 }
 
 impl State {
+    pub fn decode(text: &str) -> Result<Self> {
+        let format = decode::<serde_json::Value>(text)?["format"].take();
+        if format != FORMAT {
+            return Err(Storage.error(format!(
+                "the session has format {format}, and this abacist reads {FORMAT}"
+            )));
+        }
+        decode(text)
+    }
+
+    pub fn unsaved(self) -> Self {
+        Self { is_saved: false, ..self }
+    }
+
+    /// The names of all that it has in the vault.
+    pub fn all_contents(&self) -> HashSet<String> {
+        let pickles = self.variables.iter().flat_map(|kept| &kept.pickle);
+        self.contents().into_iter().chain(pickles).cloned().collect()
+    }
+
     /// The names of all that it has in the vault, but for the pickles: only a new sandbox needs those.
     pub fn contents(&self) -> Vec<&String> {
         let data = self.variables.iter().flat_map(|kept| &kept.datum);

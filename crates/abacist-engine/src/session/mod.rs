@@ -5,13 +5,16 @@
 mod adopt;
 mod memory;
 mod python;
+mod save;
 mod turn;
 mod vault;
+mod versions;
 
 pub(crate) use memory::Remembered;
 pub(crate) use turn::Turn;
 
 use crate::{Engine, cluster::Lock};
+use abacist_data::{CacheHolder, DataCache};
 use abacist_runtime::{Executor, Holder};
 use abacist_store::{SessionSummary, Store};
 use abacist_types::{ErrorKind::Usage, Observer, Result, Run, shorten};
@@ -19,12 +22,17 @@ use memory::Memory;
 use std::{collections::BTreeSet, fmt, sync::Arc};
 use tokio::sync::Mutex;
 use vault::Vault;
+use versions::Quota;
+
+const NOT_SAVED: &str = "The variables and files of the session's last turn could not be restored: its command was stopped before they were saved, or they did not fit. Its result is kept.";
 
 /// Clones are the same session, and their turns go one at a time.
 #[derive(Clone)]
 pub struct Session {
     name: String,
     open: Arc<Mutex<Open>>,
+    /// Whether a turn's state may be saved after its answer has been given.
+    answers_first: bool,
 }
 
 impl fmt::Debug for Session {
@@ -38,6 +46,8 @@ struct Open {
     name: String,
     owner: String,
     vault: Vault,
+    /// Only a server has one.
+    quota: Option<Quota>,
     memory: Memory,
     /// It has the state after the last turn, if there is one.
     holder: Option<Box<dyn Holder>>,
@@ -65,7 +75,7 @@ impl Open {
         if last != self.memory.last {
             (self.holder, self.memory) = (None, Memory::at(&*self.store, last).await?);
             if !self.memory.state.is_saved {
-                self.observer.notice("The variables and files of the session's last turn could not be restored: its command was stopped before they were saved. Its result is kept.");
+                self.observer.notice(NOT_SAVED);
             }
         }
         self.vault.gather(self.memory.state.contents()).await?;
@@ -92,6 +102,11 @@ impl Open {
 impl Session {
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The same session, whose turns are saved before their answers are given.
+    pub fn saving_first(self) -> Self {
+        Self { answers_first: false, ..self }
     }
 
     /// Whether a request has it, or a turn is still being saved.
@@ -125,6 +140,8 @@ impl Session {
         let mut open = self.open.lock().await;
         let _lock = open.take().await?;
         let Some(last) = open.memory.last else { return Ok(None) };
+        let parent = open.store.parent_turn(last).await?;
+        open.refuse_if_removed(parent, "the turn cannot be undone").await?;
         open.store.undo_turn(last).await?;
         Ok(open.memory.turns.last().map(Remembered::subject))
     }
@@ -157,7 +174,13 @@ impl Engine {
                 .or_hint("it takes up to 64 letters, digits and ._-"));
         }
         let open = Open {
-            vault: Vault::new(self.settings.sessions().join(&name), self.shelf().cloned()),
+            vault: self.vault(&name),
+            quota: self.is_for_a_request.then(|| Quota {
+                most_bytes: self.settings.server.max_stored,
+                uploads: self.settings.uploads(),
+                sessions: self.settings.sessions(),
+                shelf: self.shelf().cloned(),
+            }),
             owner: self.owner.clone(),
             name: name.clone(),
             memory: Memory::default(),
@@ -168,12 +191,20 @@ impl Engine {
             redactor: self.redactor.clone(),
             observer: self.cache.observer.clone(),
         };
-        Ok(Session { name, open: Arc::new(open.into()) })
+        Ok(Session { name, open: Arc::new(open.into()), answers_first: true })
     }
 
     /// Where a session has its copy of an entry of the data cache.
     pub(crate) fn session_copy(&self, name: &str, key: &str) -> std::path::PathBuf {
-        Vault::new(self.settings.sessions().join(name), None).data(key)
+        self.vault(name).data(key)
+    }
+
+    pub(crate) fn session_as_holder(&self, name: &str) -> CacheHolder {
+        self.vault(name).cache_holder()
+    }
+
+    fn vault(&self, name: &str) -> Vault {
+        Vault::new(self.settings.sessions().join(name), self.settings.home(), self.shelf().cloned())
     }
 
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>> {
@@ -211,10 +242,14 @@ impl Engine {
         let last = self.store.last_turn(&open.name).await?;
         open.memory = Memory::at(&*self.store, last).await.unwrap_or_default();
         open.rejoin().await;
-        self.store.delete_session(&open.name).await?;
         if let Some(holder) = open.holder.take() {
             holder.end().await;
         }
-        open.vault.empty().await
+        // Its rows go last: until then, a deletion that is cut short can be made again. And on a full
+        // disk, its files make room for that.
+        let (cache, vault) = (DataCache::new(&self.cache.root), open.vault.clone());
+        crate::blocking(move || vault.release_from(&cache)).await?;
+        open.vault.empty().await?;
+        self.store.delete_session(&open.name).await
     }
 }

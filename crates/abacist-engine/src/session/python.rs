@@ -23,6 +23,10 @@ impl Open {
         let mut request =
             ExecRequest { program: Program::new(request.program.language, ""), ..request.clone() };
         request.provisions.vault = Some(self.vault.blobs());
+        let has_lost_its_sandbox = self.holder.as_ref().is_some_and(|holder| !holder.is_alive());
+        if has_lost_its_sandbox && !state.is_saved {
+            self.observer.notice(super::NOT_SAVED);
+        }
         let holder = match self.holder.take().filter(|holder| holder.is_alive()) {
             Some(holder) if holder.fit() == fit(&request) => holder,
             unfit => {

@@ -2,22 +2,22 @@
 
 use super::{
     Open, Session,
-    memory::{Kept, KeptSource, Memory, Remembered, State, Whereabouts, encode, is_a_result},
+    memory::{Kept, KeptSource, Memory, Remembered, State, is_a_result},
 };
 use crate::{
     Engine,
     attached::Attached,
-    blocking,
     carried::{Carried, has_columns, has_variables, may_use},
     cluster::Lock,
     restore::hash_of_file,
 };
 use abacist_data::{DataCache, Dataset, Source, identifier};
+use abacist_disk::is_full_disk;
 use abacist_runtime::Host;
 use abacist_types::{
     Artifact, Context, Datum,
     ErrorKind::{Setup, Storage, Usage},
-    ExecRequest, Execution, Job, Language, Program, Result, Run, Value,
+    ExecRequest, Execution, Language, Program, Result, Run, Value,
 };
 use std::{collections::HashMap, sync::Arc};
 use tokio::{
@@ -34,18 +34,20 @@ pub(crate) struct Turn {
     pub lines: Vec<String>,
     /// For each file that has changed since an earlier turn attached it.
     warnings: Vec<String>,
+    /// Whether its state may be saved after its answer has been given.
+    pub(super) answers_first: bool,
     /// Taken when the turn ends.
-    held: Arc<Mutex<Option<Held>>>,
+    pub(super) held: Arc<Mutex<Option<Held>>>,
 }
 
-struct Held {
+pub(super) struct Held {
     /// First, so that it is free by the time that the next turn gets `open`.
     _lock: Lock,
-    open: OwnedMutexGuard<Open>,
+    pub open: OwnedMutexGuard<Open>,
     /// That in which it starts, with what it has attached.
-    state: State,
+    pub state: State,
     /// Each Python program that went well, as the record has it, with its attempt's number.
-    attempts: Vec<(String, u32)>,
+    pub attempts: Vec<(String, u32)>,
 }
 
 impl Engine {
@@ -79,7 +81,7 @@ impl Engine {
         };
         let context = context.map_or_else(kept, |given| Ok(Some(given.into())))?;
         let warnings = self.changed_files(&state, &attached.dataset).await;
-        self.merge_sources(&open, &mut state, attached);
+        self.merge_sources(&open, &mut state, attached)?;
         let lines = state
             .lines(state.is_private, open.holder.as_ref().is_some_and(|holder| holder.is_alive()));
         let (history, is_private) = (open.memory.turns.clone(), state.is_private);
@@ -91,6 +93,8 @@ impl Engine {
             is_private,
             lines,
             warnings,
+            // A server, or a cluster's worker, may die at any time after it has answered.
+            answers_first: session.answers_first && !self.is_for_a_request && !self.has_a_queue(),
             held,
         });
         Ok(())
@@ -116,7 +120,7 @@ impl Engine {
         warnings
     }
 
-    fn merge_sources(&self, open: &Open, state: &mut State, attached: &mut Attached) {
+    fn merge_sources(&self, open: &Open, state: &mut State, attached: &mut Attached) -> Result<()> {
         let (dataset, flags) = (&mut attached.dataset, &attached.flags);
         // Not by its key in the cache, which changes with the release that reads it.
         let is_known = |source: &Source| {
@@ -139,6 +143,7 @@ impl Engine {
             earlier_flags.insert(key.clone(), flags);
             match cache.reclaim(&key, &open.vault.data(&key)) {
                 Ok(()) => earlier.push(Source { key, bytes, ..source }),
+                Err(error) if is_full_disk(&error) => return Err(error),
                 Err(error) => open
                     .observer
                     .notice(format!("The file {} could not be restored: {error}", source.origin)),
@@ -153,7 +158,9 @@ impl Engine {
                     column.values.truncate(MOST_VALUES_KEPT);
                     column.has_more_values |= column.values.len() == MOST_VALUES_KEPT;
                 }
-                let values = table.columns.iter_mut().flat_map(|column| &mut column.values);
+                let values = table.columns.iter_mut().flat_map(|column| {
+                    column.values.iter_mut().chain(column.range.iter_mut().flatten())
+                });
                 let texts = values.chain(&mut table.notes).chain(&mut table.title);
                 texts.for_each(|text| _ = self.redactor.mask(text));
             }
@@ -161,6 +168,7 @@ impl Engine {
             KeptSource { key: source.key.clone(), bytes: source.bytes, flags, source }
         };
         state.sources = dataset.sources.iter().map(keep).collect();
+        Ok(())
     }
 
     /// The state that a recorded request names, to run it in again. It is no turn, unless it is resumed.
@@ -169,6 +177,7 @@ impl Engine {
         let mut open = self.session(Some(name))?.open.lock_owned().await;
         let lock = self.unless_interrupted(open.vault.lock(|| {})).await?;
         open.memory = Memory::at(&*self.store, id.parse().ok()).await?;
+        open.refuse_if_removed(open.memory.last, "the turn cannot run again").await?;
         open.vault.gather(open.memory.state.contents()).await?;
         let held =
             Held { _lock: lock, state: open.memory.state.clone(), open, attempts: Vec::new() };
@@ -179,6 +188,7 @@ impl Engine {
             is_private: false,
             lines: Vec::new(),
             warnings: Vec::new(),
+            answers_first: false,
             held: Arc::new(Some(held).into()),
         })
     }
@@ -289,121 +299,44 @@ impl Turn {
         Ok(open.store.last_turn(&open.name).await? == open.memory.last)
     }
 
-    /// The turn is on the record when this returns. Its state is saved meanwhile, and the next turn
-    /// waits for that. `asked` is the run that has its question.
+    pub fn is_kept_after(run: &Run) -> bool {
+        let has_ended_well =
+            run.has_succeeded() && run.held().is_none() && run.last_execution().is_some();
+        // The user's next words are the reply to that.
+        has_ended_well || run.missing_facts().is_some()
+    }
+
+    /// For a run that has ended already. The turn is on the record when this returns, and the task
+    /// that it may return saves its state. `asked` is the run that has its question.
     pub async fn end(
         &self,
         engine: &Engine,
         run: &Run,
         asked: &Run,
     ) -> Result<Option<JoinHandle<()>>> {
-        let has_ended_well =
-            run.has_succeeded() && run.held().is_none() && run.last_execution().is_some();
-        // The user's next words are the reply to that.
-        if has_ended_well || run.missing_facts().is_some() {
+        if Self::is_kept_after(run) {
             return self.keep(engine, run, asked).await;
         }
-        let held = self.held.clone();
-        tokio::spawn(async move {
-            if let Some(holder) =
-                held.lock().await.take().as_mut().and_then(|held| held.open.holder.as_mut())
-            {
-                holder.keep(None).await;
-            }
-        });
+        self.discard();
         Ok(None)
     }
 
-    /// As [`end`](Self::end), whatever came of `run`. One that failed leaves only its question and its files.
-    pub(super) async fn keep(
-        &self,
-        engine: &Engine,
-        run: &Run,
-        asked: &Run,
-    ) -> Result<Option<JoinHandle<()>>> {
-        let ran = if run.has_succeeded() { run.last_execution() } else { None };
-        let program = ran.map(|(request, _)| request.program.clone());
-        let Some(mut held) = self.held.lock().await.take() else { return Ok(None) };
-        let question = if let Some(Job::Ask { question, .. }) = asked.job() {
-            Some(question.trim().into())
-        } else {
-            None
-        };
-        let result = run.outcome().and_then(|(outcome, _)| outcome.value()).cloned();
-        let turn = Remembered {
-            run: run.id.clone(),
-            was_private: self.is_private && question.is_some(),
-            question,
-            program: program.clone(),
-            missing_facts: run.missing_facts().map(String::from),
-            result,
-        };
-        held.state.is_saved = false;
-        let open = &mut *held.open;
-        let id = open
-            .store
-            .add_turn(&open.name, open.memory.last, &encode(&turn)?, &encode(&held.state)?)
-            .await?;
-        let turns = open.memory.turns.iter().cloned().chain([turn]).collect::<Vec<_>>().into();
-        open.memory = Memory { last: Some(id), turns, state: held.state.clone() };
-        let (functions, files) = ran
-            .map(|(request, execution)| {
-                (request.grants.functions.clone(), execution.artifacts.clone())
-            })
-            .unwrap_or_default();
-        let cache = DataCache::new(&engine.cache.root);
-        Ok(Some(tokio::spawn(async move {
-            if let Err(error) = held.save(id, program.as_ref(), &functions, files, cache).await {
-                held.open.observer.notice(format!(
-                    "The variables and files of this turn could not be saved: {error}"
-                ));
+    /// Leaves the session as it was, and frees it for the next turn.
+    pub(super) fn discard(&self) {
+        let held = self.held.clone();
+        tokio::spawn(async move {
+            let Some(mut held) = held.lock().await.take() else { return };
+            if let Some(holder) = &mut held.open.holder {
+                holder.keep(None).await;
             }
-        })))
+            if held.state.context != held.open.memory.state.context {
+                held.open.remove_old_versions(u64::MAX).await;
+            }
+        });
     }
 }
 
 impl Held {
-    async fn save(
-        &mut self,
-        id: i64,
-        program: Option<&Program>,
-        functions: &[String],
-        files: Vec<Artifact>,
-        cache: DataCache,
-    ) -> Result<()> {
-        let (mut state, vault) = (self.state.clone(), self.open.vault.clone());
-        let mut state = blocking(move || {
-            state
-                .sources
-                .iter()
-                .try_for_each(|kept| cache.lend(&kept.key, &vault.data(&kept.key)))?;
-            for file in files {
-                state.files.insert(file.name.clone(), vault.put(file.content())?);
-            }
-            Ok(state)
-        })
-        .await?;
-        if let Some(program) = program.filter(|program| program.language == Language::Python) {
-            let attempt = self
-                .attempts
-                .iter()
-                .rfind(|(source, _)| *source == program.source)
-                .map(|&(_, number)| number);
-            state.variables = self.open.keep_and_save(attempt, state.variables, functions).await?;
-        } else if let Some(holder) = &mut self.open.holder {
-            holder.keep(None).await;
-        }
-        self.open.vault.publish().await?;
-        let (address, unrestored) =
-            (self.open.holder.as_ref().and_then(|holder| holder.address()), &self.open.unrestored);
-        state.sandbox =
-            address.map(|address| Whereabouts { address, unrestored: unrestored.clone() });
-        state.is_saved = true;
-        self.open.store.set_state(id, &encode(&state)?).await?;
-        self.open.memory.state = state;
-        Ok(())
-    }
-
     /// Gives a program that is not Python what it names of the state. Returns what it cannot have.
     async fn furnish(
         &mut self,
@@ -434,6 +367,9 @@ impl Held {
                         all.add_made(&cache, &variable.name, &types, csv.content())
                     });
                     if let Err(error) = added {
+                        if is_full_disk(&error) {
+                            return Err(error);
+                        }
                         let why =
                             format!("the table {} is for Python alone: {error}", variable.name);
                         // The program would get the file's table, without the session's changes.

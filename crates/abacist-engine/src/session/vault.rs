@@ -1,28 +1,58 @@
 //! A session's folder: contents by their hashes, its files' tables, and its lock.
 
-use crate::cluster::Lock;
+use crate::{blocking, cluster::Lock};
 use abacist_cluster::Shelf;
+use abacist_data::{ABOUT, CacheHolder, DataCache};
+use abacist_disk::{Folder, Space, TempDir, temp_file_in};
 use abacist_types::{Context, ErrorKind::Storage, Result, content_hash};
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
+/// It has a file `TURN-RUN` for each run whose writes wait to be applied, with the turn from
+/// whose state they would run again.
+const WAITING: &str = "waiting";
+
+/// Each file below `folder`, by its path within it, with its size. A cluster's are on its shelf.
+pub(super) async fn file_sizes(folder: &Path, shelf: Option<&Shelf>) -> Result<Vec<(String, u64)>> {
+    let Some(shelf) = shelf else {
+        let folder = folder.to_owned();
+        return blocking(move || Ok(abacist_disk::file_sizes(&folder))).await;
+    };
+    let files = shelf.list(folder).await?.into_iter();
+    Ok(files.map(|(path, file)| (path, file.bytes as u64)).collect())
+}
+
 #[derive(Clone)]
 pub(super) struct Vault {
     folder: PathBuf,
+    home: PathBuf,
     /// With one, the folder has only the contents that were gathered.
     shelf: Option<Arc<Shelf>>,
 }
 
 impl Vault {
-    pub fn new(folder: PathBuf, shelf: Option<Arc<Shelf>>) -> Self {
-        Self { folder, shelf }
+    pub fn new(folder: PathBuf, home: &Path, shelf: Option<Arc<Shelf>>) -> Self {
+        Self { folder, home: home.into(), shelf }
+    }
+
+    /// All of an owner's sessions have their temporary files in one folder, which each command sweeps.
+    fn temporary_folder(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    pub fn free_bytes(&self) -> u64 {
+        Space::of(&self.folder).free
+    }
+
+    pub fn cache_holder(&self) -> CacheHolder {
+        CacheHolder::at(&self.folder)
     }
 
     /// Its sandbox is shown this.
@@ -77,7 +107,7 @@ impl Vault {
     pub fn put(&self, content: &[u8]) -> Result<String> {
         let name = content_hash(content);
         let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(self.blobs())?;
+            let mut file = temp_file_in(self.temporary_folder())?;
             file.write_all(content)?;
             file.as_file().set_permissions(Permissions::from_mode(0o444))?;
             file.as_file().sync_all()?;
@@ -90,6 +120,77 @@ impl Vault {
         Ok(name)
     }
 
+    /// Keeps a copy of this entry of the data cache. It appears whole, or not at all.
+    pub fn put_tables(&self, cache: &DataCache, key: &str) -> Result<()> {
+        let target = self.data(key);
+        if target.join(ABOUT).exists() {
+            return Ok(());
+        }
+        let copy = self.using(TempDir::new_in(self.temporary_folder()))?;
+        cache.lend(key, copy.path()).map_err(|error| self.disk().name_if_full(error))?;
+        self.using(remove_path(&target))?;
+        self.using(fs::create_dir_all(self.folder.join("data")))?;
+        self.using(fs::rename(&copy, target))
+    }
+
+    /// The size of each content and of each copy of tables, by its name.
+    pub async fn sizes(&self) -> Result<HashMap<String, u64>> {
+        let mut files = HashMap::<_, _>::from_iter(file_sizes(&self.folder, None).await?);
+        if let Some(shelf) = &self.shelf {
+            files.extend(file_sizes(&self.folder, Some(shelf)).await?);
+        }
+        let mut sizes = HashMap::new();
+        for (path, bytes) in files {
+            if let ["blobs" | "data", name, ..] = path.split('/').collect::<Vec<_>>()[..] {
+                *sizes.entry(name.into()).or_default() += bytes;
+            }
+        }
+        Ok(sizes)
+    }
+
+    /// Removes the content, or the copy of tables, of this name.
+    pub async fn remove(&self, name: &str) -> Result<()> {
+        self.remove_everywhere(&self.blobs().join(name)).await?;
+        self.remove_everywhere(&self.data(name)).await
+    }
+
+    async fn remove_everywhere(&self, path: &Path) -> Result<()> {
+        if let Some(shelf) = &self.shelf {
+            shelf.remove(path).await?;
+        }
+        self.using(remove_path(path))
+    }
+
+    /// Each run whose writes wait to be applied, after the turn from whose state they would run.
+    pub async fn waiting_writes(&self) -> Result<Vec<(i64, String)>> {
+        let files = file_sizes(&self.folder.join(WAITING), self.shelf.as_deref()).await?;
+        let read = |(name, _): (String, u64)| {
+            let (turn, run) = name.split_once('-')?;
+            Some((turn.parse().ok()?, run.into()))
+        };
+        Ok(files.into_iter().filter_map(read).collect())
+    }
+
+    pub async fn add_waiting_write(&self, turn: i64, run: &str) -> Result<()> {
+        let folder = self.folder.join(WAITING);
+        self.using(fs::create_dir_all(&folder))?;
+        self.using(fs::write(folder.join(format!("{turn}-{run}")), run))?;
+        self.publish().await
+    }
+
+    pub async fn remove_waiting_write(&self, turn: i64, run: &str) -> Result<()> {
+        self.remove_everywhere(&self.folder.join(WAITING).join(format!("{turn}-{run}"))).await
+    }
+
+    /// Removes the session's entries from the data cache, unless something else holds them.
+    pub fn release_from(&self, cache: &DataCache) -> Result<()> {
+        for copy in fs::read_dir(self.folder.join("data")).into_iter().flatten().flatten() {
+            // Only an entry that has had a holder is removed, and a cache that is full may take no note.
+            let _ = cache.hold(&copy.file_name().to_string_lossy(), &self.cache_holder());
+        }
+        cache.release(&self.cache_holder())
+    }
+
     pub fn get(&self, name: &str) -> Result<Vec<u8>> {
         self.using(fs::read(self.blobs().join(name)))
     }
@@ -99,11 +200,26 @@ impl Vault {
         if let Some(shelf) = &self.shelf {
             shelf.remove(&self.folder).await?;
         }
-        let parts = [self.blobs(), self.folder.join("data")];
-        self.using(parts.into_iter().filter(|part| part.exists()).try_for_each(fs::remove_dir_all))
+        let parts = [self.blobs(), self.folder.join("data"), self.folder.join(WAITING)];
+        self.using(parts.iter().try_for_each(|part| remove_path(part)))
+    }
+
+    /// A cluster's front has its copy of a session in the cache.
+    fn disk(&self) -> Folder<'_> {
+        if self.shelf.is_some() { Folder::Cache(&self.folder) } else { Folder::Home(&self.home) }
     }
 
     fn using<T>(&self, result: io::Result<T>) -> Result<T> {
-        result.context(Storage, format_args!("cannot use {}", self.folder.display()))
+        let result = result.context(Storage, format_args!("cannot use {}", self.folder.display()));
+        result.map_err(|error| self.disk().name_if_full(error))
+    }
+}
+
+/// Removes the file or the folder at `path`, if there is one.
+fn remove_path(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
     }
 }

@@ -10,15 +10,15 @@ use crate::{
     files::{self, MOST_ARTIFACT_BYTES},
     job::{Attempt, Job, Stage},
     pool::{Pool, Ready},
-    queue::Queue,
+    queue::{IdleSession, Queue},
     supervise::attempt,
     verdict,
 };
 use abacist_sandbox::SCRATCH;
 use abacist_toolchain::Cache;
 use abacist_types::{
-    Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Limits, Policy,
-    Result, Style, harness::FromHarness,
+    Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Isolation, Limits,
+    Policy, Result, Style, harness::FromHarness,
 };
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
@@ -37,11 +37,13 @@ const TIME_FOR_A_CHORE: Duration = Duration::from_secs(300);
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 /// Processes that are on their way out take some.
 const IDLE_CPU_MICROS: u64 = 2_000_000;
+/// What a session takes beside what its sandbox measures: init, the kernel's own memory, and the fork
+/// server's share of the pages.
+const UNMEASURED_BYTES: u64 = 32 << 20;
 
 pub(crate) struct LocalHolder {
-    /// First, so that its sandbox goes before the fork server does.
     idle: Option<Idle>,
-    pool: Arc<Pool>,
+    isolation: Isolation,
     queue: Arc<Queue>,
     cache: Cache,
     /// That for which it was made.
@@ -52,14 +54,23 @@ pub(crate) struct LocalHolder {
     candidates: Vec<u32>,
 }
 
+/// A session's sandbox, with the fork server that it alone uses.
+struct Sandbox {
+    /// First, so that it goes before the fork server does.
+    ready: Ready,
+    _pool: Arc<Pool>,
+}
+
 struct Idle {
     wanted: CancellationToken,
-    guard: AbortOnDropHandle<Option<Ready>>,
+    guard: AbortOnDropHandle<Option<Sandbox>>,
 }
 
 /// Gives the sandbox back to its guard, however the work with it ends.
 struct Lent<'a> {
-    ready: Option<Ready>,
+    sandbox: Option<Sandbox>,
+    /// Set once a turn is over. Until then the sandbox holds what is not saved, and must not sleep.
+    between_turns: Option<IdleSession>,
     idle: &'a mut Option<Idle>,
     limits: Limits,
     /// The attempt that is under way.
@@ -68,21 +79,29 @@ struct Lent<'a> {
 
 impl Drop for Lent<'_> {
     fn drop(&mut self) {
-        if let (Some(ready), Ok(runtime)) = (self.ready.take(), Handle::try_current()) {
+        if let (Some(sandbox), Ok(runtime)) = (self.sandbox.take(), Handle::try_current()) {
             let wanted = CancellationToken::new();
-            let guard = runtime.spawn(guard(ready, self.limits, self.unfinished, wanted.clone()));
+            let guard = runtime.spawn(guard(
+                sandbox,
+                self.limits,
+                self.unfinished,
+                self.between_turns.take(),
+                wanted.clone(),
+            ));
             *self.idle = Some(Idle { wanted, guard: AbortOnDropHandle::new(guard) });
         }
     }
 }
 
-/// Returns the sandbox when it is `wanted`, if it has kept still.
+/// Returns the sandbox when it is `wanted`, if it has kept still and the memory budget has had room for it.
 async fn guard(
-    mut ready: Ready,
+    mut sandbox: Sandbox,
     limits: Limits,
     unfinished: Option<u32>,
+    between_turns: Option<IdleSession>,
     wanted: CancellationToken,
-) -> Option<Ready> {
+) -> Option<Sandbox> {
+    let ready = &mut sandbox.ready;
     if let Some(number) = unfinished {
         attempt::abandon(&mut ready.streams, number).await?;
     }
@@ -103,12 +122,31 @@ async fn guard(
             }
         }
     };
+    let must_sleep = async {
+        let Some(session) = &between_turns else { return std::future::pending().await };
+        let count_its_memory = async {
+            let mut counted_at = None;
+            loop {
+                let rough = process.measure(&limits);
+                let size = Some((rough.memory_bytes, rough.disk_bytes));
+                if size != counted_at {
+                    counted_at = size;
+                    // Past the limit, pages that forks share are counted once, which is slow.
+                    let exact = process.measure(&Limits { memory_bytes: 0, ..limits });
+                    session.resize(exact.memory_bytes + exact.disk_bytes + UNMEASURED_BYTES);
+                }
+                sleep(IDLE_INTERVAL).await;
+            }
+        };
+        session.must_sleep.run_until_cancelled(count_its_memory).await;
+    };
     tokio::select! {
         () = wanted.cancelled() => {}
+        () = must_sleep => return None,
         _ = process.ended() => return None,
         () = misbehaves => return None,
     }
-    Some(ready)
+    Some(sandbox)
 }
 
 impl LocalHolder {
@@ -127,10 +165,17 @@ impl LocalHolder {
             .await
             .map_err(|_| Setup.error("the session's sandbox did not start"))?;
         let mut idle = None;
-        drop(Lent { ready: Some(ready), idle: &mut idle, limits: job.limits, unfinished: None });
+        let isolation = pool.isolation;
+        drop(Lent {
+            sandbox: Some(Sandbox { ready, _pool: pool }),
+            between_turns: None,
+            idle: &mut idle,
+            limits: job.limits,
+            unfinished: None,
+        });
         Ok(Self {
             idle,
-            pool,
+            isolation,
             queue,
             cache,
             request: job.request.clone(),
@@ -141,16 +186,23 @@ impl LocalHolder {
     }
 
     async fn borrow(idle: &mut Option<Idle>, limits: Limits) -> Lent<'_> {
-        let mut ready = None;
+        let mut sandbox = None;
         if let Some(Idle { wanted, guard }) = idle.take() {
             wanted.cancel();
-            ready = guard.await.ok().flatten();
+            sandbox = guard.await.ok().flatten();
         }
-        Lent { ready, idle, limits, unfinished: None }
+        Lent { sandbox, between_turns: None, idle, limits, unfinished: None }
+    }
+
+    /// From now until its next use, it counts toward the memory budget, and may be put to sleep.
+    async fn end_turn(&mut self) {
+        let limits = self.limits();
+        let mut lent = Self::borrow(&mut self.idle, limits).await;
+        lent.between_turns = Some(self.queue.add_idle_session());
     }
 
     fn limits(&self) -> Limits {
-        Job::new(&self.request, Stage::Hold, self.pool.isolation).limits
+        Job::new(&self.request, Stage::Hold, self.isolation).limits
     }
 
     async fn run(
@@ -161,13 +213,15 @@ impl LocalHolder {
         host: &dyn Host,
     ) -> Result<Option<(u32, Execution)>> {
         self.attempts += 1;
-        let (number, isolation, limits) = (self.attempts, self.pool.isolation, self.limits());
+        let (number, isolation, limits) = (self.attempts, self.isolation, self.limits());
         let attempt =
             Attempt { number, files, most_bytes, others: 2 + self.candidates.len() as u64 };
         let job = Job::new(request, Stage::Attempt(attempt), isolation);
+        // The attempt's reservation takes in the state, which must not be put to sleep to make room for it.
+        drop(Self::borrow(&mut self.idle, limits).await);
         let _admitted = self.queue.admit(host.tenant(), self.ceiling, &job.stated_limits).await?;
         let mut lent = Self::borrow(&mut self.idle, limits).await;
-        let Some(ready) = &mut lent.ready else { return Ok(None) };
+        let Some(Sandbox { ready, .. }) = &mut lent.sandbox else { return Ok(None) };
         lent.unfinished = Some(number);
         let (observed, collected, has_survived) =
             attempt::supervise(ready, &job, number, host, &self.cache).await?;
@@ -175,6 +229,7 @@ impl LocalHolder {
         let paths =
             Vec::from_iter(ready.process.host_folder().map(|folder| (folder, Path::new(SCRATCH))));
         let mut execution = verdict::judge(observed, &job, isolation, &paths);
+        let had_room = files::blame_a_full_disk(&execution, ready.process.host_folder());
         execution.toolchain.clone_from(&ready.toolchain);
         if execution.error.is_none() {
             files::add_artifacts(&mut execution, collected, most_bytes);
@@ -183,9 +238,9 @@ impl LocalHolder {
             let _ = ready.streams.channel.send(&ToHarness::Discard(number)).await;
         }
         if !has_survived {
-            lent.ready = None;
+            lent.sandbox = None;
         }
-        Ok(Some((number, execution)))
+        had_room.map(|()| Some((number, execution)))
     }
 
     /// Calls a function of the harness's `state` module, as an attempt.
@@ -249,21 +304,26 @@ impl Holder for LocalHolder {
         let limits = self.limits();
         let mut lent = Self::borrow(&mut self.idle, limits).await;
         // It is given back only if the exchange ends.
-        let Some(mut ready) = lent.ready.take() else { return false };
-        let channel = &mut ready.streams.channel;
+        let Some(mut sandbox) = lent.sandbox.take() else { return false };
+        let channel = &mut sandbox.ready.streams.channel;
         let exchange =
             async { channel.send(&ToHarness::Keep(attempt)).await.and(channel.receive().await) };
         let Ok(Ok(Some(FromHarness::Ended(status)))) = timeout(TIME_TO_OBEY, exchange).await else {
             return false;
         };
-        lent.ready = Some(ready);
+        lent.sandbox = Some(sandbox);
+        // An attempt that is kept has yet to be saved.
+        if attempt.is_none() {
+            lent.between_turns = Some(self.queue.add_idle_session());
+        }
         status == 0
     }
 
     async fn discard(&mut self, attempt: u32) {
         self.candidates.retain(|&own| own != attempt);
         let limits = self.limits();
-        if let Some(ready) = &mut Self::borrow(&mut self.idle, limits).await.ready {
+        if let Some(Sandbox { ready, .. }) = &mut Self::borrow(&mut self.idle, limits).await.sandbox
+        {
             let _ = timeout(TIME_TO_OBEY, ready.streams.channel.send(&ToHarness::Discard(attempt)))
                 .await;
         }
@@ -274,9 +334,12 @@ impl Holder for LocalHolder {
         known: &BTreeMap<String, String>,
         ignored: &[String],
     ) -> Result<Vec<Saved>, Failure> {
-        let (number, variables, files) =
-            self.chore::<Vec<(Variable, usize)>>("save", (known, ignored)).await?;
-        self.discard(number).await;
+        let saved = self.chore::<Vec<(Variable, usize)>>("save", (known, ignored)).await;
+        if let Ok((number, ..)) = saved {
+            self.discard(number).await;
+        }
+        self.end_turn().await;
+        let (_, variables, files) = saved?;
         let file = |name: String| files.iter().find(|file| file.name == name).cloned();
         // Variables that share an object have one pickle, so each comes with the number of its own.
         let saved = |(index, (variable, pickle))| Saved {

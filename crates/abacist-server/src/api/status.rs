@@ -1,14 +1,24 @@
 use crate::{
     access::{Rights, Scope},
+    app::App,
     call::Client,
-    fault::Outcome,
+    fault::{Fault, Outcome, Reply},
     locked,
     telemetry::Progress,
 };
+use abacist_disk::is_full_disk;
 use abacist_types::{Isolation, Language, Limits};
-use axum::{Json, http::header, response::IntoResponse};
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
 use serde::Serialize;
+use std::{sync::Arc, time::Duration};
 use utoipa::ToSchema;
+
+const TIME_FOR_THE_STORE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Health {
@@ -31,10 +41,28 @@ pub(crate) struct About {
     progress: Option<Progress>,
 }
 
-/// Whether the server is up. It needs no token.
+/// Whether the server is up, and can write to its store. It needs no token.
 #[utoipa::path(get, path = "/healthz", tag = "server", security(()), responses((status = 200, body = Health)))]
-pub(crate) async fn health() -> Json<Health> {
-    Json(Health { status: "ok" })
+pub(crate) async fn health(State(app): State<Arc<App>>) -> Reply<Health> {
+    let check = async {
+        let _turn = app.health_check.lock().await;
+        app.engine.store().check_writable().await
+    };
+    // The error has a path of the host, which is for the log alone.
+    let why = match tokio::time::timeout(TIME_FOR_THE_STORE, check).await {
+        Ok(Ok(())) => return Ok(Json(Health { status: "ok" })),
+        Ok(Err(error)) => {
+            tracing::error!(hint = error.hint, "{error}");
+            if is_full_disk(&error) {
+                "the disk of the home folder is full"
+            } else {
+                "the server's log says why"
+            }
+        }
+        Err(_) => "it does not answer",
+    };
+    let message = format!("the store cannot be written: {why}");
+    Err(Fault::new(StatusCode::SERVICE_UNAVAILABLE, "storage", message))
 }
 
 /// What this token may do, the server's limits, and any download that is under way.

@@ -10,6 +10,7 @@ use crate::{
     terms::{Agreed, Terms, With, parameters},
     uploads::plain_name,
 };
+use abacist_disk::{Folder, TempDir};
 use abacist_engine::{FileSpec, Inputs, Writes};
 use abacist_types::{Context, ErrorKind::Storage, Language, shorten};
 use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
@@ -21,7 +22,6 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
-use tempfile::TempDir;
 
 #[derive(Deserialize, JsonSchema)]
 struct Data {
@@ -305,9 +305,15 @@ impl Toolbox {
             None => terms.files = files,
         }
         for (name, text) in inline_files {
-            let folder = tempfile::tempdir().context(Storage, "cannot keep the file")?;
+            let parent = std::env::temp_dir();
+            let if_full = |error| Folder::Temporary(&parent).name_if_full(error);
+            let folder = TempDir::new_in(&parent)
+                .context(Storage, "cannot keep the file")
+                .map_err(if_full)?;
             let place = folder.path().join(plain_name(&name)?);
-            std::fs::write(&place, text).context(Storage, "cannot keep the file")?;
+            std::fs::write(&place, text)
+                .context(Storage, "cannot keep the file")
+                .map_err(if_full)?;
             extra.files.push(FileSpec { name: None, place, is_uploaded: true });
             extra.folders.push(folder);
         }

@@ -1,12 +1,16 @@
 //! Writes steps. Those that arrive while a write is under way are committed together by the next.
 
 use super::{Backend, Connection, Db, SqlStore};
-use crate::chain::{self, Link};
+use crate::{
+    NewTurn,
+    chain::{self, Link},
+};
 use abacist_types::{ErrorKind::Interrupted, Result, Run, Step, content_hash};
-use sqlx::{QueryBuilder, query, query_as, query_scalar};
+use sqlx::{Connection as _, QueryBuilder, query, query_as, query_scalar};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
+const ABANDONED: &str = "the run's job has gone to another server";
 const LONGEST_INLINE_STEP: usize = 8192;
 /// A group takes no more writes once it has this many steps: a statement has only so many variables.
 pub(super) const FULL_GROUP: usize = 500;
@@ -127,11 +131,47 @@ impl Write {
 }
 
 impl SqlStore {
+    /// On a full disk, no run starts and no long step is added, but a failure is still recorded.
+    fn prepare(&self, run: &Run, written: usize) -> Result<Arc<Write>> {
+        let write = self.using(Write::of(run, self.owner(), written))?;
+        let long_steps = write.rows.iter().filter(|row| row.blob.is_some());
+        let long_bytes: usize = long_steps.map(|row| row.body.len()).sum();
+        if (written == 0 || long_bytes > 0) && run.error().is_none() {
+            self.backend.require_room(long_bytes)?;
+        }
+        Ok(write.into())
+    }
+
+    /// For the last steps of a run that is a session's turn. Returns the turn's id.
+    pub(super) async fn append_in_a_transaction(
+        &self,
+        run: &Run,
+        written: usize,
+        turn: &NewTurn,
+    ) -> Result<i64> {
+        let writes = [self.prepare(run, written)?];
+        let _turn = self.group.turn.lock().await;
+        let connection = &mut *self.connection().await?;
+        let mut transaction = self.using(connection.begin().await)?;
+        // This write comes first, so that in SQLite no other process moves the chain on after it.
+        let id = self.add_turn_on(&mut transaction, turn).await?;
+        let abandoned = query_scalar("SELECT EXISTS (SELECT 1 FROM abandoned WHERE run_id = $1)");
+        if self.using(abandoned.bind(&run.id).fetch_one(&mut *transaction).await)? {
+            return Err(Interrupted.error(ABANDONED));
+        }
+        let mut head = self.head_on(&mut transaction).await?;
+        let mut insert = Write::insert(&writes, &mut head, &mut Vec::new());
+        self.using(insert.build().execute(&mut *transaction).await)?;
+        self.using(transaction.commit().await)?;
+        self.group.waiting().head = head;
+        Ok(id)
+    }
+
     pub(super) async fn append_in_a_group(&self, run: &Run, written: usize) -> Result<()> {
         if written >= run.steps.len() {
             return Ok(());
         }
-        let own = Arc::new(self.using(Write::of(run, self.owner(), written))?);
+        let own = self.prepare(run, written)?;
         // It comes round again if the caller that took this write along was dropped meanwhile.
         loop {
             let (done, mut outcome) = oneshot::channel();
@@ -162,7 +202,7 @@ impl SqlStore {
         for (write, caller) in writes.iter().zip(callers) {
             let _ = caller.send(match &outcome {
                 Ok(abandoned) if abandoned.contains(&write.run) => {
-                    Err(Interrupted.error("the run's job has gone to another server"))
+                    Err(Interrupted.error(ABANDONED))
                 }
                 Ok(_) => Ok(()),
                 Err(error) => Err(error.clone()),

@@ -1,7 +1,7 @@
 //! Checks the trail, from one snapshot.
 
 use super::{Backend, Connection, SqlStore, append::link_of};
-use crate::{Link, Trail, Verdict, chain, storable};
+use crate::{Link, RowFilter, Trail, Verdict, chain, storable};
 use abacist_types::{Result, Step, content_hash};
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -124,15 +124,30 @@ impl Trail for SqlStore {
         Ok(verdict)
     }
 
-    async fn export(&self, since: Option<Timestamp>, out: &mut (dyn Write + Send)) -> Result<u64> {
-        self.write_out(since, out).await
+    async fn export(
+        &self,
+        since: Option<Timestamp>,
+        filter: RowFilter<'_>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<u64> {
+        self.write_out(since, filter, out).await
     }
 
     async fn import(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64> {
-        self.read_in(lines).await
+        // All that is read passes through the log, and may fill the disk. A log that holds nothing
+        // else can then be cut with no room.
+        self.backend.empty_the_log().await;
+        let imported = self.read_in(lines).await;
+        self.backend.empty_the_log().await;
+        imported
     }
 
     async fn prune(&self, before: Timestamp, gone: &mut (dyn FnMut(String) + Send)) -> Result<()> {
         self.remove_old_runs(before, gone).await
+    }
+
+    async fn runs_before(&self, time: Timestamp) -> Result<Vec<String>> {
+        let ids = query_scalar("SELECT id FROM runs WHERE started_at < $1").bind(time.to_string());
+        self.using(ids.fetch_all(&mut *self.reader().await?).await)
     }
 }

@@ -67,6 +67,10 @@ impl SqlStore {
     }
 
     fn using<T, E: std::error::Error + 'static>(&self, result: Result<T, E>) -> Result<T> {
+        if let Some(full) = result.as_ref().err().and_then(|error| self.backend.as_full_disk(error))
+        {
+            return Err(full);
+        }
         result.context(Storage, format_args!("cannot use the store {}", self.backend.name))
     }
 }
@@ -79,6 +83,11 @@ impl Store for SqlStore {
             group: self.group.clone(),
             scope: Some(owner.into()),
         })
+    }
+
+    async fn check_writable(&self) -> Result<()> {
+        self.backend.probe_the_disk()?;
+        self.change(query("DELETE FROM abandoned WHERE FALSE")).await
     }
 
     async fn append(&self, run: &Run, written: usize) -> Result<()> {
@@ -136,6 +145,7 @@ impl Store for SqlStore {
     }
 
     async fn put_blob(&self, run: &str, content: &[u8]) -> Result<String> {
+        self.backend.require_room(content.len())?;
         let sha256 = content_hash(content);
         // The use comes first, so that no pruning meanwhile takes a blob that was there already.
         let used = query("INSERT INTO uses VALUES ($1, $2) ON CONFLICT DO NOTHING");

@@ -1,14 +1,22 @@
 //! Removes old runs, and says so in the chain.
 
 use super::SqlStore;
+use crate::Jobs;
+use abacist_disk::is_full_disk;
 use abacist_types::Result;
 use jiff::{SignedDuration, Timestamp};
 use sqlx::{query, query_as, query_scalar};
+use std::time::Duration;
 
 /// A run with no end may still be under way for this long.
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
+/// A few at a time, so that other writes get their turn.
+const RUNS_AT_ONCE: i64 = 200;
+const RUNS_AT_ONCE_ON_A_FULL_DISK: i64 = 4;
+/// A run's first step follows its first file well within this.
+const TIME_TO_A_FIRST_STEP: Duration = Duration::from_secs(3);
 
-/// A few at a time, so that other writes get their turn. It spares a run that waits for a person, one
+/// It spares a run that waits for a person, one
 /// whose writes have an unknown fate, and a stopped flow with its steps, which must not write twice.
 const OLD_RUNS: &str = "
     WITH stopped AS (SELECT run_id FROM flows JOIN runs ON id = run_id WHERE status NOT IN ('ok', 'answered')),
@@ -24,7 +32,7 @@ const OLD_RUNS: &str = "
     SELECT runs.position, id FROM runs LEFT JOIN chain ON run_id = id
     WHERE runs.position > $1 AND started_at < $2 AND id NOT IN (SELECT run_id FROM spared)
         AND (chain.position < $3 OR status = 'unfinished' AND started_at < $4)
-    ORDER BY runs.position LIMIT 200";
+    ORDER BY runs.position LIMIT $5";
 
 const REMOVE: [&str; 3] = [
     "DELETE FROM runs WHERE id IN (SELECT value FROM json_each($1))",
@@ -33,10 +41,62 @@ const REMOVE: [&str; 3] = [
     "DELETE FROM uses WHERE run_id IN (SELECT value FROM json_each($1))",
 ];
 
+/// The runs that have files and no row: their command, or a pruning, was killed between the two.
+const MISSING_RUNS: &str =
+    "SELECT DISTINCT run_id FROM uses WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id)";
+
 impl SqlStore {
     pub(super) async fn remove_old_runs(
         &self,
         before: Timestamp,
+        gone: &mut (dyn FnMut(String) + Send),
+    ) -> Result<()> {
+        if self.backend.require_room(0).is_ok() {
+            let removed = match self.remove_in_batches(before, RUNS_AT_ONCE, gone).await {
+                Ok(()) => self.using(self.backend.compact(false).await),
+                failed => failed,
+            };
+            if !removed.as_ref().is_err_and(is_full_disk) {
+                return removed;
+            }
+        }
+        self.using(self.backend.make_room_to_delete().await)?;
+        let removed = self.remove_in_batches(before, RUNS_AT_ONCE_ON_A_FULL_DISK, gone).await;
+        removed.and(self.using(self.backend.compact(true).await))
+    }
+
+    async fn remove_runs(&self, ids: &[String]) -> Result<()> {
+        for statement in REMOVE {
+            self.change(query(statement).bind(self.using(serde_json::to_string(ids))?)).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_files_of_missing_runs(&self) -> Result<()> {
+        let missing = async || {
+            let ids = query_scalar::<_, String>(MISSING_RUNS);
+            self.using(ids.fetch_all(&mut *self.reader().await?).await)
+        };
+        let suspects = missing().await?;
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        tokio::time::sleep(TIME_TO_A_FIRST_STEP).await;
+        let mut abandoned = missing().await?;
+        abandoned.retain(|id| suspects.contains(id));
+        // One that is alive after all then fails, and never names a file that has gone.
+        for id in &abandoned {
+            self.abandon_run(id).await?;
+        }
+        let still_missing = missing().await?;
+        abandoned.retain(|id| still_missing.contains(id));
+        self.remove_runs(&abandoned).await
+    }
+
+    async fn remove_in_batches(
+        &self,
+        before: Timestamp,
+        runs_at_once: i64,
         gone: &mut (dyn FnMut(String) + Send),
     ) -> Result<()> {
         let (before, abandoned) =
@@ -45,9 +105,12 @@ impl SqlStore {
             query("DELETE FROM jobs WHERE status = 'done' AND created_at < $1").bind(&before),
         )
         .await?;
+        self.remove_files_of_missing_runs().await?;
         let old = async |after: i64, end: i64| {
             let old = query_as::<_, (i64, String)>(OLD_RUNS).bind(after).bind(&before).bind(end);
-            self.using(old.bind(&abandoned).fetch_all(&mut *self.reader().await?).await)
+            self.using(
+                old.bind(&abandoned).bind(runs_at_once).fetch_all(&mut *self.reader().await?).await,
+            )
         };
         if old(0, i64::MAX).await?.is_empty() {
             return Ok(());
@@ -56,10 +119,7 @@ impl SqlStore {
         loop {
             let (positions, ids): (Vec<_>, Vec<_>) = old(after, end).await?.into_iter().unzip();
             let Some(&last) = positions.last() else { return self.trim_the_chain(end).await };
-            for statement in REMOVE {
-                self.change(query(statement).bind(self.using(serde_json::to_string(&ids))?))
-                    .await?;
-            }
+            self.remove_runs(&ids).await?;
             ids.into_iter().for_each(&mut *gone);
             after = last;
         }

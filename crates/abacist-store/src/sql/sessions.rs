@@ -1,35 +1,39 @@
-use super::SqlStore;
-use crate::{FlowRun, SessionSummary, Sessions, storable};
-use abacist_types::{ErrorKind, Result};
+use super::{Connection, SqlStore};
+use crate::{FlowRun, NewTurn, SessionSummary, Sessions, storable};
+use abacist_types::{ErrorKind, Result, Run};
 use async_trait::async_trait;
 use sqlx::{query, query_as, query_scalar};
 
-#[async_trait]
-impl Sessions for SqlStore {
-    async fn add_turn(
-        &self,
-        session: &str,
-        parent: Option<i64>,
-        body: &str,
-        state: &str,
-    ) -> Result<i64> {
+impl SqlStore {
+    pub(super) async fn add_turn_on(&self, on: &mut Connection, turn: &NewTurn) -> Result<i64> {
         let insert = query_scalar(
             "INSERT INTO turns (session, ended_at, parent, body, state, owner) SELECT $1, $2, $3, $4, $5, $6 \
              WHERE $3 IS NOT DISTINCT FROM (SELECT max(id) FROM turns WHERE session = $1 AND owner = $6 AND NOT is_undone) \
              RETURNING id",
         );
         let insert = insert
-            .bind(session)
+            .bind(&turn.session)
             .bind(jiff::Timestamp::now().to_string())
-            .bind(parent)
-            .bind(body)
-            .bind(state)
+            .bind(turn.parent)
+            .bind(&turn.body)
+            .bind(&turn.state)
             .bind(self.owner());
         // All its rows are read, so that the statement ends and commits.
-        let ids: Vec<i64> = self.using(insert.fetch_all(&mut *self.connection().await?).await)?;
+        let ids: Vec<i64> = self.using(insert.fetch_all(on).await)?;
         let overtaken =
             || ErrorKind::Usage.error("another command has taken the session's turn meanwhile");
         ids.first().copied().ok_or_else(overtaken)
+    }
+}
+
+#[async_trait]
+impl Sessions for SqlStore {
+    async fn add_turn(&self, turn: &NewTurn) -> Result<i64> {
+        self.add_turn_on(&mut *self.connection().await?, turn).await
+    }
+
+    async fn append_with_turn(&self, run: &Run, written: usize, turn: &NewTurn) -> Result<i64> {
+        self.append_in_a_transaction(run, written, turn).await
     }
 
     async fn set_state(&self, turn: i64, state: &str) -> Result<()> {
@@ -61,6 +65,24 @@ impl Sessions for SqlStore {
         self.using(bodies.bind(turn).fetch_all(&mut *self.connection().await?).await)
     }
 
+    async fn parent_turn(&self, turn: i64) -> Result<Option<i64>> {
+        let parent =
+            query_scalar::<_, Option<i64>>("SELECT parent FROM turns WHERE id = $1").bind(turn);
+        Ok(self.using(parent.fetch_optional(&mut *self.connection().await?).await)?.flatten())
+    }
+
+    async fn recent_states(&self, session: &str, count: u32) -> Result<Vec<String>> {
+        let states = query_scalar(
+            "WITH own AS (SELECT id, is_undone FROM turns WHERE session = $1 AND owner = $2), \
+             leading_here AS (SELECT id FROM own WHERE NOT is_undone ORDER BY id DESC LIMIT $3), \
+             newest AS (SELECT id FROM own ORDER BY id DESC LIMIT $3) \
+             SELECT state FROM turns WHERE id IN (SELECT id FROM leading_here UNION SELECT id FROM newest) \
+             ORDER BY is_undone, id DESC",
+        );
+        let states = states.bind(session).bind(self.owner()).bind(i64::from(count));
+        self.using(states.fetch_all(&mut *self.connection().await?).await)
+    }
+
     async fn undo_turn(&self, turn: i64) -> Result<()> {
         self.change(query("UPDATE turns SET is_undone = TRUE WHERE id = $1").bind(turn)).await
     }
@@ -85,12 +107,10 @@ impl Sessions for SqlStore {
     }
 
     async fn delete_session(&self, session: &str) -> Result<()> {
-        self.change(
-            query("DELETE FROM turns WHERE session = $1 AND owner = $2")
-                .bind(session)
-                .bind(self.owner()),
-        )
-        .await
+        let delete = query("DELETE FROM turns WHERE session = $1 AND owner = $2");
+        self.change(delete.bind(session).bind(self.owner())).await?;
+        self.backend.empty_the_log().await;
+        Ok(())
     }
 
     async fn set_flow_run(&self, identity: &str, run: &str) -> Result<()> {

@@ -5,19 +5,16 @@ use super::{
     append::{FULL_GROUP, Row, Write},
 };
 use crate::{
-    Link, chain,
+    Link, RowFilter, chain,
     export::{ExportedRun, FORMAT, Kind, Line, TABLES, Table},
+    lines::{self, LONGEST_LINE},
 };
-use abacist_types::{
-    Context,
-    ErrorKind::{Storage, Usage},
-    Result, Step, content_hash,
-};
+use abacist_types::{Context, ErrorKind::Usage, Result, Step, content_hash};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
-use sqlx::{QueryBuilder, Row as _, query, query_as, query_scalar, raw_sql};
+use sqlx::{Connection as _, QueryBuilder, Row as _, query, query_as, query_scalar, raw_sql};
 use std::{
     collections::HashSet,
     io::{self, BufRead},
@@ -26,12 +23,16 @@ use std::{
 type Output<'a> = &'a mut (dyn io::Write + Send);
 
 fn write(out: Output, line: &Line) -> Result<()> {
-    let written = serde_json::to_writer(&mut *out, line).map_err(Into::into);
-    written.and_then(|()| out.write_all(b"\n")).context(Storage, "cannot write the export")
+    lines::write(out, line, LONGEST_LINE)
 }
 
 impl SqlStore {
-    pub(super) async fn write_out(&self, since: Option<Timestamp>, out: Output<'_>) -> Result<u64> {
+    pub(super) async fn write_out(
+        &self,
+        since: Option<Timestamp>,
+        filter: RowFilter<'_>,
+        out: Output<'_>,
+    ) -> Result<u64> {
         let (on, start) =
             (&mut self.snapshot().await?, since.map(|time| time.to_string()).unwrap_or_default());
         write(out, &Line::Header { format: FORMAT, since, exported_at: Timestamp::now() })?;
@@ -51,7 +52,7 @@ impl SqlStore {
             after = last.position;
         }
         for table in TABLES.iter().filter(|_| since.is_none()) {
-            self.write_rows(on, table, out).await?;
+            self.write_rows(on, table, filter, out).await?;
         }
         write(out, &Line::End { runs }).map(|()| runs)
     }
@@ -90,7 +91,13 @@ impl SqlStore {
         }
     }
 
-    async fn write_rows(&self, on: &mut Connection, table: &Table, out: Output<'_>) -> Result<()> {
+    async fn write_rows(
+        &self,
+        on: &mut Connection,
+        table: &Table,
+        filter: RowFilter<'_>,
+        out: Output<'_>,
+    ) -> Result<()> {
         let mut select = QueryBuilder::new(format!(
             "SELECT {} FROM {} ORDER BY {}",
             table.column_list(),
@@ -108,16 +115,30 @@ impl SqlStore {
                 };
                 Ok((name.into(), value))
             };
-            let fields =
+            let mut fields =
                 self.using(table.columns.iter().map(field).collect::<sqlx::Result<_>>())?;
-            write(out, &Line::Row { table: table.name.into(), fields })?;
+            if filter(table.name, &mut fields) {
+                write(out, &Line::Row { table: table.name.into(), fields })?;
+            }
         }
         Ok(())
     }
 
     /// Its connection is its own, so an error anywhere rolls all of it back.
-    pub(super) async fn read_in(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64> {
-        let on = &mut self.using(self.backend.connect().await)?;
+    pub(super) async fn read_in(&self, source: &mut (dyn BufRead + Send)) -> Result<u64> {
+        self.backend.require_room(0)?;
+        let mut connection = self.using(self.backend.connect().await)?;
+        let imported = self.import_on(&mut connection, source).await;
+        // The outcome is settled. This only waits until any rollback has ended.
+        let _ = connection.close().await;
+        imported
+    }
+
+    async fn import_on(
+        &self,
+        on: &mut Connection,
+        source: &mut (dyn BufRead + Send),
+    ) -> Result<u64> {
         for statement in Backend::BEGIN_AN_IMPORT {
             self.using(raw_sql(statement).execute(&mut *on).await)?;
         }
@@ -132,15 +153,11 @@ impl SqlStore {
             }
         }
         let (mut count, mut has_begun, mut has_ended) = (0, false, false);
-        for (text, number) in lines.lines().zip(1..) {
-            let place = format!("line {number} of the export");
-            let text = text.context(Usage, &place)?;
-            let text = text.trim_start_matches('\u{feff}').trim();
-            if text.is_empty() {
-                continue;
-            }
+        let mut reader = lines::Reader::new(source, LONGEST_LINE);
+        while let Some(record) = reader.next_record()? {
+            let place = reader.place();
             let refusal = |why: &str| Err(Usage.error(format!("{place}: {why}")));
-            let added = match Line::parse(text).context(Usage, &place)? {
+            let added = match record {
                 _ if has_ended => return refusal("it comes after the end"),
                 Line::Header { format: FORMAT, since: None, .. } if !has_begun => {
                     has_begun = true;
@@ -163,6 +180,7 @@ impl SqlStore {
                     }
                     _ => return refusal("the file does not have its hash"),
                 },
+                Line::Part { .. } => return refusal("a part cannot have parts"),
                 Line::Run(run) => self.add_run(on, run).await.map(|()| count += 1),
                 Line::Link(link) => self.add_a_given_link(on, link).await,
                 Line::Row { table, fields } => self.add_row(on, &table, &fields).await,
@@ -174,7 +192,10 @@ impl SqlStore {
                     return refusal(&format!("it should have had {runs} runs, and had {count}"));
                 }
             };
-            added.map_err(|error| error.kind.error(format!("{place}: {error}")))?;
+            if let Err(mut error) = added {
+                error.message = format!("{place}: {error}");
+                return Err(error);
+            }
         }
         if !has_ended {
             return Err(Usage.error("the export is cut short: it has no end"));

@@ -9,12 +9,14 @@ mod postgres;
 mod trail;
 mod transfer;
 
+use abacist_store::NewTurn;
 use abacist_types::{Job, Outcome, Run, Step};
 use places::Engine;
 
 on_both!(
     short_and_long_steps_come_back_whole,
     a_step_that_is_written_again_is_kept_once,
+    a_turn_and_the_end_of_its_run_are_written_together_or_not_at_all,
     many_commands_can_make_the_store_at_once,
     a_store_from_a_later_release_is_refused,
 );
@@ -35,6 +37,25 @@ fn finished(id: &str, question: &str) -> Run {
     let mut run = started(id, question);
     run.steps.push(Step::Finished { outcome: Outcome::Ran(None), timing: Default::default() });
     run
+}
+
+fn turn(parent: Option<i64>, body: &str) -> NewTurn {
+    NewTurn { session: "work".into(), parent, body: body.into(), state: "{}".into() }
+}
+
+async fn a_turn_and_the_end_of_its_run_are_written_together_or_not_at_all(engine: Engine) {
+    let place = engine.new_place().await;
+    let (store, other) = (place.open().await.unwrap(), place.open().await.unwrap());
+    other.append(&finished("elsewhere", "q"), 0).await.unwrap();
+    let first = store.append_with_turn(&finished("a", "q"), 0, &turn(None, "1")).await.unwrap();
+    let overtaken = store.append_with_turn(&finished("b", "q"), 0, &turn(None, "2")).await;
+    store.abandon_run("c").await.unwrap();
+    let abandoned = store.append_with_turn(&finished("c", "q"), 0, &turn(Some(first), "3")).await;
+    assert!(overtaken.is_err() && abandoned.is_err());
+    store.append(&finished("later", "q"), 0).await.unwrap();
+    assert_eq!(other.last_turn("work").await.unwrap(), Some(first));
+    let verdict = other.verify(None).await.unwrap();
+    assert_eq!((verdict.runs, verdict.unfinished, verdict.faults), (3, 0, Vec::new()));
 }
 
 async fn short_and_long_steps_come_back_whole(engine: Engine) {

@@ -20,8 +20,8 @@ async fn an_owner_sees_nothing_of_another(engine: Engine) {
     own.append(&finished("r1", "q"), 0).await.unwrap();
     own.keep_program("r1", "key", &program).await.unwrap();
     own.open_review("r1").await.unwrap();
-    own.add_turn("work", None, "{}", "{}").await.unwrap();
-    assert!(own.add_turn("work", None, "{}", "{}").await.is_err(), "it was overtaken");
+    own.add_turn(&crate::turn(None, "{}")).await.unwrap();
+    assert!(own.add_turn(&crate::turn(None, "{}")).await.is_err(), "it was overtaken");
     own.set_flow_run("identity", "r1").await.unwrap();
     let day = jiff::civil::Date::ZERO;
     own.add_example(&Example { id: "r1".into(), question: "q".into(), program, day, data: vec![] })

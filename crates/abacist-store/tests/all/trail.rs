@@ -158,7 +158,10 @@ async fn pruning_spares_what_something_waits_on(engine: Engine) {
 async fn an_export_can_be_checked_by_itself(engine: Engine) {
     let place = engine.new_place().await;
     let mut out = Vec::new();
-    assert_eq!(four_runs(&place).await.export(Some(day(3)), &mut out).await.unwrap(), 2);
+    assert_eq!(
+        four_runs(&place).await.export(Some(day(3)), &|_, _| true, &mut out).await.unwrap(),
+        2
+    );
     let lines: Vec<Json> =
         str::from_utf8(&out).unwrap().lines().map(|line| line.parse().unwrap()).collect();
     let of_kind = |kind: &'static str| lines.iter().filter(move |line| line["record"] == kind);

@@ -63,8 +63,8 @@ async fn fill(operator: &dyn Store) {
         .charge("", Spending { tokens: 7, cost_usd: 0.1 + 0.2 }, Spending::UNBOUNDED)
         .await
         .unwrap();
-    let first = store.add_turn("work", None, "1", "{}").await.unwrap();
-    store.add_turn("work", Some(first), "2", "{}").await.unwrap();
+    let first = store.add_turn(&crate::turn(None, "1")).await.unwrap();
+    store.add_turn(&crate::turn(Some(first), "2")).await.unwrap();
     store
         .add_job(
             NewJob {
@@ -84,7 +84,7 @@ async fn fill(operator: &dyn Store) {
 /// Without its header, which has the time.
 async fn exported(store: &dyn Store) -> (String, String) {
     let mut out = Vec::new();
-    store.export(None, &mut out).await.unwrap();
+    store.export(None, &|_, _| true, &mut out).await.unwrap();
     let text = String::from_utf8(out).unwrap();
     (text.split_once('\n').unwrap().1.into(), text)
 }
@@ -129,7 +129,7 @@ async fn everything_goes_to_postgresql_and_back() {
         }
         let own = store.of("ann");
         let next =
-            own.add_turn("work", own.last_turn("work").await.unwrap(), "3", "{}").await.unwrap();
+            own.add_turn(&crate::turn(own.last_turn("work").await.unwrap(), "3")).await.unwrap();
         assert_eq!(own.history(next).await.unwrap(), ["1", "2", "3"]);
         own.append(&finished("r3", "later"), 0).await.unwrap();
         let verdict = store.verify(None).await.unwrap();
@@ -148,7 +148,7 @@ async fn a_faulty_export_is_refused_whole(engine: Engine) {
         export.split_inclusive('\n').filter(|line| !line.contains(sign)).collect::<String>()
     };
     let mut partial = Vec::new();
-    source.export(Some(Timestamp::UNIX_EPOCH), &mut partial).await.unwrap();
+    source.export(Some(Timestamp::UNIX_EPOCH), &|_, _| true, &mut partial).await.unwrap();
     for (faulty, why) in [
         (without(r#""record":"end""#), "it has no end"),
         (without(r#""record":"header""#), "line 1 of the export: the header must come first"),

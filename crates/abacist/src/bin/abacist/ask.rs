@@ -146,7 +146,7 @@ pub async fn blank_question(engine: &Engine, args: &args::Asking) -> Result<Ques
         wanted: args.output.wanted(engine).await?,
         is_private: args.private,
         is_fresh: args.fresh,
-        session: args.session.open(engine).await?,
+        session: args.session.open(engine).await?.map(abacist_engine::Session::saving_first),
         manner: if args.agent { Manner::Agent } else { Manner::OneProgram },
         ..Question::default()
     })

@@ -76,7 +76,7 @@ async fn script(engine: &Engine, args: &args::Exec) -> Result<Script> {
         inputs: args.data.inputs(true),
         wanted: args.output.wanted(engine).await?,
         answer_type: args.output.answer_type,
-        session: args.session.open(engine).await?,
+        session: args.session.open(engine).await?.map(abacist_engine::Session::saving_first),
         ..Script::new(program)
     })
 }

@@ -141,6 +141,11 @@ async fn run_with_settings(cli: &Cli) -> Result<u8> {
             recipe::run(&open(unless_json(Detail::Steps), 0).await?, args, json).await
         }
         Command::Eval(args) => eval::run(&open(quiet, 1).await?, args, json).await,
+        // With no engine: it must run on a disk that is too full for the store to open.
+        Command::Runs(args::Runs::Prune { older_than }) => tokio::select! {
+            code = trail::prune(&settings, *older_than, json) => code,
+            () = signalled()? => Err(ErrorKind::Interrupted.error("interrupted")),
+        },
         Command::Runs(args) => runs::run(&open(quiet, 0).await?, args, json).await,
         Command::Stats(args) => stats::run(&open(quiet, 0).await?, args, json).await,
         Command::Review { command } => {

@@ -67,7 +67,7 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
             return trail::export(engine, *since, file.as_deref()).await;
         }
         Runs::Import { file } => return trail::import(engine, file.as_deref(), json).await,
-        Runs::Prune { older_than } => return trail::prune(engine, *older_than, json).await,
+        Runs::Prune { .. } => unreachable!("it needs no engine"),
         Runs::Replay { run, db } => {
             let run = engine.run(run).await?;
             let replay = engine.as_owner_of(&run.id).await?.replay(&run, db.as_deref()).await?;

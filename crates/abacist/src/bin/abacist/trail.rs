@@ -4,7 +4,7 @@ use crate::{
     NO_ANSWER,
     output::{print_json, print_line, say},
 };
-use abacist_engine::Engine;
+use abacist_engine::{Engine, Settings};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -41,7 +41,10 @@ pub async fn export(engine: &Engine, since: Option<Timestamp>, path: Option<&Pat
     let failing = format!("cannot write {}", path.unwrap_or("the export".as_ref()).display());
     let write = async |out: &mut (dyn Write + Send)| {
         let mut out = BufWriter::new(out);
-        let count = engine.unless_interrupted(engine.store().export(since, &mut out)).await?;
+        let count = engine.export(since, &mut out).await.map_err(|mut error| {
+            error.message = error.message.replace("cannot write the export", &failing);
+            error
+        })?;
         out.flush().context(Storage, &failing).map(|()| count)
     };
     let count = match path {
@@ -52,7 +55,8 @@ pub async fn export(engine: &Engine, since: Option<Timestamp>, path: Option<&Pat
         // An earlier export stays until this one is whole.
         Some(path) => {
             let folder = std::path::absolute(path).context(Storage, &failing)?.with_file_name("");
-            let mut file = tempfile::NamedTempFile::new_in(folder).context(Storage, &failing)?;
+            abacist_disk::remove_abandoned(&folder);
+            let mut file = abacist_disk::temp_file_in(&folder).context(Storage, &failing)?;
             let count = write(&mut file).await?;
             file.as_file().sync_all().context(Storage, &failing)?;
             file.persist(path).context(Storage, &failing).map(|_| count)?
@@ -78,8 +82,8 @@ pub async fn import(engine: &Engine, path: Option<&Path>, json: bool) -> Result<
     verify(engine, None, json).await
 }
 
-pub async fn prune(engine: &Engine, age: Duration, json: bool) -> Result<u8> {
-    let count = engine.prune(Timestamp::now() - age).await?;
+pub async fn prune(settings: &Settings, age: Duration, json: bool) -> Result<u8> {
+    let count = abacist_engine::prune(settings, Timestamp::now() - age).await?;
     json.then(|| print_json(&json!({"status": "ok", "pruned": count}))).transpose()?;
     say(&format!("Runs pruned: {count}."));
     Ok(0)

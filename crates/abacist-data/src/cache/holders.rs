@@ -1,0 +1,156 @@
+//! What holds each entry of the data cache, so that an entry goes with the last thing that holds it.
+//!
+//! `holders/KEY/` has an empty file for each holder of the entry `KEY`, whose time is that of its last
+//! use. A folder with no file means that the entry is to go, as soon as no run has it pinned.
+
+use super::{DataCache, FAILING, IN_USE};
+use abacist_types::{Context, ErrorKind::Storage, Result, content_hash};
+use std::{
+    collections::HashSet,
+    fs::{self, DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+/// An upload, a session, or all the runs of a store.
+#[derive(Clone, Debug)]
+pub struct CacheHolder(String);
+
+impl CacheHolder {
+    /// The one that is kept at this path.
+    pub fn at(path: &Path) -> Self {
+        Self(content_hash(path.as_os_str().as_encoded_bytes()))
+    }
+}
+
+/// Keeps an entry in the cache until it is dropped, even if its holders are deleted meanwhile.
+pub struct Pin {
+    cache: DataCache,
+    key: String,
+    lock: File,
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        if self.lock.unlock().is_ok() {
+            // The next deletion tries again.
+            let _ = self.cache.remove_if_released(&self.key);
+        }
+    }
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+fn is_older(path: &Path, time: SystemTime) -> bool {
+    path.metadata().and_then(|file| file.modified()).is_ok_and(|modified| modified < time)
+}
+
+impl DataCache {
+    fn all_holders(&self) -> PathBuf {
+        self.root().join("holders")
+    }
+
+    /// `None` if the cache has no such entry.
+    pub fn pin(&self, key: &str) -> Option<Pin> {
+        let lock = File::open(self.folder.join(key)).ok()?;
+        lock.lock_shared().ok()?;
+        Some(Pin { cache: self.clone(), key: key.into(), lock })
+    }
+
+    /// Notes that `holder` has used the entry just now.
+    pub fn hold(&self, key: &str, holder: &CacheHolder) -> Result<()> {
+        let folder = self.all_holders().join(key);
+        let mark = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            File::create(folder.join(&holder.0))?.set_modified(SystemTime::now())
+        };
+        mark().context(Storage, FAILING).map_err(|error| self.name_if_full(error))
+    }
+
+    /// For a holder that is deleted. The entries that nothing else holds go.
+    pub fn release(&self, holder: &CacheHolder) -> Result<()> {
+        self.release_where(holder, |_, _| true)
+    }
+
+    /// Lets go of the entries that `holder` last used before `time`, except those in `spared`.
+    /// Entries that never had a holder, and have not been used since then, go too.
+    pub fn release_older(
+        &self,
+        holder: &CacheHolder,
+        time: SystemTime,
+        spared: &HashSet<String>,
+    ) -> Result<()> {
+        let unused_since = time.min(SystemTime::now() - IN_USE);
+        for key in names_in(&self.folder) {
+            let has_holders = self.all_holders().join(&key).exists();
+            let is_an_entry = self.folder.join(&key).join(super::ABOUT).exists();
+            if is_an_entry
+                && !has_holders
+                && !spared.contains(&key)
+                && is_older(&self.folder.join(&key), unused_since)
+            {
+                self.remove_unless_pinned(&key).context(Storage, FAILING)?;
+            }
+        }
+        self.release_where(holder, |key, mark| !spared.contains(key) && is_older(mark, time))
+    }
+
+    fn release_where(
+        &self,
+        holder: &CacheHolder,
+        is_released: impl Fn(&str, &Path) -> bool,
+    ) -> Result<()> {
+        for key in names_in(&self.all_holders()) {
+            let mark = self.all_holders().join(&key).join(&holder.0);
+            if is_released(&key, &mark) {
+                unless_gone(fs::remove_file(mark)).context(Storage, FAILING)?;
+            }
+            self.remove_if_released(&key).context(Storage, FAILING)?;
+        }
+        Ok(())
+    }
+
+    fn remove_if_released(&self, key: &str) -> io::Result<()> {
+        let holders = self.all_holders().join(key);
+        let is_released = fs::read_dir(&holders).is_ok_and(|mut marks| marks.next().is_none());
+        if is_released && self.remove_unless_pinned(key)? {
+            // It stays if it has got a new holder meanwhile.
+            let _ = fs::remove_dir(holders);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the entry has gone.
+    fn remove_unless_pinned(&self, key: &str) -> io::Result<bool> {
+        let entry = self.folder.join(key);
+        let Ok(lock) = File::open(&entry) else { return Ok(true) };
+        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return Ok(false);
+        }
+        // It is moved aside first, so that a kill leaves no entry that lacks some of its files.
+        let aside = entry.with_file_name(abacist_disk::temporary_name(key));
+        unless_gone(fs::remove_dir_all(&aside))?;
+        unless_gone(fs::rename(&entry, &aside).and_then(|()| fs::remove_dir_all(&aside)))?;
+        Ok(true)
+    }
+
+    /// For an entry that is evicted.
+    pub(super) fn forget_holders(&self, entry: &Path) {
+        if let Some(key) = entry.file_name() {
+            let _ = fs::remove_dir_all(self.all_holders().join(key));
+        }
+    }
+}
+
+/// Another command may have removed it first.
+fn unless_gone(removed: io::Result<()>) -> io::Result<()> {
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}

@@ -1,0 +1,10 @@
+//! What every writer of files needs: temporary files that the next command removes if their process
+//! is killed, and errors that name the folder whose disk is full.
+//!
+//! Internal to abacist: only what the `abacist` crate re-exports is stable.
+
+mod space;
+mod temporary;
+
+pub use space::{Folder, Space, allocate, file_sizes, has_room, is_full_disk};
+pub use temporary::{TempDir, is_temporary, remove_abandoned, temp_file_in, temporary_name};

@@ -1,0 +1,118 @@
+//! Temporary files and folders. Each is locked for as long as it is in use, and the kernel drops a
+//! lock when its process dies. So one that is not locked was abandoned, and anyone may remove it.
+
+use rustix::fs::{Mode, OFlags};
+use std::{
+    ffi::OsStr,
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::Path,
+};
+use tempfile::{Builder, NamedTempFile};
+
+const PREFIX: &str = ".abacist-tmp-";
+
+/// A folder that only this user can enter, and that goes when it is dropped, unless it was renamed.
+pub struct TempDir {
+    /// First, so that the folder goes while it is still locked.
+    folder: tempfile::TempDir,
+    _lock: File,
+}
+
+impl TempDir {
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        loop {
+            let folder =
+                Builder::new().prefix(PREFIX).permissions(private.clone()).tempdir_in(parent)?;
+            match File::open(&folder) {
+                Ok(lock) if lock_unless_removed(&lock, folder.path()) => {
+                    return Ok(Self { folder, _lock: lock });
+                }
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+impl AsRef<Path> for TempDir {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
+/// A file that goes when it is dropped, unless it was persisted.
+pub fn temp_file_in(parent: &Path) -> io::Result<NamedTempFile> {
+    loop {
+        let file = Builder::new().prefix(PREFIX).tempfile_in(parent)?;
+        if lock_unless_removed(file.as_file(), file.path()) {
+            return Ok(file);
+        }
+    }
+}
+
+/// Until something new is locked, another command can take it for abandoned.
+fn lock_unless_removed(file: &File, path: &Path) -> bool {
+    // On a file system with no locks, `remove_abandoned` gets none either, and leaves it alone.
+    let _ = file.lock();
+    path.exists()
+}
+
+/// A name under which [`remove_abandoned`] finds what is being removed, if its process is killed.
+pub fn temporary_name(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+pub fn is_temporary(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
+
+/// Removes this user's temporary files and folders in `parent` that no living process has.
+pub fn remove_abandoned(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if is_temporary(&entry.file_name()) {
+            // What cannot be removed now is tried again by the next command.
+            let _ = remove_if_abandoned(&entry.path());
+        }
+    }
+}
+
+fn remove_if_abandoned(path: &Path) -> io::Result<()> {
+    // In a shared folder, another user may have given this name to a link or a pipe.
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let opened = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let found = opened.metadata()?;
+    if found.uid() != rustix::process::geteuid().as_raw() {
+        return Ok(());
+    }
+    opened.try_lock()?;
+    if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_abandoned_goes_and_nothing_else() {
+        let parent = tempfile::tempdir().unwrap();
+        let (folder, file) =
+            (TempDir::new_in(parent.path()).unwrap(), temp_file_in(parent.path()).unwrap());
+        let [left_folder, left_file, link, other] =
+            [".abacist-tmp-a", ".abacist-tmp-b", ".abacist-tmp-c", "other"]
+                .map(|name| parent.path().join(name));
+        fs::create_dir_all(left_folder.join("part")).unwrap();
+        fs::write(&left_file, "half").unwrap();
+        fs::create_dir_all(other.join("kept")).unwrap();
+        std::os::unix::fs::symlink(&other, link).unwrap();
+        remove_abandoned(parent.path());
+        let paths = [folder.path(), file.path(), &other.join("kept"), &left_folder, &left_file];
+        assert_eq!(paths.map(Path::exists), [true, true, true, false, false]);
+    }
+}

@@ -1,0 +1,187 @@
+//! Exports the store with its rows masked. A run's steps were masked when they were recorded, and
+//! go out as they are, since the hash chain covers each of their bytes.
+
+use crate::{Engine, redact::Redactor};
+use abacist_types::{ErrorKind::Usage, Problem, Result, Value};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Map, Value as Json, json};
+use std::io::Write;
+
+type Row = Map<String, Json>;
+
+/// The fields of a record that hold a user's, a model's or a program's text, at any depth. A mask on
+/// any other, such as an id, a hash or a type, would spoil the record.
+const TEXT_FIELDS: &[&str] = &[
+    "data",
+    "detail",
+    "doubts",
+    "error",
+    "input",
+    "message",
+    "missing_facts",
+    "notes",
+    "origin",
+    "outline",
+    "preview",
+    "problem",
+    "question",
+    "range",
+    "source",
+    "stderr",
+    "stdout",
+    "text",
+    "title",
+    "trace",
+    "values",
+    "warnings",
+    "hint",
+    "path",
+    "rendered",
+    "plan",
+    "language_reason",
+    "sheet",
+    "unit",
+    "set",
+    "sets",
+];
+
+impl Engine {
+    /// Writes the whole store, or its trail since a time. Returns how many runs that is.
+    pub async fn export(
+        &self,
+        since: Option<Timestamp>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<u64> {
+        // A server learns these secrets only when a request is granted them.
+        let offer = &self.settings.server.offer;
+        for grant in offer.secret.iter().chain(&offer.pass_env) {
+            if let Ok(value) = std::env::var(grant.split('@').next().unwrap_or(grant)) {
+                self.redactor.learn(value.trim());
+            }
+        }
+        let filter = |table: &str, row: &mut Row| mask_row(&self.redactor, table, row);
+        self.unless_interrupted(self.store.export(since, &filter, out)).await
+    }
+}
+
+/// Returns whether the row is to be exported.
+fn mask_row(redactor: &Redactor, table: &str, row: &mut Row) -> bool {
+    let mut mask = |column| mask_column(row, column, |record| mask_record(redactor, record));
+    match table {
+        // They only save a call to a model, and a masked one would give another answer.
+        "programs" | "replies" => return !mask("body"),
+        "examples" => _ = mask("body"),
+        "turns" => _ = [mask("body"), mask("state")],
+        "evals" => _ = [mask("summary"), mask("results")],
+        "jobs" => mask_job(redactor, row),
+        // The others have only ids, hashes, names of tokens, numbers and dates.
+        _ => {}
+    }
+    true
+}
+
+/// Masks the JSON in a column, which is written anew only if that changes it. Returns whether it did.
+fn mask_column(row: &mut Row, column: &str, mask: impl FnOnce(&mut Json) -> bool) -> bool {
+    let Some(Json::String(text)) = row.get_mut(column) else { return false };
+    let mut record = serde_json::from_str(text).unwrap_or_else(|_| Json::from(&**text));
+    let is_masked = mask(&mut record);
+    if is_masked {
+        *text = record.to_string();
+    }
+    is_masked
+}
+
+fn mask_record(redactor: &Redactor, record: &mut Json) -> bool {
+    mask_within(redactor, record, true)
+}
+
+/// `is_text` says whether a string at this place is someone's text.
+fn mask_within(redactor: &Redactor, json: &mut Json, is_text: bool) -> bool {
+    let mut is_masked = false;
+    if json.get("value").is_some()
+        && let Ok(mut value) = Value::deserialize(&*json)
+    {
+        is_masked = redactor.mask(&mut value);
+        if is_masked {
+            *json = json!(value);
+        }
+        return is_masked;
+    }
+    match json {
+        Json::String(text) if is_text => is_masked = redactor.mask(text),
+        Json::Array(items) => {
+            for item in items {
+                is_masked |= mask_within(redactor, item, is_text);
+            }
+        }
+        Json::Object(fields) => {
+            for (name, field) in fields {
+                is_masked |= mask_within(redactor, field, TEXT_FIELDS.contains(&&**name));
+            }
+        }
+        _ => {}
+    }
+    is_masked
+}
+
+fn mask_job(redactor: &Redactor, row: &mut Row) {
+    // Two keys could read alike once they are masked, and each must be its job's alone.
+    if mask_column(row, "key", |key| redactor.mask(key)) {
+        row.insert("key".into(), Json::Null);
+    }
+    mask_column(row, "output", |output| mask_record(redactor, output));
+    if !mask_column(row, "request", |request| redactor.mask(request)) {
+        return;
+    }
+    let error = Usage
+        .error("the job's request held a secret, which was masked in an export, so it was not run")
+        .or_hint("submit it again, with another idempotency key");
+    // As a server words a job that it could not do.
+    let output = json!({
+        "status": "failed",
+        "result": null,
+        "error": Problem::from(&error),
+        "message": error.message,
+        "id": row.get("run_id"),
+    });
+    row.insert("status".into(), "done".into());
+    row.insert("output".into(), output.to_string().into());
+    for column in ["request", "holder", "held_until"] {
+        row.insert(column.into(), Json::Null);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::redact::Pattern;
+
+    #[test]
+    fn each_table_loses_its_secrets_and_keeps_its_ids() {
+        let redactor = Redactor::new([], vec![Pattern::parse(r"\d{6}").unwrap()]);
+        let value = json!({"type": "integer", "value": 123456, "text": "123456"});
+        let program = json!({"language": "python", "source": "x = 123456"});
+        let column = json!({"name": "n", "range": ["1", "123456"], "values": ["123456"]});
+        let source = json!({"origin": "123456.csv", "tables": [{"columns": [column]}]});
+        for (table, column, record) in [
+            ("examples", "body", json!({"question": "123456?", "program": program})),
+            ("turns", "body", json!({"program": program, "result": value})),
+            ("turns", "state", json!({"sources": [{"source": source}]})),
+            ("turns", "state", json!({"variables": [{"variable": {"preview": "123456"}}]})),
+            ("evals", "results", json!({"items": [{"input": "123456", "target": value}]})),
+            ("jobs", "output", json!({"stdout": "123456", "result": value})),
+        ] {
+            let mut record = record;
+            record["run"] = "ab654321cd".into();
+            let mut row = Row::from_iter([(column.into(), record.to_string().into())]);
+            assert!(mask_row(&redactor, table, &mut row));
+            let text = row[column].as_str().unwrap();
+            assert!(!text.contains("123456") && text.contains("ab654321cd"), "{table}: {text}");
+        }
+        for (table, record) in [("programs", program), ("replies", json!({"text": "123456"}))] {
+            let mut row = Row::from_iter([("body".into(), record.to_string().into())]);
+            assert!(!mask_row(&redactor, table, &mut row));
+        }
+    }
+}

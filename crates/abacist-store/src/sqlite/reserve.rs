@@ -1,0 +1,95 @@
+//! Disk space that is set aside in a file beside the store.
+//!
+//! SQLite needs room even to read, or to delete. When the disk is full, up to half of the reserve is
+//! given back a slice at a time, so that the store opens and the runs under way get their ends. The
+//! other half is for pruning. No new run starts on that room.
+
+use abacist_disk::{Folder, Space, allocate, has_room};
+use abacist_types::Result;
+use std::{
+    fs::File,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+/// Twice what the write-ahead log holds before SQLite copies it into the store.
+const LARGEST: u64 = 8 << 20;
+/// A small disk gives up no more than this share of itself.
+const SHARE_OF_THE_DISK: u64 = 16;
+/// Enough for the log's index and a few small writes.
+const SLICE: u64 = 128 << 10;
+/// What must stay free beside any new run or file.
+pub(super) const MARGIN: u64 = 2 * SLICE;
+
+pub(super) struct Reserve {
+    home: PathBuf,
+    path: PathBuf,
+    full_size: u64,
+}
+
+impl Reserve {
+    pub fn beside(store: &Path) -> Self {
+        let home = store.parent().unwrap_or(store).to_owned();
+        let full_size = LARGEST.min(Space::of(&home).total / SHARE_OF_THE_DISK);
+        Self { home, path: store.with_extension("reserve"), full_size }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    fn size(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len())
+    }
+
+    fn lacks(&self, bytes: u64) -> bool {
+        Space::of(&self.home).free < bytes && !has_room(&self.home, bytes)
+    }
+
+    /// Fails unless `bytes` more fit, once in the log and once in the store. A log that cannot be
+    /// copied into the store cannot be emptied, and would keep the disk full.
+    pub fn require_room(&self, bytes: u64) -> Result<()> {
+        if self.lacks(2 * bytes + MARGIN) {
+            return Err(Folder::Home(&self.home).full());
+        }
+        Ok(())
+    }
+
+    /// Makes the reserve whole, if the disk can spare that.
+    pub fn refill(&self) {
+        let missing = self.full_size.saturating_sub(self.size());
+        if missing > 0 && Space::of(&self.home).free > 2 * (missing + MARGIN) {
+            let file = File::options()
+                .create(true)
+                .truncate(false)
+                .write(true)
+                .mode(0o600)
+                .open(&self.path);
+            // The store works without it.
+            let _ = file.and_then(|file| allocate(&file, self.full_size));
+        }
+    }
+
+    /// Frees a slice, if the disk has less than that.
+    pub fn lend_if_needed(&self) {
+        if self.lacks(SLICE) {
+            self.shrink_to(self.size().saturating_sub(SLICE).max(self.full_size / 2));
+        }
+    }
+
+    pub fn lend_half(&self) {
+        self.shrink_to(self.full_size / 2);
+    }
+
+    pub fn release(&self) {
+        self.shrink_to(0);
+    }
+
+    fn shrink_to(&self, size: u64) {
+        if size < self.size() {
+            // If this fails, the write that wanted the room says that the disk is full.
+            let _ =
+                File::options().write(true).open(&self.path).and_then(|file| file.set_len(size));
+        }
+    }
+}
