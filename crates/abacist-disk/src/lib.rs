@@ -7,4 +7,6 @@ mod space;
 mod temporary;
 
 pub use space::{Folder, Space, allocate, file_sizes, has_room, is_full_disk};
-pub use temporary::{TempDir, is_temporary, remove_abandoned, temp_file_in, temporary_name};
+pub use temporary::{
+    TempDir, is_temporary, remove_abandoned, temp_file_in, temporary_name, write_new,
+};

@@ -15,12 +15,20 @@ pub enum Folder<'a> {
     Home(&'a Path),
     Cache(&'a Path),
     Temporary(&'a Path),
+    /// One that the user has named: a mount, a database's, or that of `--out`.
+    Given(&'a Path),
 }
 
 impl Folder<'_> {
     /// The error that says that this folder's disk is full.
     pub fn full(self) -> Error {
         let (name, path, remedy) = match self {
+            Self::Given(path) => {
+                let path = if path == Path::new("") { Path::new(".") } else { path };
+                return Storage
+                    .error(format!("the folder {} {NO_SPACE}", path.display()))
+                    .or_hint("the disk is full: free some space there, and try again");
+            }
             Self::Home(path) => (
                 "home",
                 path,

@@ -5,7 +5,7 @@ use rustix::fs::{Mode, OFlags};
 use std::{
     ffi::OsStr,
     fs::{self, File, Permissions},
-    io,
+    io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
 };
@@ -49,11 +49,34 @@ impl AsRef<Path> for TempDir {
 
 /// A file that goes when it is dropped, unless it was persisted.
 pub fn temp_file_in(parent: &Path) -> io::Result<NamedTempFile> {
+    temp_file_with_mode(parent, 0o600)
+}
+
+fn temp_file_with_mode(parent: &Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
-        let file = Builder::new().prefix(PREFIX).tempfile_in(parent)?;
+        let permissions = Permissions::from_mode(mode);
+        let file = Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(parent)?;
         if lock_unless_removed(file.as_file(), file.path()) {
             return Ok(file);
         }
+    }
+}
+
+/// Makes a file with the usual permissions, which gets its name only once it is whole. It fails if
+/// that name is taken.
+pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    let parent = std::path::absolute(path)?.with_file_name("");
+    remove_abandoned(&parent);
+    let mut file = temp_file_with_mode(&parent, 0o666)?;
+    file.as_file_mut().write_all(content)?;
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(()),
+        Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => Err(taken.error),
+        // Some network and FUSE file systems can only rename in the way that replaces.
+        Err(refused) => Ok(refused.file.persist(path).map(drop)?),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Removes old runs, with their staged changes and their entries of the data cache.
 
-use crate::{Engine, Settings, blocking, disk::cache_keys};
+use crate::{Engine, Settings, blocking, disk::cache_keys, writes::discard_staged};
 use abacist_data::DataCache;
 use abacist_disk::is_full_disk;
 use abacist_store::{SqliteStore, Store, Trail};
@@ -38,7 +38,7 @@ pub async fn prune(settings: &Settings, before: Timestamp) -> Result<u64> {
         release_data(settings, copy, before).await
     })
     .await?;
-    gone.iter().for_each(|id| remove_staged(settings, id));
+    gone.iter().for_each(|id| discard_staged(settings, id));
     Ok(count + gone.len() as u64)
 }
 
@@ -49,16 +49,11 @@ async fn prune_in_place(
     count: &mut u64,
 ) -> Result<()> {
     let mut gone = |id: String| {
-        remove_staged(settings, &id);
+        discard_staged(settings, &id);
         *count += 1;
     };
     store.prune(before, &mut gone).await?;
     release_data(settings, store, before).await
-}
-
-fn remove_staged(settings: &Settings, run: &str) {
-    // Few runs have any.
-    let _ = std::fs::remove_dir_all(settings.staged().join(run));
 }
 
 /// Lets go of the entries of the data cache that only pruned runs have used.

@@ -125,6 +125,15 @@ impl DataCache {
         Ok(())
     }
 
+    /// Removes the entries whose keys start with `prefix`, but for those that are pinned.
+    pub(crate) fn remove_unpinned(&self, prefix: &str) {
+        for key in names_in(&self.folder).iter().filter(|key| key.starts_with(prefix)) {
+            if self.remove_unless_pinned(key).unwrap_or(false) {
+                self.forget_holders(Path::new(key));
+            }
+        }
+    }
+
     /// Returns whether the entry has gone.
     fn remove_unless_pinned(&self, key: &str) -> io::Result<bool> {
         let entry = self.folder.join(key);

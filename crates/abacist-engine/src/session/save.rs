@@ -121,9 +121,9 @@ impl Turn {
             return Ok(Some(Pending { held, turn, state, unsaved: Some(made), room: u64::MAX }));
         }
         // Later turns must know of a write, or they could make it again.
-        let has_written = [run.write(), run.files()]
-            .into_iter()
-            .any(|write| write.is_some_and(|write| write != Write::Staged));
+        let has_written = [run.write(), run.files()].into_iter().any(|write| {
+            write.is_some_and(|write| !matches!(write, Write::Staged | Write::NotMade))
+        });
         let (state, room) = match held.save_contents(made).await {
             Ok(saved) => saved,
             Err(error) if (is_full_disk(&error) || is_over_the_quota(&error)) && !has_written => {
