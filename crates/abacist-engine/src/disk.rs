@@ -19,6 +19,7 @@ impl Settings {
                 remove_abandoned(&owner.join(part));
             }
         }
+        abacist_staging::remove_litter(&self.staged());
         let in_the_cache = [DATA_FOLDER, "binaries"].map(|part| self.cache.join(part));
         in_the_cache.iter().for_each(|folder| remove_abandoned(folder));
         for folder in [self.home(), &self.recipes, &self.cache, &std::env::temp_dir()] {
