@@ -49,6 +49,7 @@ fn is_a_copy(file: &Metadata, of: &SharedFile) -> bool {
 
 impl Shelf {
     pub fn new(broker: Broker, fronts: Arc<Fronts>, root: PathBuf) -> Self {
+        remove_abandoned(&root);
         Self { broker, fronts, root }
     }
 
@@ -107,8 +108,7 @@ impl Shelf {
     async fn download(&self, file: &SharedFile, to: &Path) -> Result<()> {
         let folder = to.with_file_name("");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).context(Storage, FAILING)?;
-        remove_abandoned(&folder);
-        let partial = temp_file_in(&folder).context(Storage, FAILING)?;
+        let partial = temp_file_in(&self.root).context(Storage, FAILING)?;
         let bucket = Bucket::open(&self.broker, BUCKET, None).await?;
         if !bucket.get_file(&file.object, partial.path()).await? {
             return Err(Storage.error(format!("the queue has lost the file {}", file.path)));

@@ -14,7 +14,7 @@ mod status;
 pub(crate) use replies::{KeptReply, Replies};
 
 use crate::{
-    Engine, Writes, attached::Attached, blocking, database::Connected, gateway::Effects,
+    Engine, Settings, Writes, attached::Attached, blocking, database::Connected, gateway::Effects,
     recorder::Recorder,
 };
 use abacist_disk::is_full_disk;
@@ -42,16 +42,16 @@ impl Attached {
     }
 }
 
+/// Removes all that is kept for making the writes of the run with this id.
+pub(crate) fn discard_staged(settings: &Settings, run: &str) {
+    Changes::discard(&settings.staged().join(run));
+    Replies::of(settings, run).discard();
+}
+
 impl Engine {
     /// Where the changes to files of the run with this id are kept, until they are made.
     fn staged_files(&self, run: &str) -> PathBuf {
         self.settings.staged().join(run)
-    }
-
-    /// Removes all that is kept for making the writes of the run with this id.
-    pub(crate) fn discard_staged(&self, run: &str) {
-        Changes::discard(&self.staged_files(run));
-        Replies::of(self, run).discard();
     }
 
     /// Makes, or stages, the writes of a program that was accepted.

@@ -203,7 +203,7 @@ impl Engine {
             Changes::open(&files)?.verify()?;
         }
         let answered = interrupted.map_or(0, |run| run.deliveries().answered.len());
-        let replies = Replies::of(self, id).load(answered).ok_or_else(|| {
+        let replies = Replies::of(&self.settings, id).load(answered).ok_or_else(|| {
             Usage
                 .error(format!(
                     "the writes of {id} are partly made, and cannot be finished: a request or a reply was over 1M, held a secret, or is not on this machine"

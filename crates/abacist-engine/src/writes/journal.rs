@@ -73,7 +73,7 @@ impl Recorder<'_> {
         let write = if is_known { Write::Committed } else { Write::Unknown };
         self.add(Step::Wrote { write }).await?;
         let of_run = self.writes_of();
-        Replies::of(self.engine, &of_run).discard();
+        Replies::of(&self.engine.settings, &of_run).discard();
         self.engine.store.end_write(&of_run, &self.id(), true).await
     }
 

@@ -4,7 +4,7 @@
 //! sending the same writes twice. A reply can hold a session's cookie or a token, so they are files
 //! that only this user can read, and no part of the record or of an export.
 
-use crate::Engine;
+use crate::Settings;
 use std::{
     fs::{self, DirBuilder},
     io,
@@ -26,8 +26,8 @@ pub(crate) struct Replies {
 
 impl Replies {
     /// Those of the writes that are journalled under the run with this id.
-    pub fn of(engine: &Engine, run: &str) -> Self {
-        Self { folder: engine.staged_files(run).with_extension("replies") }
+    pub fn of(settings: &Settings, run: &str) -> Self {
+        Self { folder: settings.staged().join(run).with_extension("replies") }
     }
 
     /// `number` counts the writes that were answered before this one.

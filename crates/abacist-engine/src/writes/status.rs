@@ -189,7 +189,7 @@ impl Engine {
             Changes::discard(&self.staged_files(if is_made { &run.id } else { &writer.id }));
         }
         if state.outside != Some(PartlyMade) && !state.has_ended {
-            Replies::of(self, journalled_as).discard();
+            Replies::of(&self.settings, journalled_as).discard();
             self.store.end_write(journalled_as, &writer.id, is_made).await?;
         }
         Ok(state)
