@@ -210,14 +210,17 @@ impl Engine {
     async fn connect(&self, inputs: &Inputs) -> Result<Attached> {
         let mut attached = Attached { flags: inputs.flags.clone(), ..Attached::default() };
         if let Some(target) = &inputs.database {
-            attached.database = Some(Connected::open(self, target, inputs.writes).await?);
-            attached.writes = inputs.writes;
-            let (path, cache) = (PathBuf::from(target), DataCache::new(&self.cache.root));
-            if path.starts_with(self.settings.uploads()) {
-                // No other program writes to an upload, so this finds the copy that was just made.
-                let copy = crate::blocking(move || Snapshot::take(&path, &cache)).await?;
-                self.hold_for_upload(&copy.attachment().content, Path::new(target)).await?;
+            let connected = Connected::open(self, target, inputs.writes).await?;
+            match &connected.copy_key {
+                Some(key) if Path::new(target).starts_with(self.settings.uploads()) => {
+                    self.hold_for_upload(key, Path::new(target)).await?
+                }
+                Some(key) => {
+                    DataCache::new(&self.cache.root).hold(key, &self.settings.runs_as_holder())?
+                }
+                None => {}
             }
+            (attached.database, attached.writes) = (Some(connected), inputs.writes);
         }
         Ok(attached)
     }

@@ -3,6 +3,7 @@
 use crate::{Engine, Settings, blocking, disk::cache_keys, writes::discard_staged};
 use abacist_data::DataCache;
 use abacist_disk::is_full_disk;
+use abacist_staging::being_applied;
 use abacist_store::{SqliteStore, Store, Trail};
 use abacist_types::Result;
 use jiff::Timestamp;
@@ -34,7 +35,7 @@ pub async fn prune(settings: &Settings, before: Timestamp) -> Result<u64> {
     let spare_folders = [settings.cache.clone(), std::env::temp_dir(), "/dev/shm".into()];
     let mut gone = Vec::new();
     SqliteStore::prune_elsewhere(&settings.store, &spare_folders, async |copy| {
-        copy.prune(before, &mut |id| gone.push(id)).await?;
+        copy.prune(before, &being_applied(&settings.staged()), &mut |id| gone.push(id)).await?;
         release_data(settings, copy, before).await
     })
     .await?;
@@ -52,7 +53,7 @@ async fn prune_in_place(
         discard_staged(settings, &id);
         *count += 1;
     };
-    store.prune(before, &mut gone).await?;
+    store.prune(before, &being_applied(&settings.staged()), &mut gone).await?;
     release_data(settings, store, before).await
 }
 

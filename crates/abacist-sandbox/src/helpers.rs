@@ -1,5 +1,6 @@
 //! The embedded launcher and lock-down library, unpacked into the cache.
 
+use abacist_disk::Folder;
 use abacist_types::{Context, ErrorKind::Setup, Result};
 use std::{
     fs::{self, Permissions},
@@ -48,14 +49,17 @@ fn unpack(cache: &Path, name: &str, bytes: &[u8]) -> Result<PathBuf> {
     let path = folder.join(name);
     let write = || -> io::Result<()> {
         fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        abacist_disk::remove_abandoned(&folder);
+        let mut file = abacist_disk::temp_file_in(&folder)?;
         file.write_all(bytes)?;
         file.as_file().set_permissions(Permissions::from_mode(0o755))?;
         file.persist(&path)?;
         Ok(())
     };
     if !fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64) {
-        write().context(Setup, format_args!("cannot write to {}", folder.display()))?;
+        write()
+            .context(Setup, format_args!("cannot write to {}", folder.display()))
+            .map_err(|error| Folder::Cache(cache).name_if_full(error))?;
     }
     Ok(path)
 }

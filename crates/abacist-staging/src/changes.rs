@@ -247,6 +247,18 @@ impl Changes {
     }
 }
 
+/// The names of the changes in `parent` whose apply has begun. Only with them can it be finished.
+pub fn being_applied(parent: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for folder in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let is_marked = folder.extension().is_some_and(|extension| extension == HALF_APPLIED);
+        if is_marked || folder.join(PROGRESS).exists() {
+            names.push(folder.file_stem().unwrap_or_default().display().to_string());
+        }
+    }
+    names
+}
+
 fn boot_id() -> Option<Vec<u8>> {
     fs::read("/proc/sys/kernel/random/boot_id").ok()
 }

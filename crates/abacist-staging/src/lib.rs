@@ -15,7 +15,7 @@ mod progress;
 mod replica;
 
 pub use changed::last_change;
-pub use changes::Changes;
+pub use changes::{Changes, being_applied};
 pub use litter::remove_litter;
 pub use lock::WriteLock;
 pub use replica::{Replica, Survey};

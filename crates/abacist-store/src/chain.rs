@@ -114,9 +114,14 @@ pub trait Trail: Send + Sync {
     /// Reads the export of a whole store into this empty one, all or nothing.
     async fn import(&self, lines: &mut (dyn BufRead + Send)) -> Result<u64>;
 
-    /// Removes the runs and jobs from before this time, but for those that something waits on.
-    /// Tells `gone` each run's id.
-    async fn prune(&self, before: Timestamp, gone: &mut (dyn FnMut(String) + Send)) -> Result<()>;
+    /// Removes the runs and jobs from before this time, but for those that something waits on, and
+    /// the runs in `spared`. Tells `gone` each run's id.
+    async fn prune(
+        &self,
+        before: Timestamp,
+        spared: &[String],
+        gone: &mut (dyn FnMut(String) + Send),
+    ) -> Result<()>;
 
     /// The ids of the runs that started before this time.
     async fn runs_before(&self, time: Timestamp) -> Result<Vec<String>>;

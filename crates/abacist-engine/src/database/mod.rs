@@ -24,6 +24,8 @@ pub(crate) struct Connected {
     pub database: Mutex<Box<dyn Database>>,
     /// As it was given, so with any password.
     pub address: String,
+    /// That of a file's copy in the data cache.
+    pub copy_key: Option<String>,
     pub shape: DatabaseShape,
     pub tables: Vec<Table>,
     pub warnings: Vec<String>,
@@ -38,6 +40,7 @@ impl Connected {
     pub async fn open(engine: &Engine, target: &str, writes: Writes) -> Result<Self> {
         let (may_write, address, mut warnings) =
             (writes != Writes::Refused, target.to_owned(), Vec::new());
+        let mut copy_key = None;
         let (mut database, target): (Box<dyn Database>, _) = match target.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
                 let url = target.parse().context(Usage, "cannot read the database's URL")?;
@@ -61,6 +64,7 @@ impl Connected {
                 let whole =
                     std::path::absolute(&path).context(Usage, "--db")?.display().to_string();
                 let snapshot = blocking(move || Snapshot::take(&path, &cache)).await?;
+                copy_key = Some(snapshot.attachment().content);
                 (Box::new(Sandboxed::open(engine, snapshot, may_write).await?), whole)
             }
         };
@@ -74,6 +78,7 @@ impl Connected {
         Ok(Self {
             database: Mutex::new(database),
             address,
+            copy_key,
             shape,
             tables,
             warnings,

@@ -142,8 +142,13 @@ impl Trail for SqlStore {
         imported
     }
 
-    async fn prune(&self, before: Timestamp, gone: &mut (dyn FnMut(String) + Send)) -> Result<()> {
-        self.remove_old_runs(before, gone).await
+    async fn prune(
+        &self,
+        before: Timestamp,
+        spared: &[String],
+        gone: &mut (dyn FnMut(String) + Send),
+    ) -> Result<()> {
+        self.remove_old_runs(before, spared, gone).await
     }
 
     async fn runs_before(&self, time: Timestamp) -> Result<Vec<String>> {

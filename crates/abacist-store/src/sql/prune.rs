@@ -16,8 +16,8 @@ const RUNS_AT_ONCE_ON_A_FULL_DISK: i64 = 4;
 /// A run's first step follows its first file well within this.
 const TIME_TO_A_FIRST_STEP: Duration = Duration::from_secs(3);
 
-/// It spares a run that waits for a person, one
-/// whose writes have an unknown fate, and a stopped flow with its steps, which must not write twice.
+/// It spares a run that waits for a person, and one whose writes are unfinished. A stopped flow must
+/// not write twice, so it stays too, with its steps and the runs that have applied those.
 const OLD_RUNS: &str = "
     WITH stopped AS (SELECT run_id FROM flows JOIN runs ON id = run_id WHERE status NOT IN ('ok', 'answered')),
     steps_of_stopped AS (
@@ -25,6 +25,7 @@ const OLD_RUNS: &str = "
         WHERE run_id IN (SELECT run_id FROM stopped) AND body LIKE '{\"step\":\"delegated\"%'),
     spared AS (
         SELECT run_id FROM reviews WHERE decision IS NULL
+        UNION SELECT value FROM json_each($6)
         UNION SELECT run_id FROM writes WHERE NOT is_done
         UNION SELECT by_run FROM writes WHERE NOT is_done AND by_run IS NOT NULL
         UNION SELECT run_id FROM jobs WHERE status IN ('queued', 'running') AND run_id IS NOT NULL
@@ -52,10 +53,11 @@ impl SqlStore {
     pub(super) async fn remove_old_runs(
         &self,
         before: Timestamp,
+        spared: &[String],
         gone: &mut (dyn FnMut(String) + Send),
     ) -> Result<()> {
         if self.backend.require_room(0).is_ok() {
-            let removed = match self.remove_in_batches(before, RUNS_AT_ONCE, gone).await {
+            let removed = match self.remove_in_batches(before, spared, RUNS_AT_ONCE, gone).await {
                 Ok(()) => self.using(self.backend.compact(false).await),
                 failed => failed,
             };
@@ -64,7 +66,8 @@ impl SqlStore {
             }
         }
         self.using(self.backend.make_room_to_delete().await)?;
-        let removed = self.remove_in_batches(before, RUNS_AT_ONCE_ON_A_FULL_DISK, gone).await;
+        let removed =
+            self.remove_in_batches(before, spared, RUNS_AT_ONCE_ON_A_FULL_DISK, gone).await;
         removed.and(self.using(self.backend.compact(true).await))
     }
 
@@ -99,6 +102,7 @@ impl SqlStore {
     async fn remove_in_batches(
         &self,
         before: Timestamp,
+        spared: &[String],
         runs_at_once: i64,
         gone: &mut (dyn FnMut(String) + Send),
     ) -> Result<()> {
@@ -109,11 +113,11 @@ impl SqlStore {
         )
         .await?;
         self.remove_files_of_missing_runs().await?;
+        let spared = self.using(serde_json::to_string(spared))?;
         let old = async |after: i64, end: i64| {
             let old = query_as::<_, (i64, String)>(OLD_RUNS).bind(after).bind(&before).bind(end);
-            self.using(
-                old.bind(&abandoned).bind(runs_at_once).fetch_all(&mut *self.reader().await?).await,
-            )
+            let old = old.bind(&abandoned).bind(runs_at_once).bind(&spared);
+            self.using(old.fetch_all(&mut *self.reader().await?).await)
         };
         if old(0, i64::MAX).await?.is_empty() {
             return Ok(());

@@ -46,7 +46,7 @@ async fn faults(store: &Arc<dyn Store>, head: Option<&str>) -> Vec<String> {
 
 async fn prune(store: &Arc<dyn Store>, before: Timestamp) -> Vec<String> {
     let mut gone = Vec::new();
-    store.prune(before, &mut |id| gone.push(id)).await.unwrap();
+    store.prune(before, &[], &mut |id| gone.push(id)).await.unwrap();
     gone
 }
 

@@ -59,6 +59,7 @@ async fn a_killed_apply_to_a_folder_is_finished_by_the_same_command() {
             for run in [&staged, "last"] {
                 assert_eq!(status(&user, run).await, "partly_made");
             }
+            user.run(&["runs", "prune", "--older-than", "0s"]).await.says("Runs pruned");
             user.run(&apply).await.says("are applied");
         } else {
             user.run(&apply).await;
