@@ -789,6 +789,11 @@ export interface components {
             bytes?: number | null;
         };
         ChangeKind: "added" | "changed" | "removed";
+        ChangedBlock: {
+            offset: number;
+            before: string;
+            after: string;
+        };
         ChatChoice: {
             index: number;
             message: components["schemas"]["Said"];
@@ -853,6 +858,19 @@ export interface components {
             stdout: string;
             stderr: string;
         };
+        CommitEvidence: {
+            transaction: number;
+            server_started: string;
+            database: "postgres";
+        } | {
+            schema_version: number;
+            blocks: components["schemas"]["ChangedBlock"][];
+            database: "sqlite";
+        } | {
+            before: string;
+            after: string;
+            database: "duckdb";
+        };
         Comparison: {
             names: string[];
             by_leader: boolean;
@@ -896,6 +914,7 @@ export interface components {
             decision?: string | null;
             answer?: string | null;
         };
+        Delivery: "answered" | "never_left" | "no_reply" | "answered_earlier";
         Difference: {
             share: number;
             interval: number[];
@@ -1180,6 +1199,7 @@ export interface components {
         Language: "python" | "javascript" | "sql" | "bash" | "powershell" | "cpp" | "julia" | "formula";
         Limits: {
             timeout_ms: number;
+            max_wait_ms?: number;
             cpu_ms?: number | null;
             memory_bytes: number;
             disk_bytes: number;
@@ -1498,6 +1518,7 @@ export interface components {
             timing?: components["schemas"]["Timing"] | null;
             is_right?: boolean | null;
             awaits_apply: boolean;
+            writes?: components["schemas"]["WriteStatus"] | null;
             summary: components["schemas"]["Answered"];
             steps: components["schemas"]["Step"][];
         };
@@ -1609,8 +1630,18 @@ export interface components {
             write: components["schemas"]["Write"];
             step: "wrote";
         } | {
+            request: components["schemas"]["ExecRequest"];
+            step: "writing";
+        } | {
             what: string;
             step: "sending";
+        } | {
+            what: string;
+            delivery: components["schemas"]["Delivery"];
+            step: "sent";
+        } | {
+            evidence: components["schemas"]["CommitEvidence"];
+            step: "prepared";
         } | {
             what: string;
             step: "held";
@@ -1771,7 +1802,8 @@ export interface components {
             name: string;
             text: string;
         };
-        Write: "staged" | "committing" | "committed" | "partial";
+        Write: "staged" | "begun" | "committing" | "committed" | "partial" | "not_made" | "unknown";
+        WriteStatus: "made" | "not_made" | "partly_made" | "unknown";
     };
     responses: never;
     parameters: never;
