@@ -178,7 +178,8 @@ def play(
     # A file of the target that should have gone is a lost write, and is reported above.
     users_files = {name for name in baseline.files_before if name.startswith("target/")}
     # A whole entry of the data cache has its key for a name, and is there to be used again.
-    names = {name for name in file_names(machine) if not name.startswith("cache/data/#")}
+    entries = ("cache/data/#", "cache/holders/#")
+    names = {name for name in file_names(machine) if not name.startswith(entries)}
     if litter := names - baseline.files_after - users_files:
         yield f"litter remains: {len(litter)} paths, such as {sorted(litter)[:4]}"
 

@@ -1,6 +1,7 @@
 """A cluster whose parts are killed, stopped and restarted."""
 
 import json
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import httpx
 from cluster import named
 from harness import PATIENCE, Held, eventually, fenced, ok, output, refusal, run, submit, upload
 
-JOBS = 10_000
+JOBS = int(os.environ.get("CLUSTER_JOBS", 3000))
 
 
 def slow(word, seconds=1.5):

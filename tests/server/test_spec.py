@@ -87,7 +87,7 @@ def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, shop
     run(http, "sales", files=[file], session="first")
     run(http, "ping()", tool=["ping"])
     run(http, site.program("get", "/look"), **network)
-    run(http, "query('DELETE FROM orders WHERE total < 0')", db="shop", allow_write=True)
+    run(http, "query('UPDATE orders SET total = total + 1')", db="shop", allow_write=True)
     ok(http.post("/v1/inspect", json={"files": [file], "db": "shop"}))
     staged = [run(http, "open('a.txt', 'w').write('a')", mount=["notes:rw"])["id"]]
     model.writes(site.program("post", "/pay"))

@@ -108,7 +108,9 @@ impl Shelf {
     async fn download(&self, file: &SharedFile, to: &Path) -> Result<()> {
         let folder = to.with_file_name("");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).context(Storage, FAILING)?;
-        let partial = temp_file_in(&self.root).context(Storage, FAILING)?;
+        // It must be on the disk of `to`. In the root, the next command finds it after a kill.
+        let beside = if to.starts_with(&self.root) { &self.root } else { &folder };
+        let partial = temp_file_in(beside).context(Storage, FAILING)?;
         let bucket = Bucket::open(&self.broker, BUCKET, None).await?;
         if !bucket.get_file(&file.object, partial.path()).await? {
             return Err(Storage.error(format!("the queue has lost the file {}", file.path)));
