@@ -176,6 +176,18 @@ def test_pruning_frees_a_disk_with_no_byte_left(user: User, disk: SmallDisk, sto
     assert litter_in(disk.view, user.cache) == list(user.cache.glob("abacist-*")) == []
 
 
+def test_deleting_a_session_frees_a_disk_with_no_byte_left(user: User, disk: SmallDisk) -> None:
+    user.turn(sets_a_variable(3))
+    # With no reserve, and no log's index to use again, the store cannot be opened.
+    for name in ["store.reserve", "store.sqlite-shm"]:
+        (disk.view / name).unlink(missing_ok=True)
+    disk.fill()
+    assert_full(user.run("sessions", "list"), "home", user.home)
+    user.does("sessions", "delete", "s")
+    assert disk.free() > 2 * MEBIBYTE
+    assert json.loads(user.does("sessions", "list", "--json"))["sessions"] == []
+
+
 def test_a_store_that_was_half_written_back_is_restored(user: User) -> None:
     user.does("exec", stdin="1")
     store, copy = user.home / "store.sqlite", user.cache / "abacist-1"

@@ -85,7 +85,7 @@ pub use recipe::{Recipe, RecipeSummary, RecipeUse};
 pub use recorder::new_id;
 pub use review::{Review, Ruling};
 pub use server_settings::{Offer, ServerSettings, parse_age};
-pub use session::Session;
+pub use session::{Session, delete_session_files};
 pub use settings::Settings;
 pub use template::Listed;
 pub use wanted::{Sentence, Wanted, read_schema, render};

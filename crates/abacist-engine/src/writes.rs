@@ -181,7 +181,7 @@ impl Engine {
         recorder: &mut Recorder<'_>,
     ) -> Result<()> {
         let changes = Arc::new(changes);
-        let shared = changes.clone();
+        let (shared, _stop) = (changes.clone(), StopOnDrop(changes.clone()));
         let Err(mut error) = blocking(move || shared.apply()).await else {
             // Once they are no longer kept, only this step says that they are made.
             recorder.add(Step::Changed { write: Write::Committed }).await?;
@@ -203,5 +203,15 @@ impl Engine {
             error.hint = Some(format!("remove the cause, and `abacist runs apply {owner}` {next}"));
         }
         Err(error)
+    }
+}
+
+/// An interrupted run drops its future. The apply's thread would go on, until the process ended and
+/// left temporary files in the user's folder.
+struct StopOnDrop(Arc<Changes>);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop_applying();
     }
 }

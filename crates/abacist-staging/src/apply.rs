@@ -15,7 +15,7 @@ use crate::{
 use abacist_disk::Folder;
 use abacist_types::{
     Context,
-    ErrorKind::{Storage, Usage},
+    ErrorKind::{Interrupted, Storage, Usage},
     Result, WriteStatus,
 };
 use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps, utimensat};
@@ -25,9 +25,33 @@ use std::{
     io,
     os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink},
     path::{Path, PathBuf},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
+/// Lets another thread end an apply early.
+#[derive(Default)]
+pub(crate) struct Stop {
+    is_asked: AtomicBool,
+    /// Held for as long as an apply runs.
+    running: Mutex<()>,
+}
+
+impl Stop {
+    fn check(&self) -> Result<()> {
+        if self.is_asked.load(Relaxed) { Err(Interrupted.error("interrupted")) } else { Ok(()) }
+    }
+}
+
 impl Changes {
+    /// Ends any apply of these after the file in hand, and waits until it has tidied up.
+    pub fn stop_applying(&self) {
+        self.stop.is_asked.store(true, Relaxed);
+        drop(self.stop.running.lock());
+    }
+
     /// Fails if anything that they have yet to touch is not as the program found it.
     pub fn verify(&self) -> Result<()> {
         self.pending().map(drop)
@@ -60,6 +84,7 @@ impl Changes {
     /// Makes all that is not made yet. After an error, [`status`](Self::status) says how far it got.
     /// The caller must keep other processes from applying the same changes meanwhile.
     pub fn apply(&self) -> Result<()> {
+        let _running = self.stop.running.lock();
         let _mark = mark_as_applying(&self.folder)?;
         self.remove_temporaries();
         let applied = self.apply_pending();
@@ -73,6 +98,7 @@ impl Changes {
     fn apply_pending(&self) -> Result<()> {
         let mut temporaries = HashMap::new();
         for (_, operation) in self.pending()? {
+            self.stop.check()?;
             let (Operation::Remove(index) | Operation::Put(index)) = operation;
             let (edit, folder) = (&self.edits[index], nearest_folder(&self.edits[index]));
             let mut prepare = || -> io::Result<()> {
@@ -98,6 +124,7 @@ impl Changes {
         let by_target: HashMap<_, _> =
             self.edits.iter().map(|edit| (edit.target(), edit)).collect();
         for (position, operation) in pending {
+            self.stop.check()?;
             let (Operation::Remove(index) | Operation::Put(index)) = operation;
             let edit = &self.edits[index];
             let changed = match (operation, temporaries.get(&index)) {

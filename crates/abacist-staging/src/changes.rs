@@ -2,6 +2,7 @@
 
 use crate::{
     Replica, Stamp,
+    apply::Stop,
     moves::{Origin, match_origins},
     private_folder,
     replica::unreadable,
@@ -72,6 +73,7 @@ pub struct Changes {
     pub(crate) folder: PathBuf,
     /// Unless they have been kept.
     _temporary: Option<TempDir>,
+    pub(crate) stop: Stop,
 }
 
 impl Changes {
@@ -114,7 +116,12 @@ impl Changes {
             }
         }
         match_origins(&mut edits);
-        Ok(Ok(Self { edits, folder: folder.path().into(), _temporary: Some(folder) }))
+        Ok(Ok(Self {
+            edits,
+            folder: folder.path().into(),
+            _temporary: Some(folder),
+            stop: Stop::default(),
+        }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -149,7 +156,12 @@ impl Changes {
         keep()
             .context(Storage, CANNOT_STAGE)
             .map_err(|error| Folder::Home(folder.parent().unwrap_or(folder)).name_if_full(error))?;
-        Ok(Self { edits: plan.edits, folder: folder.into(), _temporary: None })
+        Ok(Self {
+            edits: plan.edits,
+            folder: folder.into(),
+            _temporary: None,
+            stop: Stop::default(),
+        })
     }
 
     /// Whether any were kept in `folder`, and have not been discarded.
@@ -164,7 +176,7 @@ impl Changes {
         let plan = fs::read(folder.join(PLAN)).context(Usage, &failing)?;
         match serde_json::from_slice(&plan).context(Usage, &failing)? {
             Plan { format: FORMAT, edits } => {
-                Ok(Self { edits, folder: folder.into(), _temporary: None })
+                Ok(Self { edits, folder: folder.into(), _temporary: None, stop: Stop::default() })
             }
             Plan { format, .. } => Err(Usage.error(format!(
                 "{failing}: their format is {format}, and this abacist reads {FORMAT}"

@@ -149,6 +149,7 @@ impl Runner<'_> {
             Some(PartlyMade) => may_finish,
         };
         if must_apply {
+            engine.cache.observer.notice(format!("Finishing the writes of the step {name}."));
             let applied = engine.apply(&earlier, database).await?;
             let Some(failure) = &applied.execution()?.error else { return Ok(Some(applied)) };
             if applied.write().is_some_and(|write| write != Write::NotMade) {

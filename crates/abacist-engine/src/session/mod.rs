@@ -13,7 +13,7 @@ mod versions;
 pub(crate) use memory::Remembered;
 pub(crate) use turn::Turn;
 
-use crate::{Engine, cluster::Lock};
+use crate::{Engine, Settings, cluster::Lock};
 use abacist_data::{CacheHolder, DataCache};
 use abacist_runtime::{Executor, Holder};
 use abacist_store::{SessionSummary, Store};
@@ -168,11 +168,7 @@ impl Engine {
             || crate::recorder::new_id().map(|id| format!("s{}", &id[..7])),
             |name| Ok(name.to_owned()),
         )?;
-        if !crate::is_plain(&name) {
-            return Err(Usage
-                .error(format!("{:?} is no name for a session", shorten(&name, 80)))
-                .or_hint("it takes up to 64 letters, digits and ._-"));
-        }
+        check_name(&name)?;
         let open = Open {
             vault: self.vault(&name),
             quota: self.is_for_a_request.then(|| Quota {
@@ -252,4 +248,26 @@ impl Engine {
         open.vault.empty().await?;
         self.store.delete_session(&open.name).await
     }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if crate::is_plain(name) {
+        return Ok(());
+    }
+    Err(Usage
+        .error(format!("{:?} is no name for a session", shorten(name, 80)))
+        .or_hint("it takes up to 64 letters, digits and ._-"))
+}
+
+/// The first half of [`Engine::delete_session`], for a disk that is too full for the store to open.
+pub async fn delete_session_files(settings: &Settings, name: &str) -> Result<()> {
+    check_name(name)?;
+    let folder = settings.sessions().join(name);
+    if !folder.exists() {
+        return Ok(());
+    }
+    let vault = Vault::new(folder, settings.home(), None);
+    let _lock = vault.lock(|| {}).await?;
+    vault.release_from(&DataCache::new(&settings.cache))?;
+    vault.empty().await
 }

@@ -5,6 +5,7 @@ use crate::{
     support::{User, finish, reply},
 };
 use rusqlite::Connection;
+use rustix::process::{Pid, Signal, kill_process};
 use std::{
     fs,
     net::TcpListener,
@@ -72,6 +73,26 @@ async fn a_killed_apply_to_a_folder_is_finished_by_the_same_command() {
         }
     }
     panic!("no kill landed within the apply");
+}
+
+#[tokio::test]
+async fn ctrl_c_in_an_apply_leaves_no_temporary_file() {
+    let user = User::new([]).await;
+    let folder = user.home.path().join("m");
+    fs::create_dir(&folder).unwrap();
+    user.write("make.sh", "for n in {1..1000}; do echo $n >> $n; done");
+    let command = user.command(&["exec", "make.sh", "--mount", "m:rw", "--apply"]).spawn();
+    let mut command = command.unwrap();
+    while command.try_wait().unwrap().is_none() && names_in(&folder).is_empty() {
+        tokio::task::yield_now().await;
+    }
+    if let Some(id) = command.id() {
+        kill_process(Pid::from_raw(id as i32).unwrap(), Signal::INT).unwrap();
+    }
+    command.wait().await.unwrap();
+    assert!(names_in(&folder).iter().all(|name| !name.starts_with('.')));
+    user.run(&["runs", "apply", "last"]).await;
+    assert_eq!((names_in(&folder).len(), &*status(&user, "last").await), (1000, "made"));
 }
 
 const RESTOCK: &str = "```sql\nUPDATE tea SET stock = stock + 1\n```";

@@ -26,7 +26,8 @@ mod token;
 mod trail;
 mod writes;
 
-use abacist_engine::{Engine, Front, Settings};
+use abacist_disk::is_full_disk;
+use abacist_engine::{Engine, Front, Settings, delete_session_files};
 use abacist_types::{Context, Error, ErrorKind, Language, Problem, Result};
 use args::{Cli, Command, Installable};
 use clap::Parser;
@@ -130,7 +131,15 @@ async fn run_with_settings(cli: &Cli) -> Result<u8> {
             .await
         }
         Command::Sessions { command } => {
-            sessions::run(&open(quiet, 0).await?, command.as_ref(), json).await
+            let engine = match (open(quiet, 0).await, command) {
+                // Its files make the room that the store needs.
+                (Err(error), Some(sessions::Sessions::Delete { name })) if is_full_disk(&error) => {
+                    delete_session_files(&settings, name).await?;
+                    open(quiet, 0).await?
+                }
+                (opened, _) => opened?,
+            };
+            sessions::run(&engine, command.as_ref(), json).await
         }
         Command::Flow(args) => {
             flow::run(&open(unless_json(Detail::Steps), 0).await?, args, json).await
