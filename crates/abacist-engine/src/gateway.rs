@@ -81,8 +81,11 @@ impl<'a> Gateway<'a> {
             None => {
                 attached.carried.furnish(engine, request)?;
                 if attached.granted.may_send() {
-                    let (stdin, provisions) = Default::default();
-                    let recorded = ExecRequest { stdin, provisions, ..request.clone() };
+                    // Its input can be large, and is on the record already.
+                    let stdin = std::mem::take(&mut request.stdin);
+                    let recorded =
+                        ExecRequest { provisions: Default::default(), ..request.clone() };
+                    request.stdin = stdin;
                     self.note(Note::Running(recorded.into()));
                 }
                 engine.executor.execute(request, &self).await?

@@ -192,7 +192,7 @@ impl<'a> Recorder<'a> {
         stored.map(|()| execution)
     }
 
-    async fn store_files(&mut self, files: &[Artifact]) -> Result<()> {
+    pub async fn store_files(&mut self, files: &[Artifact]) -> Result<()> {
         // Pruning removes a file whose run is not in the store.
         if self.written == 0 && !files.is_empty() {
             self.write().await?;

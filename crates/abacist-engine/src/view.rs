@@ -71,7 +71,7 @@ impl Engine {
             true => abacist_tools::off_the_runtime(|| Schema::parse(text)),
             false => {
                 let json = serde_json::from_str(text).map_err(|why| why.to_string())?;
-                tokio::task::block_in_place(|| Schema::of_a_guest(json))
+                abacist_tools::off_the_runtime(|| Schema::of_a_guest(json))
             }
         }
     }

@@ -164,13 +164,13 @@ impl Engine {
         }
         let mut execution = execution.clone();
         // The outcome of a good run has the value in the type that was wanted.
-        if let Some((outcome, _)) = earlier.outcome().filter(|_| earlier.has_succeeded()) {
+        if earlier.has_succeeded()
+            && let Some((outcome, _)) = earlier.outcome()
+        {
             execution.result = outcome.value().cloned();
         }
         // A file is kept for as long as a run that uses it.
-        for file in self.artifacts(earlier).await? {
-            self.store.put_blob(&recorder.id(), file.content()).await?;
-        }
+        recorder.store_files(&self.artifacts(earlier).await?).await?;
         let value = execution.result.clone();
         recorder.note(Step::Executed { request: request.into(), execution: execution.into() });
         Ok((recorder, value))
