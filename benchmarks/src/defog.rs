@@ -1,8 +1,7 @@
-//! Defog's questions over PostgreSQL: the gold queries beside psql, and the model's score.
+//! Defog's questions over PostgreSQL: whether the gold queries give what they do in psql.
 
-use crate::{Result, times::CALLERS};
-use abacist::{Abacist, Ask, Data, Exec, Language, Value};
-use futures::{StreamExt, stream};
+use crate::Result;
+use abacist::{Abacist, Data, Exec, Language, Value};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use std::{path::Path, process::Command};
@@ -12,11 +11,8 @@ const NULL: &str = "<null>";
 
 #[derive(Deserialize)]
 struct Question {
-    question: String,
     query: String,
     db_name: String,
-    query_category: String,
-    instructions: String,
 }
 
 impl Question {
@@ -104,13 +100,8 @@ fn rows_of(value: Option<&Value>) -> Rows {
         .collect()
 }
 
-fn are_alike(one: &str, other: &str, tolerance: f64) -> bool {
-    one == other
-        || one
-            .parse::<f64>()
-            .ok()
-            .zip(other.parse::<f64>().ok())
-            .is_some_and(|(one, other)| (one - other).abs() <= tolerance * other.abs())
+fn are_alike(one: &str, other: &str) -> bool {
+    one == other || one.parse::<f64>().is_ok_and(|number| other.parse() == Ok(number))
 }
 
 pub async fn check_gold(file: &str, server: &str, home: &Path) -> Result<()> {
@@ -123,7 +114,7 @@ pub async fn check_gold(file: &str, server: &str, home: &Path) -> Result<()> {
             let mut cells = rows.iter().flatten().zip(theirs.iter().flatten());
             let is_the_same = ours.error.is_none()
                 && rows.iter().map(Vec::len).eq(theirs.iter().map(Vec::len))
-                && cells.all(|(one, other)| are_alike(one, other, 0.0));
+                && cells.all(|(one, other)| are_alike(one, other));
             if !is_the_same {
                 println!("{query}\n  {:?} {rows:?}\n  {theirs:?}", ours.error);
             }
@@ -131,76 +122,5 @@ pub async fn check_gold(file: &str, server: &str, home: &Path) -> Result<()> {
         }
     }
     println!("{same} of {total} gold queries return what psql does");
-    Ok(())
-}
-
-/// Whether an answer is right: each gold column must be among the answer's, row for row. The order
-/// counts where it was asked for.
-fn holds(answer: &Rows, gold: &Rows, is_ordered: bool) -> bool {
-    let column = |rows: &Rows, at: usize| {
-        let mut cells: Vec<_> = rows.iter().map(|row| row[at].clone()).collect();
-        cells.sort_by(|one, other| {
-            one.parse()
-                .unwrap_or(0.0f64)
-                .total_cmp(&other.parse().unwrap_or(0.0))
-                .then(one.cmp(other))
-        });
-        cells
-    };
-    let all_alike = |one: &[String], other: &[String]| {
-        one.iter().zip(other).all(|(one, other)| are_alike(one, other, 1e-5))
-    };
-    let (Some(first), Some(own), true) = (gold.first(), answer.first(), answer.len() == gold.len())
-    else {
-        return false;
-    };
-    let place =
-        |wanted| (0..own.len()).find(|&at| all_alike(&column(answer, at), &column(gold, wanted)));
-    let Some(places) = (0..first.len()).map(place).collect::<Option<Vec<_>>>() else {
-        return false;
-    };
-    let mut left: Rows =
-        answer.iter().map(|row| places.iter().map(|&at| row[at].clone()).collect()).collect();
-    gold.iter().all(|row| {
-        left.iter()
-            .take(if is_ordered { 1 } else { usize::MAX })
-            .position(|own| all_alike(own, row))
-            .map(|at| left.remove(at))
-            .is_some()
-    })
-}
-
-/// Scores a model on `count` questions. The file is sorted by database, so they are taken at even
-/// steps.
-pub async fn score(file: &str, server: &str, count: usize, home: &Path) -> Result<()> {
-    let (abacist, questions, mut right, mut answered) =
-        (Abacist::builder().home(home).build().await?, read(file)?, 0, 0);
-    let ask = async |index: usize| {
-        let question = &questions[index * questions.len() / count];
-        let text = format!("{} {}", question.question, question.instructions);
-        (question, abacist.ask(Ask::new(text).data(question.data(server))).await)
-    };
-    let mut answers = stream::iter(0..count).map(ask).buffer_unordered(CALLERS);
-    while let Some((question, answer)) = answers.next().await {
-        let answer = answer?;
-        let gold = question
-            .gold()
-            .iter()
-            .map(|query| question.by_psql(server, query))
-            .collect::<Result<Vec<_>>>()?;
-        let is_right = answer.result.is_some()
-            && gold.iter().any(|gold| {
-                holds(&rows_of(answer.result.as_ref()), gold, question.query_category == "order_by")
-            });
-        (right, answered) =
-            (right + usize::from(is_right), answered + usize::from(answer.result.is_some()));
-        println!(
-            "{}: right {is_right}, {} calls, {:.0} s",
-            question.db_name,
-            answer.usage.model_calls,
-            answer.timing.generation_ms / 1000.0
-        );
-    }
-    println!("{right} of {count} are right, and {answered} have a value");
     Ok(())
 }

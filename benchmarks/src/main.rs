@@ -16,24 +16,12 @@ mod speed;
 mod tables;
 mod times;
 
-use std::path::Path;
-
 const USAGE: &str = "usage: abacist-benchmarks speed FILE [PART...] | languages [NAME...] | \
     load RUNS | overhead | programs FILE CALLERS SECONDS | replies FILE | asserts LANGUAGE FILE | \
-    group-by MEGABYTES | tables FOLDER | gold FILE SERVER | text-to-sql FILE SERVER COUNT | \
-    follow-up ROWS | conversations FILE COUNT | server FILE | soak SECONDS";
+    group-by MEGABYTES | tables FOLDER | gold FILE SERVER | follow-up ROWS | \
+    server FILE | soak SECONDS";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-/// Copies the user's config to `home`. A model's score needs its settings, and must not reuse or
-/// add to the runs of `ABACIST_HOME`.
-fn take_config(home: &Path) -> Result<()> {
-    let config = std::env::var_os("ABACIST_HOME").map(|own| Path::new(&own).join("config.toml"));
-    if let Some(config) = config.filter(|config| config.exists()) {
-        std::fs::copy(config, home.join("config.toml"))?;
-    }
-    Ok(())
-}
 
 // One thread, as a server's task has: a caller outside the runtime adds a switch to each wait.
 #[tokio::main(flavor = "current_thread")]
@@ -53,15 +41,7 @@ async fn main() -> Result<()> {
         ["group-by", megabytes] => group_by::measure(megabytes.parse()?, home.path()).await,
         ["tables", folder] => tables::check(folder, home.path()).await,
         ["gold", file, server] => defog::check_gold(file, server, home.path()).await,
-        ["text-to-sql", file, server, count] => {
-            take_config(home.path())?;
-            defog::score(file, server, count.parse()?, home.path()).await
-        }
         ["follow-up", rows] => sessions::follow_up(rows.parse()?, home.path()).await,
-        ["conversations", file, count] => {
-            take_config(home.path())?;
-            sessions::conversations(file, count.parse()?, home.path()).await
-        }
         ["server", file] => server::measure(file, home.path()).await,
         ["soak", seconds] => {
             server::soak(std::time::Duration::from_secs(seconds.parse()?), home.path()).await

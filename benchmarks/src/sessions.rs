@@ -1,9 +1,7 @@
-//! A follow-up over a large table, and the model's score on conversations.
+//! A follow-up over a large table.
 //!
 //! `follow-up` loads a table in a first turn, and then 50 follow-ups each sum a column, with a
-//! scripted model. The peer is a new CPython that reads the file again, five times. In
-//! `conversations`, each ConvFinQA conversation is a session with its report as the context, so one
-//! wrong turn spoils those after it.
+//! scripted model. The peer is a new CPython that reads the file again, five times.
 
 use crate::{
     Result,
@@ -12,7 +10,6 @@ use crate::{
     times::{Times, timed},
 };
 use abacist::{Abacist, Ask, Data, Language};
-use serde::Deserialize;
 use std::{fmt::Write, fs, path::Path, time::Duration};
 
 const TURNS: usize = 50;
@@ -82,44 +79,5 @@ pub async fn follow_up(rows: u64, home: &Path) -> Result<()> {
         "a new CPython that reads the file again: {peers}, or {:.0} times as long",
         peers.median() / medians[0]
     );
-    Ok(())
-}
-
-#[derive(Deserialize)]
-struct Conversation {
-    table: String,
-    text: String,
-    questions: Vec<String>,
-    target: serde_json::Value,
-}
-
-/// Scores a model on conversations. Only the last turn has a target. A ratio may be given as a
-/// percentage, and the targets are rounded.
-pub async fn conversations(file: &str, count: usize, home: &Path) -> Result<()> {
-    let (abacist, text) = (Abacist::builder().home(home).build().await?, fs::read_to_string(file)?);
-    let (mut right, mut answered) = (0, 0);
-    for (line, number) in text.lines().take(count).zip(1..) {
-        let Conversation { table, text, questions, target } = serde_json::from_str(line)?;
-        let (session, mut last) = (abacist.session(&format!("c{number}"))?, None);
-        for question in questions {
-            last =
-                session.ask(Ask::new(question).context(format!("{text}\n\n{table}"))).await?.result;
-        }
-        let is_right = match (last.as_ref().and_then(|value| value.as_f64()), target.as_f64()) {
-            (Some(value), Some(target)) => [value, value / 100.0]
-                .iter()
-                .any(|value| (value - target).abs() <= (target.abs() * 1e-3).max(1e-5)),
-            _ => last.as_ref().is_some_and(|value| {
-                [("yes", "true"), ("no", "false")].iter().any(|&(word, truth)| {
-                    target == word && [word, truth].contains(&&*value.text().to_lowercase())
-                })
-            }),
-        };
-        (right, answered) = (right + usize::from(is_right), answered + usize::from(last.is_some()));
-        println!(
-            "{right} of {number} are right, and {answered} have a value: this gave {:?} for {target}",
-            last.map(|value| value.to_string())
-        );
-    }
     Ok(())
 }

@@ -83,7 +83,7 @@ impl CaseResult {
             set: item.set.clone(),
             line: item.line,
             input: item.question.text.clone(),
-            target: item.target.clone(),
+            target: item.target(),
             verdict: Grade::NoValue,
             result: None,
             confident: false,
@@ -121,7 +121,7 @@ pub(crate) fn match_earlier_results(
     let (mut done, mut pending) = (Vec::new(), Vec::new());
     for (index, item) in items.iter().enumerate() {
         match known
-            .get_mut(&(mask(&item.question.text), mask(item.target.text())))
+            .get_mut(&(mask(&item.question.text), mask(item.target().text())))
             .and_then(VecDeque::pop_front)
         {
             Some(scored) => done.push((index, scored)),

@@ -6,14 +6,14 @@ use crate::{
     history::save_eval,
     report::EvalReport,
     results::{CaseResult, Grade, GradedSample, match_earlier_results},
-    score::{is_right, value_in_prose},
+    score::{Grader, value_in_prose},
     set::EvalCase,
     stats::error_kinds,
 };
 use abacist_config::{Fallback, RunConfig, Settings};
 use abacist_data::DataCache;
 use abacist_execution::{
-    attached::Attached, context::RunContext, disk::hash_of_file, runs::find_run,
+    attached::Attached, context::RunContext, disk::hash_of_file, runs::find_run, session::{delete_session, open_session},
 };
 use abacist_solver::{
     client::{ModelClient, ReplyCache},
@@ -26,7 +26,7 @@ use abacist_solver::{
     task::Task,
     vote::Ballot,
 };
-use abacist_types::{Answer, Error, ErrorKind, Outcome, Result, Step, content_hash, millis};
+use abacist_types::{Answer, Error, ErrorKind, Outcome, Result, Step, Usage, content_hash, millis};
 use futures::{StreamExt, stream};
 use std::{cell::Cell, time::Instant};
 
@@ -112,14 +112,19 @@ impl<'a> Eval<'a> {
             self.refuse_other_files(&items[*index], scored).await?;
         }
         done.iter().try_for_each(|(_, scored)| on_item(scored, true))?;
+        // A gold query that fails is found now, and not hours into the eval.
+        let mut graders = Vec::new();
+        for index in pending {
+            graders.push((index, Grader::new(self.cx, &items[index]).await?));
+        }
         let is_stopping = Cell::new(false);
         let mut outages = 0;
         let mut error = None::<Error>;
-        let mut wasted = abacist_types::Usage::default();
+        let mut wasted = Usage::default();
         // Questions in progress when the eval stops may finish, since their replies are paid for.
-        let pending = stream::iter(pending).take_while(|_| std::future::ready(!is_stopping.get()));
+        let pending = stream::iter(graders).take_while(|_| std::future::ready(!is_stopping.get()));
         let mut scoring = pending
-            .map(async |index| (index, self.score(&items[index]).await))
+            .map(async |(index, grader)| (index, self.score(&items[index], &grader).await))
             .buffer_unordered(self.client.parallel().await?);
         while let Some((index, (scored, failure))) = scoring.next().await {
             let is_fatal = failure.as_ref().is_some_and(|error| error.kind != ErrorKind::Model);
@@ -168,21 +173,21 @@ impl<'a> Eval<'a> {
 
     /// Asks and grades one question. Also returns the error, if any, that kept abacist from
     /// finishing it.
-    async fn score(&self, item: &EvalCase) -> (CaseResult, Option<Error>) {
+    async fn score(&self, item: &EvalCase, grader: &Grader<'_>) -> (CaseResult, Option<Error>) {
         let started = Instant::now();
         let mut scored = CaseResult::blank(item, &self.configuration);
         let tried = match self.baseline {
             Some(Baseline::Prose) => {
                 self.cx.unless_interrupted(self.try_prose(item, &mut scored)).await
             }
-            _ => self.try_programs(item, &mut scored).await,
+            _ => self.try_programs(item, grader, &mut scored).await,
         };
         let error = tried.err().inspect(|error| scored.error = Some(error.message.clone()));
         // A question that is too long for the context window counts as a miss, and not as an
         // outage.
         let error = error.filter(|error| error.kind != ErrorKind::Usage);
         scored.verdict = match &scored.result {
-            Some(value) if is_right(value, item) => Grade::Right,
+            Some(value) if grader.is_right(value) => Grade::Right,
             Some(_) => Grade::Wrong,
             None if error.is_some() => Grade::Outage,
             None => scored.verdict,
@@ -201,8 +206,9 @@ impl<'a> Eval<'a> {
         (scored, error)
     }
 
-    /// Answers the question with the solver, and fills in `scored`.
-    async fn try_programs(&self, item: &EvalCase, scored: &mut CaseResult) -> Result<()> {
+    /// Asks the question, after any earlier turns in a session of their own. Returns what came of
+    /// the last, and what the earlier ones have used.
+    async fn solve(&self, item: &EvalCase) -> Result<(Solution, Usage)> {
         let day = self
             .cx
             .store
@@ -211,9 +217,41 @@ impl<'a> Eval<'a> {
         let setup = SolverSetup { date: day, ..self.setup.clone() };
         // Each question keeps its variant of an A/B test from one eval to the next.
         let user = self.setup.config.user.clone().unwrap_or_else(|| item.question.text.clone());
-        let question = Question { user: Some(user), ..item.question.clone() };
-        let Solution { run, value, poll } =
-            Solver::open(self.client.clone(), &setup, question).await?.solve().await?;
+        let session =
+            if item.earlier_turns.is_empty() { None } else { Some(open_session(self.cx, None)?) };
+        let ask = async |text: &String| {
+            let (user, session) = (Some(user.clone()), session.clone());
+            let question = Question { text: text.clone(), user, session, ..item.question.clone() };
+            Solver::open(self.client.clone(), &setup, question).await?.solve().await
+        };
+        let ask_all = async {
+            let mut usage = Usage::default();
+            for text in &item.earlier_turns {
+                let solution = ask(text).await?;
+                if solution.run.error().is_some() {
+                    return Ok((solution, usage));
+                }
+                usage += solution.run.usage();
+            }
+            Ok((ask(&item.question.text).await?, usage))
+        };
+        let solved = ask_all.await;
+        if let Some(session) = &session {
+            session.flush().await;
+            // It does not exist unless a turn has ended well.
+            let _ = delete_session(self.cx, session).await;
+        }
+        solved
+    }
+
+    /// Answers the question with the solver, and fills in `scored`.
+    async fn try_programs(
+        &self,
+        item: &EvalCase,
+        grader: &Grader<'_>,
+        scored: &mut CaseResult,
+    ) -> Result<()> {
+        let (Solution { run, value, poll }, earlier_usage) = self.solve(item).await?;
         let answer = Answer::from(&run);
         for step in &run.steps {
             match step {
@@ -229,7 +267,7 @@ impl<'a> Eval<'a> {
             sample: ballot.sample,
             approach: ballot.approach.clone(),
             doubts: ballot.doubts.iter().map(|doubt| doubt.check.clone()).collect(),
-            is_right: is_right(&ballot.value, item),
+            is_right: grader.is_right(&ballot.value),
             result: ballot.value.clone(),
         };
         scored.samples = poll.overruled.iter().chain(&poll.ballots).map(sample).collect();
@@ -238,6 +276,7 @@ impl<'a> Eval<'a> {
         scored.confident = answer.confident;
         scored.error_kinds = error_kinds(&run);
         scored.usage = answer.usage;
+        scored.usage += earlier_usage;
         scored.timing = answer.timing;
         scored.run = Some(answer.id);
         scored.error = answer.error.map(|problem| {
@@ -249,7 +288,7 @@ impl<'a> Eval<'a> {
             scored.verdict = Grade::Abstained;
             scored.leader = poll.leader().map(|leader| leader.value.clone());
             scored.leader_is_right =
-                scored.leader.as_ref().is_some_and(|value| is_right(value, item));
+                scored.leader.as_ref().is_some_and(|value| grader.is_right(value));
         }
         run.error().cloned().map_or(Ok(()), Err)
     }
@@ -257,9 +296,10 @@ impl<'a> Eval<'a> {
     /// Answers the question with one model call and no program, and fills in `scored`.
     async fn try_prose(&self, item: &EvalCase, scored: &mut CaseResult) -> Result<()> {
         let template = self.setup.template.as_ref().expect("a baseline has its own");
-        if !item.question.inputs.files.is_empty() {
-            return Err(ErrorKind::Usage
-                .error("the prose baseline runs no program, so it cannot read files"));
+        let inputs = &item.question.inputs;
+        if !inputs.files.is_empty() || inputs.database.is_some() || !item.earlier_turns.is_empty() {
+            let why = "the prose baseline is one reply, so it cannot read files or a database, or take turns";
+            return Err(ErrorKind::Usage.error(why));
         }
         let task = Task::new(self.cx, &self.setup, item.question.clone(), Attached::default());
         let prompt = single_prompt(&self.client, &task, template, task.variables()).await?;
@@ -270,7 +310,7 @@ impl<'a> Eval<'a> {
         scored.usage = exchange.usage;
         scored.samples_taken = 1;
         scored.timing.generation_ms = exchange.elapsed_ms;
-        scored.result = value_in_prose(&exchange.reply?.text, &item.target);
+        scored.result = value_in_prose(&exchange.reply?.text, &item.target());
         Ok(())
     }
 }

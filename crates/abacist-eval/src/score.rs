@@ -1,18 +1,101 @@
-//! Grades a value against its target, and finds the value in a reply that is prose.
+//! Grades a value against its target or its gold query, and finds the value in a reply that is prose.
 
-use crate::set::EvalCase;
+use crate::set::{EvalCase, Expected};
+use abacist_execution::{
+    context::RunContext,
+    exec::{Script, exec_script},
+};
 use abacist_solver::working::{conclusion, final_number};
-use abacist_types::{Value, ValueType, from_printed};
+use abacist_types::{
+    ErrorKind::Usage, Language, Program, Result, RowMatch, RowSet, Value, ValueType, from_printed,
+    pattern,
+};
 
-/// Whether `value` answers the question. If the target is a multiple-choice label such as `(B)`,
-/// that option's text is right too.
-pub(crate) fn is_right(value: &Value, EvalCase { question, target, .. }: &EvalCase) -> bool {
+/// Engines differ in the last digits of an average, and some keep only a float's seven.
+const ROW_TOLERANCE: f64 = 1e-5;
+/// Half of the last digit of a figure that is rounded to two decimals.
+const HALF_A_HUNDREDTH: f64 = 0.005 + 1e-9;
+
+/// Tells whether a value answers one question.
+pub(crate) struct Grader<'a> {
+    item: &'a EvalCase,
+    /// The rows of each gold query.
+    gold: Vec<(RowSet, RowMatch)>,
+}
+
+impl<'a> Grader<'a> {
+    /// Runs the question's gold queries, if it has any. Fails if one does.
+    pub async fn new(cx: &RunContext, item: &'a EvalCase) -> Result<Self> {
+        let mut gold = Vec::new();
+        let Expected::Gold { queries, is_ordered } = &item.expected else {
+            return Ok(Self { item, gold });
+        };
+        for query in queries {
+            let script = Script::new(Program::new(Language::Sql, query));
+            let run =
+                exec_script(cx, Script { inputs: item.question.inputs.clone(), ..script }).await?;
+            let execution = run.execution()?;
+            if let Some(failure) = &execution.error {
+                let EvalCase { set, line, .. } = item;
+                return Err(Usage.error(format!("{set}, line {line}: `gold` fails: {failure}")));
+            }
+            let is_ordered = is_ordered.unwrap_or_else(|| orders_its_rows(query));
+            // A lone NULL is no value, and no answer can match it.
+            gold.extend(execution.result.iter().map(|rows| {
+                (RowSet::of(rows), RowMatch { is_ordered, tolerance: ROW_TOLERANCE })
+            }));
+        }
+        Ok(Self { item, gold })
+    }
+
+    pub fn is_right(&self, value: &Value) -> bool {
+        match &self.item.expected {
+            Expected::Target { value: target, scale } => {
+                let value = value.only_cell().unwrap_or_else(|| value.clone());
+                is_the_target(&value, target, &self.item.question.text)
+                    || scale.as_ref().is_some_and(|scale| is_the_figure(&value, target, scale))
+            }
+            Expected::Gold { .. } => {
+                let rows = RowSet::of(value);
+                self.gold.iter().any(|(gold, rule)| rows.holds(gold, *rule))
+            }
+        }
+    }
+}
+
+/// Whether `query` has an `ORDER BY` outside all brackets.
+fn orders_its_rows(query: &str) -> bool {
+    let (innermost, mut rest) = (pattern(r"'[^']*'|\([^()']*\)"), query.to_owned());
+    while innermost.is_match(&rest) {
+        rest = innermost.replace_all(&rest, " ").into();
+    }
+    pattern(r"(?i)\border\s+by\b").is_match(&rest)
+}
+
+/// Whether `value` is a figure from a report. Such a target is rounded to two decimals, and a
+/// percentage may be given as a ratio, or a ratio as a percentage.
+fn is_the_figure(value: &Value, target: &Value, scale: &str) -> bool {
+    let number = |value: &Value| value.coerce(ValueType::Number).ok()?.as_f64();
+    let found = match value.text().trim().strip_suffix('%') {
+        Some(digits) if matches!(scale, "percent" | "ratio") => digits.trim().parse().ok(),
+        _ => number(value),
+    };
+    let (Some(found), Some(target)) = (found, number(target)) else { return false };
+    let rounds_to_it = |found: f64| (found - target).abs() <= HALF_A_HUNDREDTH;
+    match scale {
+        "percent" => rounds_to_it(found) || rounds_to_it(found * 100.0),
+        "ratio" => (found / 100.0 - target).abs() <= (target.abs() * 1e-3).max(1e-5),
+        _ => rounds_to_it(found),
+    }
+}
+
+/// Whether `value` is `target`. If that is a multiple-choice label such as `(B)`, the text of the
+/// question's option is right too.
+fn is_the_target(value: &Value, target: &Value, question: &str) -> bool {
     let mut option = None;
     if target.text().starts_with('(') {
-        option = question
-            .text
-            .lines()
-            .find_map(|line| from_printed(line.trim().strip_prefix(target.text())?.trim()));
+        option =
+            question.lines().find_map(|line| from_printed(line.trim().strip_prefix(target.text())?.trim()));
     }
     // A date's text has the year first, and an option may have it last.
     let as_an_option = value
@@ -105,16 +188,34 @@ mod tests {
 
     #[test]
     fn an_option_is_right_by_its_label_or_its_text() {
-        let question = abacist_solver::question::Question {
-            text: "When?\n(A) 03/04/2027\n(B) 04/03/2027".into(),
-            ..Default::default()
-        };
-        let item = EvalCase { set: String::new(), line: 1, question, target: value("(B)") };
+        let question = "When?\n(A) 03/04/2027\n(B) 04/03/2027";
         assert_eq!(
             ["B", "04/03/2027", "2027-04-03", "2027-03-04", "A"]
-                .map(|found| is_right(&value(found), &item)),
+                .map(|found| is_the_target(&value(found), &value("(B)"), question)),
             [true, true, true, false, false]
         );
+    }
+
+    #[test]
+    fn a_figure_may_be_unrounded_and_a_percentage_a_ratio() {
+        for (found, target, scale, expected) in [
+            ("-22.2222", "-22.22", "percent", true),
+            ("-0.222222", "-22.22", "percent", true),
+            ("-22.22%", "-22.22", "percent", true),
+            ("22.22", "-22.22", "percent", false),
+            ("0.125", "12.5", "million", false),
+            ("12500000", "12.5", "million", false),
+            ("1.056", "1.05", "", false),
+            ("37.5", "0.375", "ratio", true),
+        ] {
+            assert_eq!(is_the_figure(&value(found), &value(target), scale), expected, "{found}");
+        }
+    }
+
+    #[test]
+    fn only_the_outer_order_counts() {
+        assert!(orders_its_rows("SELECT count(*) FROM t WHERE a = '(' ORDER  BY 1"));
+        assert!(!orders_its_rows("SELECT * FROM (SELECT max(a) FROM t ORDER BY f(a, ')')) s"));
     }
 
     #[test]

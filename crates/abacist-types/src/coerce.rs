@@ -31,6 +31,18 @@ impl Value {
         })
     }
 
+    /// The one value that a table of one cell, or a list of one item, holds.
+    #[doc(hidden)]
+    pub fn only_cell(&self) -> Option<Value> {
+        let cells = match self.to_datum() {
+            Datum::Table { rows, .. } => rows.concat(),
+            Datum::List(items) => items,
+            _ => return None,
+        };
+        let [cell] = <[Datum; 1]>::try_from(cells).ok()?;
+        cell.to_value().ok()
+    }
+
     fn converted(&self, wanted: ValueType) -> Option<Value> {
         use ValueType::*;
         match (self.kind, wanted) {

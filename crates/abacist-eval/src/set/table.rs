@@ -1,6 +1,6 @@
 //! Reads an eval set from CSV. Cells stay text, since a column of targets can mix types.
 
-use super::EvalCase;
+use super::{EvalCase, Row};
 use abacist_data::{DecimalMark, number_readings};
 use abacist_types::from_printed;
 use csv::{ReaderBuilder, StringRecord, Trim};
@@ -14,8 +14,10 @@ fn column_index(header: &StringRecord, name: &str) -> Option<usize> {
 }
 
 pub(super) fn items(text: &str) -> Result<Vec<EvalCase>, String> {
-    let is_a_header =
-        |row: &StringRecord| column_index(row, "input").and(column_index(row, "target")).is_some();
+    let is_a_header = |row: &StringRecord| {
+        let has = |name| column_index(row, name).is_some();
+        (has("input") || has("turns")) && (has("target") || has("gold"))
+    };
     let open = |separator: u8| {
         let mut rows = ReaderBuilder::new()
             .has_headers(false)
@@ -60,16 +62,28 @@ fn read(
         );
     }
     let cell = |name| column_index(header, name).and_then(|at| row.get(at)).unwrap_or_default();
-    let listed = || {
-        cell("files")
-            .split('|')
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
-            .map(PathBuf::from)
-            .collect()
+    let filled = |name| Some(cell(name).to_owned()).filter(|text| !text.is_empty());
+    // A list is JSON, or has `|` between its items.
+    let list = |name| -> Vec<String> {
+        let items = cell(name).split('|').map(str::trim).filter(|item| !item.is_empty());
+        serde_json::from_str(cell(name)).unwrap_or_else(|_| items.map(String::from).collect())
     };
-    let files = serde_json::from_str(cell("files")).unwrap_or_else(|_| listed());
-    EvalCase::new(line, cell("input").into(), files, &plain_target(cell("target"), mark)?)
+    let (turns, gold) = (list("turns"), Vec::from_iter(filled("gold")));
+    let has_target = gold.is_empty() || filled("target").is_some();
+    let row = Row {
+        input: if turns.is_empty() { Some(cell("input").into()) } else { filled("input") },
+        turns,
+        context: filled("context"),
+        files: list("files").into_iter().map(PathBuf::from).collect(),
+        db: filled("db"),
+        target: if has_target { Some(plain_target(cell("target"), mark)?) } else { None },
+        scale: filled("scale"),
+        gold,
+        ordered: filled("ordered")
+            .map(|text| text.to_lowercase().parse().map_err(|_| "`ordered` is not true or false"))
+            .transpose()?,
+    };
+    row.into_case(line)
 }
 
 /// The decimal mark that the targets show, if they show just one.

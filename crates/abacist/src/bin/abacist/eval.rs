@@ -27,7 +27,7 @@ use std::{
 pub struct Eval {
     #[command(subcommand)]
     command: Option<Command>,
-    /// JSON Lines or CSV, with `input`, `target`, and perhaps `files`
+    /// JSON Lines or CSV, with `input` or `turns`, `target` or `gold`, and perhaps `files`, `db` and `context`
     #[arg(value_name = "SET", required = true)]
     sets: Vec<PathBuf>,
     /// Score `prose` or `plain-pal` in place of abacist's own method
