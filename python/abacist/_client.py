@@ -31,15 +31,16 @@ class Runner(ABC):
         language: str | None = None,
         model: str | None = None,
         samples: int | None = None,
+        glossary: str | None = None,
         **fields: Any,
     ) -> Result:
         """Have a model write a program, and run it. Raises `NoAnswer` if it gives no answer.
 
-        `files` is a path or a DataFrame, a list of them, or a dict of them by name. `fields` are
-        any others of `POST /v1/ask`.
+        `files` is a path or a DataFrame, a list of them, or a dict of them by name. `glossary` is
+        text that explains the data's terms. `fields` are any others of `POST /v1/ask`.
         """
         fields |= {"type": type, "language": language, "model": model, "samples": samples}
-        return self._run("ask", files, fields | {"question": question})
+        return self._run("ask", files, fields | {"question": question, "glossary": glossary})
 
     def exec(
         self,

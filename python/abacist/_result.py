@@ -21,6 +21,11 @@ class Result:
         self.program: str | None = program.get("source")
         self.language: str | None = program.get("language")
         self.confident: bool = record.get("confident", False)
+        self.confidence_reason: str | None = record.get("confidence_reason")
+        self.assumptions: list[str] = record.get("assumptions", [])
+        # What abacist asks back. The reply is the next question of `client.session(session)`.
+        self.asks: str | None = record.get("asks")
+        self.session: str | None = record.get("session")
         self.warnings: list[str] = record.get("warnings", [])
 
     @cached_property

@@ -37,6 +37,8 @@ settings! {
         resample_temperature: f64 => temperature(),
         /// The model follows examples and not instructions, so it gets fresh starts for repairs
         copies_its_mistakes: bool => boolean(),
+        /// The model does better with a short prompt
+        small: bool => boolean(),
         /// An agent's actions go through the provider's own tool calls
         tool_calls: bool => boolean(),
 

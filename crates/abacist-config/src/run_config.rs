@@ -5,6 +5,8 @@ use abacist_model::ModelProfile;
 use abacist_types::{Language, Policy};
 use std::ops::Deref;
 
+const USUAL_LOOKS: u32 = 2;
+
 /// A question's own choices, which outrank the settings of the same names.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
@@ -26,9 +28,15 @@ impl RunConfig {
     pub fn new(config: &Config) -> Self {
         let mut settings = config.settings.clone();
         let model = config.models.get(&settings.model).cloned().unwrap_or_default();
-        let own_approaches =
-            model.approaches.or_else(|| ModelProfile::approaches_of(&settings.model));
-        if let Some(approaches) = own_approaches
+        let profile = ModelProfile::built_in(&settings.model);
+        // Ollama passes a model whose name ends so to its hosted service.
+        let is_free =
+            profile.is_free && model.price().is_none() && !settings.model.ends_with("cloud");
+        settings.confirm =
+            Some(settings.confirm.unwrap_or(is_free) && !settings.is_given("samples"));
+        let is_small = model.small.unwrap_or(profile.small);
+        settings.max_looks.get_or_insert(if is_small { 0 } else { USUAL_LOOKS });
+        if let Some(approaches) = model.approaches.or(profile.approaches)
             && !settings.is_given("approaches")
         {
             settings.approaches = approaches;
@@ -42,10 +50,17 @@ impl RunConfig {
         let mut settings = self.0.clone();
         settings.system = overrides.system.or(settings.system);
         settings.language = overrides.language.or(settings.language);
-        settings.samples = overrides.samples.unwrap_or(settings.samples);
+        if let Some(samples) = overrides.samples {
+            (settings.samples, settings.confirm) = (samples, Some(false));
+        }
         settings.user = overrides.user.or(settings.user);
         settings.private |= overrides.private;
         Self(settings)
+    }
+
+    /// Whether a value is confirmed with a second program, in place of a vote of `samples`.
+    pub fn confirms(&self) -> bool {
+        self.confirm == Some(true)
     }
 
     /// The most tries for one sample. Without the `repair` fallback, there is one.

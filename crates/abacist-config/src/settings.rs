@@ -51,7 +51,7 @@ settings! {
         variants: Vec<Variant> = "" => variants(),
         /// Who is asking, which keeps them on one variant of an A/B test
         user: String => text(),
-        /// The most worked examples from the library
+        /// The most worked examples from the library, where data is attached three unless this is given
         examples: usize = "1" => integer(0, 20),
         /// The most tokens that those examples may take
         example_tokens: u64 = "300" => integer(0, 100_000),
@@ -62,10 +62,14 @@ settings! {
 
         /// The most tries for one sample, the first included
         attempts: u32 = "3" => integer(1, 100),
+        /// How often the model may look at the data before it answers [default: 2, or 0 for a small model]
+        max_looks: u32 => integer(0, 20),
         /// The most actions of an agent
         max_steps: u32 = "10" => integer(1, 1000),
         /// The most programs that vote
         samples: u32 = "1" => integer(1, 100),
+        /// Unless `samples` is given, confirm a value with a second program [default: if the model costs nothing]
+        confirm: bool => boolean(),
         /// How the samples are made, in turn
         approaches: Vec<String> = "usual,working,library,sql,plain-pal,working" => approaches(),
         /// Stop a vote once its lead is safe

@@ -23,7 +23,7 @@ use utoipa::ToSchema;
 
 /// The version of the reading rules, which is part of each cache key. Raise it whenever a file
 /// would be read differently, so that older entries are not used.
-const READER_VERSION: u32 = 2;
+const READER_VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Source {

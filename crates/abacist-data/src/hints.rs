@@ -144,6 +144,18 @@ pub fn folded(text: &str) -> String {
     IgnoredDifferences::ALL.without(text)
 }
 
+/// The words of `text`, with no case, accents or punctuation.
+pub fn folded_words(text: &str) -> Vec<String> {
+    let plain = if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        IgnoredDifferences { spacing: false, ..IgnoredDifferences::ALL }.without(text)
+    };
+    let is_a_gap =
+        |c: char| c.is_whitespace() || c.is_ascii_punctuation() || "’‘“”–—«»¿¡。、？".contains(c);
+    plain.split(is_a_gap).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
 /// A literal of a program that the data holds only in another spelling.
 #[derive(Debug)]
 pub struct Misspelling {
@@ -162,7 +174,7 @@ pub fn misspelling(tables: &[&Table], source: &str, ignores_case: bool) -> Optio
     }
     let mut ignored = IgnoredDifferences::by(source);
     ignored.case |= ignores_case;
-    let is_named = |table: &Table| has_word(source, table.name.rsplit('.').next().unwrap_or(""));
+    let is_named = |table: &Table| has_word(source, table.bare_name());
     // A formula, or `df`, reaches a table with no name.
     let names_none = !tables.iter().any(|table| is_named(table));
     let columns: Vec<_> = (tables.iter().filter(|table| names_none || is_named(table)))

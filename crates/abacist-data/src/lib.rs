@@ -26,7 +26,7 @@ mod words;
 mod write;
 
 pub use abacist_formats::{
-    cell::number::number_readings,
+    cell::number::{self, number_readings},
     context::{CancelOnDrop, CancelToken, FormulaCalculator, ReadContext},
     limits::LARGEST_FILE,
     names::{has_word, identifier},
@@ -35,6 +35,9 @@ pub use abacist_formats::{
 };
 pub use cache::{CacheHolder, CachePin, DataCache, ENTRY_METADATA, file_stamp, hash_of};
 pub use dataset::{Dataset, Source};
-pub use hints::{Literal, LiteralUse, Misspelling, folded, literals, misspelling, real_columns};
-pub use profile::{by_relevance, profile};
+pub use hints::{
+    Literal, LiteralUse, Misspelling, folded, folded_words, literals, misspelling, real_columns,
+};
+pub use profile::{by_relevance, profile, quoted};
 pub use table::{Column, Table, ValueCounts};
+pub use words::stems;

@@ -1,6 +1,9 @@
 //! Describes tables to a model, in no more than a given length.
 
-use crate::table::{Column, Table};
+use crate::{
+    table::{Column, Table},
+    words::stems,
+};
 use abacist_formats::names::has_word;
 use abacist_types::shorten;
 use std::{cmp::Reverse, collections::HashSet};
@@ -10,11 +13,7 @@ const FEW_VALUES: usize = 8;
 const EXAMPLES: usize = 3;
 
 fn words(text: &str) -> HashSet<String> {
-    let stem = |word: &str| {
-        word.strip_suffix("ies")
-            .map_or(word.trim_end_matches('s').into(), |start| format!("{start}y"))
-    };
-    crate::words::split(text).iter().filter(|word| word.len() > 2).map(|word| stem(word)).collect()
+    stems(text).into_iter().filter(|word| word.len() > 1).collect()
 }
 
 /// The values that the question names. `question` is in lower case.
@@ -38,10 +37,7 @@ pub fn by_relevance(tables: &[&Table], question: &str) -> Vec<usize> {
     let scores: Vec<_> = tables.iter().map(|table| score(table)).collect();
     // A table that joins two that are asked about is needed too.
     let joined = |table: &Table| -> usize {
-        let targets = table
-            .columns
-            .iter()
-            .filter_map(|column| Some(column.references.as_ref()?.rsplit_once('.')?.0));
+        let targets = table.columns.iter().filter_map(|column| Some(column.parent()?.0));
         targets
             .filter_map(|target| tables.iter().position(|other| other.name == target))
             .map(|index| scores[index] / 2)
@@ -56,10 +52,9 @@ pub fn by_relevance(tables: &[&Table], question: &str) -> Vec<usize> {
 /// and then are only named. With `is_private`, the text holds names and types alone, and no value
 /// sways what is chosen.
 pub fn profile(tables: &[&Table], question: &str, is_private: bool, room: usize) -> String {
-    let bare: Vec<_> = tables.iter().map(|table| without_values(table)).collect();
+    let bare: Vec<_> = tables.iter().map(|table| table.without_values()).collect();
     let tables = if is_private { &bare.iter().collect::<Vec<_>>() } else { tables };
-    // Where all the tables fit, only the last line depends on the question, so that a model need not
-    // read the rest again.
+    // Where all the tables fit, nothing depends on the question, so a model need not read it again.
     let (mut shown, mut left_out) = (vec![String::new(); tables.len()], Vec::new());
     let mut length = 0;
     let order = by_relevance(tables, question);
@@ -85,32 +80,7 @@ pub fn profile(tables: &[&Table], question: &str, is_private: bool, room: usize)
     if !left_out.is_empty() {
         text += &format!("Other tables: {}\n", shorten(&left_out.join(", "), room / 8));
     }
-    let named =
-        unlisted_named_values(order.iter().map(|&index| tables[index]), &question.to_lowercase());
-    if !named.is_empty() {
-        text +=
-            &format!("Values that the question names: {}", shorten(&named.join("; "), room / 8));
-    }
     text.trim_end().into()
-}
-
-/// For each column, the values that the question names and that its description does not list.
-fn unlisted_named_values<'a>(
-    tables: impl Iterator<Item = &'a Table>,
-    question: &str,
-) -> Vec<String> {
-    let mut named = Vec::new();
-    for table in tables {
-        for column in &table.columns {
-            let unlisted = named_values(column, question)
-                .filter(|value| !listed_values(column).contains(value));
-            let values: Vec<_> = unlisted.take(EXAMPLES).map(|value| quoted(value, 40)).collect();
-            if !values.is_empty() {
-                named.push(format!("{} in {}.{}", values.join(", "), table.name, column.name));
-            }
-        }
-    }
-    named
 }
 
 fn lists_every_value(column: &Column) -> bool {
@@ -122,22 +92,6 @@ fn listed_values(column: &Column) -> &[String] {
         &column.values
     } else {
         &column.values[..column.values.len().min(EXAMPLES)]
-    }
-}
-
-fn without_values(table: &Table) -> Table {
-    let bare = |column: &Column| Column {
-        name: column.name.clone(),
-        kind: column.kind.clone(),
-        references: column.references.clone(),
-        hint: column.hint.clone(),
-        ..Column::default()
-    };
-    Table {
-        name: table.name.clone(),
-        columns: table.columns.iter().map(bare).collect(),
-        hints: table.hints.clone(),
-        ..Table::default()
     }
 }
 
@@ -182,10 +136,19 @@ fn describe_in_full(table: &Table) -> String {
         .title
         .as_ref()
         .map_or(String::new(), |title| format!(", titled {}", quoted(title, 120)));
-    format!("Table {}{rows}{title}:\n{columns}{}", table.name, hints(table))
+    let comment = table.comment.as_deref().map(remark).unwrap_or_default();
+    let footnotes: String =
+        table.footnotes.iter().map(|text| format!("Footnote: {}\n", quoted(text, 200))).collect();
+    format!("Table {}{rows}{title}{comment}:\n{columns}{footnotes}{}", table.name, hints(table))
 }
 
-fn quoted(text: &str, longest: usize) -> String {
+/// A database's comment, on one line and in brackets.
+fn remark(comment: &str) -> String {
+    format!(" ({})", shorten(&comment.split_whitespace().collect::<Vec<_>>().join(" "), 300))
+}
+
+/// `text` as an SQL string on one line, cut to `longest` characters.
+pub fn quoted(text: &str, longest: usize) -> String {
     format!("'{}'", shorten(text, longest).replace('\'', "''").replace('\n', "\\n"))
 }
 
@@ -205,6 +168,6 @@ fn describe_values(column: &Column) -> String {
     if column.nulls > 0 {
         parts.push("some missing".into());
     }
-    let hint = column.hint.iter().map(|hint| format!(" ({hint})"));
+    let hint = column.hint.iter().chain(&column.comment).map(|hint| remark(hint));
     parts.into_iter().map(|part| format!(", {part}")).chain(hint).collect()
 }

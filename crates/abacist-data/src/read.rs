@@ -32,6 +32,9 @@ pub(crate) const WHOLE: &str = "file";
 /// row contradicts that. The result is the same either way.
 const ROWS_SURVEYED_FIRST: u64 = 20_000;
 
+/// Any further remarks are only in the side table of notes.
+const MOST_FOOTNOTES: usize = 5;
+
 /// The metadata of a file's cache entry.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct FileContents {
@@ -171,6 +174,8 @@ impl TableConverter<'_> {
         if !titles.is_empty() {
             table.title = Some(abacist_types::shorten(&titles.join(" / "), 300));
         }
+        let footnote = |row: &Row| abacist_types::shorten(&row.joined(), 300);
+        table.footnotes = survey.remarks.iter().take(MOST_FOOTNOTES).map(footnote).collect();
         if let (GridRows::Memory(rows), 2..) = (&grid.cells, blocks)
             && let Some((first, last)) = rows.first().zip(rows.last())
         {

@@ -17,6 +17,12 @@ pub struct Table {
     /// What stands above it in its file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// The remarks that stand under it in its file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub footnotes: Vec<String>,
+    /// What its database says that it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
     /// What a program must know to use it rightly. These quote no cell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hints: Vec<String>,
@@ -43,9 +49,82 @@ pub struct Column {
     pub has_more_values: bool,
     /// The column of another table to which it is a foreign key.
     pub references: Option<String>,
+    /// Whether that foreign key was found in the data, and is not declared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reference_found: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_primary_key: bool,
+    /// Whether it is known that no two rows have the same value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unique: bool,
+    /// What its database says that it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+}
+
+impl Column {
+    /// The table and the column to which it is a foreign key.
+    pub fn parent(&self) -> Option<(&str, &str)> {
+        self.references.as_ref()?.rsplit_once('.')
+    }
+
+    /// Whether its type, in a file or in any database, is one of text.
+    pub fn is_text(&self) -> bool {
+        !self.values.is_empty() && !self.is_date() && !self.is_number()
+            || self.has_type(&["text", "char", "clob", "string"])
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.has_type(&["int", "serial"]) && !self.has_type(&["interval", "point", "["])
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_integer()
+            || self.has_type(&["decimal", "numeric", "number", "real", "double", "float"])
+    }
+
+    /// Whether its type is that of a date, with or without a time of day.
+    pub fn is_date(&self) -> bool {
+        self.has_type(&["date", "timestamp"])
+    }
+
+    fn has_type(&self, parts: &[&str]) -> bool {
+        // A remark in brackets may follow the type's name.
+        let name = self.kind.split('(').next().unwrap_or_default();
+        parts.iter().any(|part| name.contains(part))
+    }
 }
 
 impl Table {
+    /// Its name with no schema and no quotes.
+    pub fn bare_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default().trim_matches('"')
+    }
+
+    /// The column of this name, in any case.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        let exact = self.columns.iter().find(|column| column.name == name);
+        exact.or_else(|| self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name)))
+    }
+
+    /// The table with its names, types and keys, and nothing that was read from its rows.
+    pub fn without_values(&self) -> Self {
+        let bare = |column: &Column| Column {
+            name: column.name.clone(),
+            kind: column.kind.clone(),
+            references: column.references.clone(),
+            is_primary_key: column.is_primary_key,
+            hint: column.hint.clone(),
+            ..Column::default()
+        };
+        Self {
+            name: self.name.clone(),
+            columns: self.columns.iter().map(bare).collect(),
+            hints: self.hints.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn shape(&self) -> TableShape {
         let shape = |column: &Column| ColumnShape {
             name: column.name.clone(),

@@ -75,6 +75,24 @@ pub(crate) fn split(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// The words of a text in the singular, by the rules for most English nouns. `InvoiceLines` gives
+/// `invoice` and `line`.
+pub fn stems(text: &str) -> Vec<String> {
+    let singular = |word: String| {
+        if let Some(start) = word.strip_suffix("ies").filter(|start| start.len() > 1) {
+            format!("{start}y")
+        } else if ["sses", "shes", "ches", "xes"].iter().any(|ending| word.ends_with(ending)) {
+            word[..word.len() - 2].into()
+        } else if word.len() > 2 && !["ss", "us", "is"].iter().any(|ending| word.ends_with(ending))
+        {
+            word.strip_suffix('s').unwrap_or(&word).into()
+        } else {
+            word
+        }
+    };
+    split(text).into_iter().map(singular).collect()
+}
+
 fn is_among(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }

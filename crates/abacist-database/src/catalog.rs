@@ -17,14 +17,19 @@ const ZONED_TIME_WARNING: &str =
     " (times with UTC offsets: give date functions substr(column, 1, 19))";
 
 /// The query that lists every column. Each row has the table's name as a query would write it, the
-/// column's name, its type, and the column that it references as a foreign key.
+/// column's name, its type, the column that it references as a foreign key, `primary` or `unique` if
+/// it is such a key by itself, its comment, and its table's comment. SQLite keeps no comments apart,
+/// so its last field is the table's definition, once.
 fn catalog_query(dialect: Dialect) -> &'static str {
     match dialect {
         Dialect::Postgres => "
             SELECT c.oid::regclass::text, a.attname::text, format_type(a.atttypid, NULL),
               (SELECT min(k.confrelid::regclass::text || '.' || f.attname) FROM pg_constraint k
-               JOIN pg_attribute f ON f.attrelid = k.confrelid AND f.attnum = k.confkey[1]
-               WHERE k.contype = 'f' AND k.conrelid = c.oid AND k.conkey[1] = a.attnum)
+               JOIN pg_attribute f ON f.attrelid = k.confrelid AND f.attnum = k.confkey[array_position(k.conkey, a.attnum)]
+               WHERE k.contype = 'f' AND k.conrelid = c.oid),
+              (SELECT min(CASE k.contype WHEN 'p' THEN 'primary' ELSE 'unique' END) FROM pg_constraint k
+               WHERE k.contype IN ('p', 'u') AND k.conrelid = c.oid AND k.conkey = ARRAY[a.attnum]),
+              col_description(c.oid, a.attnum), obj_description(c.oid, 'pg_class')
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
             WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
               AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
@@ -32,18 +37,26 @@ fn catalog_query(dialect: Dialect) -> &'static str {
             ORDER BY 1, a.attnum",
         Dialect::Sqlite => "
             SELECT m.name, c.name, lower(c.type),
-              (SELECT k.\"table\" || '.' || coalesce(k.\"to\", 'rowid') FROM pragma_foreign_key_list(m.name) k WHERE k.\"from\" = c.name)
+              (SELECT k.\"table\" || '.' || coalesce(k.\"to\",
+                 (SELECT p.name FROM pragma_table_info(k.\"table\") p WHERE p.pk = k.seq + 1), 'rowid')
+               FROM pragma_foreign_key_list(m.name) k WHERE k.\"from\" = c.name),
+              CASE WHEN c.pk = 1 AND (SELECT max(p.pk) FROM pragma_table_info(m.name) p) = 1 THEN 'primary' END,
+              NULL, CASE WHEN c.cid = 0 AND m.type = 'table' THEN m.sql END
             FROM sqlite_master m, pragma_table_info(m.name) c
             WHERE m.type IN ('table', 'view') AND m.name NOT GLOB 'sqlite_*' ORDER BY 1, c.cid",
         Dialect::DuckDb => "
             SELECT if(schema_name = 'main', '', schema_name || '.') || table_name, column_name, lower(data_type),
               (SELECT min(k.referenced_table || '.' || k.referenced_column_names[1]) FROM duckdb_constraints() k
-               WHERE k.table_oid = c.table_oid AND k.constraint_column_names[1] = c.column_name)
+               WHERE k.table_oid = c.table_oid AND k.constraint_column_names[1] = c.column_name),
+              (SELECT min(if(k.constraint_type = 'UNIQUE', 'unique', 'primary')) FROM duckdb_constraints() k
+               WHERE k.table_oid = c.table_oid AND k.constraint_column_names = [c.column_name]
+                 AND k.constraint_type IN ('PRIMARY KEY', 'UNIQUE')),
+              c.comment, (SELECT min(t.comment) FROM duckdb_tables() t WHERE t.table_oid = c.table_oid)
             FROM duckdb_columns() c WHERE database_name = current_database() AND NOT internal ORDER BY 1, column_index",
     }
 }
 
-/// The database's tables, with their columns' names and types. No row is read.
+/// The database's tables, with their columns' names, types, keys and comments. No row is read.
 pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     let listed = database.query(catalog_query(database.dialect()), MOST_COLUMNS).await?;
     database.roll_back().await?;
@@ -57,15 +70,55 @@ pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
             || table.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         let table = if is_plain { table } else { format!("\"{}\"", table.replace('"', "\"\"")) };
         if tables.last().is_none_or(|last| last.name != table) {
-            tables.push(Table { name: table, ..Table::default() });
+            tables.push(Table { name: table, comment: text(6), ..Table::default() });
         }
         let kind = kind.replace("character varying", "text").replace(" without time zone", "");
-        let column = Column { name, kind, references: text(3), ..Column::default() };
+        let column = Column {
+            name,
+            kind,
+            references: text(3),
+            is_primary_key: text(4).is_some_and(|key| key == "primary"),
+            is_unique: text(4).is_some(),
+            comment: text(5),
+            ..Column::default()
+        };
         if let Some(last) = tables.last_mut() {
             last.columns.push(column);
         }
     }
+    if database.dialect() == Dialect::Sqlite {
+        for table in &mut tables {
+            let definition = table.comment.take().unwrap_or_default();
+            take_comments(&definition, table);
+        }
+    }
     Ok(tables)
+}
+
+/// Gives a table the comments in its `CREATE TABLE`. One belongs to what its line defines, or on a
+/// line of its own to the column below it.
+fn take_comments(definition: &str, table: &mut Table) {
+    let mut waiting = None;
+    for (number, line) in definition.lines().enumerate() {
+        let is_outside_quotes = |at: &usize| line[..*at].matches('\'').count().is_multiple_of(2);
+        let marks = line.match_indices("--").chain(line.match_indices("/*"));
+        let start = marks.map(|(at, _)| at).filter(is_outside_quotes).min();
+        let comment = start.and_then(|at| line[at + 2..].split("*/").next()).map(str::trim);
+        let comment = comment.filter(|text| !text.is_empty()).map(String::from);
+        let code = line[..start.unwrap_or(line.len())].trim_start_matches([' ', '\t', ',', '(']);
+        let code = code.trim_start_matches(['"', '`', '[']);
+        let defines = |column: &&mut Column| {
+            let rest = code.strip_prefix(&column.name);
+            rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        };
+        let defined = table.columns.iter_mut().filter(defines).max_by_key(|own| own.name.len());
+        match defined {
+            _ if number == 0 => table.comment = comment,
+            Some(column) => column.comment = comment.or(waiting.take()),
+            None if code.is_empty() => waiting = comment,
+            None => {}
+        }
+    }
 }
 
 /// Adds to `table` the values, ranges and null counts of its first rows. A table that cannot be
@@ -74,7 +127,8 @@ pub async fn sample(database: &mut dyn Database, table: &mut Table) -> Result<()
     let found = database
         .query(&format!("SELECT * FROM {} LIMIT {SAMPLE_ROWS}", table.name), SAMPLE_ROWS as u64)
         .await?;
-    let Ok(Some(found)) = found else { return Ok(()) };
+    // After a timeout, the transaction takes no more queries.
+    let Ok(Some(found)) = found else { return database.roll_back().await };
     let rows = &found.rows;
     table.rows = if rows.len() < SAMPLE_ROWS { Some(rows.len() as u64) } else { None };
     for (index, (column, result_column)) in table.columns.iter_mut().zip(&found.columns).enumerate()
@@ -115,4 +169,21 @@ pub async fn sample(database: &mut dyn Database, table: &mut Table) -> Result<()
 
 fn is_a_zoned_time(text: &str) -> bool {
     text.parse::<jiff::Timestamp>().is_ok() && !text.ends_with('Z') && !text.ends_with("+00:00")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sqlite_comments_go_to_their_columns() {
+        let column = |name: &str| Column { name: name.into(), ..Column::default() };
+        let mut table =
+            Table { columns: ["amt", "amt due", "st", "x"].map(column).into(), ..Table::default() };
+        let definition = "CREATE TABLE t ( -- Payments\n amt int, -- In cents\n -- Still owed\n \"amt due\" int,\n st text /* 1 is paid */,\n x text DEFAULT '--'\n)";
+        take_comments(definition, &mut table);
+        let comments: Vec<_> = table.columns.iter().map(|own| own.comment.as_deref()).collect();
+        assert_eq!(comments, [Some("In cents"), Some("Still owed"), Some("1 is paid"), None]);
+        assert_eq!(table.comment.as_deref(), Some("Payments"));
+    }
 }

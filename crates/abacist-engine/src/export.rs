@@ -14,10 +14,16 @@ type Row = Map<String, Json>;
 /// The fields of a record that hold a user's, a model's or a program's text, at any depth. A mask
 /// on any other, such as an id, a hash or a type, would spoil the record.
 const TEXT_FIELDS: &[&str] = &[
+    "asks",
+    "assumptions",
+    "comment",
+    "confidence_reason",
     "data",
     "detail",
     "doubts",
     "error",
+    "fixes",
+    "footnotes",
     "input",
     "message",
     "missing_facts",
@@ -71,7 +77,7 @@ fn mask_row(redactor: &Redactor, table: &str, row: &mut Row) -> bool {
     match table {
         // These rows only save a model call, and a masked one would give a different answer.
         "programs" | "replies" => return !mask("body"),
-        "examples" => _ = mask("body"),
+        "examples" | "glossary" => _ = mask("body"),
         "turns" => _ = [mask("body"), mask("state")],
         "evals" => _ = [mask("summary"), mask("results")],
         "jobs" => mask_job(redactor, row),

@@ -60,11 +60,13 @@ pub use abacist_solver::{
     examples::{
         add_example, list_examples, load_example, rate_run, remove_example, similar_examples,
     },
+    glossary::{add_glossary_entry, list_glossary, remove_glossary_entry},
     question::{AskMode, Chat, LONGEST_CONTEXT, LONGEST_QUESTION, Question},
+    reply::{reattach_database, replied_to},
     review::{Review, ReviewAction, decide_review, list_reviews, load_review},
     template::{TemplateSummary, list_templates, override_template, template_diff, template_text},
 };
-pub use abacist_store::{Decision, Example, RunSummary, SessionSummary};
+pub use abacist_store::{Decision, Example, GlossaryEntry, RunSummary, SessionSummary};
 pub use abacist_tools::{Arguments, Tool, is_a_name, schema_of};
 pub use abacist_workflow::{
     flow::{Flow, FlowOptions, run_flow, run_given_flow},

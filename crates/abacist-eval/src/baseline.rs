@@ -1,9 +1,13 @@
 //! The simpler methods against which abacist is compared.
 
 use abacist_config::Settings;
-use abacist_solver::{setup::SolverSetup, template::Catalog};
+use abacist_solver::{
+    setup::{SolverSetup, Technique},
+    template::Catalog,
+};
 use abacist_types::{Language, Policy, Result};
 use std::sync::Arc;
+use strum::VariantArray;
 
 /// A simpler method that an eval can run in place of abacist's own.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
@@ -13,6 +17,8 @@ pub enum Baseline {
     Prose,
     /// The PAL paper's method: three examples, and one attempt.
     PlainPal,
+    /// The schema or the file's head, one line of instruction, and one attempt.
+    Bare,
 }
 
 impl Baseline {
@@ -29,6 +35,8 @@ impl Baseline {
         settings.variants = defaults.variants;
         (settings.scorer, settings.reviewer, settings.user) = (None, None, None);
         (settings.examples, settings.attempts) = (0, 1);
+        (settings.confirm, settings.max_looks) = (Some(false), Some(0));
+        setup.without = Technique::VARIANTS.into();
         (settings.policy, settings.language) = (Some(Policy::Open), Some(Language::Python));
         setup.config = settings.into();
         setup.catalog = Arc::new(Catalog::default());

@@ -42,6 +42,15 @@ pub(crate) fn configuration(
         texts(&settings.allow_commands),
     ]);
     // These count only where they are given, so that the hash of an eval without them stays as it is.
+    if settings.confirms() {
+        whole += "confirm";
+    }
+    if settings.is_given("max_looks") {
+        whole += &tuple([text("max_looks"), optional(settings.max_looks)]);
+    }
+    if baseline.is_none() {
+        whole.extend(setup.without.iter().map(|technique| text(technique.to_string())));
+    }
     let other_models = settings.other_models();
     for name in [settings.model.as_str()].into_iter().chain(other_models) {
         let Some(own) = config.models.get(name) else { continue };

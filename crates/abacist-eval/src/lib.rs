@@ -16,6 +16,7 @@ mod set;
 pub mod statistics;
 pub mod stats;
 
+pub use abacist_solver::setup::Technique;
 pub use baseline::Baseline;
 pub use compare::Comparison;
 pub use history::{PastEval, compare_past_evals, past_evals};

@@ -10,23 +10,31 @@ use crate::{
     set::EvalCase,
     stats::error_kinds,
 };
+use abacist_checks::{
+    scorer::{SampleFeatures, Scorer},
+    vote::Ballot,
+};
 use abacist_config::{Fallback, RunConfig, Settings};
 use abacist_data::DataCache;
 use abacist_execution::{
-    attached::Attached, context::RunContext, disk::hash_of_file, runs::find_run, session::{delete_session, open_session},
+    attached::Attached,
+    context::RunContext,
+    disk::hash_of_file,
+    runs::find_run,
+    session::{delete_session, open_session},
 };
 use abacist_solver::{
     client::{ModelClient, ReplyCache},
     fit::single_prompt,
     models::Models,
     question::Question,
-    scorer::{SampleFeatures, Scorer},
-    setup::SolverSetup,
+    setup::{SolverSetup, Technique},
     solver::{Solution, Solver},
     task::Task,
-    vote::Ballot,
 };
-use abacist_types::{Answer, Error, ErrorKind, Outcome, Result, Step, Usage, content_hash, millis};
+use abacist_types::{
+    Answer, Error, ErrorKind, Language, Outcome, Result, Step, Usage, content_hash, millis,
+};
 use futures::{StreamExt, stream};
 use std::{cell::Cell, time::Instant};
 
@@ -68,9 +76,10 @@ impl<'a> Eval<'a> {
         cx: &'a RunContext,
         models: &'a Models,
         baseline: Option<Baseline>,
+        without: &[Technique],
         is_fresh: bool,
     ) -> Result<Self> {
-        let mut setup = SolverSetup::load(cx)?;
+        let mut setup = SolverSetup { without: without.into(), ..SolverSetup::load(cx)? };
         if let Some(baseline) = baseline {
             baseline.apply_to(&mut setup)?;
         }
@@ -221,7 +230,11 @@ impl<'a> Eval<'a> {
             if item.earlier_turns.is_empty() { None } else { Some(open_session(self.cx, None)?) };
         let ask = async |text: &String| {
             let (user, session) = (Some(user.clone()), session.clone());
-            let question = Question { text: text.clone(), user, session, ..item.question.clone() };
+            let mut question =
+                Question { text: text.clone(), user, session, ..item.question.clone() };
+            if self.baseline == Some(Baseline::Bare) && question.inputs.database.is_some() {
+                question.language = Some(Language::Sql);
+            }
             Solver::open(self.client.clone(), &setup, question).await?.solve().await
         };
         let ask_all = async {

@@ -1,14 +1,14 @@
 //! Grades a value against its target or its gold query, and finds the value in a reply that is prose.
 
 use crate::set::{EvalCase, Expected};
+use abacist_checks::working::{conclusion, final_number};
 use abacist_execution::{
     context::RunContext,
     exec::{Script, exec_script},
 };
-use abacist_solver::working::{conclusion, final_number};
 use abacist_types::{
-    ErrorKind::Usage, Language, Program, Result, RowMatch, RowSet, Value, ValueType, from_printed,
-    pattern,
+    ErrorKind::Usage, Execution, Language, Program, Result, RowMatch, RowSet, Value, ValueType,
+    from_printed, pattern,
 };
 
 /// Engines differ in the last digits of an average, and some keep only a float's seven.
@@ -31,19 +31,18 @@ impl<'a> Grader<'a> {
             return Ok(Self { item, gold });
         };
         for query in queries {
-            let script = Script::new(Program::new(Language::Sql, query));
-            let run =
-                exec_script(cx, Script { inputs: item.question.inputs.clone(), ..script }).await?;
-            let execution = run.execution()?;
+            let execution = run_gold(cx, item, query).await?;
             if let Some(failure) = &execution.error {
                 let EvalCase { set, line, .. } = item;
                 return Err(Usage.error(format!("{set}, line {line}: `gold` fails: {failure}")));
             }
             let is_ordered = is_ordered.unwrap_or_else(|| orders_its_rows(query));
             // A lone NULL is no value, and no answer can match it.
-            gold.extend(execution.result.iter().map(|rows| {
-                (RowSet::of(rows), RowMatch { is_ordered, tolerance: ROW_TOLERANCE })
-            }));
+            gold.extend(
+                execution.result.iter().map(|rows| {
+                    (RowSet::of(rows), RowMatch { is_ordered, tolerance: ROW_TOLERANCE })
+                }),
+            );
         }
         Ok(Self { item, gold })
     }
@@ -60,6 +59,26 @@ impl<'a> Grader<'a> {
                 self.gold.iter().any(|(gold, rule)| rows.holds(gold, *rule))
             }
         }
+    }
+}
+
+/// Runs a gold query. SQLite by default takes a name in double quotes that is no column for a text,
+/// and many gold queries count on that. abacist's SQLite does not, so they are given single quotes.
+async fn run_gold(cx: &RunContext, item: &EvalCase, query: &str) -> Result<Execution> {
+    let mut query = query.to_owned();
+    loop {
+        let script = Script::new(Program::new(Language::Sql, &query));
+        let run =
+            exec_script(cx, Script { inputs: item.question.inputs.clone(), ..script }).await?;
+        let execution = run.execution()?;
+        let message = execution.error.as_ref().map_or("", |failure| &failure.message);
+        let text =
+            message.strip_prefix("no such column: ").and_then(|rest| rest.split("\" - ").next());
+        let text = text.unwrap_or_default().trim_start_matches('"');
+        if text.is_empty() || !query.contains(&format!("\"{text}\"")) {
+            return Ok(execution.clone());
+        }
+        query = query.replace(&format!("\"{text}\""), &format!("'{}'", text.replace('\'', "''")));
     }
 }
 
@@ -94,8 +113,9 @@ fn is_the_figure(value: &Value, target: &Value, scale: &str) -> bool {
 fn is_the_target(value: &Value, target: &Value, question: &str) -> bool {
     let mut option = None;
     if target.text().starts_with('(') {
-        option =
-            question.lines().find_map(|line| from_printed(line.trim().strip_prefix(target.text())?.trim()));
+        option = question
+            .lines()
+            .find_map(|line| from_printed(line.trim().strip_prefix(target.text())?.trim()));
     }
     // A date's text has the year first, and an option may have it last.
     let as_an_option = value
@@ -190,8 +210,11 @@ mod tests {
     fn an_option_is_right_by_its_label_or_its_text() {
         let question = "When?\n(A) 03/04/2027\n(B) 04/03/2027";
         assert_eq!(
-            ["B", "04/03/2027", "2027-04-03", "2027-03-04", "A"]
-                .map(|found| is_the_target(&value(found), &value("(B)"), question)),
+            ["B", "04/03/2027", "2027-04-03", "2027-03-04", "A"].map(|found| is_the_target(
+                &value(found),
+                &value("(B)"),
+                question
+            )),
             [true, true, true, false, false]
         );
     }

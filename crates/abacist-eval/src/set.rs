@@ -264,10 +264,19 @@ mod tests {
                 "input,target\nq,1,000",
                 ", line 3: it has more cells than the header; put quotes around a cell that holds the separator",
             ),
-            (r#"{"input": "q", "turns": ["r"], "target": 1}"#, ", line 2: it has both `input` and `turns`"),
+            (
+                r#"{"input": "q", "turns": ["r"], "target": 1}"#,
+                ", line 2: it has both `input` and `turns`",
+            ),
             (r#"{"turns": ["", "r"], "target": 1}"#, ", line 2: the question is empty"),
-            (r#"{"input": "q", "gold": "SELECT 1"}"#, ", line 2: `gold` is an SQL query, and needs `db` or `files`"),
-            (r#"{"input": "q", "db": "a", "gold": 1}"#, ", line 2: `gold` is not a query, or a list of queries"),
+            (
+                r#"{"input": "q", "gold": "SELECT 1"}"#,
+                ", line 2: `gold` is an SQL query, and needs `db` or `files`",
+            ),
+            (
+                r#"{"input": "q", "db": "a", "gold": 1}"#,
+                ", line 2: `gold` is not a query, or a list of queries",
+            ),
             ("input,target,gold\nq,1,SELECT 1", ", line 3: it has both `target` and `gold`"),
             ("input;target\nq;1,000", ", line 3: the target 1,000 could be 1000 or 1; write it so"),
             ("input,target\n\"q,1\nr,2", ", line 3: `target` is empty"),

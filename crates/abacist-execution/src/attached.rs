@@ -5,6 +5,7 @@ mod describe;
 use crate::{
     carried::CarriedState,
     context::RunContext,
+    context_tables::is_from_context,
     database::RunDatabase,
     disk::{cache_keys, runs_cache_holder},
     effects::{Effects, SharedEffects},
@@ -154,7 +155,8 @@ impl Attached {
 
     /// Whether a program inherits anything from earlier steps of a flow or turns of a session.
     pub fn has_earlier_state(&self) -> bool {
-        !self.carried.is_empty() || self.turn.as_ref().is_some_and(|turn| !turn.is_first())
+        let mut turns = self.turn.iter().flat_map(|turn| turn.history.iter());
+        !self.carried.is_empty() || turns.any(|turn| turn.missing_facts.is_none())
     }
 
     /// Whether the run has no grants, no session and no parent run, so that its program would do
@@ -192,6 +194,11 @@ impl Attached {
     /// Whether there are no files and no database. There may still be grants.
     pub fn is_empty(&self) -> bool {
         self.dataset.sources.is_empty() && self.database.is_none()
+    }
+
+    /// Whether the user has given files or a database, and not only tables inside a context.
+    pub fn has_own_data(&self) -> bool {
+        self.database.is_some() || self.dataset.sources.iter().any(|own| !is_from_context(own))
     }
 
     /// Whether the files have tables, and are too large to load into memory comfortably.
@@ -299,7 +306,7 @@ impl Attached {
             .tables()
             .into_iter()
             .chain(self.dataset.sources.iter().flat_map(|source| &source.side_tables))
-            .map(|table| table.name.rsplit('.').next().unwrap_or_default().trim_matches('"'));
+            .map(Table::bare_name);
         // Formulas, shell scripts and reflection can reach the data without naming it.
         matches!(language, Language::Formula | Language::Bash)
             || LanguageProfile::of(language).uses_reflection(source)

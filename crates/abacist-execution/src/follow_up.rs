@@ -4,9 +4,10 @@ use crate::{
     attach::attach,
     attached::Attached,
     context::RunContext,
+    context_tables::{CONTEXT_ORIGIN, add_context_tables},
     gateway::Gateway,
     inputs::{FileSpec, Inputs},
-    runs::{flow_of, load_run},
+    runs::{flow_of, load_run, recorded_text},
     session::{Session, list_sessions, open_session},
     write_status::awaits_apply,
 };
@@ -90,7 +91,8 @@ pub(crate) async fn add_applied_turn(
 /// unchanged.
 async fn adopt_run(cx: &RunContext, run: &Run, name: Option<&str>) -> Result<Session> {
     let session = open_session(cx, name)?;
-    let data = run.data().cloned().unwrap_or_default();
+    let mut data = run.data().cloned().unwrap_or_default();
+    data.files.retain(|file| file.origin != CONTEXT_ORIGIN);
     let is_there = |origin: &str| Path::new(origin).is_file();
     let spec = |file: &abacist_types::FileShape| FileSpec {
         name: if file.file.is_none() { Some(file.name.clone()) } else { None },
@@ -120,14 +122,12 @@ async fn adopt_run(cx: &RunContext, run: &Run, name: Option<&str>) -> Result<Ses
             database.target
         ));
     }
-    let mut context = None;
-    if let Some(Step::Started { inputs, .. }) = run.steps.first()
-        && let Some(input) = inputs.first()
-    {
-        context = Some(String::from_utf8_lossy(&cx.store.blob(&input.sha256).await?).into_owned());
-    }
+    let context = recorded_text(cx, run, "context").await?;
     let is_whole = attached.dataset.sources.len() == data.files.len();
     attached.join(cx, &session, context.as_deref(), run.steps.contains(&Step::Private)).await?;
+    if let Some(context) = &context {
+        add_context_tables(cx, &mut attached.dataset, context)?;
+    }
     // Run the program again to rebuild its variables. With no grants, that has no effect outside.
     if let Some((earlier, _)) = run.last_execution()
         && earlier.program.language == Language::Python

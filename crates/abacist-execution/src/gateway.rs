@@ -56,6 +56,8 @@ pub(crate) struct Gateway<'a> {
     events: Option<mpsc::UnboundedSender<GatewayEvent>>,
     proxy: Option<(Arc<Proxy>, tokio::sync::Mutex<mpsc::UnboundedReceiver<ProxyEvent>>)>,
     violations: Mutex<Violations>,
+    /// Set for a program that may send no write, whatever the grants allow.
+    pub is_read_only: bool,
 }
 
 impl<'a> Gateway<'a> {
@@ -67,7 +69,7 @@ impl<'a> Gateway<'a> {
         let proxy =
             attached.granted.proxy.clone().map(|(policy, authority)| Proxy::new(policy, authority));
         let proxy = proxy.map(|(proxy, proxy_events)| (proxy, proxy_events.into()));
-        Self { cx, attached, events, proxy, violations: Mutex::default() }
+        Self { cx, attached, events, proxy, violations: Mutex::default(), is_read_only: false }
     }
 
     /// Runs the program, and collects its changes to mounted folders. `request` is first completed
@@ -81,7 +83,7 @@ impl<'a> Gateway<'a> {
             Some(turn) => turn.run(cx, &attached.dataset, request, &self).await?,
             None => {
                 attached.carried.add_to_request(cx, request)?;
-                if attached.granted.may_send() {
+                if attached.granted.may_send() && !self.is_read_only {
                     // Leave out the standard input, which can be large and is on the record
                     // already.
                     let stdin = std::mem::take(&mut request.stdin);
@@ -249,7 +251,8 @@ impl<'a> Gateway<'a> {
         }
         let granted = &self.attached.granted;
         let what = write.what.clone();
-        let why = match granted.send_policy {
+        let policy = if self.is_read_only { SendPolicy::Refuse } else { granted.send_policy };
+        let why = match policy {
             _ if granted.earlier_writes.contains(&self.cx.redactor.text(&what)) => {
                 let why = "an earlier action has made this write, and it is not made twice";
                 self.refuse(why.into());

@@ -52,6 +52,7 @@ pub async fn inspect_inputs(
         values
             .chain(&mut table.notes)
             .chain(&mut table.title)
+            .chain(&mut table.footnotes)
             .for_each(|text| _ = cx.redactor.mask(text));
     }
     let database = attached.database.map(|RunDatabase { shape, tables, warnings, .. }| {

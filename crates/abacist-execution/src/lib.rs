@@ -19,6 +19,7 @@ mod calculator;
 pub mod carried;
 pub mod commit;
 pub mod context;
+pub mod context_tables;
 pub mod database;
 pub mod diagnose;
 pub mod disk;

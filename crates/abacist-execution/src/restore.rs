@@ -2,10 +2,11 @@
 
 use crate::{
     context::RunContext,
+    context_tables::{CONTEXT_ORIGIN, add_context_tables},
     disk::hash_of_file,
     expected::{ExpectedFile, attach_for},
     inputs::{FileSpec, Inputs},
-    runs::{find_run, flow_of, load_artifacts},
+    runs::{find_run, flow_of, load_artifacts, recorded_text},
     session::session_copy,
 };
 use abacist_data::{DataCache, Dataset, Table};
@@ -58,7 +59,13 @@ pub(crate) async fn restore_inputs(
     data.files.retain(|file| missing.iter().any(|input| supplies(input, file)));
     let is_made = |file: &mut FileShape| file.origin == format!("the result {}", file.name);
     let made: Vec<_> = data.files.extract_if(.., is_made).collect();
+    let in_context = data.files.extract_if(.., |file| file.origin == CONTEXT_ORIGIN).count();
     let mut dataset = read_again(cx, &data, request, &cache).await?;
+    if in_context > 0 {
+        let context = recorded_text(cx, run, "context").await?;
+        let context = context.ok_or_else(|| missing_input_error(CONTEXT_ORIGIN))?;
+        add_context_tables(cx, &mut dataset, &context)?;
+    }
     for file in made {
         let table =
             results.values.get(&file.name).ok_or_else(|| missing_input_error(&file.origin))?;

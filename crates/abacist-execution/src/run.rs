@@ -25,12 +25,38 @@ const MAX_UNWRITTEN_STEPS: usize = 500;
 pub async fn execute(
     recorder: &mut Recorder<'_>,
     attached: &Attached,
+    request: ExecRequest,
+    review: impl FnOnce(&mut Execution),
+) -> Result<Execution> {
+    record_execution(recorder, attached, request, review, false).await
+}
+
+/// Runs a program that only looks. It can send no write, and whatever it changes in a database, a
+/// mounted folder or a session is dropped.
+pub async fn execute_read_only(
+    recorder: &mut Recorder<'_>,
+    attached: &Attached,
+    request: ExecRequest,
+) -> Result<Execution> {
+    let source = request.program.source.clone();
+    let execution = record_execution(recorder, attached, request, |_| {}, true).await?;
+    attached.effects().changes = None;
+    attached.roll_back(&source).await?;
+    Ok(execution)
+}
+
+async fn record_execution(
+    recorder: &mut Recorder<'_>,
+    attached: &Attached,
     mut request: ExecRequest,
     review: impl FnOnce(&mut Execution),
+    is_read_only: bool,
 ) -> Result<Execution> {
     let cx = recorder.cx;
     let (sender, events) = mpsc::unbounded_channel();
-    let running = Box::pin(Gateway::new(cx, attached, Some(sender)).run(&mut request));
+    let mut gateway = Gateway::new(cx, attached, Some(sender));
+    gateway.is_read_only = is_read_only;
+    let running = Box::pin(gateway.run(&mut request));
     let (mut execution, ()) =
         tokio::try_join!(biased; running, record_events(recorder, attached, events))?;
     if attached.effects().has_begun && recorder.run().deliveries().status() == WriteStatus::NotMade

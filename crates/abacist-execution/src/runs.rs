@@ -75,3 +75,9 @@ pub async fn settled_run(cx: &RunContext, id: &str) -> Result<Option<Run>> {
         _ => cx.store.abandon_run(id).await.and(find_run(cx, id).await),
     }
 }
+
+/// The text of a run's input, such as its `context`, if it had one of this name.
+pub async fn recorded_text(cx: &RunContext, run: &Run, name: &str) -> Result<Option<String>> {
+    let Some(input) = run.input(name) else { return Ok(None) };
+    Ok(Some(String::from_utf8_lossy(&cx.store.blob(&input.sha256).await?).into_owned()))
+}

@@ -54,6 +54,11 @@ pub fn read_schema(path: &Path) -> Result<Schema> {
         .map_err(|why| Usage.error(format!("{}: {why}", path.display())))
 }
 
+/// The schema that a run's record holds. A token may have sent it.
+pub fn recorded_schema(json: &serde_json::Value) -> Result<Schema> {
+    Schema::new_untrusted(json.clone()).map_err(|why| Usage.error(format!("the schema: {why}")))
+}
+
 /// Writes `value` in `format`. The bytes are UTF-8 text for every format but a workbook.
 pub fn render(value: &Value, format: Format) -> Result<Vec<u8>> {
     abacist_document::render(value, format).map_err(|error| Usage.error(error.message))

@@ -32,9 +32,14 @@ pub struct ModelProfile {
     pub copies_its_mistakes: bool,
     /// Whether an agent's actions go through the provider's own tool calls.
     pub tool_calls: bool,
+    /// Whether the model does better with a short prompt. It is shown few sample values of a
+    /// database, and is not told that it may look at the data.
+    pub small: bool,
+    /// Whether its calls cost nothing, so that each answer is confirmed by default.
+    pub is_free: bool,
     /// How a vote's samples are made, where the setting's own default does not suit.
     #[serde(default)]
-    approaches: Option<Vec<String>>,
+    pub approaches: Option<Vec<String>>,
 }
 
 /// How hard a model thinks before it replies.
@@ -78,11 +83,11 @@ impl ModelProfile {
         Ok(Self { identity, ..profile })
     }
 
-    /// The built-in approaches of the model that `name` stands for, if it has its own. They are known
-    /// before the model is installed.
-    pub fn approaches_of(name: &str) -> Option<Vec<String>> {
-        let provider = name.split('/').next()?;
-        Self::layered(String::new(), provider, &[]).ok()?.approaches
+    /// The built-in profile of the provider that the model's `name` starts with. It is known before
+    /// the model is installed.
+    pub fn built_in(name: &str) -> Self {
+        let provider = name.split('/').next().unwrap_or(name);
+        Self::layered(String::new(), provider, &[]).expect("a test reads each built-in profile")
     }
 
     /// Whether a profile has a field of this name.

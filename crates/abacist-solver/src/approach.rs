@@ -35,6 +35,10 @@ pub(crate) struct Approach {
     /// For an agent whose answer is not in Python, how to write a program in that language.
     pub answer_task: Option<String>,
     pub retrieves: Retrieval,
+    /// The last line of the question, if this is one of its template's other ways.
+    pub instruction: Option<String>,
+    /// Whether the prompt has the template's examples of other ways.
+    pub shows_ways: bool,
 }
 
 /// Which of the examples that are like the question follow the template's own.
@@ -59,7 +63,32 @@ impl Approach {
             directions: task.attached.directions(language),
             answer_task: None,
             retrieves: Retrieval::None,
+            instruction: None,
+            shows_ways: false,
         }
+    }
+
+    /// The language that the system message is about. Another way may have its own.
+    fn system_language(&self) -> Language {
+        match (&self.instruction, self.template.language()) {
+            (Some(_), Some(language)) => language,
+            _ => self.language,
+        }
+    }
+
+    /// The sentence that lists what a program can import or run.
+    pub fn installed(&self, task: &Task) -> Option<String> {
+        let (language, settings) = (self.system_language(), &task.config);
+        let added: Vec<&str> = match language {
+            // Nothing is known of the user's own interpreter.
+            Language::Python if settings.python.is_some() => return None,
+            Language::Python => settings.python_packages.iter().map(|pin| &*pin.name).collect(),
+            Language::Bash => settings.bash_packages.iter().map(|pin| &*pin.name).collect(),
+            Language::JavaScript => settings.node_packages.iter().map(|pin| &*pin.name).collect(),
+            _ => Vec::new(),
+        };
+        let all = [LanguageProfile::of(language).installed, &added].concat();
+        if all.is_empty() { None } else { Some(format!("Installed: {}.", all.join(", "))) }
     }
 
     /// An agent's steps are in Python. Its answer is too, unless the user has named another language.
@@ -109,7 +138,7 @@ impl Approach {
         if !self.rules.offers(ActionKind::Plan) {
             // A model that copies its mistakes writes only what its examples show.
             let is_told = self.mentions_other_languages && !model.copies_its_mistakes;
-            languages.retain(|&language| is_told && language != self.language);
+            languages.retain(|&language| is_told && language != self.system_language());
         }
         languages
     }
@@ -158,7 +187,13 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
 
     fn approach(&self, name: &str, template: Template, language: Language) -> Approach {
         let is_chosen = language == self.choice.language;
+        let Task { attached, config, .. } = self.task;
+        // A look would show values, and a tool may cost something or have an effect.
+        let has_something_to_see = attached.has_own_data() || !attached.granted.is_empty();
+        let may_look = has_something_to_see && !config.private && attached.granted.tools.is_empty();
+        let max_looks = if may_look { config.max_looks.unwrap_or(0) } else { 0 };
         Approach {
+            rules: LoopRules { max_looks, ..LoopRules::one_program(config) },
             reason: if is_chosen {
                 self.choice.reason.clone()
             } else {
@@ -191,6 +226,21 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
     /// or a template always stands.
     pub fn named(&self, name: &str, usual: &Approach) -> Result<Option<Approach>> {
         let like_the_usual = |retrieves| Approach { name: name.into(), retrieves, ..usual.clone() };
+        if let Some(way) = usual.template.way(name) {
+            let language = way.language.unwrap_or(usual.language);
+            if language != usual.language && !self.may_change_to(language) {
+                return Ok(None);
+            }
+            let mut approach = like_the_usual(Retrieval::Own);
+            if language != usual.language {
+                (approach.language, approach.reason) = (language, "it is another approach".into());
+            }
+            return Ok(Some(Approach {
+                instruction: Some(way.instruction.clone()),
+                shows_ways: true,
+                ..approach
+            }));
+        }
         let (language, template) = match (name, language_named(name)) {
             ("usual", _) => return Ok(Some(like_the_usual(Retrieval::Own))),
             ("library", _) => return Ok(Some(like_the_usual(Retrieval::All))),
@@ -212,9 +262,7 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
         let is_allowed = if language == usual.language {
             template.id != usual.template.id
         } else {
-            self.choice.basis == ChoiceBasis::Default
-                && self.on_offer.contains(&language)
-                && (language != Language::Sql || !self.task.attached.tables().is_empty())
+            self.may_change_to(language)
         };
         let has_own_template = self.template.is_some() || !self.task.config.variants.is_empty();
         if !is_allowed
@@ -228,6 +276,12 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
             approach.rules = LoopRules::working(&self.task.config);
         }
         Ok(Some(approach))
+    }
+
+    fn may_change_to(&self, language: Language) -> bool {
+        self.choice.basis == ChoiceBasis::Default
+            && self.on_offer.contains(&language)
+            && (language != Language::Sql || !self.task.attached.tables().is_empty())
     }
 
     fn is_word_problem(&self, usual: &Approach) -> bool {
@@ -248,12 +302,16 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
             && (language == Language::Sql || attached.dataset.sources.is_empty())
         {
             Some(InputKind::Database)
+        } else if self.task.has_figures() && language == Language::Python {
+            Some(InputKind::Report)
         } else if !attached.tables().is_empty() {
             Some(InputKind::Tables)
         } else if attached.granted.proxy.is_some() {
             Some(InputKind::Hosts)
         } else if question.wanted.schema.is_some() || question.wanted.document().is_some() {
             Some(InputKind::Document)
+        } else if !attached.granted.grants.mounts.is_empty() && language == Language::Bash {
+            Some(InputKind::Folder)
         } else {
             None
         };

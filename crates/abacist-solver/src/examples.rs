@@ -10,7 +10,7 @@ use abacist_execution::{
 };
 use abacist_store::Example;
 use abacist_types::{
-    DataShape, ErrorKind::Usage, Job, Language, Outcome, Program, REDACTED, Result, Run, Step,
+    DataShape, ErrorKind::Usage, Job, Language, Outcome, Program, REDACTED, Result, Run,
 };
 use jiff::{
     civil::{Date, date},
@@ -100,7 +100,7 @@ fn example_of(run: &Run, question: &str) -> Result<Example, &'static str> {
     else {
         return Err("it has no value");
     };
-    if matches!(run.steps.first(), Some(Step::Started { inputs, .. }) if !inputs.is_empty()) {
+    if run.input("context").or(run.input("stdin")).is_some() {
         return Err("it had a context or an input, which an example would lack");
     } else if request.program.source.contains(REDACTED) || question.contains(REDACTED) {
         return Err("a secret was masked in it");

@@ -65,8 +65,8 @@ pub(crate) fn extract(reply: &str, language: Language, others: &[Language]) -> O
         .or_else(|| shell.into_iter().find_map(tagged))
 }
 
-/// Why the model declined, if the reply has no block and starts with `MISSING FACTS` or `NO
-/// COMPUTATION`, as the prompt tells it to.
+/// Why the model declined, if the reply has no block and starts with `MISSING FACTS`, `AMBIGUOUS` or
+/// `NO COMPUTATION`, as the prompt tells it to.
 pub(crate) fn decline(reply: &str) -> Option<Abstention> {
     let (outside, blocks) = split(reply, Language::Python);
     let is_a_mark = |c: char| !c.is_alphanumeric();
@@ -74,14 +74,14 @@ pub(crate) fn decline(reply: &str) -> Option<Abstention> {
         return None;
     }
     let words = outside.trim_start_matches(is_a_mark);
-    match words.strip_prefix("MISSING FACTS") {
-        Some(what) => Some(Abstention::MissingFacts(shorten(
-            &what.trim_matches(is_a_mark).split_whitespace().collect::<Vec<_>>().join(" "),
-            300,
-        ))),
-        None if words.starts_with("NO COMPUTATION") => Some(Abstention::NoComputation),
-        None => None,
+    let one_line =
+        |text: &str| shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 300);
+    if let Some(what) = words.strip_prefix("MISSING FACTS") {
+        return Some(Abstention::MissingFacts(one_line(what.trim_matches(is_a_mark))));
+    } else if let Some(which) = words.strip_prefix("AMBIGUOUS") {
+        return Some(Abstention::Ambiguous(one_line(which.trim_start_matches(is_a_mark))));
     }
+    if words.starts_with("NO COMPUTATION") { Some(Abstention::NoComputation) } else { None }
 }
 
 /// Joins the wanted blocks into one program. `kind` describes them in the record.

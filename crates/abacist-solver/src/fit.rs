@@ -14,6 +14,10 @@ const MOST_DOUBLINGS: u32 = 4;
 /// What a prompt has beyond its template's own examples.
 pub(crate) struct PromptParts<'a> {
     pub system: &'a Message,
+    /// Whether the template's examples of other ways are shown.
+    pub shows_ways: bool,
+    /// The data's description with the examples on it. It is never cut.
+    pub opening: &'a [Message],
     /// The examples that were chosen for this question, the most similar first.
     pub examples: &'a [[Message; 2]],
     /// The session's history, the question and the transcript. These are never cut.
@@ -54,6 +58,7 @@ pub(crate) async fn fit_prompt(
     let room = window - profile.reply_tokens.min(window / 4);
     let mut messages = vec![parts.system.clone()];
     let mut tokens = estimate_messages(&messages)
+        + estimate_messages(parts.opening)
         + estimate_messages(&parts.conversation)
         + estimate_functions(parts.functions);
     if tokens > room {
@@ -76,8 +81,10 @@ pub(crate) async fn fit_prompt(
         }
         taken
     };
-    messages.extend(take_those_that_fit(&template.examples()?).into_iter().flatten());
+    messages
+        .extend(take_those_that_fit(&template.examples(parts.shows_ways)?).into_iter().flatten());
     let stable_prefix = messages.len();
+    messages.extend_from_slice(parts.opening);
     // The most similar example stands next to the question.
     messages.extend(take_those_that_fit(parts.examples).into_iter().rev().flatten());
     messages.extend(parts.conversation);
@@ -103,6 +110,8 @@ pub async fn single_prompt(
 ) -> Result<Prompt> {
     let parts = PromptParts {
         system: &template.system(variables)?,
+        shows_ways: false,
+        opening: &[],
         examples: &[],
         conversation: vec![template.question(variables)?],
         functions: &[],

@@ -11,7 +11,7 @@ const TURNS_AT_A_TIME: usize = 4;
 /// The newest turns that fit in `room` tokens, as pairs of a question and its program. The first of
 /// them carries the context of `asked`. A private question is shown only private turns.
 pub(crate) fn exchanges(
-    history: &[TurnRecord],
+    history: Vec<&TurnRecord>,
     template: &Template,
     asked: Variables,
     is_private: bool,
@@ -29,7 +29,8 @@ pub(crate) fn exchanges(
             Role::Assistant.says(turn.reply()),
         ])
     };
-    let shown: Vec<_> = history.iter().filter(|turn| turn.was_private || !is_private).collect();
+    let shown: Vec<_> =
+        history.into_iter().filter(|turn| turn.was_private || !is_private).collect();
     let (mut start, mut tokens) = (shown.len(), 0);
     while start > 0 {
         tokens += estimate_messages(&exchange(shown[start - 1], None)?);

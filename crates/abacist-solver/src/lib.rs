@@ -5,8 +5,8 @@
 //! ```text
 //! transcript → prompt → model → action ─┬─ answer ───→ run → a value, which ends the sample
 //!     ↑                                 ├─ decline, or a plan, which end it too
-//!     │                                 └─ step or tool call → run ─┐
-//!     └────────── observation: what it gave, or why it was rejected ┘
+//!     │                                 └─ look, step or tool call → run ─┐
+//!     └──────────────── observation: what it gave, or why it was rejected ┘
 //! ```
 //!
 //! A plain `ask` with its repairs, `--agent` and `--plan` are settings of that loop, in `rules.rs`.
@@ -16,7 +16,8 @@
 //! | To add | Start in |
 //! |---|---|
 //! | An action | `actions/mod.rs` |
-//! | A check | `checks/mod.rs` |
+//! | A check | `abacist-checks` |
+//! | A fix that needs no model | `fixes.rs` |
 //! | A prompt | `templates/`, beside `src/` |
 //!
 //! The tests in `tests/` run in process, against a scripted model and a scripted executor.
@@ -27,16 +28,19 @@ mod actions;
 mod agent;
 pub mod allowance;
 mod approach;
+mod ask_back;
+mod assumptions;
 mod briefing;
 mod calls;
 mod chat;
-mod checks;
 mod choose;
 pub mod client;
 pub mod examples;
 mod extract;
 pub mod fit;
+mod fixes;
 mod functions;
+pub mod glossary;
 mod history;
 pub mod models;
 mod observe;
@@ -44,11 +48,11 @@ mod pages;
 pub mod plan;
 mod prompt;
 pub mod question;
+pub mod reply;
 mod reuse;
 pub mod review;
 mod rules;
 mod sample;
-pub mod scorer;
 pub mod setup;
 mod solve_loop;
 pub mod solver;
@@ -58,5 +62,3 @@ pub mod template;
 mod transcript;
 mod trial;
 mod variants;
-pub mod vote;
-pub mod working;

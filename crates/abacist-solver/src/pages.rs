@@ -1,4 +1,5 @@
-//! Looks at the pages that a question names, so that the model can choose its selectors.
+//! Looks at the pages and the data files whose URLs a question has, so that the model need not guess
+//! their selectors, fields and formats.
 
 use abacist_execution::{
     attached::Attached,
@@ -9,6 +10,13 @@ use abacist_runtime::PAGE_OUTLINE;
 use abacist_types::{Language, Policy, Program, Result, shorten};
 
 const MAX_PAGES: usize = 2;
+/// With no browser, only a URL that ends so is fetched. To fetch any other could have an effect.
+const DATA_FILES: &[&str] = &[".csv", ".json", ".jsonl", ".tsv", ".txt", ".xml", ".yaml"];
+const FILE_START: &str = "\
+import sys, requests
+reply = requests.get(sys.argv[1], stream=True)
+reply.raise_for_status()
+answer = 'text that starts\\n' + reply.raw.read(500, decode_content=True).decode(errors='replace')";
 
 fn urls_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || "\"'<>`".contains(c));
@@ -27,7 +35,17 @@ pub(crate) async fn outline_pages(
     is_private: bool,
     room: usize,
 ) -> Result<Vec<String>> {
-    let urls: Vec<_> = urls_in(question).take(MAX_PAGES).collect();
+    let has_a_browser = attached.granted.grants.browser;
+    let may_fetch = |url: &&str| {
+        let is_a_data_file = DATA_FILES.iter().any(|ending| url.ends_with(ending));
+        has_a_browser || attached.granted.proxy.is_some() && is_a_data_file && !is_private
+    };
+    let urls: Vec<_> = urls_in(question).filter(may_fetch).take(MAX_PAGES).collect();
+    let program = if has_a_browser {
+        Program::new(Language::JavaScript, PAGE_OUTLINE)
+    } else {
+        Program::new(Language::Python, FILE_START)
+    };
     let mut outlines = Vec::new();
     for url in &urls {
         cx.observer.working(&format!("Looking at {url}"));
@@ -35,7 +53,7 @@ pub(crate) async fn outline_pages(
         let script = Script {
             args: vec![url.to_string(), (!is_private).to_string()],
             policy: Some(Policy::Open),
-            ..Script::new(Program::new(Language::JavaScript, PAGE_OUTLINE))
+            ..Script::new(program.clone())
         };
         let run = Box::pin(exec_over(cx, script, &looking)).await?;
         let execution = run.execution()?;

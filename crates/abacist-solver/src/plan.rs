@@ -32,6 +32,8 @@ pub fn write_plan<'a, 'cx>(
             client,
             recorder,
             sent: &mut SentPrompts::default(),
+            earlier_fault: None,
+            skips_repairs: false,
             agent: None,
         };
         match run_loop(&mut sample, None).await? {

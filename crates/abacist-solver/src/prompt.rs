@@ -2,8 +2,7 @@
 
 use crate::{
     approach::{Approach, Retrieval},
-    briefing::{Briefing, description_room},
-    checks::has_quantities,
+    briefing::{Briefing, DataDescription, description_room, joined},
     client::ModelClient,
     examples::{declines, is_shipped},
     fit::{PromptParts, Sampling, fit_prompt},
@@ -14,12 +13,16 @@ use crate::{
     template::Variables,
     transcript::{Entry, Observation, Transcript},
 };
+use abacist_checks::checks::has_quantities;
+use abacist_execution::session::TurnRecord;
 use abacist_model::{ModelProfile, estimate_messages};
+use abacist_sql::SchemaExample;
 use abacist_store::Example;
 use abacist_types::{AttemptError, Language, LocalOptions, Message, Prompt, Result, Role};
 
 /// A session's earlier turns can take one part in this many of the window.
 const SHARE_FOR_HISTORY: u64 = 4;
+const EXAMPLES_ON_DATA: usize = 3;
 
 pub(crate) struct PromptBuilder<'a, 'cx> {
     pub task: &'a Task<'cx>,
@@ -30,6 +33,8 @@ pub(crate) struct PromptBuilder<'a, 'cx> {
     pub run_seed: u64,
     /// The language of the last program, in which a repair is asked for.
     pub language: Option<Language>,
+    /// What a check has found wrong with an earlier sample.
+    pub earlier_fault: Option<&'a str>,
 }
 
 /// One way to put the question and the transcript to the model.
@@ -41,8 +46,6 @@ impl PromptBuilder<'_, '_> {
         let Self { task, briefing, approach, client, .. } = *self;
         let (template, model) = (&approach.template, client.profile().await?);
         let functions = offered_functions(task, &approach.rules, client).await?;
-        let earlier_turns = self.earlier_turns(model)?;
-        let context = self.context(earlier_turns.is_empty());
         let schema = task
             .question
             .wanted
@@ -51,9 +54,8 @@ impl PromptBuilder<'_, '_> {
             .map(|schema| schema.outline(description_room(model)));
         let document = task.question.wanted.document();
         let other_languages = approach.languages_to_mention(model);
+        let installed = approach.installed(task);
         let variables = Variables {
-            context: context.as_deref(),
-            data: briefing.data.as_deref(),
             directions: &approach.directions,
             engine: task.attached.database.as_ref().map(|database| &*database.shape.engine),
             schema: schema.as_deref(),
@@ -62,49 +64,106 @@ impl PromptBuilder<'_, '_> {
             other_languages: &other_languages,
             // A model that copies its mistakes writes only what its examples show.
             may_decline: !model.copies_its_mistakes,
+            may_look: approach.rules.max_looks > 0,
+            installed: installed.as_deref(),
+            problem: self.earlier_fault,
+            way: approach.instruction.as_deref(),
             tool_calls: !functions.is_empty(),
             answer_task: approach.answer_task.as_deref(),
             ..task.variables()
         };
-        let (system, examples) = (template.system(variables)?, self.examples(model)?);
-
+        let examples = self.examples(model)?;
         let mut sampling = Sampling::first(client, task).await?;
         let cut_replies =
             transcript.rejections().filter(|rejection| rejection.error == AttemptError::Truncated);
         sampling.doublings = cut_replies.count() as u32;
-        let conversations = match approach.rules.history {
-            History::LastAttempt => {
-                self.repair_or_fresh_start(transcript, model, variables, sampling)?
-            }
-            History::Whole => self.newest_steps(transcript, variables, sampling)?,
-        };
-        let mut fitted = None;
-        for (messages, sampling) in conversations {
-            let conversation = [&earlier_turns[..], &messages].concat();
-            let parts = PromptParts {
-                system: &system,
-                examples: &examples,
-                conversation,
-                functions: &functions,
+
+        let mut description = briefing.view(template.view());
+        loop {
+            let opening = self.opening(&description)?;
+            // What the opening has said is not said again.
+            let earlier_turns = self.earlier_turns(model, opening.is_empty())?;
+            let data = joined(&[
+                if opening.is_empty() { &description.text } else { "" },
+                &briefing.particulars,
+            ]);
+            let context = self.context(opening.is_empty() && earlier_turns.is_empty(), &data);
+            let variables = Variables {
+                context: context.as_deref(),
+                data: if data.is_empty() { None } else { Some(&data) },
+                ..variables
             };
-            fitted = Some(fit_prompt(client, template, parts, sampling).await);
-            if let Some(Ok(_)) = fitted {
-                break;
+            let conversations = match approach.rules.history {
+                History::LastAttempt => {
+                    self.repair_or_fresh_start(transcript, model, variables, sampling)?
+                }
+                History::Whole => self.newest_steps(transcript, variables, sampling)?,
+            };
+            let (system, mut failure) = (template.system(variables)?, None);
+            for (messages, sampling) in conversations {
+                let parts = PromptParts {
+                    system: &system,
+                    shows_ways: approach.shows_ways,
+                    opening: &opening,
+                    examples: &examples,
+                    conversation: [&earlier_turns[..], &messages].concat(),
+                    functions: &functions,
+                };
+                match fit_prompt(client, template, parts, sampling).await {
+                    Ok(prompt) => {
+                        let local = self.local_options(&prompt, &description, opening.len());
+                        return Ok(Prompt { local, ..prompt });
+                    }
+                    Err(error) => failure = Some(error),
+                }
             }
+            if opening.is_empty() {
+                return Err(failure.expect("the question alone is always one of the conversations"));
+            }
+            description.examples.clear();
         }
-        let mut prompt = fitted.expect("the question alone is always one of the conversations")?;
-        prompt.local = self.local_options(&prompt);
-        Ok(prompt)
     }
 
-    /// What lets the local model read less of `prompt`, and write less after it.
-    fn local_options(&self, prompt: &Prompt) -> LocalOptions {
-        let mut options = LocalOptions::default();
-        if let Some(data) = &self.briefing.data
-            && let Some(start) = prompt.messages[prompt.stable_prefix].content.find(data)
-        {
-            options.stable_bytes = start + self.briefing.stable_bytes;
+    /// The examples on the user's own tables, of which the first has the context and the tables.
+    fn opening(&self, description: &DataDescription) -> Result<Vec<Message>> {
+        let (template, mut messages) = (&self.approach.template, Vec::new());
+        if !template.shows_data() {
+            return Ok(messages);
         }
+        for SchemaExample { question, query } in &description.examples {
+            let mut variables = Variables { question, ..Variables::default() };
+            if messages.is_empty() {
+                (variables.context, variables.data) =
+                    (self.task.variables().context, Some(&*description.text));
+            }
+            messages.extend([
+                template.question(variables)?,
+                Role::Assistant.says(format!("```sql\n{query}\n```")),
+            ]);
+        }
+        Ok(messages)
+    }
+
+    /// What lets the local model read less of `prompt`, and write less after it. `opening` is the
+    /// number of messages in its opening.
+    fn local_options(
+        &self,
+        prompt: &Prompt,
+        description: &DataDescription,
+        opening: usize,
+    ) -> LocalOptions {
+        let mut options = LocalOptions::default();
+        let index = prompt.stable_prefix + opening.saturating_sub(1);
+        let message = &prompt.messages[index].content;
+        let end_of =
+            |part: &str| Some(message.find(part)? + part.len()).filter(|_| !part.is_empty());
+        let data_end = match (description.is_stable, opening) {
+            (true, 1..) => Some(message.len()),
+            (true, 0) => end_of(&description.text),
+            (false, _) => None,
+        };
+        let context_end = self.task.variables().context.and_then(end_of);
+        options.data_end = data_end.or(context_end).map(|end| (index, end));
         if self.approach.rules.offers(ActionKind::Step) {
             options.final_block = Some(Language::Python.to_string());
         } else if self.approach.rules.offers(ActionKind::Answer) {
@@ -176,12 +235,16 @@ impl PromptBuilder<'_, '_> {
             Observation::Output(output) => (output, None),
             Observation::Rejected(rejection) => (&rejection.feedback, rejection.trace.as_deref()),
         };
-        let mut observed = self.approach.template.repair(Variables {
-            language: self.language,
-            problem: Some(&redactor.text(text)),
-            trace,
-            ..variables
-        })?;
+        let text = redactor.text(text);
+        let variables =
+            Variables { language: self.language, problem: Some(&text), trace, ..variables };
+        let template = &self.approach.template;
+        let is_a_look = entry.rejection().is_none() && self.approach.rules.offers(ActionKind::Look);
+        let mut observed = if is_a_look {
+            template.observation(variables)?
+        } else {
+            template.repair(variables)?
+        };
         let mut said = entry.said.clone();
         redactor.mask(&mut said);
         if said.function_call.is_some() {
@@ -190,29 +253,39 @@ impl PromptBuilder<'_, '_> {
         Ok([said, observed])
     }
 
-    /// The session's earlier questions, each with its program.
-    fn earlier_turns(&self, model: &ModelProfile) -> Result<Vec<Message>> {
+    /// The session's earlier questions, each with its program. The first can carry the context.
+    fn earlier_turns(&self, model: &ModelProfile, with_context: bool) -> Result<Vec<Message>> {
         let Self { task, approach, .. } = *self;
-        let mut history = task.attached.turn.as_ref().map_or(&[][..], |turn| &turn.history);
-        // An agent's turns are many, and the briefing lists their results. It needs to see only a
-        // question that it has just asked back.
-        if approach.rules.offers(ActionKind::Step) {
-            let has_asked_back = history.last().is_some_and(|turn| turn.missing_facts.is_some());
-            history = &history[history.len() - usize::from(has_asked_back)..];
+        let history = task.attached.turn.as_ref().map_or(&[][..], |turn| &turn.history);
+        let is_shown = |(index, turn): &(usize, &TurnRecord)| match turn.missing_facts {
+            // Once it has its reply, a question that was asked back is a part of the next one.
+            Some(_) => index + 1 == history.len() && !task.is_reply,
+            // An agent's turns are many, and the briefing lists their results.
+            None => !approach.rules.offers(ActionKind::Step),
+        };
+        let shown: Vec<_> =
+            history.iter().enumerate().filter(is_shown).map(|(_, turn)| turn).collect();
+        let mut asked = task.variables();
+        if !with_context {
+            asked.context = None;
         }
-        let room = model.context_window / SHARE_FOR_HISTORY;
-        exchanges(history, &approach.template, task.variables(), task.config.private, room)
+        exchanges(
+            shown,
+            &approach.template,
+            asked,
+            task.config.private,
+            model.context_window / SHARE_FOR_HISTORY,
+        )
     }
 
-    /// The background text. If there are earlier turns, the first of those has the user's own.
-    fn context(&self, is_first_turn: bool) -> Option<String> {
+    /// The background text of the question's own message. `has_the_users` says whether no earlier
+    /// message has the user's context.
+    fn context(&self, has_the_users: bool, data: &str) -> Option<String> {
         let mut parts = Vec::new();
-        if is_first_turn {
+        if has_the_users {
             parts.extend(self.task.variables().context.map(String::from));
         }
-        if let Some(data) = &self.briefing.data
-            && !self.approach.template.shows_data()
-        {
+        if !data.is_empty() && !self.approach.template.shows_data() {
             parts.push(format!("{}\n{data}", self.approach.directions));
         }
         parts.extend(self.briefing.restatement.clone());
@@ -237,11 +310,14 @@ impl PromptBuilder<'_, '_> {
                 }
         };
         let (mut examples, mut room) = (Vec::new(), task.config.example_tokens);
+        // Examples on the user's data are the user's own, and teach its terms.
+        let has_more = task.attached.has_own_data() && !task.config.is_given("examples");
+        let most = if has_more { EXAMPLES_ON_DATA } else { task.config.examples };
         for Example { question, program, day, .. } in briefing.examples.iter().filter(suits) {
             let reply = format!("```{}\n{}\n```", approach.language, program.source.trim());
             let shown = exchange(question, &spelled(*day), reply)?;
             let tokens = estimate_messages(&shown);
-            if tokens <= room && examples.len() < task.config.examples {
+            if tokens <= room && examples.len() < most {
                 room -= tokens;
                 examples.push(shown);
             }
@@ -249,7 +325,7 @@ impl PromptBuilder<'_, '_> {
         // A model that copies its mistakes declines only if it has seen that done.
         let asked = task.variables();
         let may_lack_facts = asked.context.is_none()
-            && briefing.data.is_none()
+            && briefing.data().is_none()
             && task.attached.granted.is_empty()
             && !has_quantities(asked.question);
         if model.copies_its_mistakes && is_general && may_lack_facts && task.config.examples > 0 {

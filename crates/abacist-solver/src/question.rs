@@ -13,6 +13,8 @@ pub struct Question {
     pub text: String,
     /// Background text that the question refers to.
     pub context: Option<String>,
+    /// Terms, units, codes and rules for the data, beside those that are kept with it.
+    pub glossary: Option<String>,
     /// Standing instructions, in place of the `system` setting.
     pub system: Option<String>,
     /// The type that the answer must have.
@@ -77,6 +79,11 @@ impl Question {
         }
         refuse_over("the question", self.text.len(), LONGEST_QUESTION)
             .map_err(|error| error.or_hint("background text can go in a file, with --context"))?;
+        refuse_over(
+            "the glossary",
+            self.glossary.as_ref().map_or(0, String::len),
+            LONGEST_CONTEXT,
+        )?;
         refuse_over("the context", self.context.as_ref().map_or(0, String::len), LONGEST_CONTEXT)
     }
 }

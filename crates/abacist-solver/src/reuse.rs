@@ -3,6 +3,8 @@
 //! that data.
 
 use crate::{
+    assumptions::note_assumptions,
+    briefing::joined,
     sample::record_language,
     task::Task,
     template::Template,
@@ -13,13 +15,14 @@ use abacist_execution::{
     attached::Attached, context::RunContext, diagnose::short_range, inputs::Writes,
     recorder::Recorder, runs::find_run,
 };
+use abacist_linking::describe_matches;
 use abacist_program::{literals::may_hold_data, parameters};
 use abacist_store::{
     ReusableProgram, key,
     key::{list, optional, record, text, tuple},
 };
 use abacist_types::{
-    DataShape, Outcome, Program, REDACTED, Result, Step, TableShape, content_hash,
+    Answer, DataShape, Outcome, Program, REDACTED, Result, Step, TableShape, content_hash,
 };
 use jiff::civil::Date;
 use std::collections::BTreeMap;
@@ -57,7 +60,7 @@ impl Reuse {
         let Task { setup, config, question, attached, .. } = task;
         if !setup.uses_earlier_answers
             || question.dry_run
-            || attached.is_empty()
+            || !attached.has_own_data()
             || attached.writes != Writes::Refused
             || !attached.is_self_contained()
         {
@@ -84,7 +87,7 @@ impl Reuse {
             optional(template.map(|own| key::template(&own.id))),
             key::choice(config.model_policy()),
         ]);
-        let key = content_hash(tuple([
+        let mut key = content_hash(tuple([
             text(asked.question),
             optional(asked.instructions.map(text)),
             optional(asked.context.map(text)),
@@ -94,10 +97,12 @@ impl Reuse {
             list(units),
             optional(database),
         ]));
-
-        let profile =
-            content_hash(attached.profile(asked.question, config.private, usize::MAX / 4));
-        Some(Self { key, profile, asked: asked.users_words(), today: setup.date })
+        if !task.glossary.is_empty() {
+            key = content_hash(tuple([text(key), text(&task.glossary)]));
+        }
+        let profile = attached.profile(asked.question, config.private, usize::MAX / 4);
+        let profile = content_hash(joined(&[&profile, &describe_matches(&task.named_values)]));
+        Some(Self { key, profile, asked: task.users_words(), today: setup.date })
     }
 
     /// The key of a program that is good only for today, or only for this profile, or both.
@@ -134,7 +139,11 @@ impl Reuse {
         observer.notice(format!(
             "Reusing the program of run {run}, which had this question and data of this shape. --fresh has the model write anew."
         ));
+        let earlier = find_run(task.cx, &run).await?;
         recorder.note(Step::Reused { run });
+        if earlier.is_some_and(|earlier| Answer::from(&earlier).confident) {
+            recorder.note(Step::WasConfirmed);
+        }
         record_language(recorder, program.language, "an earlier program is reused").await?;
         recorder.note(Step::Extracted { program: program.clone(), rule: "reused".into() });
         match try_program(task, recorder, &program).await? {
@@ -142,6 +151,7 @@ impl Reuse {
                 if let Some(warning) = warning {
                     recorder.note(Step::Warned { warning });
                 }
+                note_assumptions(task, recorder, &program);
                 Ok(Some(outcome))
             }
             Trial::Rejected(Rejection { error, .. }) => {

@@ -4,7 +4,8 @@
 use crate::examples::rate_run;
 use abacist_execution::{
     accept::ValueRule, context::RunContext, exec::MAX_PROGRAM_BYTES, inputs::Writes,
-    recorder::Recorder, replay::reconnect, run::execute, runs::load_run, wanted::output_spec_of,
+    recorder::Recorder, replay::reconnect, run::execute, runs::load_run, runs::recorded_text,
+    wanted::output_spec_of,
 };
 use abacist_store::Decision;
 use abacist_types::{
@@ -190,15 +191,12 @@ async fn start_review_run<'cx>(
     asked: &Run,
     program: &Program,
 ) -> Result<Recorder<'cx>> {
-    let Some(Step::Started { job, inputs, seed, .. }) = asked.steps.first() else {
+    let Some(Step::Started { job, seed, .. }) = asked.steps.first() else {
         return Err(Usage.error("the run has no start"));
     };
-    let context = match inputs.first() {
-        Some(input) => cx.store.blob(&input.sha256).await?,
-        None => Vec::new(),
-    };
+    let context = recorded_text(cx, asked, "context").await?.unwrap_or_default();
     let mut recorder =
-        Recorder::start(cx, job.clone(), &[("context", &context)], Some(*seed)).await?;
+        Recorder::start(cx, job.clone(), &[("context", context.as_bytes())], Some(*seed)).await?;
     recorder.note(Step::Reviewed { run: asked.id.clone() });
     if let Some(data) = asked.data() {
         recorder.note(Step::Attached { data: data.clone() });

@@ -8,6 +8,8 @@ pub(crate) enum ActionKind {
     Decline,
     /// A working in words, whose equations become a program.
     Working,
+    /// A program that changes nothing, and whose output the model sees before it answers.
+    Look,
     /// A program whose value is the answer.
     Answer,
     /// An agent's call of one tool.
@@ -32,8 +34,9 @@ pub(crate) enum History {
 pub(crate) struct LoopRules {
     /// The actions on offer. A reply is the first of these that it can be read as.
     pub actions: &'static [ActionKind],
-    /// The most calls of the model for one sample.
+    /// The most calls of the model for one sample, not counting looks.
     pub max_calls: u32,
+    pub max_looks: u32,
     pub history: History,
     /// The most characters of a reply that the model is shown again.
     pub longest_reply_shown: usize,
@@ -43,7 +46,8 @@ impl LoopRules {
     /// A plain `ask`: one program, and its repairs.
     pub fn one_program(config: &RunConfig) -> Self {
         Self {
-            actions: &[ActionKind::Decline, ActionKind::Answer],
+            actions: &[ActionKind::Decline, ActionKind::Look, ActionKind::Answer],
+            max_looks: 0,
             max_calls: config.max_attempts(),
             history: History::LastAttempt,
             longest_reply_shown: 1000,
@@ -63,6 +67,7 @@ impl LoopRules {
         Self {
             actions: &[ActionKind::Decline, ActionKind::ToolCall, ActionKind::Step],
             max_calls: config.max_steps,
+            max_looks: 0,
             history: History::Whole,
             longest_reply_shown: 3000,
         }

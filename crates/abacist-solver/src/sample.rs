@@ -24,6 +24,10 @@ pub(crate) struct Sample<'a, 'cx> {
     pub client: &'a ModelClient<'cx>,
     pub recorder: &'a mut Recorder<'cx>,
     pub sent: &'a mut SentPrompts,
+    /// What a check has found wrong with an earlier sample, if this one is to avoid it.
+    pub earlier_fault: Option<String>,
+    /// Whether it ends at its first failure, since the question has an answer already.
+    pub skips_repairs: bool,
     /// Set under `--agent`, whose programs run as the turns of a session.
     pub agent: Option<&'a mut AgentSession>,
 }
@@ -60,6 +64,7 @@ pub(crate) struct Computed {
     /// What the model was shown of those steps.
     pub observed: String,
     pub stderr: String,
+    pub run_warnings: Vec<String>,
     /// What the user is told if this value wins.
     pub warning: Option<String>,
     pub was_repaired: bool,
@@ -91,6 +96,7 @@ impl Sample<'_, '_> {
             client,
             run_seed: self.recorder.seed,
             language,
+            earlier_fault: self.earlier_fault.as_deref(),
         };
         let mut prompt = builder.build(transcript).await?;
         let repeats = self.sent.0.iter().filter(|sent| **sent == prompt.messages).count();

@@ -1,15 +1,38 @@
 //! What the solver loads once, for any number of questions.
 
 use crate::{
-    scorer::Scorer,
     template::{Catalog, Template},
     variants::template_of,
 };
+use abacist_checks::scorer::Scorer;
 use abacist_config::RunConfig;
 use abacist_execution::context::RunContext;
 use abacist_types::Result;
 use jiff::civil::Date;
 use std::sync::Arc;
+
+/// A part of the method that an eval can turn off, to measure what it adds.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Technique {
+    /// Reading whole columns, for the values that the question names and for keys.
+    Linking,
+    /// Examples that are written on the user's own tables.
+    SchemaExamples,
+    /// Tables inside the context, as tables that a program reads.
+    ContextTables,
+    /// Mending a program with no call of the model.
+    Fixes,
+}
 
 /// The settings, the templates and the scorer. An eval changes some of these before it asks.
 #[derive(Clone)]
@@ -28,6 +51,7 @@ pub struct SolverSetup {
     pub requires_every_model: bool,
     /// Goes on the record, so that `stats` can tell an eval's runs from a user's. It changes nothing else.
     pub is_eval: bool,
+    pub without: Vec<Technique>,
 }
 
 impl SolverSetup {
@@ -47,6 +71,11 @@ impl SolverSetup {
             uses_earlier_answers: true,
             requires_every_model: false,
             is_eval: false,
+            without: Vec::new(),
         })
+    }
+
+    pub(crate) fn uses(&self, technique: Technique) -> bool {
+        !self.without.contains(&technique)
     }
 }

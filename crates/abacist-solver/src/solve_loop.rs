@@ -48,6 +48,9 @@ pub(crate) async fn run_loop(
                 if rejection.is_repeat { AttemptError::Repeated } else { rejection.error.clone() };
             sample.recorder.add(Step::Rejected { setback }).await?;
         }
+        if let (Some(rejection), true) = (entry.rejection(), sample.skips_repairs) {
+            return Ok(SampleEnd::Failed(rejection.error.clone()));
+        }
         transcript.entries.push(entry);
         if let Some(error) = reason_to_give_up(task, &approach.rules, &transcript) {
             return Ok(SampleEnd::Failed(error));
@@ -71,7 +74,8 @@ fn reason_to_give_up(
     if is_hopeless || has_written || last_error == Some(AttemptError::Refused) {
         return last_error;
     }
-    if transcript.next_call() <= rules.max_calls {
+    let looks = if rules.offers(ActionKind::Look) { transcript.outputs_count() } else { 0 };
+    if transcript.next_call() <= rules.max_calls + looks {
         return None;
     }
     if !rules.offers(ActionKind::Step) {

@@ -5,11 +5,15 @@ mod weighing;
 
 use crate::{
     agent::AgentSession,
+    ask_back,
+    assumptions::note_assumptions,
     briefing::Briefing,
     calls::consult,
     chat::{chat_background, end_chat},
     client::ModelClient,
+    glossary::glossary_for,
     question::{AskMode, Question},
+    reply::continue_question,
     reuse::Reuse,
     review::refer,
     sample::SentPrompts,
@@ -17,18 +21,17 @@ use crate::{
     strategy::{Round, Strategy},
     task::Task,
     template::Variables,
-    vote::Poll,
 };
+use abacist_checks::vote::Poll;
 use abacist_config::Fallback;
-use abacist_execution::{attach::attach, recorder::Recorder, session::open_session};
+use abacist_execution::{
+    attach::attach, context_tables::is_from_context, recorder::Recorder, session::open_session,
+};
 use abacist_types::{
-    Abstention, AttemptError, Error, ErrorKind, Outcome, Program, Result, Run, Step, Value,
+    Abstention, AttemptError, Error, ErrorKind, Outcome, Program, Result, Run, Step, Value, pattern,
 };
 use futures::future::BoxFuture;
 use std::{mem, sync::Arc};
-
-/// The most tables of a database whose first rows the model is shown.
-const MOST_TABLES_SAMPLED: usize = 16;
 
 /// The state of the search for one answer.
 pub struct Solver<'cx> {
@@ -72,6 +75,7 @@ impl<'cx> Solver<'cx> {
             if let Some(chat) = &question.chat {
                 question.context = chat_background(chat, &client).await?;
             }
+            let is_reply = continue_question(cx, &mut question).await?;
             if question.mode == AskMode::Agent {
                 let access = &mut question.inputs.access;
                 if access.tools.is_empty() && !access.only_named_tools {
@@ -83,6 +87,7 @@ impl<'cx> Solver<'cx> {
             }
             let attached = attach(cx, &question.inputs).await?;
             let mut task = Task::new(cx, setup, question, attached);
+            task.is_reply = is_reply;
             let mut agent = None;
             if let Some(session) = task.question.session.clone() {
                 if task.question.mode == AskMode::Agent {
@@ -90,6 +95,7 @@ impl<'cx> Solver<'cx> {
                 }
                 task.join(&session).await?;
             }
+            task.read_context_tables()?;
             // An agent's steps are turns of their own, so the question itself holds none.
             if let (Some(_), Some(turn)) = (&agent, &task.attached.turn) {
                 turn.release().await;
@@ -105,6 +111,8 @@ impl<'cx> Solver<'cx> {
         for step in strategy.notes.drain(..) {
             recorder.note(step);
         }
+        let asks_for_several = pattern(r"(?i),|\b(?:and|along with|each)\b");
+        let prefers_wider = asks_for_several.is_match(&task.question.text);
         Ok(Self {
             task,
             strategy: Arc::new(strategy),
@@ -114,7 +122,7 @@ impl<'cx> Solver<'cx> {
             sent: SentPrompts::default(),
             agent: None,
             reuse: None,
-            poll: Poll::default(),
+            poll: Poll { prefers_wider, ..Poll::default() },
             last_error: None,
         })
     }
@@ -140,6 +148,7 @@ impl<'cx> Solver<'cx> {
                     if let Some(first_model) = first_model {
                         ending = self.switch_back(first_model, ending);
                     }
+                    let ending = self.excuse_failed_confirmation(ending);
                     outcome = ending?.unwrap_or_else(|| self.close_vote());
                 }
                 self.conclude(outcome).await
@@ -154,12 +163,11 @@ impl<'cx> Solver<'cx> {
     /// gathers what the model is to be shown.
     async fn prepare(&mut self) -> Result<Option<Outcome>> {
         let task = &mut self.task;
-        if !task.config.private
-            && let Some(database) = &mut task.attached.database
+        task.link().await?;
+        task.glossary = glossary_for(task).await?;
+        if self.strategy.is_one_sample()
+            || self.strategy.confirms && !self.strategy.requires_confidence
         {
-            database.sample(&task.question.text, MOST_TABLES_SAMPLED).await?;
-        }
-        if self.strategy.is_one_sample() {
             self.reuse = Reuse::for_task(task, self.strategy.template.as_ref());
         }
         if let Some(reuse) = &self.reuse
@@ -167,7 +175,7 @@ impl<'cx> Solver<'cx> {
         {
             return Ok(Some(outcome));
         }
-        self.briefing = Briefing::gather(task, &self.client).await?;
+        self.briefing = Briefing::gather(task, &self.client, &self.strategy.views()).await?;
         if let Some(agent) = &mut self.agent
             && self.strategy.may_take_several()
         {
@@ -194,8 +202,8 @@ impl<'cx> Solver<'cx> {
             return Ok(false);
         }
         if *fallback == Fallback::Restate {
-            let variables =
-                Variables { data: self.briefing.data.as_deref(), ..self.task.variables() };
+            let data = self.briefing.data();
+            let variables = Variables { data: data.as_deref(), ..self.task.variables() };
             self.briefing.restatement =
                 consult(&mut self.recorder, &self.client, &self.task, "restate", variables).await?;
         }
@@ -206,7 +214,8 @@ impl<'cx> Solver<'cx> {
     fn switch_model(&mut self, round: &Round) -> Result<Option<FirstModel<'cx>>> {
         let Some(Fallback::Model(name)) = &round.fallback else { return Ok(None) };
         let stronger = self.client.for_model(name)?;
-        let poll = Poll { samples: self.poll.samples, ..Poll::default() };
+        let Poll { samples, prefers_wider, .. } = self.poll;
+        let poll = Poll { samples, prefers_wider, ..Poll::default() };
         Ok(Some(FirstModel {
             client: mem::replace(&mut self.client, stronger),
             sent: mem::take(&mut self.sent),
@@ -235,13 +244,43 @@ impl<'cx> Solver<'cx> {
         }
     }
 
+    /// An answer stands, unconfirmed, if the model, the budget or a toolchain fails its confirmation.
+    fn excuse_failed_confirmation(
+        &mut self,
+        ending: Result<Option<Outcome>>,
+    ) -> Result<Option<Outcome>> {
+        let Err(error) = &ending else { return ending };
+        let is_excused = match error.kind {
+            ErrorKind::Model | ErrorKind::Budget | ErrorKind::Setup => {
+                !self.task.setup.requires_every_model
+            }
+            // The other approach's prompt may not fit the window.
+            ErrorKind::Usage => true,
+            _ => false,
+        };
+        if !self.strategy.confirms || !is_excused || self.poll.leader().is_none() {
+            return ending;
+        }
+        self.recorder
+            .note(Step::Warned { warning: format!("the answer could not be confirmed: {error}") });
+        Ok(None)
+    }
+
     /// The outcome of the samples so far.
     fn close_vote(&mut self) -> Outcome {
         let tally = self.poll.tally(self.task.setup.scorer.leads);
-        let outcome = match (self.poll.objection(), self.poll.leader()) {
+        let mut objection = self.poll.objection();
+        // With a fallback at hand, programs that differ are a reason to try it.
+        let has_fallbacks = self.strategy.rounds.len() > 1;
+        if self.strategy.confirms && !has_fallbacks && objection == Some(Abstention::NoWinner) {
+            objection = None;
+        }
+        let outcome = match (objection, self.poll.leader()) {
             (Some(reason), _) => Outcome::Abstained(reason),
             (None, None) => {
-                Outcome::Failed(self.last_error.clone().unwrap_or(AttemptError::NoProgram))
+                let error = self.last_error.clone().unwrap_or(AttemptError::NoProgram);
+                ask_back::missing_column(&self.task, &error)
+                    .map_or(Outcome::Failed(error), Outcome::Abstained)
             }
             (None, Some(_)) if self.strategy.requires_confidence && !tally.confident => {
                 Outcome::Abstained(Abstention::NotConfident)
@@ -267,12 +306,15 @@ impl<'cx> Solver<'cx> {
         }
     }
 
-    /// Passes on the warnings of the program that is the answer, and keeps that for reuse.
+    /// Passes on the warnings and the assumptions of the program that is the answer, and keeps that
+    /// for reuse.
     async fn adopt(&mut self, program: Option<Program>, warnings: Vec<String>) -> Result<()> {
         for warning in warnings {
             self.recorder.note(Step::Warned { warning });
         }
-        if let (Some(reuse), Some(program)) = (&self.reuse, program)
+        let Some(program) = program else { return Ok(()) };
+        note_assumptions(&self.task, &mut self.recorder, &program);
+        if let Some(reuse) = &self.reuse
             && !self.task.is_data_ignored_by(&program)
         {
             reuse.keep(&self.task, &self.recorder.id(), &program).await?;
@@ -280,7 +322,29 @@ impl<'cx> Solver<'cx> {
         Ok(())
     }
 
-    async fn finish(self, mut outcome: Result<Outcome>) -> Result<Solution> {
+    /// Makes a question that is asked back the first turn of a session, in which its reply finds it.
+    async fn await_reply(&mut self) -> Result<()> {
+        let Self { task, recorder, .. } = self;
+        let Question { session, chat, dry_run, .. } = &task.question;
+        if session.is_some()
+            || chat.is_some()
+            || *dry_run
+            || task.setup.is_eval
+            || task.attached.run.is_some()
+        {
+            return Ok(());
+        }
+        let session = open_session(task.cx, None)?.saving_first();
+        task.attached.dataset.sources.retain(|source| !is_from_context(source));
+        task.join(&session).await?;
+        recorder.note(Step::Joined { session: session.name().into() });
+        Ok(())
+    }
+
+    async fn finish(mut self, mut outcome: Result<Outcome>) -> Result<Solution> {
+        if matches!(&outcome, Ok(Outcome::Abstained(reason)) if reason.asks().is_some()) {
+            outcome = self.await_reply().await.and(outcome);
+        }
         let Self { task, recorder, agent, poll, .. } = self;
         let value = outcome.as_ref().ok().and_then(Outcome::value).cloned();
         let run = if let Some(mut agent) = agent {

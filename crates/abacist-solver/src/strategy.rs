@@ -5,16 +5,22 @@ use crate::{
     approach::{Approach, ApproachContext},
     question::AskMode,
     task::Task,
-    template::Template,
+    template::{DataView, Template},
     variants::{assign, template_of},
 };
 use abacist_config::Fallback;
 use abacist_execution::{context::random, session::Session};
 use abacist_types::{Result, Step};
 
+/// A first program, one to confirm it, and a third if they differ.
+const CONFIRMING_SAMPLES: u32 = 3;
+
 pub(crate) struct Strategy {
     /// The most samples of one vote.
     pub samples: u32,
+    /// Whether the samples after the first are there to confirm it. If they do not, or cannot be
+    /// taken, the question still has an answer, which is not confident.
+    pub confirms: bool,
     pub requires_confidence: bool,
     /// Samples take these in turn.
     approaches: Vec<Approach>,
@@ -40,6 +46,7 @@ impl Strategy {
         let is_final = task.attached.may_write() || task.question.dry_run;
         let mut strategy = Self {
             samples: if is_final { 1 } else { task.config.samples },
+            confirms: false,
             requires_confidence: task.config.require_confidence && !is_final,
             approaches: Vec::new(),
             rounds: vec![Round { fallback: None, approach: None }],
@@ -74,6 +81,12 @@ impl Strategy {
             }
         } else {
             strategy.choose_template(task)?;
+            // A request or a tool's call may write, and a flow reports no step's confidence.
+            let Task { attached, config, .. } = task;
+            let stays_inside =
+                attached.granted.proxy.is_none() && attached.granted.tools.is_empty();
+            strategy.confirms =
+                config.confirms() && !is_final && stays_inside && attached.run.is_none();
             strategy.choose_approaches(task)?;
         }
         if is_final && task.config.samples > 1 {
@@ -113,7 +126,17 @@ impl Strategy {
             }
             self.rounds.push(round);
         }
-        for name in &task.config.approaches {
+        let confirming = usual.template.confirming_approaches();
+        self.confirms &= !confirming.is_empty();
+        let mut names = task.config.approaches.clone();
+        // The default list is for word problems.
+        if !task.config.is_given("approaches") && (self.confirms || !task.attached.is_empty()) {
+            names = [&["usual".into()], confirming].concat();
+        }
+        if self.confirms {
+            self.samples = CONFIRMING_SAMPLES.max(confirming.len() as u32 + 1);
+        }
+        for name in &names {
             // One sample needs no template beyond the first.
             if self.approaches.is_empty() || self.may_take_several() {
                 self.approaches.extend(context.named(name, &usual)?);
@@ -121,6 +144,10 @@ impl Strategy {
         }
         if self.approaches.is_empty() {
             self.approaches.push(usual);
+        }
+        // The prompts of one template must start alike, so that a model reads that part once.
+        if self.approaches.iter().any(|approach| approach.shows_ways) {
+            self.approaches.iter_mut().for_each(|approach| approach.shows_ways = true);
         }
         let mut warnings = Vec::from_iter(context.choice.warning.map(String::from));
         // A follow-up does not repeat what was said of the session's files.
@@ -139,6 +166,16 @@ impl Strategy {
     /// Whether one program alone can be the answer.
     pub fn is_one_sample(&self) -> bool {
         self.samples == 1 && !self.requires_confidence
+    }
+
+    /// The view of the data that each approach asks for.
+    pub fn views(&self) -> Vec<DataView> {
+        let of_fallbacks = self.rounds.iter().filter_map(|round| round.approach.as_ref());
+        self.approaches
+            .iter()
+            .chain(of_fallbacks)
+            .map(|approach| approach.template.view())
+            .collect()
     }
 
     /// The approach of the sample at this index.

@@ -1,11 +1,24 @@
 //! One question with its data open: all that stays the same while it is solved.
 
-use crate::{question::Question, setup::SolverSetup, template::Variables};
-use abacist_config::{Overrides, RunConfig};
-use abacist_execution::{
-    attached::Attached, context::RunContext, recorder::Recorder, session::Session,
+use crate::{
+    question::{AskMode, Question},
+    setup::{SolverSetup, Technique},
+    template::Variables,
 };
-use abacist_types::{Job, Program, Result, Step};
+use abacist_config::{Overrides, RunConfig};
+use abacist_data::DataCache;
+use abacist_execution::{
+    attached::Attached,
+    context::{RunContext, blocking},
+    context_tables::{FIGURES, add_context_tables},
+    database::RunDatabase,
+    recorder::Recorder,
+    runs::{find_run, recorded_text},
+    session::Session,
+};
+use abacist_linking::{ValueMatch, link_database, link_files};
+use abacist_sql::{Dialect, Schema};
+use abacist_types::{Job, Language, Program, Result, Step};
 use jiff::civil::Date;
 
 pub struct Task<'cx> {
@@ -16,8 +29,19 @@ pub struct Task<'cx> {
     /// The question. In a session, its context is the one that the session has kept.
     pub question: Question,
     pub attached: Attached,
+    /// The stored values that the question names, once the data is [linked](Self::link).
+    pub(crate) named_values: Vec<ValueMatch>,
+    /// The question's own glossary, and the entries that are kept with its data.
+    pub(crate) glossary: String,
+    /// Whether the question's text ends with the user's reply to what they were asked back.
+    pub(crate) is_reply: bool,
+    /// The context with each of its tables under its name, if it has any.
+    context_with_tables: Option<String>,
     today: String,
 }
+
+/// The most tables of a database whose first rows are read.
+const MOST_TABLES_SAMPLED: usize = 40;
 
 /// A date as prompts have it.
 pub(crate) fn spelled(date: Date) -> String {
@@ -38,10 +62,96 @@ impl<'cx> Task<'cx> {
             user: question.user.clone(),
             private: question.is_private,
         });
-        Self { cx, setup, config, question, attached, today: spelled(setup.date) }
+        Self {
+            cx,
+            setup,
+            config,
+            question,
+            attached,
+            named_values: Vec::new(),
+            glossary: String::new(),
+            is_reply: false,
+            context_with_tables: None,
+            today: spelled(setup.date),
+        }
     }
 
-    /// Makes the question the next turn of `session`, whose context and privacy it takes on.
+    /// Gives programs the tables inside the context. Beside other data, such a table more likely
+    /// explains that data, and stays text.
+    pub(crate) fn read_context_tables(&mut self) -> Result<()> {
+        let is_wanted = self.setup.uses(Technique::ContextTables)
+            && self.question.mode == AskMode::OneProgram
+            && self.question.chat.is_none()
+            && self.config.language.is_none_or(|language| language == Language::Python)
+            && self.attached.is_empty()
+            && self.attached.granted.is_empty();
+        if let (Some(context), true) = (&self.question.context, is_wanted) {
+            let shown = add_context_tables(self.cx, &mut self.attached.dataset, context)?;
+            if !self.attached.is_empty() {
+                self.context_with_tables = Some(shown);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads what the model is to be shown of the data: the first rows of a database's tables, keys
+    /// that nothing declares, and the values that the question names. A private question reads none.
+    pub(crate) async fn link(&mut self) -> Result<()> {
+        let (question, cache) =
+            (self.question.text.clone(), DataCache::new(&self.cx.config.folders.cache));
+        if self.config.private {
+            return Ok(());
+        }
+        if let Some(database) = &mut self.attached.database {
+            database.sample(&question, MOST_TABLES_SAMPLED).await?;
+        }
+        if !self.setup.uses(Technique::Linking) {
+            return Ok(());
+        }
+        if let Some(RunDatabase { database, copy_key, tables, .. }) = &mut self.attached.database {
+            let entry = copy_key.as_ref().and_then(|key| cache.find(key));
+            self.named_values =
+                link_database(&mut **database.get_mut(), entry.as_deref(), tables, &question)
+                    .await?;
+        }
+        if self.attached.dataset.tables().next().is_some() {
+            let mut sources = self.attached.dataset.sources.clone();
+            let link = move || Ok((link_files(&cache, &mut sources, &question)?, sources));
+            let (named, sources) = blocking(link).await?;
+            self.attached.dataset.sources = sources;
+            self.named_values.splice(..0, named);
+        }
+        Ok(())
+    }
+
+    /// The tables that an SQL query runs on: the database's, or else those of the files.
+    pub(crate) fn schema(&self) -> Schema<'_> {
+        let Some(database) = &self.attached.database else {
+            return Schema { dialect: Dialect::DuckDb, tables: self.attached.tables() };
+        };
+        let dialect = match database.shape.engine.split(' ').next() {
+            Some("PostgreSQL") => Dialect::Postgres,
+            Some("SQLite") => Dialect::Sqlite,
+            _ => Dialect::DuckDb,
+        };
+        Schema { dialect, tables: database.tables.iter().collect() }
+    }
+
+    /// Whether the context has tables of figures, as a report does.
+    pub(crate) fn has_figures(&self) -> bool {
+        self.attached.dataset.sources.iter().any(|source| source.format == FIGURES)
+    }
+
+    /// All that the user has said: the question with its context, instructions and glossary, and the
+    /// earlier questions of its session.
+    pub(crate) fn users_words(&self) -> String {
+        let turns = self.attached.turn.iter().flat_map(|turn| turn.history.iter());
+        let mut parts = vec![self.variables().users_words(), self.glossary.clone()];
+        parts.extend(turns.filter_map(|turn| turn.question.clone()));
+        parts.join("\n")
+    }
+
+    /// Makes the question the next turn of `session`, whose context, glossary and privacy it takes on.
     pub(crate) async fn join(&mut self, session: &Session) -> Result<()> {
         let context = self.question.context.as_deref();
         self.attached.join(self.cx, session, context, self.config.private).await?;
@@ -49,13 +159,19 @@ impl<'cx> Task<'cx> {
             self.question.context.clone_from(&turn.context);
             self.config =
                 self.config.with(Overrides { private: turn.is_private, ..Overrides::default() });
+            let last_question = turn.history.iter().rfind(|earlier| earlier.question.is_some());
+            if let (None, Some(last)) = (&self.question.glossary, last_question)
+                && let Some(run) = find_run(self.cx, &last.run).await?
+            {
+                self.question.glossary = recorded_text(self.cx, &run, "glossary").await?;
+            }
         }
         Ok(())
     }
 
     /// Starts the question's record.
     pub async fn start_run(&self) -> Result<Recorder<'cx>> {
-        let Question { text, context, answer_type, wanted, .. } = &self.question;
+        let Question { text, context, glossary, answer_type, wanted, .. } = &self.question;
         let job = Job::Ask {
             question: text.clone(),
             model: self.config.model.clone(),
@@ -63,7 +179,8 @@ impl<'cx> Task<'cx> {
             schema: wanted.schema.as_ref().map(|schema| schema.json().clone()),
             is_eval: self.setup.is_eval,
         };
-        let inputs = [("context", context.as_deref().unwrap_or_default().as_bytes())];
+        let inputs = [("context", context), ("glossary", glossary)]
+            .map(|(name, text)| (name, text.as_deref().unwrap_or_default().as_bytes()));
         let mut recorder = self.attached.start_run(self.cx, job, &inputs, self.config.seed).await?;
         if self.config.private {
             recorder.note(Step::Private);
@@ -77,7 +194,12 @@ impl<'cx> Task<'cx> {
             question: self.question.text.trim(),
             today: &self.today,
             instructions: self.config.system.as_deref(),
-            context: self.question.context.as_deref().map(str::trim),
+            shows_date: true,
+            context: self
+                .context_with_tables
+                .as_ref()
+                .or(self.question.context.as_ref())
+                .map(|text| text.trim()),
             answer_type: self.question.answer_type,
             private: self.config.private,
             ..Variables::default()
@@ -87,7 +209,7 @@ impl<'cx> Task<'cx> {
     /// Whether `program` names none of the data. Its value may then be copied from the data's profile.
     pub(crate) fn is_data_ignored_by(&self, program: &Program) -> bool {
         let attached = &self.attached;
-        !attached.is_empty()
+        attached.has_own_data()
             && !attached.has_earlier_state()
             && !attached.is_named_in(&program.source, program.language)
     }

@@ -9,7 +9,7 @@ pub use catalog::{
 use abacist_config::parse_toml;
 use abacist_runtime::LanguageProfile;
 use abacist_types::{
-    ErrorKind::Usage, Language, Message, Result, Role, TemplateId, ValueType, content_hash,
+    ErrorKind::Usage, Language, Message, Result, Role, TemplateId, ValueType, content_hash, pattern,
 };
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
 
@@ -48,9 +48,59 @@ struct TemplateFile {
     /// Stop sequences for the model.
     #[serde(default)]
     stop: Vec<String>,
+    #[serde(default = "the_problem_alone")]
+    observation: String,
+    #[serde(default)]
+    view: DataView,
+    #[serde(default)]
+    date: DateLine,
+    /// The ways or approaches by which a value is confirmed, in turn. With none, it is not.
+    #[serde(default)]
+    confirm: Vec<String>,
+    #[serde(default)]
+    way: Vec<Way>,
     #[serde(default)]
     example: Vec<TemplateExample>,
 }
+
+/// How a template has the data described.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DataView {
+    /// Each column's type, range and some values.
+    #[default]
+    Profile,
+    /// `CREATE TABLE` statements, and then examples that are written on those tables.
+    Schema,
+    /// `CREATE TABLE` statements alone.
+    Definitions,
+    /// A file's first lines, or a database's schema with nothing else.
+    Head,
+}
+
+/// When a prompt says what day it is. A small model that sees a date tends to filter by it.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum DateLine {
+    #[default]
+    Always,
+    IfMentioned,
+    Never,
+}
+
+/// A `[[way]]` table: another way to write the program. Its prompt differs from the usual one only in
+/// a last line, so a model that has read the one has all but read the other.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Way {
+    pub name: String,
+    /// The language of its program, if that is not the template's.
+    pub language: Option<Language>,
+    pub instruction: String,
+}
+
+/// Words by which a question refers to the present.
+const MENTIONS_THE_PRESENT: &str = r"(?i)\b(?:today|yesterday|tomorrow|now|ago|so far|to date|ytd|overdue|expired|how old|(?:this|last|past|next|previous|current|coming) (?:\w+ )?(?:day|week|month|quarter|year|season)s?)\b";
 
 fn the_problem_alone() -> String {
     "{{ problem }}".into()
@@ -66,6 +116,9 @@ struct TemplateExample {
     data: Option<String>,
     schema: Option<String>,
     document: Option<String>,
+    context: Option<String>,
+    /// The name of the way that it shows, if that is not the usual one.
+    way: Option<String>,
     reply: String,
 }
 
@@ -80,6 +133,10 @@ pub enum InputKind {
     Hosts,
     /// The browser.
     Page,
+    /// A context with a table of figures.
+    Report,
+    /// A mounted folder.
+    Folder,
 }
 
 /// The variables that a template's texts can use. Users' words are only ever values, and are never
@@ -88,6 +145,8 @@ pub enum InputKind {
 pub struct Variables<'a> {
     pub question: &'a str,
     pub today: &'a str,
+    /// Whether the prompt should give `today`.
+    pub shows_date: bool,
     pub instructions: Option<&'a str>,
     pub context: Option<&'a str>,
     pub answer_type: Option<ValueType>,
@@ -109,6 +168,12 @@ pub struct Variables<'a> {
     pub other_languages: &'a [Language],
     /// Whether the model is told how to say that it has nothing to compute.
     pub may_decline: bool,
+    /// Whether the model is told that it may look at the data first.
+    pub may_look: bool,
+    /// A sentence that lists the packages or commands which a program can use.
+    pub installed: Option<&'a str>,
+    /// The instruction for the way in which this program is to be written.
+    pub way: Option<&'a str>,
     /// Whether the model is sent no value of the data.
     pub private: bool,
     /// Whether an agent acts through its provider's own tool calls.
@@ -180,9 +245,12 @@ impl Template {
         }
         let mut jinja = Environment::new();
         jinja.set_undefined_behavior(UndefinedBehavior::Strict);
-        for (name, text) in
-            [("system", &file.system), ("question", &file.question), ("repair", &file.repair)]
-        {
+        for (name, text) in [
+            ("system", &file.system),
+            ("question", &file.question),
+            ("repair", &file.repair),
+            ("observation", &file.observation),
+        ] {
             jinja
                 .add_template_owned(name, text.clone())
                 .map_err(|error| Usage.error(format!("{origin}: {error}")))?;
@@ -207,6 +275,11 @@ impl Template {
             program: filled,
             value: filled,
             may_decline: true,
+            may_look: true,
+            installed: filled,
+            way: filled,
+            today: "x",
+            shows_date: true,
             private: true,
             tool_calls: true,
             answer_task: filled,
@@ -219,7 +292,14 @@ impl Template {
             template
                 .system(variables)
                 .and(template.question(variables))
-                .and(template.repair(variables))?;
+                .and(template.repair(variables))
+                .and(template.observation(variables))?;
+        }
+        let mut ways = template.file.example.iter().filter_map(|example| example.way.as_ref());
+        if let Some(name) = ways.find(|name| template.way(name).is_none()) {
+            return Err(Usage.error(format!(
+                "{origin}: an example has the way {name:?}, and no [[way]] has that name"
+            )));
         }
         Ok(template)
     }
@@ -238,7 +318,26 @@ impl Template {
         self.render("system", Role::System, variables)
     }
 
-    pub fn question(&self, variables: Variables) -> Result<Message> {
+    pub fn view(&self) -> DataView {
+        self.file.view
+    }
+
+    /// The names of the ways or approaches by which a value is confirmed.
+    pub fn confirming_approaches(&self) -> &[String] {
+        &self.file.confirm
+    }
+
+    pub fn way(&self, name: &str) -> Option<&Way> {
+        self.file.way.iter().find(|way| way.name == name)
+    }
+
+    pub fn question(&self, mut variables: Variables) -> Result<Message> {
+        variables.shows_date = !variables.today.is_empty()
+            && match self.file.date {
+                DateLine::Always => true,
+                DateLine::IfMentioned => pattern(MENTIONS_THE_PRESENT).is_match(variables.question),
+                DateLine::Never => false,
+            };
         self.render("question", Role::User, variables)
     }
 
@@ -247,23 +346,32 @@ impl Template {
         self.render("repair", Role::User, variables)
     }
 
-    /// Each worked example, as a question and its reply.
-    pub fn examples(&self) -> Result<Vec<[Message; 2]>> {
+    /// The message that gives the model what its look at the data has shown, which is `problem`.
+    pub fn observation(&self, variables: Variables) -> Result<Message> {
+        self.render("observation", Role::User, variables)
+    }
+
+    /// Each worked example, as a question and its reply. Those of other ways come only `with_ways`.
+    pub fn examples(&self, with_ways: bool) -> Result<Vec<[Message; 2]>> {
         let (mut exchanges, mut latest) = (Vec::new(), None);
-        for TemplateExample { question, today, data, schema, document, reply } in &self.file.example
-        {
+        for example in &self.file.example {
             // An example is over the data of the one before it, unless it has its own.
-            latest = data.as_deref().map(str::trim).or(latest);
-            let (schema, document) = (schema.as_deref(), document.as_deref());
+            latest = example.data.as_deref().map(str::trim).or(latest);
+            if example.way.is_some() && !with_ways {
+                continue;
+            }
+            let way = example.way.as_ref().and_then(|name| self.way(name));
             let asked = self.question(Variables {
-                question,
-                today,
-                data: latest,
-                schema,
-                document,
+                question: &example.question,
+                today: &example.today,
+                context: example.context.as_deref().map(str::trim),
+                data: latest.filter(|data| !data.is_empty()),
+                schema: example.schema.as_deref(),
+                document: example.document.as_deref(),
+                way: way.map(|way| &*way.instruction),
                 ..Variables::default()
             })?;
-            exchanges.push([asked, Role::Assistant.says(reply.trim())]);
+            exchanges.push([asked, Role::Assistant.says(example.reply.trim())]);
         }
         Ok(exchanges)
     }

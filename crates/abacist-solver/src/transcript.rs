@@ -109,6 +109,11 @@ impl Transcript {
         self.entries.iter().filter_map(Entry::rejection)
     }
 
+    /// How many actions have gone well.
+    pub fn outputs_count(&self) -> u32 {
+        (self.entries.len() - self.rejections().count()) as u32
+    }
+
     /// All that the actions which went well have shown the model.
     pub fn outputs(&self) -> String {
         let mut outputs = Vec::new();

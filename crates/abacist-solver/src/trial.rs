@@ -14,7 +14,7 @@ use abacist_types::{
 
 pub(crate) enum Trial {
     /// The program's writes have been made or staged.
-    Accepted { outcome: Outcome, warning: Option<String>, stderr: String },
+    Accepted { outcome: Outcome, warning: Option<String>, execution: Box<Execution> },
     /// The program's changes have been rolled back.
     Rejected(Rejection),
 }
@@ -51,7 +51,7 @@ pub(crate) async fn try_program(
     match judge(task, &rule, &execution, program) {
         Ok((outcome, warning)) => {
             commit_writes(cx, attached, recorder).await?;
-            Ok(Trial::Accepted { outcome, warning, stderr: execution.stderr })
+            Ok(Trial::Accepted { outcome, warning, execution: execution.into() })
         }
         Err(refusal) => {
             let RejectedValue { mut error, private_error } = *refusal;

@@ -1,4 +1,4 @@
-//! Ratings and reviews of runs, the examples that come of them, and eval results.
+//! Ratings and reviews of runs, the examples that come of them, glossaries, and eval results.
 
 use abacist_types::{Program, Result};
 use async_trait::async_trait;
@@ -15,6 +15,17 @@ pub struct Example {
     pub day: jiff::civil::Date,
     /// The names of the tables and files that the program had.
     pub data: Vec<String>,
+}
+
+/// A term, a unit, a code or a rule that a user keeps with some data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct GlossaryEntry {
+    pub id: String,
+    pub text: String,
+    /// The names of the database or the files with which it was added.
+    pub data: Vec<String>,
+    /// What identifies that data: a hash of the database's address, or of each table's columns.
+    pub keys: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -39,7 +50,7 @@ pub struct RatedRun {
     pub digest: Option<String>,
 }
 
-/// Stores ratings, examples, reviews and eval results.
+/// Stores ratings, examples, glossaries, reviews and eval results.
 #[async_trait]
 pub trait FeedbackStore: Send + Sync {
     /// Records whether a run's answer was right, in place of any earlier rating.
@@ -54,6 +65,13 @@ pub trait FeedbackStore: Send + Sync {
 
     /// Up to `limit` of the owner's examples, newest first.
     async fn examples(&self, limit: u32) -> Result<Vec<Example>>;
+
+    async fn add_glossary_entry(&self, entry: &GlossaryEntry) -> Result<()>;
+
+    async fn remove_glossary_entry(&self, id: &str) -> Result<()>;
+
+    /// All of the owner's entries, oldest first.
+    async fn glossary(&self) -> Result<Vec<GlossaryEntry>>;
 
     /// Refers a run to a person for review.
     async fn open_review(&self, run: &str) -> Result<()>;

@@ -20,7 +20,7 @@ mod tokens;
 
 pub use chain::{AuditTrail, ChainLink, ChainVerification, RowFilter};
 pub use cluster_state::{ClusterLock, ClusterState, SharedFile};
-pub use feedback::{Decision, Example, FeedbackStore, RatedRun};
+pub use feedback::{Decision, Example, FeedbackStore, GlossaryEntry, RatedRun};
 pub use jobs::{JobDelivery, JobFilter, JobOutcome, JobQueue, JobRecord, JobStatus, NewJob};
 pub use postgres::open_postgres;
 pub use sessions::{LatestFlowRun, NewTurn, SessionStore, SessionSummary};

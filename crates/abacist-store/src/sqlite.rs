@@ -33,6 +33,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("feedback", include_str!("../migrations/0003_feedback.sql")),
     ("sessions and flows", include_str!("../migrations/0004_sessions_and_flows.sql")),
     ("server", include_str!("../migrations/0005_server.sql")),
+    ("glossary", include_str!("../migrations/0006_glossary.sql")),
 ];
 
 /// SQLite's result codes for a disk that is full, and for two failures that it can be the cause of.

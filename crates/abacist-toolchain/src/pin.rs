@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 /// installed: the error gives its hash.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CondaPin {
-    name: String,
+    pub name: String,
     version: Option<String>,
     sha256: Option<String>,
 }

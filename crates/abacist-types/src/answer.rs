@@ -2,7 +2,7 @@
 
 use crate::{
     Abstention, Artifact, AttemptError, Candidate, Change, Doubt, Error, Isolation, Job, Outcome,
-    Program, Run, Step, Timing, Usage, Value, Working,
+    Program, Run, Step, Timing, Usage, Value, Working, confidence::confidence_reason,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -33,7 +33,7 @@ pub struct Agreement {
 #[non_exhaustive]
 pub struct Problem {
     /// A failure's kind or an error's kind; `no_program`, `truncated`, `refused` or `no_value`; or for
-    /// an abstention `no_winner`, `not_confident`, `no_computation` or `missing_facts`.
+    /// an abstention `no_winner`, `not_confident`, `no_computation`, `missing_facts` or `ambiguous`.
     pub kind: String,
     pub name: Option<String>,
     pub message: String,
@@ -101,6 +101,16 @@ pub struct Answer {
     pub agreement: Agreement,
     /// Whether enough samples agree on the result. One alone is never enough.
     pub confident: bool,
+    /// Why the result is confident, or is not. `None` if there is no result.
+    pub confidence_reason: Option<String>,
+    /// What the result takes for granted, where the question or the data left something open.
+    pub assumptions: Vec<String>,
+    /// The mistakes in the model's program that abacist mended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixes: Vec<String>,
+    /// What abacist asks back, if the question is ambiguous or lacks a fact. Send the reply as the
+    /// next question in `session`.
+    pub asks: Option<String>,
     /// The values that the samples gave, the best supported first. Empty unless the run abstained.
     pub candidates: Vec<Candidate>,
     /// Signs that the program may be wrong, although it ran.
@@ -146,6 +156,18 @@ impl From<&Run> for Answer {
         let (tally, deciding) = (run.tally().cloned().unwrap_or_default(), run.deciding_steps());
         let votes = tally.candidates.first().map_or(result.is_some().into(), |leader| leader.votes);
         let samples = run.steps.iter().filter(|step| matches!(step, Step::Sampled { .. })).count();
+        let reused = (run.steps.iter().rev())
+            .find_map(|step| match step {
+                Step::Reused { run } => Some(Some(run.clone())),
+                Step::Rejected { .. } => Some(None),
+                _ => None,
+            })
+            .flatten();
+        let is_confirmed =
+            tally.confident || reused.is_some() && run.steps.contains(&Step::WasConfirmed);
+        let confident = is_confirmed && status == AnswerStatus::Answered;
+        let confidence_reason =
+            result.as_ref().map(|_| confidence_reason(run, confident, reused.as_deref()));
         Self {
             id: run.id.clone(),
             status,
@@ -157,7 +179,16 @@ impl From<&Run> for Answer {
                 _ => None,
             }),
             language_reason: run.language_choice().map(|(_, reason)| reason.into()),
-            confident: tally.confident && status == AnswerStatus::Answered,
+            confident,
+            confidence_reason,
+            assumptions: (run.steps.iter())
+                .flat_map(|step| match step {
+                    Step::Assumed { assumptions } => assumptions.clone(),
+                    _ => Vec::new(),
+                })
+                .collect(),
+            fixes: fixes_of(deciding),
+            asks: run.missing_facts().map(String::from),
             candidates: if status == AnswerStatus::Abstained {
                 tally.candidates
             } else {
@@ -178,16 +209,7 @@ impl From<&Run> for Answer {
             changes: execution.map(|e| e.changes.clone()).unwrap_or_default(),
             staged: run.is_staged(),
             workings: execution.map(|e| e.workings.clone()).unwrap_or_default(),
-            reused: run
-                .steps
-                .iter()
-                .rev()
-                .find_map(|step| match step {
-                    Step::Reused { run } => Some(Some(run.clone())),
-                    Step::Rejected { .. } => Some(None),
-                    _ => None,
-                })
-                .flatten(),
+            reused,
             warnings: (run.steps.iter())
                 .filter_map(
                     |step| if let Step::Warned { warning } = step { Some(warning) } else { None },
@@ -206,6 +228,19 @@ impl Run {
     /// Whether the program that decided the answer only states a constant, and computes nothing.
     pub fn answer_is_constant(&self) -> bool {
         Answer::from(self).doubts.iter().any(|doubt| doubt.check == "constant")
+    }
+}
+
+/// The fixes that were made to the last program of `steps`.
+fn fixes_of(steps: &[Step]) -> Vec<String> {
+    let mut newest_first =
+        steps.iter().rev().skip_while(|step| !matches!(step, Step::Executed { .. }));
+    let before_it = newest_first.by_ref().skip(1).find(|step| {
+        matches!(step, Step::Fixed { .. } | Step::Extracted { .. } | Step::Executed { .. })
+    });
+    match before_it {
+        Some(Step::Fixed { changes, .. }) => changes.clone(),
+        _ => Vec::new(),
     }
 }
 

@@ -71,9 +71,9 @@ pub struct Prompt {
 /// The parts of a prompt that only the local model uses. They are not recorded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LocalOptions {
-    /// How many bytes of the message after the stable prefix are the same for every question about
-    /// this data.
-    pub stable_bytes: usize,
+    /// Where the part ends that is the same for every question about this data: after this many
+    /// whole messages of the prompt, and this many bytes of the next.
+    pub data_end: Option<(usize, usize)>,
     /// Ends the reply where its first code block with this tag closes.
     pub final_block: Option<String>,
     /// A grammar in llama.cpp's GBNF, which the reply must follow.

@@ -16,6 +16,8 @@ pub enum Event<'a> {
     ProgressEnded,
     /// More of the model's reply.
     ReplyText(&'a str),
+    /// The model starts on several replies at once, which are not streamed.
+    WritingUnseen,
     /// A step has been added to the run's record.
     Step(&'a Step),
     /// This run has had its last step.

@@ -5,6 +5,7 @@
 mod answer;
 mod chat;
 mod coerce;
+mod confidence;
 mod data;
 mod datum;
 mod error;

@@ -76,6 +76,10 @@ impl Mask for Step {
             Self::Weighed { doubts, .. } => {
                 mask_all(doubts.iter_mut().map(|doubt| &mut doubt.detail), masker)
             }
+            Self::Fixed { program, changes } => {
+                program.source.mask(masker) | mask_all(changes, masker)
+            }
+            Self::Assumed { assumptions } => mask_all(assumptions, masker),
             Self::Declined { reason } => reason.mask(masker),
             Self::Voted { tally } => tally.candidates.iter_mut().fold(false, |any, candidate| {
                 candidate.result.mask(masker) | candidate.program.source.mask(masker) | any
@@ -88,6 +92,8 @@ impl Mask for Step {
             | Self::Sampled { .. }
             | Self::FellBack { .. }
             | Self::Referred
+            | Self::WasConfirmed
+            | Self::Looked
             | Self::Private
             | Self::Changed { .. }
             | Self::Joined { .. }
@@ -111,7 +117,10 @@ impl Mask for Json {
 
 impl Mask for Abstention {
     fn mask(&mut self, masker: Masker) -> bool {
-        if let Self::MissingFacts(what) = self { what.mask(masker) } else { false }
+        match self {
+            Self::MissingFacts(what) | Self::Ambiguous(what) => what.mask(masker),
+            Self::NoWinner | Self::NotConfident | Self::NoComputation => false,
+        }
     }
 }
 

@@ -66,7 +66,9 @@ impl Cell {
 
     fn is_like(&self, other: &Self, tolerance: f64) -> bool {
         match (self, other) {
-            (Self::Number(one), Self::Number(other)) if one.fract() != 0.0 || other.fract() != 0.0 => {
+            (Self::Number(one), Self::Number(other))
+                if one.fract() != 0.0 || other.fract() != 0.0 =>
+            {
                 (one - other).abs() <= tolerance * one.abs().max(other.abs())
             }
             _ => self == other,
@@ -170,7 +172,8 @@ mod tests {
             (r#"["007"]"#, "7", false, false),
             ("2024-03-01T00:00:00", "2024-03-01", false, true),
         ] {
-            let [own, theirs] = [found, wanted].map(|text| RowSet::of(&from_printed(text).unwrap()));
+            let [own, theirs] =
+                [found, wanted].map(|text| RowSet::of(&from_printed(text).unwrap()));
             let rule = RowMatch { is_ordered, tolerance: 1e-5 };
             assert_eq!(own.holds(&theirs, rule), expected, "{found}");
         }

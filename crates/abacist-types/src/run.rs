@@ -29,6 +29,8 @@ pub enum Step {
     Attached { data: DataShape },
     /// The program that follows is the one that this earlier run accepted.
     Reused { run: String },
+    /// The program that is reused was confirmed when it was written.
+    WasConfirmed,
     /// The run is private: no value of its data is sent to a model.
     Private,
     /// What became of the last program's changes to its mounts.
@@ -86,6 +88,12 @@ pub enum Step {
     Unanswered { usage: Usage, elapsed_ms: f64 },
     /// A program was taken from the reply. `rule` says which part of the reply it was.
     Extracted { program: Program, rule: String },
+    /// The model's program had mistakes that need no model to mend, so this one runs in its place.
+    Fixed { program: Program, changes: Vec<String> },
+    /// The program that follows only looks at the data. The model is shown what it gives.
+    Looked,
+    /// What the answer takes for granted.
+    Assumed { assumptions: Vec<String> },
     /// A program ran. The request's standard input is not recorded here: it is the input named
     /// `stdin`.
     Executed { request: Box<ExecRequest>, execution: Box<Execution> },
@@ -226,6 +234,12 @@ impl Run {
         })
     }
 
+    /// The run's input of this name, such as `context`, if it had one.
+    pub fn input(&self, name: &str) -> Option<&Input> {
+        let Some(Step::Started { inputs, .. }) = self.steps.first() else { return None };
+        inputs.iter().find(|input| input.name == name)
+    }
+
     /// The type and the schema that the run's value had to have.
     pub fn expected_type(&self) -> (Option<ValueType>, Option<&serde_json::Value>) {
         match self.job() {
@@ -339,10 +353,10 @@ impl Run {
         matches!(self.outcome(), Some((Outcome::Answered(_) | Outcome::Ran(_), _)))
     }
 
-    /// The model's words for what the question lacks, if that is why it has no answer.
+    /// What the user is asked back, if that is why the run has no answer.
     pub fn missing_facts(&self) -> Option<&str> {
         match self.outcome()? {
-            (Outcome::Abstained(Abstention::MissingFacts(what)), _) => Some(what),
+            (Outcome::Abstained(reason), _) => reason.asks(),
             _ => None,
         }
     }

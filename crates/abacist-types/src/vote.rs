@@ -61,26 +61,36 @@ pub enum Abstention {
     NoWinner,
     /// No value has enough support to be called confident.
     NotConfident,
-    /// The model says that the question needs no computation.
+    /// The question needs no computation.
     NoComputation,
-    /// The model says that the question lacks facts. This holds its words for what is missing.
+    /// The question lacks facts. This says what is missing.
     MissingFacts(String),
+    /// The question can be read in several ways. This asks which is meant.
+    Ambiguous(String),
+}
+
+impl Abstention {
+    /// What the user is asked, if their reply could lead to an answer.
+    pub fn asks(&self) -> Option<&str> {
+        match self {
+            Self::MissingFacts(what) | Self::Ambiguous(what) => Some(what),
+            Self::NoWinner | Self::NotConfident | Self::NoComputation => None,
+        }
+    }
 }
 
 impl fmt::Display for Abstention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoWinner => f.write_str("the samples disagree, and none has a clear lead"),
-            Self::NotConfident => f.write_str("no value has enough support to be called confident"),
-            Self::NoComputation => {
-                f.write_str("the model says that the question needs no computation")
-            }
-            Self::MissingFacts(what) if what.is_empty() => {
-                f.write_str("the model says that the question lacks the facts")
-            }
-            Self::MissingFacts(what) => {
-                write!(f, "the model says that the question lacks the facts: {what}")
-            }
+        f.write_str(match self {
+            Self::NoWinner => "the samples disagree, and none has a clear lead",
+            Self::NotConfident => "no value has enough support to be called confident",
+            Self::NoComputation => "the question needs no computation",
+            Self::MissingFacts(_) => "the question lacks the facts",
+            Self::Ambiguous(_) => "the question is ambiguous",
+        })?;
+        match self.asks() {
+            Some(what) if !what.is_empty() => write!(f, ": {what}"),
+            _ => Ok(()),
         }
     }
 }

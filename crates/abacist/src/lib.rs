@@ -63,7 +63,15 @@ impl Abacist {
 
     /// Has the model write a program, runs it, and repairs it if it fails.
     pub async fn ask(&self, ask: impl Into<Ask>) -> Result<Answer, Error> {
-        answer_of(&self.engine.ask(&ask.into().0).await?)
+        let mut question = ask.into().0;
+        abacist_engine::reattach_database(&self.engine.cx, &mut question).await?;
+        answer_of(&self.engine.ask(&question).await?)
+    }
+
+    /// Keeps a term, a unit, a code or a rule with a database, or with files of this shape. The model
+    /// is shown it whenever such data is attached.
+    pub async fn add_to_glossary(&self, text: &str, data: Data) -> Result<(), Error> {
+        abacist_engine::add_glossary_entry(&self.engine.cx, text, &data.0).await.map(drop)
     }
 
     /// The session of this name, which its first turn makes.

@@ -20,6 +20,11 @@ impl Ask {
         Self(Question { context: Some(text.into()), ..self.0 })
     }
 
+    /// Terms, units, codes and rules for the data, beside those that are kept with it.
+    pub fn glossary(self, text: impl Into<String>) -> Self {
+        Self(Question { glossary: Some(text.into()), ..self.0 })
+    }
+
     /// Standing instructions, in place of the `system` setting.
     pub fn system(self, text: impl Into<String>) -> Self {
         Self(Question { system: Some(text.into()), ..self.0 })

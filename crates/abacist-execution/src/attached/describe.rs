@@ -1,19 +1,15 @@
 //! What a model is told of a run's data and grants.
 
 use super::Attached;
-use crate::{carried, database::RunDatabase};
+use crate::{carried, context_tables::FIGURES, database::RunDatabase};
 use abacist_data::profile;
 use abacist_runtime::LanguageProfile;
 use abacist_types::Language;
 
 impl Attached {
-    /// Describes the data, the mounts and the earlier results for a prompt. The data takes about
-    /// `room` bytes, and the earlier results up to half as many more.
-    pub fn background(&self, question: &str, is_private: bool, room: usize) -> String {
+    /// Describes the mounts and the earlier results for a prompt, in about `room` bytes.
+    pub fn surroundings(&self, is_private: bool, room: usize) -> String {
         let mut parts = Vec::new();
-        if !self.is_empty() {
-            parts.push(self.profile(question, is_private, room));
-        }
         if !is_private {
             parts.extend(self.granted.listing());
         }
@@ -34,6 +30,7 @@ impl Attached {
                 turn.history
                     .iter()
                     .zip(1..)
+                    .filter(|(earlier, _)| earlier.missing_facts.is_none())
                     .map(|(earlier, number)| earlier.line(number, is_private)),
             );
         }
@@ -42,7 +39,7 @@ impl Attached {
             known.iter_mut().for_each(|line| *line = carried::hide_generated_names(line, &written));
         }
         if !known.is_empty() {
-            parts.push(format!("Known already:\n{}", newest(&known, room / 2)));
+            parts.push(format!("Known already:\n{}", newest(&known, room)));
         }
         parts.join("\n").trim().into()
     }
@@ -86,7 +83,11 @@ impl Attached {
     /// Describes the tables and files for a prompt, in about `room` bytes.
     pub fn profile(&self, question: &str, is_private: bool, room: usize) -> String {
         let shown = self.tables_to_show();
-        let own: Vec<_> = shown.iter().take(self.dataset.tables().count()).collect();
+        let mut own: Vec<_> = shown.iter().take(self.dataset.tables().count()).collect();
+        // The context itself shows these in full.
+        let figures = self.dataset.sources.iter().filter(|source| source.format == FIGURES);
+        let figures: Vec<_> = figures.map(|source| &source.name).collect();
+        own.retain(|table| !figures.contains(&&table.name));
         let remote: Vec<_> = self.database.iter().flat_map(|database| &database.tables).collect();
         let files: Vec<_> =
             self.dataset.sources.iter().filter_map(|source| source.file.as_deref()).collect();

@@ -83,6 +83,16 @@ impl Session {
         Ok(snapshot.turns.last().map(TurnRecord::subject))
     }
 
+    /// The id of its last turn's run, if that asked the user something back.
+    pub async fn waiting_question(&self) -> Result<Option<String>> {
+        let open = self.open.lock().await;
+        let last = open.store.last_turn(&open.name).await?;
+        if last.is_some() && last == open.snapshot.last {
+            return Ok(open.snapshot.waiting_question());
+        }
+        Ok(SessionSnapshot::at(&*open.store, last).await?.waiting_question())
+    }
+
     /// Takes the last turn back, and returns its question or its program. Its writes to the outside
     /// stay.
     pub async fn undo(&self) -> Result<Option<String>> {

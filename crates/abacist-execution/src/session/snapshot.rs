@@ -37,7 +37,7 @@ pub struct TurnRecord {
     pub question: Option<String>,
     /// The accepted program. `None` if the question got no answer.
     pub program: Option<Program>,
-    /// What the model said that it lacked, if that is why the question got no answer.
+    /// What the user was asked back, if that is why the question got no answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_facts: Option<String>,
     pub result: Option<Value>,
@@ -139,6 +139,11 @@ impl SessionSnapshot {
         let Some(id) = turn else { return Ok(TurnState::default()) };
         let state = store.state(id).await?;
         TurnState::decode(&state.ok_or_else(|| Usage.error("its session has been deleted"))?)
+    }
+
+    pub fn waiting_question(&self) -> Option<String> {
+        let last = self.turns.last()?;
+        last.missing_facts.as_ref().map(|_| last.run.clone())
     }
 
     /// Each turn's value, with its name: `result_1` and so on.

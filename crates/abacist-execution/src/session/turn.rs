@@ -183,7 +183,8 @@ fn merge_sources(
             let values = table.columns.iter_mut().flat_map(|column| {
                 column.values.iter_mut().chain(column.range.iter_mut().flatten())
             });
-            let texts = values.chain(&mut table.notes).chain(&mut table.title);
+            let texts =
+                values.chain(&mut table.notes).chain(&mut table.title).chain(&mut table.footnotes);
             texts.for_each(|text| _ = cx.redactor.mask(text));
         }
         let flags = earlier_flags.get(&source.key).cloned().unwrap_or_else(|| flags.to_vec());

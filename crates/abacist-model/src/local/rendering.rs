@@ -95,17 +95,18 @@ fn fill_placeholders(text: &str, placeholder: &str, messages: &[Vec<Token>]) -> 
 
 /// Where the template's part and the data's part end in `rendered`, as far as they can be found.
 fn stable_ends(prompt: &Prompt, rendered: &str) -> Vec<usize> {
-    let (stable, rest) = prompt.messages.split_at(prompt.stable_prefix.min(prompt.messages.len()));
     let end_of = |part: &str, from: usize| {
         // A chat template may trim a message.
         Some(from + rendered[from..].find(part.trim())? + part.trim().len())
     };
-    let mut position = 0;
-    for message in stable {
-        position = end_of(&message.content, position).unwrap_or(position);
-    }
-    let data = rest.first().and_then(|message| message.content.get(..prompt.local.stable_bytes));
-    [Some(position), data.and_then(|data| end_of(data, position))].into_iter().flatten().collect()
+    let end_of_messages = |count: usize| {
+        let messages = prompt.messages.iter().take(count);
+        messages.fold(0, |from, message| end_of(&message.content, from).unwrap_or(from))
+    };
+    let data_end = prompt.local.data_end.and_then(|(messages, bytes)| {
+        end_of(prompt.messages.get(messages)?.content.get(..bytes)?, end_of_messages(messages))
+    });
+    [Some(end_of_messages(prompt.stable_prefix)), data_end].into_iter().flatten().collect()
 }
 
 #[cfg(test)]
@@ -127,7 +128,7 @@ mod tests {
             stop: Vec::new(),
             seed: None,
             functions: Vec::new(),
-            local: LocalOptions { stable_bytes: 4, ..LocalOptions::default() },
+            local: LocalOptions { data_end: Some((2, 4)), ..LocalOptions::default() },
         };
         let rendered = "<s>Task<u>t(a) Q1<u>t(a) Q2<a>";
         let starts: Vec<_> =

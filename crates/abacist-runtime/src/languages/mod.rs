@@ -77,6 +77,8 @@ pub struct LanguageProfile {
     pub no_value_message: &'static str,
     /// The language's prompt template, and then those for single topics.
     pub templates: &'static [&'static str],
+    /// The packages or commands, beyond the language's own, of which a model is told.
+    pub installed: &'static [&'static str],
     /// The sentence that tells a model how a program gets the user's tables.
     pub tables_prompt: &'static str,
     /// The sentence that tells a model how a program queries a database. `None` if the language
@@ -147,6 +149,7 @@ impl LanguageProfile {
         empty_program: "",
         no_value_message: "set no variable named `answer`",
         templates: &[],
+        installed: &[],
         suits_question: None,
         suits_context: None,
         large_toolchain: None,

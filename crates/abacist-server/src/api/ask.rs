@@ -7,9 +7,9 @@ use crate::{
     call::{Call, Client, Streamed, Update},
     extract::Body,
     is_plain,
-    options::{RenderOptions, ResolvedOptions, With, check_model, choose_model},
+    options::{RenderOptions, ResolvedOptions, With, check_model, choose_model, database_of},
 };
-use abacist_engine::{AskMode, Question};
+use abacist_engine::{AskMode, Question, replied_to};
 use abacist_types::ValueType;
 use axum::{
     Json,
@@ -32,11 +32,13 @@ pub(crate) struct Ask {
     pub question: String,
     /// Background text.
     pub context: Option<String>,
+    /// Terms, units, codes and rules for the data, beside those that are kept with it.
+    pub glossary: Option<String>,
     /// Standing instructions, in place of the server's.
     pub system: Option<String>,
     /// `auto`, or a language.
     pub language: Option<String>,
-    /// Continue this session, or start it.
+    /// Continue this session, or start it. If its last answer `asks` something, `question` is the reply.
     pub session: Option<String>,
     #[serde(rename = "type")]
     pub answer_type: Option<ValueType>,
@@ -153,9 +155,10 @@ impl AskBody {
         }
         let ResolvedOptions { inputs, wanted, render_options } =
             options.resolve(call, false).await?;
-        let question = Question {
+        let mut question = Question {
             text: ask.question,
             context: ask.context,
+            glossary: ask.glossary,
             system: ask.system,
             answer_type: ask.answer_type,
             language: ask
@@ -175,8 +178,26 @@ impl AskBody {
             mode,
         };
         question.validate()?;
+        if question.inputs.database.is_none() {
+            question.inputs.database = database_asked_about(call, &question).await?;
+        }
         Ok((question, render_options))
     }
+}
+
+/// If `question` is a reply, the database of the question that it continues, provided that the token
+/// may still use that.
+async fn database_asked_about(call: &Call, question: &Question) -> ApiResult<Option<String>> {
+    let Some(session) = &question.session else { return Ok(None) };
+    let Some(run) = replied_to(&call.engine.cx, session, &question.text).await? else {
+        return Ok(None);
+    };
+    let Some(used) = run.data().and_then(|data| data.database.as_ref()) else { return Ok(None) };
+    // With no address of the server's, it is one of the token's uploads.
+    Ok(database_of(call, &run, false)
+        .await
+        .ok()
+        .map(|address| address.unwrap_or(used.target.clone())))
 }
 
 /// Have a model write a program, and run it.

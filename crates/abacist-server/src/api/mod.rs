@@ -4,6 +4,7 @@ pub(crate) mod ask;
 pub(crate) mod exec;
 pub(crate) mod files;
 mod flows;
+mod glossary;
 pub(crate) mod jobs;
 pub(crate) mod recipes;
 mod records;
@@ -28,6 +29,8 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(files::show_file, files::delete_file))
         .routes(routes!(files::download_file))
         .routes(routes!(files::inspect))
+        .routes(routes!(glossary::add_glossary_entry, glossary::list_glossary))
+        .routes(routes!(glossary::remove_glossary_entry))
         .routes(routes!(sessions::name_a_session, sessions::list_sessions))
         .routes(routes!(sessions::show_session, sessions::delete_session))
         .routes(routes!(sessions::undo_turn))

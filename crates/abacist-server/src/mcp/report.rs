@@ -34,6 +34,17 @@ pub(super) struct Report {
     /// Whether several programs agree on the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     confident: Option<bool>,
+    /// Why the result is confident, or is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence_reason: Option<String>,
+    /// What the result takes for granted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    assumptions: Vec<String>,
+    /// What must be known before there can be a result. Call ask again, with the reply and this session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asks: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
     /// The names of the files that it made.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<String>,
@@ -166,6 +177,10 @@ pub(super) fn of_answer(answer: Answer) -> CallToolResult {
         id: answer.id,
         status: status.into(),
         confident: Some(answer.confident),
+        confidence_reason: answer.confidence_reason,
+        assumptions: answer.assumptions,
+        asks: answer.asks,
+        session: answer.session,
         ..Report::default()
     };
     report.program = answer.program.map(|program| report.cut(&program.source, MAX_TEXT_BYTES));

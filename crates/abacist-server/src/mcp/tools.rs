@@ -11,7 +11,7 @@ use crate::{
     uploads::plain_name,
 };
 use abacist_disk::{Folder, TempDir};
-use abacist_engine::{FileSpec, Inputs, Writes, exec_script, run_recipe};
+use abacist_engine::{FileSpec, Inputs, LanguageProfile, Writes, exec_script, run_recipe};
 use abacist_types::{Context, ErrorKind::Storage, Language, shorten};
 use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -66,9 +66,11 @@ struct AskQuestion {
     question: String,
     /// Background text that the question refers to.
     context: Option<String>,
-    /// A name of letters, digits and ._-. A question can follow up the earlier ones with the same name.
+    /// Terms, units, codes and rules for the data.
+    glossary: Option<String>,
+    /// A name of letters, digits and ._-. A question can follow up the earlier ones with the same name. To reply to a result's `asks`, send the reply as the question, with that result's session.
     session: Option<String>,
-    /// The most programs that vote. By default, 1.
+    /// The most programs that vote. By default, a free model's answer is confirmed, and a paid one's is not.
     samples: Option<u32>,
     #[serde(flatten)]
     data: Data,
@@ -126,9 +128,10 @@ impl Toolbox {
         let languages: Vec<_> = Language::all().map(|language| language.to_string()).collect();
         let run_code = format!(
             "Run a program in a sandbox, and get its value, what it printed, and its plots as images. Languages: {}. \
-             Python has numpy, pandas, scipy, sympy and matplotlib, and each loaded table is a DataFrame of its name. \
+             Python has {}, and each loaded table is a DataFrame of its name. \
              SQL is DuckDB's, over the same tables.{access_notes}",
-            languages.join(", ")
+            languages.join(", "),
+            LanguageProfile::of(Language::Python).installed.join(", ")
         );
         let ask = "Have the server's model write and run a program that answers a question. It gives the value and the program, or no answer.";
         let inspect = format!(
@@ -249,10 +252,10 @@ impl Toolbox {
     }
 
     async fn ask(self, arguments: Json) -> ApiResult<CallToolResult> {
-        let AskQuestion { question, context, session, samples, data } = read(arguments)?;
+        let AskQuestion { question, context, glossary, session, samples, data } = read(arguments)?;
         let mut call = self.client.clone().call(&[Scope::Ask]).await?;
         let (options, local_files) = self.split_data(data)?;
-        let ask = Ask { question, context, session, samples, ..Ask::default() };
+        let ask = Ask { question, context, glossary, session, samples, ..Ask::default() };
         let (mut question, render_options) = With(ask, options).prepare(&mut call).await?;
         self.complete_inputs(&mut question.inputs, &local_files);
         call.work(|call| async move {

@@ -1,14 +1,19 @@
 //! The model writes one program, whose value is the answer.
 
-use super::guards::{earlier_rejection, unfaithful_repair};
+use super::{
+    decline,
+    guards::{earlier_rejection, unfaithful_repair},
+};
 use crate::{
     approach::Approach,
+    ask_back,
     extract::{Extraction, extract},
+    fixes::try_with_fixes,
     sample::{Computed, Effect, Sample, SampleEnd, record_language},
     transcript::Transcript,
-    trial::{Trial, try_program},
+    trial::Trial,
 };
-use abacist_types::{Outcome, Program, Result, Step};
+use abacist_types::{Abstention, Outcome, Program, Result, Step};
 
 pub(super) fn read(reply: &str, approach: &Approach) -> Option<Extraction> {
     extract(reply, approach.language, &approach.other_languages)
@@ -35,14 +40,24 @@ pub(super) async fn perform(
     if let Some(error) = unfaithful_repair(&program, task, transcript) {
         return Ok(Effect::Observe(error.into()));
     }
-    Ok(match try_program(task, sample.recorder, &program).await? {
-        Trial::Accepted { outcome: Outcome::Answered(value), warning, stderr } => {
+    if let Some(reason) = ask_back::before_running(task, &program) {
+        return Ok(decline::perform(reason, sample));
+    }
+    let (program, trial) = try_with_fixes(task, sample.recorder, &program).await?;
+    Ok(match trial {
+        Trial::Accepted { outcome: Outcome::Answered(value), .. }
+            if ask_back::needs_no_computing(task, &program, &value) =>
+        {
+            decline::perform(Abstention::NoComputation, sample)
+        }
+        Trial::Accepted { outcome: Outcome::Answered(value), warning, execution } => {
             Effect::End(SampleEnd::Computed(Box::new(Computed {
                 value,
                 whole_program: program.clone(),
                 program,
                 observed: transcript.outputs(),
-                stderr,
+                stderr: execution.stderr,
+                run_warnings: execution.warnings,
                 warning,
                 was_repaired: transcript.rejections().next().is_some(),
             })))

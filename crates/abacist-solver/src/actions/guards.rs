@@ -6,7 +6,7 @@ use crate::{
 };
 use abacist_execution::diagnose::swapped_term;
 use abacist_program::comments::is_same_code;
-use abacist_types::{AttemptError, Program, REDACTED};
+use abacist_types::{AttemptError, Program, REDACTED, pattern};
 
 /// If `program` has been rejected before, that rejection once more.
 pub(super) fn earlier_rejection(program: &Program, transcript: &Transcript) -> Option<Rejection> {
@@ -22,6 +22,7 @@ pub(super) fn unfaithful_repair(
     transcript: &Transcript,
 ) -> Option<AttemptError> {
     let why = copied_mask(program, task, transcript)
+        .or_else(|| made_up_table(program, task))
         .or_else(|| changed_term(program, task, transcript))?;
     Some(AttemptError::NoValue(task.cx.redactor.text(&why)))
 }
@@ -33,6 +34,18 @@ fn copied_mask(program: &Program, task: &Task, transcript: &Transcript) -> Optio
         return None;
     }
     Some(format!("the program uses {REDACTED}, which stands for a secret and is not its value"))
+}
+
+/// The model can type the table in again from its few sample values, and then compute with that.
+fn made_up_table(program: &Program, task: &Task) -> Option<String> {
+    let typed_in =
+        pattern(r"(?m)^(\w+) *= *(?:pd|pandas)\.DataFrame\(\s*(?:data\b|\{\s*.[^:\n]+: *\[)");
+    let is_the_users = |name: &str| task.attached.dataset.tables().any(|table| table.name == name);
+    let found = typed_in.captures_iter(&program.source).find(|found| is_the_users(&found[1]))?;
+    Some(format!(
+        "the program replaces the table {}, which is loaded already, with rows of its own",
+        &found[1]
+    ))
 }
 
 /// The model can replace a term of the question that the data lacks by one that the data has.

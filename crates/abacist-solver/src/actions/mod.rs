@@ -9,12 +9,13 @@
 //! 4. Tell the model of it in `templates/`: `standard.toml` for a plain ask, `agent.toml` or `plan.toml`.
 //!
 //! An action that returns an `Observation::Output` stays in each later prompt of its sample. The
-//! model sees the output through the template's `repair` text, which in `standard.toml` speaks only
-//! of failures so far. `observe.rs` says what an output may hold under `--private`.
+//! model sees a look's output through the template's `observation` text, and any other through its
+//! `repair` text. `observe.rs` says what an output may hold under `--private`.
 
 mod answer;
 mod decline;
 mod guards;
+mod look;
 mod plan;
 mod step;
 mod tool_call;
@@ -36,6 +37,8 @@ pub(crate) enum Action {
     Decline(Abstention),
     /// A number that a working in words arrives at, with no equation that leads to it.
     State(Value),
+    /// Run this program, and show the model what it gives.
+    Look(Program),
     /// Run this program, whose value is the answer.
     Answer(Extraction),
     /// Run this program as an agent's next step.
@@ -50,7 +53,7 @@ impl Action {
     pub fn program(&self) -> Option<Program> {
         match self {
             Self::Answer(found) => Some(Program::new(found.language, &found.source)),
-            Self::Step { program, .. } => Some(program.clone()),
+            Self::Look(program) | Self::Step { program, .. } => Some(program.clone()),
             Self::Decline(_) | Self::State(_) | Self::Plan(_) => None,
         }
     }
@@ -78,6 +81,7 @@ pub(crate) fn read_action(
                 Some(WorkingAction::Stated(value)) => Some(Action::State(value)),
                 None => None,
             },
+            ActionKind::Look => look::read(&reply.text, approach).map(Action::Look),
             ActionKind::Answer => answer::read(&reply.text, approach).map(Action::Answer),
             ActionKind::ToolCall => {
                 tool_call::read(reply, task)?.map(|program| step_action(program, approach))
@@ -106,6 +110,7 @@ pub(crate) async fn perform(
     match action {
         Action::Decline(reason) => Ok(decline::perform(reason, sample)),
         Action::State(value) => Ok(Effect::End(SampleEnd::Stated(value))),
+        Action::Look(program) => look::perform(program, sample, transcript).await,
         Action::Answer(found) => answer::perform(found, sample, transcript).await,
         Action::Step { program, is_answer } => {
             step::perform(program, is_answer, sample, transcript).await

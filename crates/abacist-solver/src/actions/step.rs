@@ -108,6 +108,7 @@ fn sample_end(
         observed: transcript.outputs(),
         program,
         stderr: execution.stderr.clone(),
+        run_warnings: execution.warnings.clone(),
         warning: None,
         was_repaired: transcript.rejections().next().is_some(),
     })))

@@ -1,9 +1,7 @@
 //! The model works a problem out in words, and its equations become a program.
 
-use crate::{
-    extract::Extraction,
-    working::{Transcription, transcribe},
-};
+use crate::extract::Extraction;
+use abacist_checks::working::{Transcription, transcribe};
 use abacist_types::{AttemptError, Language, Value};
 
 pub(super) enum WorkingAction {

@@ -13,9 +13,12 @@ use crate::{
     strategy::{Round, Strategy},
     transcript::Transcript,
 };
+use abacist_checks::vote::Ballot;
 use abacist_config::Fallback;
-use abacist_types::{Outcome, Result, Step};
+use abacist_types::{Event, Outcome, Result, Step};
 use futures::future::join_all;
+
+const LEAST_SOUND_CHANCE: f64 = 0.35;
 
 impl<'cx> Solver<'cx> {
     /// Takes samples until the round has enough. Returns an outcome only if a sample has ended the
@@ -74,7 +77,12 @@ impl<'cx> Solver<'cx> {
         if left == 0 || needed == 0 && taken > 0 {
             return Ok(Vec::new());
         }
-        let width = needed.clamp(1, self.client.parallel().await? as u32);
+        let mut width = needed.clamp(1, self.client.parallel().await? as u32);
+        // The answer must not lose its share of a budget to its confirmation.
+        let settings = &self.task.config;
+        if strategy.confirms && (settings.max_tokens.is_some() || settings.max_cost.is_some()) {
+            width = 1;
+        }
         Ok((taken..taken + width).map(|index| strategy.approach(index)).collect())
     }
 
@@ -87,7 +95,28 @@ impl<'cx> Solver<'cx> {
         let lacks_confidence = self.strategy.requires_confidence
             && self.poll.objection().is_none()
             && !self.poll.tally(leads).confident;
-        self.poll.still_needed(leads, left).max(lacks_confidence.into())
+        let wants_another = lacks_confidence || self.fault_to_avoid().is_some();
+        self.poll.still_needed(leads, left).max(wants_another.into())
+    }
+
+    /// The leading ballot, unless the checks make it more likely wrong than right by far.
+    fn sound_leader(&self) -> Option<&Ballot> {
+        self.poll
+            .leader()
+            .filter(|leader| leader.chance >= LEAST_SOUND_CHANCE || leader.doubts.is_empty())
+    }
+
+    /// While an answer is confirmed, the doubts about a leader that is not sound. A sample that is
+    /// told of them seldom makes the same mistake.
+    fn fault_to_avoid(&self) -> Option<String> {
+        // A doubt can quote a value.
+        if !self.strategy.confirms || self.task.config.private || self.sound_leader().is_some() {
+            return None;
+        }
+        let doubts = self.poll.leader()?.doubts.iter().filter(|doubt| doubt.check != "repaired");
+        let details: Vec<_> =
+            doubts.map(|doubt| self.task.cx.redactor.text(&doubt.detail)).collect();
+        if details.is_empty() { None } else { Some(details.join("; ")) }
     }
 
     /// Makes the first call of each sample at once. A lone sample makes its own, which is streamed.
@@ -98,15 +127,20 @@ impl<'cx> Solver<'cx> {
         let mut calls = Vec::new();
         for approach in batch {
             let mut sample = self.sample(approach);
-            sample.warm().await?;
-            let (prompt, repeats) = sample.next_prompt(&Transcript::default()).await?;
+            // An error ends the question only when its sample's turn comes.
+            let prompt = match sample.warm().await {
+                Ok(()) => sample.next_prompt(&Transcript::default()).await,
+                Err(error) => Err(error),
+            };
             let client = self.client.clone();
             calls.push(async move {
+                let (prompt, repeats) = prompt?;
                 let mut call = client.reserve(prompt, repeats).await?;
                 call.is_streamed = false;
                 client.send(call).await
             });
         }
+        self.task.cx.observer.emit(Event::WritingUnseen);
         Ok(join_all(calls).await)
     }
 
@@ -124,6 +158,8 @@ impl<'cx> Solver<'cx> {
 
     fn sample<'a>(&'a mut self, approach: &'a Approach) -> Sample<'a, 'cx> {
         Sample {
+            earlier_fault: self.fault_to_avoid(),
+            skips_repairs: self.strategy.confirms && self.sound_leader().is_some(),
             task: &self.task,
             briefing: &self.briefing,
             approach,

@@ -2,17 +2,16 @@
 
 use super::Solver;
 use crate::{
-    approach::Approach,
-    calls::consult,
-    checks,
-    checks::{CheckInput, Code, Review, ReviewerModel},
-    examples::is_shipped,
-    sample::Computed,
+    approach::Approach, calls::consult, examples::is_shipped, sample::Computed, template::Variables,
+};
+use abacist_checks::{
+    checks::{self, CheckInput, Code, Review, ReviewerModel},
     scorer::SampleFeatures,
-    template::Variables,
     vote::Ballot,
 };
-use abacist_types::{Doubt, ErrorKind, Program, Result, Step, Value, shorten};
+use abacist_execution::diagnose::absent_terms;
+use abacist_program::comments::without_comments;
+use abacist_types::{Doubt, ErrorKind, Language, Program, Result, Step, Value, shorten};
 use async_trait::async_trait;
 
 /// The most worked examples with which a program is compared.
@@ -50,9 +49,10 @@ impl Solver<'_> {
 
     fn check_input(&self, computed: &Computed) -> CheckInput {
         let program = &computed.whole_program;
-        let Variables { question, context, instructions, today, .. } = self.task.variables();
-        let told = [context, instructions, self.briefing.data.as_deref(), Some(&computed.observed)];
-        let mut background: Vec<_> = told.into_iter().flatten().collect();
+        let (task, tables) = (&self.task, self.task.attached.tables());
+        let Variables { question, today, .. } = task.variables();
+        let users_words = task.users_words();
+        let mut background = vec![&*users_words, &self.briefing.particulars, &computed.observed];
         // The month and the day of any date are small numbers, which would excuse too much.
         if program.source.contains("date") {
             background.push(today);
@@ -63,7 +63,27 @@ impl Solver<'_> {
         let known = own_examples
             .map(|example| &example.program)
             .filter(|known| known.language == program.language);
+        let mut query = Default::default();
+        if program.language == Language::Sql {
+            query = abacist_sql::inspect(&program.source, &task.schema(), question);
+        }
+        // Only of columns that are known whole can it be said that no row has a text.
+        let is_known = |column: &abacist_data::Column| {
+            !column.is_text() || !column.has_more_values && !column.values.is_empty()
+        };
+        let is_all_known =
+            !tables.is_empty() && tables.iter().flat_map(|table| &table.columns).all(is_known);
+        let may_judge = is_all_known && !task.attached.has_earlier_state();
         CheckInput {
+            warnings: computed.run_warnings.clone(),
+            query,
+            named_values: if task.has_figures() { Vec::new() } else { task.named_values.clone() },
+            absent_terms: if may_judge {
+                absent_terms(&task.attached, &without_comments(program))
+            } else {
+                Vec::new()
+            },
+            has_tables: !tables.is_empty(),
             question: question.into(),
             background: background.join("\n"),
             code: Code::of(program),
@@ -106,8 +126,9 @@ impl ReviewerModel for Solver<'_> {
         task.cx.redactor.mask(&mut value);
         let value = shorten(value.text(), LONGEST_REVIEWED_VALUE);
         let source = task.cx.redactor.text(&program.source);
+        let data = briefing.data();
         let variables = Variables {
-            data: briefing.data.as_deref(),
+            data: data.as_deref(),
             program: Some(&source),
             value: if task.config.private { None } else { Some(&value) },
             ..task.variables()

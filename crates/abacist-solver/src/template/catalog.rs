@@ -24,12 +24,14 @@ const BUILT_IN: &str = "a built-in template";
 const COMMON: &[&str] = &[
     include_str!("../../templates/standard.toml"),
     include_str!("../../templates/working.toml"),
+    include_str!("../../templates/sql-planned.toml"),
     include_str!("../../templates/restate.toml"),
     include_str!("../../templates/reviewer.toml"),
     include_str!("../../templates/plan.toml"),
     include_str!("../../templates/agent.toml"),
     include_str!("../../templates/plain-pal.toml"),
     include_str!("../../templates/prose.toml"),
+    include_str!("../../templates/bare.toml"),
 ];
 
 /// Looks templates up by name. The default catalog has only the built-in ones.

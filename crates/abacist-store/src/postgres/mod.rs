@@ -24,8 +24,10 @@ use std::{sync::Arc, time::Duration};
 use url::Url;
 
 /// The migrations, which make the same tables as SQLite's do. Their number is the format version.
-const MIGRATIONS: &[(&str, &str)] =
-    &[("store", include_str!("../../migrations/postgres/0001_store.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("store", include_str!("../../migrations/postgres/0001_store.sql")),
+    ("glossary", include_str!("../../migrations/postgres/0002_glossary.sql")),
+];
 /// The pool's size. A front has one more connection, for its locks, and `docs/deployment.md` counts
 /// on 9 in all.
 const MOST_CONNECTIONS: u32 = 8;

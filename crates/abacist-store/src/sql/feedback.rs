@@ -1,8 +1,8 @@
-//! Ratings, examples, reviews and evals, in SQL.
+//! Ratings, examples, glossaries, reviews and evals, in SQL.
 
 use super::SqlStore;
 use crate::{
-    feedback::{Decision, Example, FeedbackStore, RatedRun},
+    feedback::{Decision, Example, FeedbackStore, GlossaryEntry, RatedRun},
     text::without_nul,
 };
 use abacist_types::Result;
@@ -51,6 +51,25 @@ impl FeedbackStore for SqlStore {
             .bind(self.owner())
             .fetch_all(&mut *self.connection().await?)
             .await;
+        self.check(bodies)?.iter().map(|body| self.check(serde_json::from_str(body))).collect()
+    }
+
+    async fn add_glossary_entry(&self, entry: &GlossaryEntry) -> Result<()> {
+        let insert = query("INSERT INTO glossary (id, owner, body) VALUES ($1, $2, $3)");
+        let body = self.check(serde_json::to_string(entry))?;
+        self.execute_statement(insert.bind(&entry.id).bind(self.owner()).bind(body)).await
+    }
+
+    async fn remove_glossary_entry(&self, id: &str) -> Result<()> {
+        let delete = query("DELETE FROM glossary WHERE id = $1 AND owner = $2");
+        self.execute_statement(delete.bind(id).bind(self.owner())).await
+    }
+
+    async fn glossary(&self) -> Result<Vec<GlossaryEntry>> {
+        let bodies = query_scalar::<_, String>(
+            "SELECT body FROM glossary WHERE owner = $1 ORDER BY position",
+        );
+        let bodies = bodies.bind(self.owner()).fetch_all(&mut *self.connection().await?).await;
         self.check(bodies)?.iter().map(|body| self.check(serde_json::from_str(body))).collect()
     }
 

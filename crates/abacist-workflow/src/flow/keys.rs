@@ -81,7 +81,7 @@ pub(super) async fn plan_identity(
 
 /// Whether `run` had this question, its context and its model.
 fn has_same_question(cx: &RunContext, run: &Run, question: &Question) -> bool {
-    let Some(Step::Started { job: Job::Ask { question: asked, model, .. }, inputs, .. }) =
+    let Some(Step::Started { job: Job::Ask { question: asked, model, .. }, .. }) =
         run.steps.first()
     else {
         return false;
@@ -90,5 +90,5 @@ fn has_same_question(cx: &RunContext, run: &Run, question: &Question) -> bool {
     let context = context.map(|context| content_hash(cx.redactor.bytes(context.as_bytes())));
     asked.trim() == cx.redactor.text(question.text.trim())
         && *model == cx.config.settings.model
-        && inputs.first().map(|input| &input.sha256) == context.as_ref()
+        && run.input("context").map(|input| &input.sha256) == context.as_ref()
 }

@@ -22,9 +22,14 @@ use futures::future::BoxFuture;
 pub fn ask_by_plan<'cx>(
     client: ModelClient<'cx>,
     setup: &'cx SolverSetup,
-    question: Question,
+    mut question: Question,
 ) -> BoxFuture<'cx, Result<Run>> {
     Box::pin(async move {
+        // Each step gets the context, and so the glossary too.
+        if let Some(glossary) = question.glossary.take() {
+            let context = question.context.unwrap_or_default();
+            question.context = Some(format!("{context}\n\nGlossary:\n{glossary}").trim().into());
+        }
         let cx = client.cx;
         let attached = attach(cx, &question.inputs).await?;
         let identity = plan_identity(cx, &question, &attached).await?;

@@ -66,7 +66,7 @@ async fn a_template_and_each_schema_are_read_once_even_across_a_restart() {
     let ask = async |schema: &str, question: &str| {
         let mut prompt = prompt(&format!("{schema}\n{question}"), r#""ok""#);
         prompt.messages.insert(0, Role::System.says(&template));
-        (prompt.stable_prefix, prompt.local.stable_bytes) = (1, schema.len());
+        (prompt.stable_prefix, prompt.local.data_end) = (1, Some((1, schema.len())));
         tokens_read(&complete(&open(), &prompt).await)
     };
     let (first, second) = (ask(&schemas[0], "One?").await, ask(&schemas[1], "Two?").await);

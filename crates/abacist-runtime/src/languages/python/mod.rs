@@ -30,6 +30,15 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
         "pint",
         "pyyaml 6.*",
         "requests 2.*",
+        "scikit-learn 1.*",
+        "statsmodels",
+        "seaborn-base",
+        "openpyxl 3.*",
+        // The package `pyarrow` would add Arrow's query engines too.
+        "pyarrow-core",
+        "libparquet",
+        "tabulate",
+        "jinja2 3.*",
         "libblas * *openblas",
     ],
     added: &[],
@@ -64,8 +73,23 @@ const ENVIRONMENT: &[(&str, &str)] = &[
 /// command pays for its server's start. So a program that uses SymPy gets a server with SymPy
 /// alone, and not the whole science stack.
 const PRELOADS: &[(&str, &[&str])] = &[
-    ("numpy", &["numpy", "np", "scipy", "pandas", "pd", "matplotlib", "numpy_financial", "pint"]),
-    ("pandas", &["pandas", "pd"]),
+    (
+        "numpy",
+        &[
+            "numpy",
+            "np",
+            "scipy",
+            "pandas",
+            "pd",
+            "matplotlib",
+            "numpy_financial",
+            "pint",
+            "sklearn",
+            "statsmodels",
+            "seaborn",
+        ],
+    ),
+    ("pandas", &["pandas", "pd", "statsmodels", "seaborn"]),
     ("sympy", &["sympy"]),
 ];
 
@@ -83,14 +107,25 @@ impl LanguageRuntime for Python {
                 r#"[^\s=(),:\[\]"'<>!+*/\d-][^\s=(),:\[\]"'<>!+*/-]*(?:, ?[^\s=(),:\[\]"'<>!+*/-]+)*(?:: ?[\w\[\], ]+)? *=[^=]"#,
                 r"|print\(|def \w+\(|class \w+.*:|import \w[\w., ]*\r?$|from [\w.]+ import |(?:for|while|if|with) .*:|try:"
             ),
+            installed: &[
+                "numpy",
+                "pandas",
+                "scipy",
+                "sympy",
+                "sklearn",
+                "statsmodels",
+                "matplotlib",
+                "seaborn",
+                "openpyxl",
+                "pyarrow",
+                "tabulate",
+                "jinja2",
+            ],
             tables_prompt: "Each table is already loaded, as a pandas DataFrame in the variable of its name.",
             database_prompt: Some(
                 "query(sql) runs one SQL statement on it, and returns a pandas DataFrame.",
             ),
             http_client: Some("requests"),
-            file_tools: &[
-                "fnmatch", "glob", "gzip", "os", "pathlib", "shutil", "tarfile", "zipfile",
-            ],
             today_patterns: &[(
                 r"\b(date|datetime|Timestamp)\.today\(\)",
                 r#"$1.fromisoformat("{{today}}")"#,
@@ -113,6 +148,7 @@ impl LanguageRuntime for Python {
                 include_str!("data/chart.toml"),
                 include_str!("data/document.toml"),
                 include_str!("data/tables.toml"),
+                include_str!("data/report.toml"),
                 include_str!("data/database.toml"),
                 include_str!("data/web.toml"),
                 include_str!("topics/differential-equation.toml"),

@@ -16,6 +16,9 @@ export const brief = ({ result: { type, text } }: Candidate) =>
 
 export function Agreement({ answer, candidates }: { answer: Answer; candidates: Candidate[] }) {
   const { for: votes, of } = answer.agreement;
+  if (answer.reused && answer.confident) {
+    return <p class="quiet small">A second program confirmed this one when it was written.</p>;
+  }
   if (of < 2) return <p class="quiet small">One program gave this, and no other has checked it.</p>;
   const others = candidates.slice(1);
   return (

@@ -29,7 +29,8 @@ import { Writes } from "./Writes";
 
 const AFTER_NO_ANSWER: Record<string, string> = {
   no_computation: "Ask for something that can be calculated.",
-  missing_facts: "Ask again with those facts, or add a file that has them.",
+  missing_facts: "Reply with those facts, or add a file that has them.",
+  ambiguous: "Reply with the one that you mean.",
   no_winner: "Compare the candidates, or ask again with more programs.",
   not_confident: "Read the program, or ask again with more programs.",
 };
@@ -75,6 +76,16 @@ function Result({ shown }: { shown: Shown }) {
           The program of <a href={`/runs/${answer.reused}`}>an earlier run</a> was used, with no
           model.
         </p>
+      )}
+      {answer && answer.assumptions.length > 0 && (
+        <div class="note small">
+          <strong>Assumed</strong>
+          <ul>
+            {answer.assumptions.map((assumption) => (
+              <li>{capital(assumption)}</li>
+            ))}
+          </ul>
+        </div>
       )}
       {doubts.length > 0 && (
         <div class="note unsure small">

@@ -41,6 +41,9 @@ pub struct QuestionFlags {
     /// A file of background text
     #[arg(long, value_name = "FILE")]
     pub context: Option<PathBuf>,
+    /// A file of terms, units, codes and rules for the data
+    #[arg(long, value_name = "FILE")]
+    pub glossary: Option<PathBuf>,
     /// Have the model act and observe step by step, with the config's tools
     #[arg(long)]
     pub agent: bool,

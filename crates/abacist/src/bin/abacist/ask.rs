@@ -3,16 +3,20 @@
 use crate::{
     NO_ANSWER, args,
     deliver::OutputFlags,
-    output::{indented, print_json, print_line, report, say},
+    output::{indented, print_json, print_line, report, say, say_part},
     read,
     review::candidates,
     sessions, writes,
 };
 use abacist_engine::{
-    AskMode, Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question,
+    AskMode, Engine, LONGEST_CONTEXT, LONGEST_QUESTION, Question, open_session, reattach_database,
     text::{read_text, read_text_as},
 };
-use abacist_types::{Agreement, Answer, AttemptError, ErrorKind, Outcome, Result, Run};
+use abacist_types::{Answer, AttemptError, ErrorKind, Outcome, Result, Run, Step};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
     check_single_stdin_reader(&args.flags, args.question == "-", "the question")?;
@@ -28,15 +32,45 @@ pub async fn run(engine: &Engine, args: &args::Ask, json: bool) -> Result<u8> {
 
     let (output, database) = (&args.flags.output, args.flags.data.database());
     let code = async {
+        reattach_database(&engine.cx, &mut question).await?;
         let mut run = engine.ask(&question).await?;
         while writes::may_resume(engine, &run, database).await? {
             run = engine.ask(&Question { is_fresh: false, ..question.clone() }).await?;
+        }
+        while !json && let Some(reply) = ask_at_the_terminal(engine, &run).await? {
+            // The session has the files and the context.
+            question.session = Some(open_session(&engine.cx, run.session())?.saving_first());
+            (question.inputs.files, question.inputs.flags, question.context) = Default::default();
+            question.text = reply;
+            run = engine.ask(&question).await?;
         }
         conclude(engine, &run, output, database, json).await
     }
     .await;
     sessions::flush(question.session.as_ref()).await;
     code
+}
+
+/// If `run` asks something back and a person is at the terminal, their reply. An empty line is none.
+async fn ask_at_the_terminal(engine: &Engine, run: &Run) -> Result<Option<String>> {
+    let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+    let (Some((Outcome::Abstained(reason), _)), Some(_)) = (run.outcome(), run.session()) else {
+        return Ok(None);
+    };
+    if !is_attended || reason.asks().is_none() {
+        return Ok(None);
+    }
+    say_part(&format!(
+        "{}\nYour reply, or Enter to stop: ",
+        sentence(&format!("No answer yet: {reason}"))
+    ));
+    let reply = writes::read_reply(engine).await?;
+    Ok(Some(reply.trim().to_owned()).filter(|reply| !reply.is_empty()))
+}
+
+/// `text` with a full stop, unless it ends as a question.
+fn sentence(text: &str) -> String {
+    if text.ends_with(['?', '.']) { text.into() } else { format!("{text}.") }
 }
 
 /// Prints the outcome of a question or a flow, and returns the exit code.
@@ -75,8 +109,11 @@ pub async fn conclude(
             return Ok(NO_ANSWER);
         }
         Some(Outcome::Abstained(reason)) => {
-            say(&format!("No answer: {reason}.\n{}{waits}", candidates(&answer.candidates)));
-            if run.missing_facts().is_some() && run.session().is_none() {
+            let why = sentence(&format!("No answer: {reason}"));
+            say(&format!("{why}\n{}{waits}", candidates(&answer.candidates)));
+            if reason.asks().is_some()
+                && run.steps.iter().rev().take(2).any(|step| matches!(step, Step::Joined { .. }))
+            {
                 say("hint: `abacist ask -c` takes your reply");
             }
             return Ok(NO_ANSWER);
@@ -100,20 +137,15 @@ pub async fn conclude(
     Ok(0)
 }
 
-/// Says whether the answer is confident, how many samples agree, and what doubts remain.
+/// Says what the answer assumes, whether it is confident and why, and what doubts remain.
 fn describe_confidence(answer: &Answer) -> String {
-    let support = match (answer.confident, answer.agreement) {
-        (true, Agreement { votes, of, .. }) => {
-            return format!("Confident: {votes} of {of} samples agree.");
-        }
-        (_, Agreement { votes: votes @ 2.., of, .. }) => {
-            format!("{votes} of {of} samples agree, and their lead is slight")
-        }
-        _ => "one program gave this value, and nothing else confirms it".into(),
-    };
-    let doubts: String =
-        answer.doubts.iter().map(|doubt| format!("Doubt: {}.\n", doubt.detail)).collect();
-    format!("{doubts}Not confident: {support}.")
+    let mut text: String =
+        answer.assumptions.iter().map(|assumption| format!("Assumed: {assumption}.\n")).collect();
+    if !answer.confident {
+        text.extend(answer.doubts.iter().map(|doubt| format!("Doubt: {}.\n", doubt.detail)));
+    }
+    let Some(reason) = &answer.confidence_reason else { return text };
+    format!("{text}{}: {reason}.", if answer.confident { "Confident" } else { "Not confident" })
 }
 
 /// Fails if two inputs would both read standard input. `reads` says whether `what` does.
@@ -125,6 +157,7 @@ pub fn check_single_stdin_reader(
     let readers = [
         (what, reads),
         ("--context", args.context.as_ref().is_some_and(|path| path == "-")),
+        ("--glossary", args.glossary.as_ref().is_some_and(|path| path == "-")),
         ("--file", args.data.reads_standard_input()),
     ];
     match readers.iter().filter(|(_, reads)| *reads).map(|(what, _)| what).collect::<Vec<_>>()[..] {
@@ -138,14 +171,15 @@ pub fn check_single_stdin_reader(
 /// A question with everything that the flags give, and no text yet.
 pub async fn blank_question(engine: &Engine, args: &args::QuestionFlags) -> Result<Question> {
     let encoding = args.data.text_encoding()?;
-    let context = match &args.context {
-        Some(path) => Some(
-            read(engine, path, move |path| read_text_as(path, LONGEST_CONTEXT, encoding)).await?,
-        ),
-        None => None,
+    let read_optional = async |path: &Option<PathBuf>| match path {
+        Some(path) => read(engine, path, move |path| read_text_as(path, LONGEST_CONTEXT, encoding))
+            .await
+            .map(Some),
+        None => Ok(None),
     };
     Ok(Question {
-        context,
+        context: read_optional(&args.context).await?,
+        glossary: read_optional(&args.glossary).await?,
         answer_type: args.output.answer_type,
         inputs: args.data.inputs(false),
         wanted: args.output.wanted(engine).await?,

@@ -6,6 +6,7 @@ use crate::{
     eval::Eval,
     example::Example,
     flow::Flow,
+    glossary::Glossary,
     review::Review,
     serve::{Mcp, Serve},
     sessions::Sessions,
@@ -75,6 +76,9 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<Example>,
     },
+    /// The terms, units, codes and rules that are kept with your data
+    #[command(subcommand)]
+    Glossary(Glossary),
     /// Serve HTTP: abacist's API, and the protocols of OpenAI, MCP, E2B, SandboxFusion and Piston
     Serve(Box<Serve>),
     /// Serve MCP on standard input and output

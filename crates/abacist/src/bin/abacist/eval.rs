@@ -12,7 +12,8 @@ use abacist_disk::Folder;
 use abacist_engine::{
     Engine,
     eval::{
-        Baseline, CaseResult, Comparison, Grade, ResultsFile, fit_scorer, read_results, read_set,
+        Baseline, CaseResult, Comparison, Grade, ResultsFile, Technique, fit_scorer, read_results,
+        read_set,
     },
 };
 use abacist_types::{Context, ErrorKind, Result};
@@ -30,9 +31,12 @@ pub struct Eval {
     /// JSON Lines or CSV, with `input` or `turns`, `target` or `gold`, and perhaps `files`, `db` and `context`
     #[arg(value_name = "SET", required = true)]
     sets: Vec<PathBuf>,
-    /// Score `prose` or `plain-pal` in place of abacist's own method
+    /// Score `prose`, `plain-pal` or `bare` in place of abacist's own method
     #[arg(long, value_name = "NAME", value_parser = choice::<Baseline>)]
     baseline: Option<Baseline>,
+    /// Turn off `linking`, `schema-examples`, `context-tables` or `fixes`, to see what it adds
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = choice::<Technique>)]
+    without: Vec<Technique>,
     /// Take only the first N questions of each set
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
@@ -132,9 +136,14 @@ async fn score(engine: &Engine, args: &Eval, json: bool) -> Result<u8> {
         write_page(path, "")?;
         std::fs::remove_file(path).context(ErrorKind::Storage, path.display())?;
     }
-    let eval =
-        abacist_engine::eval::Eval::new(&engine.cx, &engine.models, args.baseline, args.fresh)
-            .await?;
+    let eval = abacist_engine::eval::Eval::new(
+        &engine.cx,
+        &engine.models,
+        args.baseline,
+        &args.without,
+        args.fresh,
+    )
+    .await?;
     let opened =
         args.results.as_ref().map(|path| ResultsFile::open(path, args.resume, &eval.configuration));
     let (mut results, earlier) = opened.transpose()?.unzip();

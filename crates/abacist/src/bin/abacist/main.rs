@@ -12,6 +12,7 @@ mod eval;
 mod example;
 mod exec;
 mod flow;
+mod glossary;
 mod inspect;
 mod manual;
 mod output;
@@ -171,6 +172,7 @@ async fn run(cli: &Cli) -> Result<u8> {
         Command::Example { command } => {
             example::run(&open(quiet, 0).await?, command.as_ref(), json).await
         }
+        Command::Glossary(args) => glossary::run(&open(quiet, 0).await?, args, json).await,
         Command::Serve(args) => Box::pin(serve::run(config.clone(), args, json)).await,
         Command::Mcp(args) => Box::pin(serve::run_mcp(config.clone(), args)).await,
         Command::Worker(args) => Box::pin(cluster::run_worker(&config, args, json)).await,

@@ -73,6 +73,9 @@ impl Screen {
                 self.was_streamed = true;
                 self.is_mid_line = !text.ends_with('\n');
             }
+            Event::WritingUnseen if shows_workings && self.is_terminal => {
+                self.progress("The model is writing", 0, Extent::Unknown)
+            }
             Event::Step(Step::Planned { flow }) if self.detail != Detail::Notices => {
                 self.line(&format!("Plan:\n{}", indented(flow)))
             }
@@ -85,7 +88,7 @@ impl Screen {
                 self.attempt_error = None
             }
             Event::Step(step) if shows_workings => self.step(step),
-            Event::ReplyText(_) | Event::Step(_) | Event::Ended(_) => {}
+            Event::ReplyText(_) | Event::WritingUnseen | Event::Step(_) | Event::Ended(_) => {}
         }
     }
 
@@ -132,6 +135,10 @@ impl Screen {
                 }
             }
             Step::Extracted { program, rule } if !self.was_streamed || rule.contains("working") => {
+                self.line(&program.source)
+            }
+            Step::Fixed { program, changes } => {
+                changes.iter().for_each(|change| self.line(&format!("Fixed: {change}")));
                 self.line(&program.source)
             }
             Step::Rejected { setback: attempt_error } => {

@@ -180,6 +180,14 @@ fn describe(step: &Step) -> String {
         Step::Referred => "It is referred to a person\n".into(),
         Step::Reviewed { run } => format!("This is a person's decision on run {run}\n"),
         Step::Reused { run } => format!("The program is that of run {run}\n"),
+        Step::WasConfirmed => "A second program confirmed it there\n".into(),
+        Step::Looked => "The model looks at the data\n".into(),
+        Step::Fixed { program, changes } => {
+            format!("Fixed ({}):\n{}", changes.join("; "), indented(&program.source))
+        }
+        Step::Assumed { assumptions } => {
+            assumptions.iter().map(|assumption| format!("Assumed: {assumption}\n")).collect()
+        }
         Step::Wrote { write } => format!("Its writes {}\n", describe_write(*write)),
         Step::Changed { write } => format!("Its changes to files {}\n", describe_write(*write)),
         Step::Sending { what } => format!("Sending {what}\n"),

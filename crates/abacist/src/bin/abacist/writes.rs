@@ -107,13 +107,7 @@ pub async fn offer(engine: &Engine, run: &Run, database: Option<&str>) -> Result
             .map(|(request, _)| indented(&request.program.source))
             .unwrap_or_default();
         say_part(&format!("This program writes:\n{program}{}Apply it? [y/N] ", pending(&staged)));
-        let reply = tokio::task::spawn_blocking(|| {
-            io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
-        });
-        let reply = engine
-            .cx
-            .unless_interrupted(async { reply.await.context(Usage, "cannot read the reply") })
-            .await?;
+        let reply = read_reply(engine).await?;
         if ["y", "yes"].contains(&&*reply.trim().to_lowercase()) {
             let applied = apply_writes(&engine.cx, &staged, database).await?;
             // The value can differ from the staged run's: a sequence gives other numbers.
@@ -145,4 +139,15 @@ pub async fn may_resume(engine: &Engine, run: &Run, database: Option<&str>) -> R
     let is_a_stopped_flow =
         !run.has_succeeded() && run.error().is_none() && run.children().next().is_some();
     Ok(is_a_stopped_flow && offer(engine, run, database).await? == Some(0))
+}
+
+/// Reads a line from the terminal, in a way that Ctrl-C can stop.
+pub async fn read_reply(engine: &Engine) -> Result<String> {
+    let reply = tokio::task::spawn_blocking(|| {
+        io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
+    });
+    engine
+        .cx
+        .unless_interrupted(async { reply.await.context(Usage, "cannot read the reply") })
+        .await
 }

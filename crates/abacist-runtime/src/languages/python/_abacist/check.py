@@ -7,7 +7,7 @@ import _ast as ast
 from .channel import Finding, Request, note
 from .conduct import findings_in
 from .errors import RejectedError, not_installed
-from .policy import ALLOWED_IMPORTS, BLOCKED_BUILTINS, NETWORK_MODULES
+from .policy import BLOCKED_BUILTINS, BLOCKED_IMPORTS, HARMLESS_PARTS, NETWORK_MODULES
 from .tree import walk
 
 TYPE_CHECKING = False
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def check(tree: ast.Module, names: Names, given: Collection[str], request: Request) -> None:
     """`given` are names that the harness supplies."""
-    allowed = ALLOWED_IMPORTS.union(request.allow_imports)
+    allowed = HARMLESS_PARTS.union(request.allow_imports)
     undefined = names.undefined().difference(given)
     blocked = names.free() & BLOCKED_BUILTINS
     uses: list[ast.Name] = []
@@ -50,6 +50,8 @@ def check(tree: ast.Module, names: Names, given: Collection[str], request: Reque
 def check_import(module: str, allowed: Collection[str], line: int) -> list[Finding]:
     parts = module.split(".")
     if any(".".join(parts[:end]) in allowed for end in range(1, len(parts) + 1)):
+        return []
+    if parts[0] and parts[0] not in BLOCKED_IMPORTS and parts[0] not in NETWORK_MODULES:
         return []
     from importlib.util import find_spec
 

@@ -6,7 +6,12 @@ import os
 
 from . import channel
 
-SLOW_LIBRARIES = frozenset(("matplotlib", "numpy", "pandas", "pint", "requests", "scipy", "sympy"))
+SLOW_LIBRARIES = frozenset(
+    """
+    jinja2 matplotlib numpy openpyxl pandas pint pyarrow requests scipy seaborn sklearn statsmodels
+    sympy
+    """.split()
+)
 
 
 class Loading:

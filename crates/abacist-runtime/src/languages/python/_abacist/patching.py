@@ -13,6 +13,20 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 
+def without_arrow(load: Callable[[ModuleType], None], pandas: ModuleType) -> None:
+    """Loads pandas as if pyarrow were not installed. Else it would load that for every program,
+    with its threads and its memory, and keep texts in it. It still finds pyarrow for Parquet."""
+    arrow = sys.modules.get("pyarrow")
+    modules: dict[str, ModuleType | None] = sys.modules  # type: ignore[assignment]
+    modules["pyarrow"] = None
+    try:
+        load(pandas)
+    finally:
+        del modules["pyarrow"]
+        if arrow is not None:
+            modules["pyarrow"] = arrow
+
+
 class Patcher:
     def __init__(self) -> None:
         # By module, and then by purpose.
@@ -38,7 +52,10 @@ class Patcher:
 
         def load_and_patch(module: ModuleType) -> None:
             with LOADING:
-                load(module)
+                if name == "pandas":
+                    without_arrow(load, module)
+                else:
+                    load(module)
             for patch in self.patches.get(name, {}).values():
                 patch(module)
 

@@ -1,17 +1,23 @@
 """The lists behind the static check."""
 
-# What the strict policy lets a program import: computation, and nothing that reaches outside.
-ALLOWED_IMPORTS = frozenset(
+# The strict policy lets a program import whatever is installed, but for these and the network's
+# modules. They start programs, load native code, or run text as code, which no answer needs.
+BLOCKED_IMPORTS = frozenset(
     """
-    __future__ abc array base64 binascii bisect calendar cmath collections colorsys contextlib
-    copy csv dataclasses datetime dateutil decimal difflib enum fractions functools graphlib
-    hashlib heapq html io ipaddress itertools json math matplotlib mpmath numbers numpy
-    numpy_financial operator pandas pint pprint queue random re scipy secrets statistics string
-    struct sympy sys textwrap time typing unicodedata urllib.parse uuid warnings yaml zlib zoneinfo
+    _abacist _ctypes _posixsubprocess _socket bdb cffi code codeop ctypes ensurepip importlib
+    multiprocessing pdb pip pty runpy subprocess venv webbrowser zipimport
     """.split()
 )
 
-NETWORK_MODULES = frozenset("ftplib http httpx requests smtplib socket urllib urllib3".split())
+NETWORK_MODULES = frozenset(
+    """
+    aiohttp ftplib http httpx imaplib poplib requests smtplib socket socketserver ssl urllib urllib3
+    xmlrpc
+    """.split()
+)
+
+# These parts of a blocked package only handle text.
+HARMLESS_PARTS = frozenset({"urllib.parse"})
 
 # How the names of those functions of `os` start.
 PROCESS_STARTERS = ("exec", "fork", "popen", "posix_spawn", "spawn", "system")
@@ -37,17 +43,21 @@ IMPLIED_IMPORTS = {
         module: f"import {module}"
         for module in (
             "calendar cmath collections decimal fractions functools heapq itertools json math "
-            "numpy operator pandas random re scipy statistics string sympy"
+            "numpy operator os pandas random re scipy statistics string sympy"
         ).split()
     },
     "np": "import numpy as np",
     "npf": "import numpy_financial as npf",
     "plt": "import matplotlib.pyplot as plt",
     "pd": "import pandas as pd",
+    "sm": "import statsmodels.api as sm",
+    "smf": "import statsmodels.formula.api as smf",
+    "sns": "import seaborn as sns",
     "Counter": "from collections import Counter",
     "Decimal": "from decimal import Decimal",
     "Fraction": "from fractions import Fraction",
     "defaultdict": "from collections import defaultdict",
+    "relativedelta": "from dateutil.relativedelta import relativedelta",
     "timedelta": "from datetime import timedelta",
 }
 

@@ -90,7 +90,16 @@ class Program:
             wind_down()
             if self.globals.get("df") is self.lone_table:
                 del self.globals["df"]
+        if self.request.answering:
+            self.warn_of_nan(code)
         return self.value()
+
+    def warn_of_nan(self, code: CodeType) -> None:
+        """A NaN raises no error: a comparison with it is false, so a filter just finds nothing."""
+        for name in code.co_names:
+            value = self.globals.get(name)
+            if isinstance(value, float) and value != value and name.lower() != "nan":
+                channel.warn(f"`{name}` is NaN, so every comparison with it is false")
 
     def execute(self, code: CodeType) -> None:
         exec(code, self.globals)

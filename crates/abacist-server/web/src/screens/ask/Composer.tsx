@@ -81,6 +81,16 @@ function Settings({ options, set }: { options: Options; set(changed: Options): v
           </Check>
         )}
       </div>
+      <label class="stack tight">
+        Glossary
+        <textarea
+          class="glossary"
+          rows={2}
+          placeholder="Terms, units, codes and rules for your data"
+          value={options.glossary ?? ""}
+          onInput={(event) => set({ glossary: event.currentTarget.value || undefined })}
+        />
+      </label>
       {options.fallbacks && (
         <p class="quiet">
           Each question then stands by itself: it cannot use earlier answers, or be followed up.

@@ -8,7 +8,7 @@ import { Attachments, type DataTerms } from "../../files/attachments";
 
 export type Options = Pick<
   Schemas["AskBody"],
-  "samples" | "language" | "model" | "fallbacks" | "private" | "db" | "allow_write" | "mount"
+  "samples" | "language" | "model" | "fallbacks" | "private" | "db" | "allow_write" | "mount" | "glossary"
 >;
 /** What a program was given, and so what an edit of it is given. */
 type Terms = DataTerms & Pick<Options, "allow_write" | "mount">;
@@ -91,7 +91,7 @@ export class Conversation {
               steps: [...turn.value.steps, step],
               notice: undefined,
               ...(step.step === "prompted" && { draft: "", program: undefined }),
-              ...(step.step === "extracted" && { program: step.program }),
+              ...((step.step === "extracted" || step.step === "fixed") && { program: step.program }),
             }),
         });
         if (answer.review) countReviews();
@@ -149,7 +149,8 @@ export class Conversation {
       const session = start.standsAlone ? undefined : this.session;
       const shown = await work(session, control.signal, turn);
       update(turn, { shown });
-      if (session && !shown.error && start.terms.files) this.files.handOver(start.terms);
+      const isKept = !shown.error || shown.answer?.asks != null;
+      if (session && isKept && start.terms.files) this.files.handOver(start.terms);
     } catch (error) {
       update(turn, control.signal.aborted ? { isStopped: true } : { problem: problemOf(error) });
     }

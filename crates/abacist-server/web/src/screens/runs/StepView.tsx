@@ -179,7 +179,7 @@ function sentence(step: Step) {
       return dotted("The model gave no reply", duration(step.elapsed_ms), spending(step.usage));
     case "declined":
       return dotted(
-        "The model declined",
+        "It was declined",
         words(step.reason.kind),
         "detail" in step.reason && step.reason.detail,
       );
@@ -188,6 +188,14 @@ function sentence(step: Step) {
         `Its chance of being right is put at ${percent(step.chance)}`,
         ...step.doubts.map(({ detail }) => capital(detail)),
       ].join(". ");
+    case "was_confirmed":
+      return "A second program confirmed it in that run";
+    case "looked":
+      return "The model looked at the data";
+    case "fixed":
+      return `Fixed with no model: ${step.changes.join("; ")}`;
+    case "assumed":
+      return `Assumed: ${step.assumptions.join("; ")}`;
     case "fell_back":
       return `Fell back to the next stage: ${step.stage}`;
     case "referred":

@@ -13,6 +13,7 @@ export interface Stage {
 const BETWEEN_ATTEMPTS: Step["step"][] = [
   "chose",
   "voted",
+  "assumed",
   "fell_back",
   "referred",
   "planned",

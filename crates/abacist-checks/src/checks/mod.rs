@@ -12,26 +12,32 @@
 //! 4. Add a case to `tests.rs`, and a row to the table in `docs/voting.md`.
 //!
 //! A check that needs another fact about the run adds a field to [`CheckInput`], which is built in
-//! `solver/weighing.rs` and in `tests.rs`. One that calls a model implements [`Check`] itself, as
+//! `abacist-solver/src/solver/weighing.rs` and in `tests.rs`. One that calls a model implements [`Check`] itself, as
 //! `reviewer.rs` does.
 
 mod code;
 mod constant;
+mod filters;
 mod implausible;
 mod invented_function;
 mod numbers;
+mod options;
 mod reviewer;
 mod unlike_examples;
 mod unused_quantity;
 
-pub(crate) use code::Code;
-pub(crate) use numbers::has_quantities;
+pub use code::Code;
+pub use constant::is_constant;
+pub use filters::unasked_filters;
+pub use numbers::{has_quantities, stray_number};
 
-use abacist_types::{Doubt, Program, Result, Value};
+use abacist_linking::ValueMatch;
+use abacist_sql::Findings;
+use abacist_types::{Doubt, Program, Result, RowSet, Value};
 use async_trait::async_trait;
 
 /// The doubt about a number that the model stated, and that no program computed.
-pub(crate) const NO_PROGRAM: &str = "no_program";
+pub const NO_PROGRAM: &str = "no_program";
 
 /// Every check, in the order in which its doubt is reported.
 const ALL: &[&dyn Check] = &[
@@ -40,8 +46,18 @@ const ALL: &[&dyn Check] = &[
     &SimpleCheck("unused_number", numbers::unused),
     &SimpleCheck("unused_quantity", unused_quantity::examine),
     &SimpleCheck("data_ignored", data_ignored),
+    &SimpleCheck("join_multiplies", |input| input.query.multiplied_rows.clone()),
+    &SimpleCheck("join_on_no_key", |input| input.query.join_on_no_key.clone()),
+    &SimpleCheck("needless_join", |input| input.query.needless_join.clone()),
+    &SimpleCheck("unasked_filter", filters::unasked),
+    &SimpleCheck("empty_filter", filters::empty),
+    &SimpleCheck("unused_value", filters::unused_value),
+    &SimpleCheck("no_rows", no_rows),
+    &SimpleCheck("nan", nan),
+    &SimpleCheck("not_an_option", options::examine),
     &SimpleCheck("negative", implausible::negative),
     &SimpleCheck("fraction", implausible::fraction),
+    &SimpleCheck("not_a_count", implausible::not_a_count),
     &SimpleCheck("invented_function", invented_function::examine),
     &SimpleCheck("unlike_examples", unlike_examples::examine),
     &SimpleCheck("repaired", repaired),
@@ -52,15 +68,24 @@ fn data_ignored(input: &CheckInput) -> Option<String> {
     if input.ignores_data { Some("it reads none of the data".into()) } else { None }
 }
 
+fn no_rows(input: &CheckInput) -> Option<String> {
+    if RowSet::of(&input.value).height() == 0 { Some("it finds no rows".into()) } else { None }
+}
+
+/// Python's harness warns of each variable that is NaN.
+fn nan(input: &CheckInput) -> Option<String> {
+    input.warnings.iter().find(|warning| warning.contains("` is NaN")).cloned()
+}
+
 fn repaired(input: &CheckInput) -> Option<String> {
     if input.was_repaired { Some("an earlier try failed".into()) } else { None }
 }
 
 /// All that a check can look at.
-pub(crate) struct CheckInput {
+pub struct CheckInput {
     pub question: String,
-    /// Everything else that the model was told: the context, the instructions, the data's profile,
-    /// what earlier steps gave, and the date if the program uses dates.
+    /// What else a program may rightly draw on: the context, the instructions, the glossary, what
+    /// earlier steps gave, and the date if it uses dates. The data's profile is no part of that.
     pub background: String,
     pub program: Program,
     /// The program, split into tokens.
@@ -68,6 +93,16 @@ pub(crate) struct CheckInput {
     /// The value that the program gave.
     pub value: Value,
     pub stderr: String,
+    /// The warnings of its run.
+    pub warnings: Vec<String>,
+    /// What its parsed tree shows, if it is an SQL query.
+    pub query: Findings,
+    /// The stored values that the question names.
+    pub named_values: Vec<ValueMatch>,
+    /// The texts that it filters by, and that no row of the data has.
+    pub absent_terms: Vec<String>,
+    /// Whether it has tables to filter.
+    pub has_tables: bool,
     /// Whether data is attached, and the program reads none of it.
     pub ignores_data: bool,
     /// Whether an earlier attempt of this sample failed.
@@ -78,12 +113,12 @@ pub(crate) struct CheckInput {
 
 /// How a check calls the reviewer model. The solver implements it, and tests use a fixed reply.
 #[async_trait]
-pub(crate) trait ReviewerModel: Send {
+pub trait ReviewerModel: Send {
     async fn review(&mut self, program: &Program, value: &Value) -> Result<Review>;
 }
 
 /// What came of asking the reviewer model about a program.
-pub(crate) enum Review {
+pub enum Review {
     /// The settings name no reviewer, or it could not be reached.
     Skipped,
     /// Its reply was cut off, or refused.
@@ -124,15 +159,12 @@ impl Check for SimpleCheck {
 }
 
 /// The name of every doubt that a sample can have.
-pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+pub fn names() -> impl Iterator<Item = &'static str> {
     ALL.iter().map(|check| check.name()).chain([NO_PROGRAM])
 }
 
 /// Runs every check, and returns the doubts that they raise.
-pub(crate) async fn doubts(
-    input: &CheckInput,
-    model: &mut dyn ReviewerModel,
-) -> Result<Vec<Doubt>> {
+pub async fn doubts(input: &CheckInput, model: &mut dyn ReviewerModel) -> Result<Vec<Doubt>> {
     let mut doubts = Vec::new();
     for check in ALL {
         let found = check.examine(input, model).await?;

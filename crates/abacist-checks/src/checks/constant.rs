@@ -1,15 +1,22 @@
 //! The `constant` check: the model worked the answer out itself, and the program only states it.
 
-use super::{CheckInput, code::CodeToken};
+use super::{
+    CheckInput,
+    code::{Code, CodeToken},
+};
 
 /// Words that state a value, and compute none.
 const STATING: &[&str] = &[
-    "answer", "cout", "console", "const", "def", "double", "echo", "endl", "f", "false", "include",
-    "int", "iostream", "let", "log", "main", "none", "output", "print", "printf", "println",
-    "return", "select", "solution", "std", "true", "var", "write",
+    "answer", "as", "cout", "console", "const", "def", "double", "echo", "endl", "f", "false",
+    "include", "int", "iostream", "let", "log", "main", "none", "output", "print", "printf",
+    "println", "return", "select", "solution", "std", "true", "var", "write",
 ];
 
 pub(super) fn examine(CheckInput { code, .. }: &CheckInput) -> Option<String> {
+    if is_constant(code) { Some("it states its value, and computes nothing".into()) } else { None }
+}
+
+pub fn is_constant(code: &Code) -> bool {
     let states = |token: &CodeToken| match token {
         CodeToken::Name(name) => {
             STATING.contains(&&*name.to_lowercase())
@@ -33,8 +40,5 @@ pub(super) fn examine(CheckInput { code, .. }: &CheckInput) -> Option<String> {
     let mentions =
         code.tokens().filter(|token| **token == CodeToken::Name("answer".into())).count();
     let is_set_outright = mentions == 1 && matches!(settings[..], [(_, [CodeToken::Number(_)])]);
-    if is_set_outright || code.tokens().all(states) && !code.lines.iter().any(subtracts) {
-        return Some("it states its value, and computes nothing".into());
-    }
-    None
+    is_set_outright || code.tokens().all(states) && !code.lines.iter().any(subtracts)
 }

@@ -15,7 +15,7 @@ pub(super) enum CodeToken {
 }
 
 /// A program as lines of tokens.
-pub(crate) struct Code {
+pub struct Code {
     /// The tokens of each line, leaving out comments and empty lines.
     pub(super) lines: Vec<Vec<CodeToken>>,
 }

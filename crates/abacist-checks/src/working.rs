@@ -12,7 +12,7 @@ const CONCLUSION_MARKER: &str = "answer is";
 
 /// What a model's working turns into.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Transcription {
+pub enum Transcription {
     /// The source of a Python program that computes the final number.
     Program(String),
     /// The final number as the model stated it, since no equation leads to it.
@@ -49,7 +49,7 @@ pub fn final_number(reply: &str) -> Option<Value> {
 
 /// Turns the equations that lead to the reply's final number into a program. `None` if there is no
 /// such number.
-pub(crate) fn transcribe(reply: &str, question: &str) -> Option<Transcription> {
+pub fn transcribe(reply: &str, question: &str) -> Option<Transcription> {
     // "The answer is yes" must not count for the last number before it.
     let answer = final_number(
         conclusion(reply)

@@ -4,6 +4,7 @@
 use super::{
     CheckInput,
     code::{Code, CodeToken},
+    options::without_options,
 };
 use abacist_types::pattern;
 use regex_lite::Regex;
@@ -84,15 +85,20 @@ fn stands_for(written: f64, given: f64) -> bool {
 }
 
 /// Whether `text` has any number, in digits or in words.
-pub(crate) fn has_quantities(text: &str) -> bool {
+pub fn has_quantities(text: &str) -> bool {
     !numbers_in_digits(text).is_empty() || !numbers_in_words(text).is_empty()
 }
 
 /// Doubts a program that uses a number which is neither given nor common knowledge.
 pub(super) fn stray(CheckInput { question, background, code, .. }: &CheckInput) -> Option<String> {
-    let told = format!("{question}\n{background}");
-    let mut given = [numbers_in_digits(&told), numbers_in_words(&told)].concat();
-    for word in words(&told) {
+    let stray = stray_number(code, &format!("{question}\n{background}"))?;
+    Some(format!("it uses {stray}, which the question does not give"))
+}
+
+/// The first number in `code` that is neither in what the model was `told` nor common knowledge.
+pub fn stray_number(code: &Code, told: &str) -> Option<f64> {
+    let mut given = [numbers_in_digits(told), numbers_in_words(told)].concat();
+    for word in words(told) {
         given.extend(
             IMPLIED
                 .iter()
@@ -102,11 +108,10 @@ pub(super) fn stray(CheckInput { question, background, code, .. }: &CheckInput) 
     }
     let is_given =
         |number: &f64| COMMON.contains(number) || given.iter().any(|&own| stands_for(*number, own));
-    let stray = code.tokens().find_map(|token| match token {
-        CodeToken::Number(number) if !is_given(number) => Some(number),
+    code.tokens().find_map(|token| match token {
+        CodeToken::Number(number) if !is_given(number) => Some(*number),
         _ => None,
-    })?;
-    Some(format!("it uses {stray}, which the question does not give"))
+    })
 }
 
 /// Doubts a program that ignores a number which the question gives in digits.
@@ -114,6 +119,7 @@ pub(super) fn unused(CheckInput { question, code, .. }: &CheckInput) -> Option<S
     let written = numbers_in_code(code);
     let is_used =
         |given: &f64| *given == 1.0 || written.iter().any(|&number| stands_for(number, *given));
-    let unused = numbers_in_digits(question).into_iter().find(|given| !is_used(given))?;
+    let unused =
+        numbers_in_digits(without_options(question)).into_iter().find(|given| !is_used(given))?;
     Some(format!("it does not use the question's {unused}"))
 }

@@ -1,8 +1,9 @@
-//! The `negative` and `fraction` checks: the value cannot be the amount or count that was asked
+//! The `negative`, `fraction` and `not_a_count` checks: the value cannot be the amount or count that was asked
 //! for.
 
 use super::CheckInput;
 use abacist_data::has_word;
+use abacist_types::{RowSet, pattern};
 
 /// Words for quantities that can be negative.
 const SIGNED: &[&str] = &[
@@ -74,6 +75,18 @@ pub(super) fn fraction(CheckInput { question, value, .. }: &CheckInput) -> Optio
     let is_fractional = (number - number.round()).abs() > 1e-6;
     if is_fractional && !MEASURED.iter().any(|word| has_word(&asked, word)) {
         return Some("a count is asked for, and the value is not whole".into());
+    }
+    None
+}
+
+pub(super) fn not_a_count(CheckInput { question, value, .. }: &CheckInput) -> Option<String> {
+    let asks_for_one = pattern(
+        r"(?i)^\W*(?:how many|count|(?:what is|what's|find|give|return) the (?:total )?number of)\b",
+    );
+    let asks_for_several = pattern(r"(?i)\b(?:each|per|every|by|different|respective\w*)\b");
+    let rows = RowSet::of(value).height();
+    if rows > 1 && asks_for_one.is_match(question) && !asks_for_several.is_match(question) {
+        return Some(format!("one count is asked for, and the value has {rows} rows"));
     }
     None
 }

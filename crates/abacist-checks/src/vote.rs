@@ -1,6 +1,8 @@
 //! Weighs the samples' values against each other. `docs/voting.md` states the rules.
 
-use abacist_types::{Abstention, Candidate, Doubt, Program, Tally, Value};
+use abacist_types::{
+    Abstention, Candidate, Doubt, Program, RowMatch, RowSet, Tally, Value, ValueType,
+};
 use serde::Deserialize;
 
 /// A leader is clear if it has this many times the weight of the next value.
@@ -42,6 +44,9 @@ pub struct Poll {
     pub declines: Vec<Abstention>,
     /// How many samples have been taken, including those that failed.
     pub samples: u32,
+    /// Whether the question asks for several things, so that of two values that agree, the one with
+    /// more columns is the better.
+    pub prefers_wider: bool,
 }
 
 /// The ballots for one value. The first is the likeliest one that has a program.
@@ -71,13 +76,28 @@ impl Margin {
     }
 }
 
+/// Whether two samples have found the same. Two programs seldom name or order their columns alike, or
+/// give rows in one order where none is asked for, and one may add a column, such as the total by
+/// which it has sorted.
+fn agree(one: &Value, other: &Value) -> bool {
+    if one.is_same_as(other) {
+        return true;
+    }
+    if ![one, other].iter().any(|value| value.value_type() == ValueType::Table) {
+        return false;
+    }
+    let rule = RowMatch { is_ordered: false, tolerance: 1e-9 };
+    let (one, other) = (RowSet::of(one), RowSet::of(other));
+    one.holds(&other, rule) || other.holds(&one, rule)
+}
+
 impl Poll {
     /// The ballots grouped by value, heaviest first, and in a tie the earliest. A value that no
     /// program computed is left out.
     fn groups(&self) -> Vec<VoteGroup<'_>> {
         let mut groups: Vec<VoteGroup> = Vec::new();
         for ballot in &self.ballots {
-            match groups.iter_mut().find(|group| group.ballots[0].value.is_same_as(&ballot.value)) {
+            match groups.iter_mut().find(|group| agree(&group.ballots[0].value, &ballot.value)) {
                 Some(group) => {
                     group.ballots.push(ballot);
                     group.weight += ballot.chance;
@@ -85,10 +105,15 @@ impl Poll {
                 None => groups.push(VoteGroup { ballots: vec![ballot], weight: ballot.chance }),
             }
         }
-        let rank = |ballot: &Ballot| if ballot.program.is_some() { ballot.chance } else { -1.0 };
-        groups.iter_mut().for_each(|group| {
-            group.ballots.sort_by(|one, other| rank(other).total_cmp(&rank(one)))
-        });
+        let rank = |ballot: &Ballot| {
+            let width = if self.prefers_wider { RowSet::of(&ballot.value).width() } else { 0 };
+            (ballot.program.is_some(), width)
+        };
+        for group in groups.iter_mut().filter(|group| group.ballots.len() > 1) {
+            group.ballots.sort_by(|one, other| {
+                rank(other).cmp(&rank(one)).then(other.chance.total_cmp(&one.chance))
+            });
+        }
         groups.retain(|group| group.ballots[0].program.is_some());
         groups.sort_by(|one, other| other.weight.total_cmp(&one.weight));
         groups
@@ -174,7 +199,7 @@ impl Poll {
             self.declines = declines;
         } else {
             let is_backed = |earlier: &Ballot| {
-                self.ballots.iter().any(|ballot| ballot.value.is_same_as(&earlier.value))
+                self.ballots.iter().any(|ballot| agree(&ballot.value, &earlier.value))
             };
             self.overruled.extend(ballots.extract_if(.., |earlier| !is_backed(earlier)));
         }

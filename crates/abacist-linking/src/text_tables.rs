@@ -1,0 +1,162 @@
+//! Finds the tables inside a text: Markdown, cells between bars or tabs, columns that are aligned
+//! with spaces, and CSV.
+
+mod figures;
+
+pub use figures::FigureTable;
+
+use abacist_data::number::is_a_number;
+use regex_lite::Regex;
+use std::{ops::Range, sync::LazyLock};
+
+/// A table as it was written. Its rows all have the same number of cells.
+#[derive(Debug)]
+pub struct TextTable {
+    /// Its bytes in the text.
+    pub place: Range<usize>,
+    pub rows: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Separator {
+    Bar,
+    Tab,
+    Spaces,
+    Delimiter(u8),
+}
+
+/// In order of preference, since a cell between bars can hold any of the others.
+const SEPARATORS: [Separator; 5] = [
+    Separator::Bar,
+    Separator::Tab,
+    Separator::Spaces,
+    Separator::Delimiter(b';'),
+    Separator::Delimiter(b','),
+];
+const LONGEST_HEADING: usize = 60;
+
+impl Separator {
+    fn split(self, line: &str) -> Vec<String> {
+        static GAP: LazyLock<Regex> = LazyLock::new(|| abacist_types::pattern(" {2,}"));
+        let line = line.trim_end_matches(['\r', '\n']);
+        let cells: Vec<String> = match self {
+            Self::Bar => {
+                line.replace("\\|", "\n").split('|').map(|cell| cell.replace('\n', "|")).collect()
+            }
+            Self::Tab => line.split('\t').map(String::from).collect(),
+            // A currency sign often stands far to the left of its figure.
+            Self::Spaces => GAP
+                .split(line.trim())
+                .filter(|cell| !["$", "€", "£"].contains(cell))
+                .map(String::from)
+                .collect(),
+            // In prose, a space follows each comma.
+            Self::Delimiter(mark)
+                if !line.contains(char::from(mark))
+                    || line.contains(&format!("{} ", char::from(mark))) && !line.contains('"') =>
+            {
+                Vec::new()
+            }
+            Self::Delimiter(mark) => {
+                let mut reader = csv::ReaderBuilder::new();
+                let mut reader =
+                    reader.has_headers(false).delimiter(mark).from_reader(line.as_bytes());
+                reader.deserialize().next().and_then(Result::ok).unwrap_or_default()
+            }
+        };
+        cells.iter().map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+}
+
+/// The rows of the table that starts with the first of `lines`, one for each of its lines.
+fn rows_from(lines: &[&str], separator: Separator) -> Vec<Vec<String>> {
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    for line in lines {
+        let cells = separator.split(line);
+        // Between the rows of a pasted statement stand headings, with no separator.
+        let is_a_heading = matches!(separator, Separator::Tab | Separator::Spaces)
+            && rows.last().is_some_and(|last| last.len() > 1)
+            && (1..=LONGEST_HEADING).contains(&line.trim().len())
+            && !line.trim().ends_with('.');
+        if cells.len() < 2 && !is_a_heading {
+            break;
+        }
+        rows.push(cells);
+    }
+    while rows.last().is_some_and(|last| last.len() < 2) {
+        rows.pop();
+    }
+    rows
+}
+
+/// Makes a grid of `rows`. `None` if they are no table with numbers in it.
+fn grid_of(mut rows: Vec<Vec<String>>, separator: Separator) -> Option<Vec<Vec<String>>> {
+    let is_a_rule = |row: &Vec<String>| {
+        row.concat().contains("--") && row.concat().chars().all(|c| "-:=+ ".contains(c))
+    };
+    rows.retain(|row| !is_a_rule(row));
+    // Markdown has a bar before the first cell, and after the last.
+    if separator == Separator::Bar && rows.iter().all(|row| row[0].is_empty()) {
+        rows.iter_mut().for_each(|row| drop(row.remove(0)));
+        if rows.iter().all(|row| row.last().is_some_and(String::is_empty)) {
+            rows.iter_mut().for_each(|row| drop(row.pop()));
+        }
+    }
+    let width = rows.iter().map(Vec::len).max()?;
+    if separator == Separator::Spaces && rows[0].len() + 1 == width {
+        rows[0].insert(0, String::new());
+    }
+    // With a cell missing, nothing says which column the others are in.
+    if width < 2 || rows.len() < 2 || rows.iter().any(|row| row.len() > 1 && row.len() < width) {
+        return None;
+    }
+    rows.iter_mut().for_each(|row| row.resize(width, String::new()));
+    let least_rows = if separator == Separator::Bar { 1 } else { 2 };
+    let has_a_number = |row: &&Vec<String>| row[1..].iter().any(|cell| is_a_number(cell));
+    // `1,200` on each line of a list is one number, and not two cells.
+    let has_names = !matches!(separator, Separator::Delimiter(_))
+        || rows[0].iter().all(|cell| {
+            cell.is_empty() || cell.starts_with(char::is_alphabetic) || figures::is_a_year(cell)
+        });
+    if has_names && rows[1..].iter().filter(has_a_number).count() >= least_rows {
+        Some(rows)
+    } else {
+        None
+    }
+}
+
+/// The tables of `text` that hold numbers, in order.
+pub fn find_tables(text: &str) -> Vec<TextTable> {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let (mut tables, mut next, mut start) = (Vec::new(), 0, 0);
+    while next < lines.len() {
+        let mut blocks =
+            SEPARATORS.iter().map(|&separator| (separator, rows_from(&lines[next..], separator)));
+        let block = blocks.find(|(_, rows)| rows.len() > 1);
+        let count = block.as_ref().map_or(1, |(_, rows)| rows.len());
+        let end = start + lines[next..next + count].iter().map(|line| line.len()).sum::<usize>();
+        if let Some(rows) = block.and_then(|(separator, rows)| grid_of(rows, separator)) {
+            let place = start..start + text[start..end].trim_end_matches(['\r', '\n']).len();
+            tables.push(TextTable { place, rows });
+        }
+        (next, start) = (next + count, end);
+    }
+    tables
+}
+
+fn to_csv(rows: &[Vec<String>]) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row).expect("rows of one length can be written to memory");
+    }
+    writer.into_inner().expect("memory needs no flush")
+}
+
+impl TextTable {
+    pub fn to_csv(&self) -> Vec<u8> {
+        to_csv(&self.rows)
+    }
+}
+
+#[cfg(test)]
+mod tests;

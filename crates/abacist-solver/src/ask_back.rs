@@ -1,0 +1,129 @@
+//! Sees when a model has guessed where it should have asked or declined. A small model seldom does
+//! either by itself.
+
+use crate::task::Task;
+use abacist_checks::checks::{Code, has_quantities, is_constant, stray_number};
+use abacist_data::{LiteralUse, folded, has_word, literals, quoted, stems};
+use abacist_program::comments::without_comments;
+use abacist_types::{Abstention, AttemptError, Program, Value, ValueType, pattern};
+
+/// The reason not to run `program`, if it picks one reading of the question, or makes up its facts.
+pub(crate) fn before_running(task: &Task, program: &Program) -> Option<Abstention> {
+    if task.is_reply || task.attached.has_earlier_state() {
+        return None;
+    }
+    picked_value(task, program).or_else(|| invented_figure(task, program))
+}
+
+/// The question's words fit several stored values, and the program has chosen one of them.
+fn picked_value(task: &Task, program: &Program) -> Option<Abstention> {
+    let compared: Vec<_> = literals(&without_comments(program))
+        .into_iter()
+        .filter(|literal| literal.used == LiteralUse::Compared)
+        .collect();
+    let is_compared = |value: &str| compared.iter().any(|literal| literal.text == value);
+    let picked =
+        task.named_values.iter().find(|found| found.is_partial && is_compared(&found.value))?;
+    let same_column = || {
+        task.named_values
+            .iter()
+            .filter(|found| (&found.table, &found.column) == (&picked.table, &picked.column))
+    };
+    let rivals: Vec<_> = same_column().filter(|found| found.phrase == picked.phrase).collect();
+    let is_settled = same_column().filter(|found| found.value == picked.value).count() > 1
+        || has_word(&task.users_words(), &picked.value);
+    if rivals.len() < 2
+        || is_settled
+        || rivals.iter().filter(|found| is_compared(&found.value)).count() > 1
+    {
+        return None;
+    }
+    let values: Vec<_> = rivals.iter().map(|found| quoted(&found.value, 60)).collect();
+    Some(Abstention::Ambiguous(format!(
+        "Which {:?} do you mean: {}?",
+        picked.phrase,
+        values.join(" or ")
+    )))
+}
+
+/// The question is about the user's own affairs and has no figure, and the program has some.
+fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
+    let told = task.users_words();
+    let is_personal =
+        pattern(r"(?i)\b(?:my|our)\b|\b(?:do|did|will|should|can|must|have|am|are) (?:I|we)\b")
+            .is_match(&task.question.text);
+    if !is_personal
+        || has_quantities(&told)
+        || !task.attached.is_empty()
+        || !task.attached.granted.is_empty()
+        || program.source.contains("date")
+    {
+        return None;
+    }
+    let figure = stray_number(&Code::of(program), &told)?;
+    Some(Abstention::MissingFacts(format!(
+        "it gives no figures, and the model made some up, such as {figure}"
+    )))
+}
+
+/// Whether `program` only states a value that the model knows or has made up. One that is copied
+/// from the context, or worked out from the question's numbers, is doubted and not declined.
+pub(crate) fn needs_no_computing(task: &Task, program: &Program, value: &Value) -> bool {
+    let (question, told) = (&task.question, task.users_words());
+    let is_built_to_order =
+        question.wanted.schema.is_some() || question.wanted.document().is_some();
+    if is_built_to_order
+        || task.attached.has_earlier_state()
+        || !task.attached.granted.is_empty()
+        || !is_constant(&Code::of(program))
+    {
+        return false;
+    }
+    let is_stored = || {
+        task.attached
+            .tables()
+            .iter()
+            .flat_map(|table| &table.columns)
+            .any(|column| column.values.iter().any(|own| own == value.text()))
+    };
+    match value.value_type() {
+        ValueType::Text => !folded(&told).contains(&folded(value.text())) && !is_stored(),
+        ValueType::Integer | ValueType::Number => {
+            let asks_for_a_fact = pattern(
+                r"(?i)^(?:(?:in |on )?(?:what|which) (?:year|date|day|century)|when|who|where|how (?:tall|high|old|long|far|deep))\b",
+            );
+            asks_for_a_fact.is_match(question.text.trim())
+                && !has_quantities(&told)
+                && task.attached.is_empty()
+        }
+        _ => false,
+    }
+}
+
+/// What to ask, if the last attempt failed on a column that the question names and the data lacks.
+pub(crate) fn missing_column(task: &Task, error: &AttemptError) -> Option<Abstention> {
+    let AttemptError::Failed(failure) = error else { return None };
+    let unknown = pattern(
+        r#"(?i)no such column: (?:\w+\.)?(\w+)|column "?(?:\w+\.)?(\w+)"? (?:does not exist|not found)|^'(?:Column not found: )?([\w ]+)'$"#,
+    );
+    let found = unknown.captures(&failure.message)?;
+    let name = found.iter().skip(1).flatten().next()?.as_str();
+    let (words, asked) = (stems(name), stems(&task.question.text));
+    let tables = task.attached.tables();
+    let columns = tables.iter().flat_map(|table| &table.columns);
+    let is_known = columns.into_iter().any(|column| {
+        words.iter().any(|word| stems(&column.name).contains(word))
+            || column.values.iter().any(|value| folded(value) == folded(name))
+    });
+    if task.is_reply
+        || !task.attached.has_own_data()
+        || is_known
+        || !words.iter().all(|word| asked.contains(word))
+    {
+        return None;
+    }
+    Some(Abstention::MissingFacts(format!(
+        "the data has no column for {:?}. Which columns give it, and how",
+        words.join(" ")
+    )))
+}

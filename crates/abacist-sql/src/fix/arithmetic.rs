@@ -1,0 +1,223 @@
+//! Mends what SQL does otherwise than a person expects: it divides integers with no remainder, sorts
+//! NULL and numbers in text oddly, and lets one NULL empty a `NOT IN`.
+
+use super::{Fixer, Trigger};
+use crate::{
+    block::{
+        Block, Scope, add_condition, as_call, as_column, as_text, each_block, expression_of,
+        own_expressions, replace,
+    },
+    schema::{Dialect, Field},
+};
+use sqlparser::ast::{
+    BinaryOperator::{Divide, Gt, GtEq, Lt, LtEq, Minus, Multiply, Plus},
+    Expr, InTarget, OrderByKind, OrderBySort, SelectItem, SetExpr,
+};
+
+/// Words with which a question asks for a division that drops the remainder.
+const WHOLE: &[&str] = &[
+    "whole",
+    "full",
+    "complete",
+    "integer",
+    "floor",
+    "truncate",
+    "truncated",
+    "remainder",
+    "decade",
+    "century",
+    "bucket",
+    "band",
+];
+
+pub(super) fn fix(block: &mut Block, fixer: &mut Fixer) {
+    let scope = block.scope();
+    if block.schema.dialect != Dialect::DuckDb && !fixer.asks(WHOLE) {
+        keep_remainders(block, &scope, fixer);
+    }
+    compare_as_numbers(block, &scope, fixer);
+    put_nulls_last(block, &scope, fixer);
+    keep_nulls_out_of_not_in(block, fixer);
+    if fixer.trigger == Trigger::Failed {
+        round_any_number(block, fixer);
+    }
+}
+
+fn is_an_integer(expr: &Expr, scope: &Scope) -> bool {
+    match expr {
+        Expr::Value(value) => value.to_string().bytes().all(|byte| byte.is_ascii_digit()),
+        Expr::Nested(inner) => is_an_integer(inner, scope),
+        Expr::BinaryOp { left, op: Plus | Minus | Multiply, right } => {
+            is_an_integer(left, scope) && is_an_integer(right, scope)
+        }
+        Expr::Case { conditions, else_result, .. } => conditions
+            .iter()
+            .map(|when| &when.result)
+            .chain(else_result.as_deref())
+            .all(|result| is_an_integer(result, scope)),
+        Expr::Subquery(query) => match &*query.body {
+            SetExpr::Select(select) => select
+                .projection
+                .first()
+                .and_then(expression_of)
+                .and_then(as_call)
+                .is_some_and(|call| call.name == "count"),
+            _ => false,
+        },
+        _ => match as_call(expr) {
+            Some(call) if call.name == "count" => true,
+            Some(call)
+                if ["sum", "min", "max", "nullif", "coalesce", "abs"].contains(&&*call.name) =>
+            {
+                call.arguments.iter().all(|argument| is_an_integer(argument, scope))
+            }
+            Some(_) => false,
+            None => scope.field(expr).is_some_and(|(_, field)| field.column.is_integer()),
+        },
+    }
+}
+
+fn keep_remainders(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
+    let (dialect, written) = (block.schema.dialect, block.select.to_string());
+    let groups = block.select.group_by.to_string();
+    block.expressions(|expr| {
+        if let Expr::BinaryOp { left, op: Divide, right } = &*expr
+            && is_an_integer(left, scope)
+            && is_an_integer(right, scope)
+            // `year / 10 * 10`, and a division that is grouped by, put rows into bands on purpose.
+            && !written.contains(&format!("/ {right} * {right}"))
+            && !written.contains(&format!("/ {right}) * {right}"))
+            && !groups.contains(&expr.to_string())
+        {
+            replace(expr, &format!("1.0 * {left} / {right}"), dialect);
+            fixer.note("a division of two integers keeps its remainder".into());
+        }
+    });
+}
+
+/// Whether every value of a text column is a number, with no zero before it as a code has.
+fn holds_numbers(field: Field) -> bool {
+    let is_a_number = |value: &String| {
+        value.bytes().all(|byte| byte.is_ascii_digit() || b".-".contains(&byte))
+            && value.parse::<f64>().is_ok()
+            && !(value.starts_with('0') && value[1..].starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let column = field.column;
+    column.is_text()
+        && !column.has_more_values
+        && !column.values.is_empty()
+        && column.values.iter().all(is_a_number)
+}
+
+fn compare_as_numbers(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
+    let dialect = block.schema.dialect;
+    let kind = if dialect == Dialect::DuckDb { "DOUBLE" } else { "NUMERIC" };
+    let mut cast = |expr: &mut Expr| {
+        let Some((_, field)) = scope.field(expr).filter(|(_, field)| holds_numbers(*field)) else {
+            return false;
+        };
+        fixer.note(format!("{field} holds numbers as text, and is compared as numbers"));
+        replace(expr, &format!("CAST({expr} AS {kind})"), dialect)
+    };
+    block.expressions(|expr| match expr {
+        Expr::BinaryOp { left, op: Gt | GtEq | Lt | LtEq, right } => {
+            if cast(left)
+                && let Some(number) = as_text(right).and_then(|text| text.parse::<f64>().ok())
+            {
+                replace(right, &number.to_string(), dialect);
+            }
+        }
+        Expr::Function(_)
+            if as_call(expr).is_some_and(|call| {
+                ["min", "max"].contains(&&*call.name)
+                    && call.arguments.len() == 1
+                    && as_column(call.arguments[0]).is_some()
+            }) =>
+        {
+            own_expressions(expr, |argument| _ = cast(argument));
+        }
+        _ => {}
+    });
+    // With DISTINCT, PostgreSQL sorts only by what is selected.
+    if let Some(order_by) = block.order_by
+        && let OrderByKind::Expressions(terms) = &mut order_by.kind
+        && block.select.distinct.is_none()
+    {
+        terms.iter_mut().for_each(|term| _ = cast(&mut term.expr));
+    }
+}
+
+/// The highest or the lowest of something is never a row that lacks it.
+fn put_nulls_last(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
+    let Some(OrderByKind::Expressions(terms)) =
+        block.order_by.as_mut().map(|order_by| &mut order_by.kind)
+    else {
+        return;
+    };
+    let (Some(first), true) = (terms.first_mut(), block.has_limit) else { return };
+    let is_descending = first.options.sort == Some(OrderBySort::Desc);
+    let has_nulls_first = match block.schema.dialect {
+        Dialect::Postgres => is_descending,
+        Dialect::Sqlite => !is_descending,
+        Dialect::DuckDb => false,
+    };
+    let aliased = block.select.projection.iter().find_map(|item| match item {
+        SelectItem::ExprWithAlias { expr, alias }
+            if first.expr.to_string() == alias.to_string() =>
+        {
+            Some(expr)
+        }
+        _ => None,
+    });
+    let (mut sorted_by, mut has_nulls) = (aliased.unwrap_or(&first.expr).clone(), false);
+    own_expressions(&mut sorted_by, |expr| {
+        has_nulls |= scope.field(expr).is_some_and(|(_, field)| field.column.nulls > 0)
+    });
+    let is_a_count = as_call(&sorted_by).is_some_and(|call| call.name == "count");
+    if has_nulls_first && has_nulls && !is_a_count && first.options.nulls_first.is_none() {
+        first.options.nulls_first = Some(false);
+        fixer.note(format!("rows that have no {} are sorted last", first.expr));
+    }
+}
+
+fn keep_nulls_out_of_not_in(block: &mut Block, fixer: &mut Fixer) {
+    let schema = block.schema;
+    block.expressions(|expr| {
+        let Expr::In { target: InTarget::Subquery(query), negated: true, .. } = expr else {
+            return;
+        };
+        let mut is_outermost = query.with.is_none() && matches!(*query.body, SetExpr::Select(_));
+        each_block(query, schema, |inner| {
+            if std::mem::take(&mut is_outermost)
+                && let Some(listed) = inner.select.projection.first().and_then(expression_of)
+                && let Some((_, field)) = inner.scope().field(listed)
+                && field.column.nulls > 0
+                && !inner.select.to_string().contains("IS NOT NULL")
+            {
+                add_condition(inner.select, &format!("{listed} IS NOT NULL"), schema.dialect);
+                fixer.note(format!(
+                    "NULLs of {field} are left out of a NOT IN, which one of them would empty"
+                ));
+            }
+        });
+    });
+}
+
+/// PostgreSQL rounds only a `numeric` to some digits.
+fn round_any_number(block: &mut Block, fixer: &mut Fixer) {
+    if block.schema.dialect != Dialect::Postgres {
+        return;
+    }
+    block.expressions(|expr| {
+        if let Some(call) = as_call(expr).filter(|call| call.name == "round")
+            && let [number, digits] = call.arguments[..]
+        {
+            replace(
+                expr,
+                &format!("round(CAST({number} AS NUMERIC), {digits})"),
+                Dialect::Postgres,
+            );
+            fixer.note("a number is made numeric before it is rounded".into());
+        }
+    });
+}
