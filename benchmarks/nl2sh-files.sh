@@ -21,7 +21,7 @@ printf 'class Hello {\n  // TODO: greet\n}\n' | add Hello.java 5
 printf 'import os\n\nprint(os.name)\nprint("hello")\n' | add hello.py 9
 printf 'int main(void) {\n  return 0;\n}\n' | add hello.c 45
 printf 'first line\nsecond line of text\n\nfoo\n' | add dir1/textfile1.txt 1
-printf '<?php\n\n$a = 1;\necho $a;\n?>\n' | add dir1/info.php 12
+printf '<?php\n\nphpinfo();\nexit(0);\n?>\n' | add dir1/info.php 12
 printf 'class Tool {\n  int size;\n  int count;\n}\n' | add dir1/subdir1/Tool.java 20
 printf 'def add(a, b):\n    # Sums.\n    return a + b\n' | add dir1/subdir1/add.py 0
 printf '#!/bin/sh\necho hello\n' | add dir1/subdir1/run.sh 4
