@@ -90,7 +90,10 @@ def convfinqa(path: Path) -> list[Row]:
 def main(data: Path, folder: Path, server: str) -> None:
     # Each set's rows, and those of its tune file if it has one.
     sources: dict[str, tuple[list[Row], list[Row] | None]] = {
-        "spider": (spider(data / "sql/spider/report.jsonl"), spider(data / "sql/spider/tune.jsonl")),
+        "spider": (
+            spider(data / "sql/spider/report.jsonl"),
+            spider(data / "sql/spider/tune.jsonl"),
+        ),
         "defog": (defog(data / "sql/defog/questions.csv", server), None),
         "wtq": (wtq(data / "tables/wtq.jsonl"), None),
         "tatqa": (

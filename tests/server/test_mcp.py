@@ -199,6 +199,16 @@ async def test_ask_gives_the_value_and_its_program(client, server):
     assert "refused" in await refusal(client, "ask", question="And now?")
 
 
+async def test_a_reply_continues_a_question_that_was_asked_back(client, server):
+    server.model.says("MISSING FACTS: the price of a pen")
+    report = await call(client, "ask", question=f"What do 6 pens cost, in order {id(client)}?")
+    assert "price of a pen" in report["asks"]
+    server.model.writes("# Assume: there is no discount\nanswer = 6 * 7")
+    report = await call(client, "ask", question="7 each", session=report["session"])
+    assert (report["result"]["value"], report["assumptions"]) == (42, ["there is no discount"])
+    assert "What do 6 pens cost" in server.model.requests[-1]["messages"][-1]["content"]
+
+
 async def test_a_cancelled_call_ends_its_run(client, server):
     asked, release = threading.Event(), threading.Event()
 

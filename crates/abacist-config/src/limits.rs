@@ -66,8 +66,21 @@ impl Settings {
         if self.policy == Some(Policy::Strict) {
             request.policy = Policy::Strict;
         }
-        request.allow_imports.retain(|name| has_grown || self.allow_imports.contains(name));
-        request.allow_commands.retain(|name| self.allow_commands.contains(name));
+        request.allow_imports.retain(|name| has_grown || self.allowed_imports().contains(name));
+        request.allow_commands.retain(|name| self.allowed_commands().contains(name));
+    }
+
+    /// What the strict policy lets through beside its own list. That includes the packages which the
+    /// user has added, since a model is told of them.
+    pub fn allowed_imports(&self) -> Vec<String> {
+        let added = self.node_packages.iter().map(|pin| pin.name.clone());
+        self.allow_imports.iter().cloned().chain(added).collect()
+    }
+
+    /// The same for commands. Most packages are named after theirs.
+    pub fn allowed_commands(&self) -> Vec<String> {
+        let added = self.bash_packages.iter().map(|pin| pin.name.clone());
+        self.allow_commands.iter().cloned().chain(added).collect()
     }
 
     /// Takes the policy that a request asks for. Fails if it asks for `open`, and the operator has

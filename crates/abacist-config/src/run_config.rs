@@ -1,6 +1,6 @@
 //! The settings of one question, once every layer is in.
 
-use crate::{Config, Fallback, Settings};
+use crate::{Config, Fallback, ModelSettings, Settings};
 use abacist_model::ModelProfile;
 use abacist_types::{Language, Policy};
 use std::ops::Deref;
@@ -23,23 +23,36 @@ pub struct Overrides {
 #[derive(Clone, Debug)]
 pub struct RunConfig(Settings);
 
+/// Whether Ollama's hosted service runs the model: it is called directly, or the user's own Ollama
+/// passes the model on, as it does one whose name ends in `cloud`.
+fn is_at_ollama_com(name: &str, model: &ModelSettings) -> bool {
+    let address = match &model.base_url {
+        Some(url) => url.to_string(),
+        None => std::env::var("OLLAMA_HOST").unwrap_or_default(),
+    };
+    name.starts_with("ollama/") && (name.ends_with("cloud") || address.contains("ollama.com"))
+}
+
 impl RunConfig {
     /// The settings of `config`, with its model's own defaults where they give none.
     pub fn new(config: &Config) -> Self {
         let mut settings = config.settings.clone();
         let model = config.models.get(&settings.model).cloned().unwrap_or_default();
         let profile = ModelProfile::built_in(&settings.model);
-        // Ollama passes a model whose name ends so to its hosted service.
-        let is_free =
-            profile.is_free && model.price().is_none() && !settings.model.ends_with("cloud");
+        let is_free = profile.is_free
+            && model.price().is_none()
+            && !is_at_ollama_com(&settings.model, &model);
         settings.confirm =
             Some(settings.confirm.unwrap_or(is_free) && !settings.is_given("samples"));
         let is_small = model.small.unwrap_or(profile.small);
         settings.max_looks.get_or_insert(if is_small { 0 } else { USUAL_LOOKS });
-        if let Some(approaches) = model.approaches.or(profile.approaches)
-            && !settings.is_given("approaches")
-        {
-            settings.approaches = approaches;
+        if !settings.is_given("approaches") {
+            if let Some(approaches) = model.approaches {
+                settings.approaches = approaches;
+                settings.mark_as_given("approaches");
+            } else if let Some(approaches) = profile.approaches {
+                settings.approaches = approaches;
+            }
         }
         settings.scorer = settings.scorer.or(model.scorer);
         Self(settings)

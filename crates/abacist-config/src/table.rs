@@ -139,6 +139,11 @@ macro_rules! settings {
             pub fn is_given(&self, key: &str) -> bool {
                 self.given.contains(&key)
             }
+
+            /// Records that the user has set `key` in another place than a layer.
+            pub fn mark_as_given(&mut self, key: &'static str) {
+                self.given.push(key);
+            }
         }
 
         impl Default for $name {

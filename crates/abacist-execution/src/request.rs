@@ -20,18 +20,11 @@ pub fn new_request(cx: &RunContext, program: Program, seed: u64) -> ExecRequest 
         limits: cx.config.settings.limits(),
         seed: Some(seed),
         policy: cx.config.settings.policy.unwrap_or(Policy::Open),
-        allow_imports: allowed_imports(cx),
-        allow_commands: cx.config.settings.allow_commands.clone(),
+        allow_imports: cx.config.settings.allowed_imports(),
+        allow_commands: cx.config.settings.allowed_commands(),
         plots_as_svg: cx.config.settings.plot_format == PlotFormat::Svg,
         ..ExecRequest::new(program)
     }
-}
-
-/// A model is told of the packages that the user has added, so the strict policy lets them through.
-fn allowed_imports(cx: &RunContext) -> Vec<String> {
-    let settings = &cx.config.settings;
-    let added = settings.node_packages.iter().map(|pin| pin.name.clone());
-    settings.allow_imports.iter().cloned().chain(added).collect()
 }
 
 /// Gives a program the tables and files of `dataset`, and limits that suit their size.

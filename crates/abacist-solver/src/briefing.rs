@@ -85,7 +85,7 @@ impl Briefing {
         // A table of figures stands in the context whole.
         let named =
             if task.has_figures() { String::new() } else { describe_matches(&task.named_values) };
-        let pages = outline_pages(cx, attached, &question.text, config.private, room).await?;
+        let pages = outline_pages(cx, attached, question, config.private, room).await?;
         let parts = [named, attached.surroundings(config.private, room / 2), pages.join("\n")];
         briefing.particulars = cx.redactor.text(&joined(&parts.each_ref().map(String::as_str)));
         Ok(briefing)

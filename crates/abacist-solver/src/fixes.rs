@@ -49,7 +49,9 @@ pub(crate) async fn try_with_fixes(
         }
         Trial::Accepted { .. } => return Ok((best.0, trial)),
     };
-    let bolder = rename_table(task, &best, &trial).or_else(|| fix(task, written, trigger));
+    let bolder = rename_table(task, &best, &trial)
+        .or_else(|| index_figures(task, &best, &trial))
+        .or_else(|| fix(task, written, trigger));
     if let Some(bolder) = bolder.filter(|bolder| bolder.0 != best.0) {
         if let accepted @ Trial::Accepted { .. } = run(&bolder).await? {
             return Ok((bolder.0, accepted));
@@ -88,14 +90,38 @@ fn fix(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
     Some((Program::new(Language::Sql, fixed.sql), fixed.changes))
 }
 
-/// If a program has failed on an undefined name that it uses as a table, and there is just one table,
-/// gives it that table's name.
-fn rename_table(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Option<Fixed> {
+/// The name on which a Python program has failed, since nothing defines it.
+fn undefined_name(trial: &Trial) -> Option<&str> {
     let Trial::Rejected(Rejection { error: AttemptError::Failed(failure), .. }) = trial else {
         return None;
     };
-    let name =
-        pattern(r"^name '(\w+)' is not defined").captures(&failure.message)?.get(1)?.as_str();
+    Some(pattern(r"^name '(\w+)' is not defined").captures(&failure.message)?.get(1)?.as_str())
+}
+
+/// If a program looks a figure up in a table that it has not defined, and there is just one table of
+/// figures, defines it.
+fn index_figures(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Option<Fixed> {
+    let name = undefined_name(trial)?;
+    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
+    if !task.has_figures() || !program.source.contains(&format!("{name}.loc[")) {
+        return None;
+    }
+    let labels = &table.columns.first()?.name;
+    let source =
+        format!("{name} = {}.set_index({labels:?})\n{}", table.name, quote_years(&program.source));
+    let change = format!("{name} is read as the table {}", table.name);
+    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+}
+
+/// A column that is named after a year has a text for its name.
+fn quote_years(source: &str) -> String {
+    pattern(r#"(\.loc\["[^"]*", )(\d{4})\]"#).replace_all(source, r#"$1"$2"]"#).into()
+}
+
+/// If a program has failed on an undefined name that it uses as a table, and there is just one table,
+/// gives it that table's name.
+fn rename_table(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Option<Fixed> {
+    let name = undefined_name(trial)?;
     let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
     let takes = |column: &Column| {
         ['"', '\'']
@@ -115,6 +141,13 @@ fn rename_table(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Optio
 /// only the quotes of a program, so it serves every language.
 fn respell(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
     let (mut program, mut changes) = (program.clone(), Vec::new());
+    if trigger == Trigger::Failed && task.has_figures() {
+        let quoted = quote_years(&program.source);
+        if quoted != program.source {
+            program.source = quoted;
+            changes.push("a year is read as the name of a column".into());
+        }
+    }
     for literal in literals(&program.source.clone()) {
         let Some(stored) = stored_spelling(task, &program, &literal.text, literal.used, trigger)
         else {

@@ -1,6 +1,7 @@
 //! Looks at the pages and the data files whose URLs a question has, so that the model need not guess
 //! their selectors, fields and formats.
 
+use crate::question::Question;
 use abacist_execution::{
     attached::Attached,
     context::RunContext,
@@ -31,16 +32,20 @@ fn urls_in(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) async fn outline_pages(
     cx: &RunContext,
     attached: &Attached,
-    question: &str,
+    question: &Question,
     is_private: bool,
     room: usize,
 ) -> Result<Vec<String>> {
     let has_a_browser = attached.granted.grants.browser;
     let may_fetch = |url: &&str| {
         let is_a_data_file = DATA_FILES.iter().any(|ending| url.ends_with(ending));
-        has_a_browser || attached.granted.proxy.is_some() && is_a_data_file && !is_private
+        has_a_browser
+            || attached.granted.proxy.is_some()
+                && is_a_data_file
+                && !is_private
+                && !question.dry_run
     };
-    let urls: Vec<_> = urls_in(question).filter(may_fetch).take(MAX_PAGES).collect();
+    let urls: Vec<_> = urls_in(&question.text).filter(may_fetch).take(MAX_PAGES).collect();
     let program = if has_a_browser {
         Program::new(Language::JavaScript, PAGE_OUTLINE)
     } else {

@@ -4,6 +4,7 @@
 //! take the reply for the question, and so would the checks and the search for values.
 
 use crate::question::Question;
+use abacist_data::folded_words;
 use abacist_execution::{
     context::RunContext, runs::find_run, session::Session, wanted::recorded_schema,
 };
@@ -14,9 +15,15 @@ const NEW_QUESTION: &str = r"(?i)^(?:what|which|who|how|list|show|plot|chart|dra
 
 /// The run that `text` replies to: the last turn of `session`, if that asked something back.
 pub async fn replied_to(cx: &RunContext, session: &Session, text: &str) -> Result<Option<Run>> {
-    match session.waiting_question().await? {
-        Some(id) if !pattern(NEW_QUESTION).is_match(text.trim()) => find_run(cx, &id).await,
-        _ => Ok(None),
+    let Some(id) = session.waiting_question().await? else { return Ok(None) };
+    let Some(run) = find_run(cx, &id).await? else { return Ok(None) };
+    // "List price" starts like a question, and may be one of the alternatives on offer.
+    let offered = folded_words(run.missing_facts().unwrap_or_default());
+    let is_on_offer = folded_words(text).iter().all(|word| offered.contains(word));
+    if is_on_offer || !pattern(NEW_QUESTION).is_match(text.trim()) {
+        Ok(Some(run))
+    } else {
+        Ok(None)
     }
 }
 

@@ -115,8 +115,14 @@ pub fn stray_number(code: &Code, told: &str) -> Option<f64> {
 }
 
 /// Doubts a program that ignores a number which the question gives in digits.
-pub(super) fn unused(CheckInput { question, code, .. }: &CheckInput) -> Option<String> {
-    let written = numbers_in_code(code);
+pub(super) fn unused(input: &CheckInput) -> Option<String> {
+    let CheckInput { question, code, background, has_tables, .. } = input;
+    let mut written = numbers_in_code(code);
+    // A year may head a column of the context's table, from which the program has copied a figure.
+    if *has_tables {
+        let is_a_year = |number: &f64| number.fract() == 0.0 && (1900.0..2100.0).contains(number);
+        written.extend(numbers_in_digits(background).into_iter().filter(is_a_year));
+    }
     let is_used =
         |given: &f64| *given == 1.0 || written.iter().any(|&number| stands_for(number, *given));
     let unused =

@@ -113,3 +113,61 @@ proptest! {
         prop_assert_eq!(plain, commented);
     }
 }
+
+#[test]
+fn faults_in_a_program_on_data_are_seen() {
+    let oslo = ValueMatch {
+        table: "sales".into(),
+        column: "city".into(),
+        value: "Oslo".into(),
+        phrase: "oslo".into(),
+        is_partial: false,
+    };
+    let on_data = |filter: &str| CheckInput {
+        question: "How many shipped to oslo?".into(),
+        has_tables: true,
+        named_values: vec![oslo.clone()],
+        ..input(Language::Sql, &format!("SELECT count(*) FROM sales WHERE {filter}"), "4")
+    };
+    for (filter, expected) in [
+        ("city = 'Oslo'", ""),
+        ("city = 'Oslo' AND state = 'shipping'", ""),
+        ("city = 'Oslo' AND item = 'Lamp'", "unasked_filter"),
+        ("state = 'shipped'", "unused_value"),
+    ] {
+        assert_eq!(found(&on_data(filter), None), expected, "{filter}");
+    }
+    let sound = || on_data("city = 'Oslo'");
+    let with_value = |text: &str| CheckInput { value: from_printed(text).unwrap(), ..sound() };
+    for (input, expected) in [
+        (CheckInput { absent_terms: vec!["Oslo".into()], ..sound() }, "empty_filter"),
+        (CheckInput { warnings: vec!["`mean` is NaN".into()], ..sound() }, "nan"),
+        (with_value("[]"), "no_rows"),
+        (with_value("[4, 5]"), "not_a_count"),
+    ] {
+        assert_eq!(found(&input, None), expected);
+    }
+}
+
+#[test]
+fn a_year_that_heads_a_column_need_not_be_in_the_program() {
+    let copied = |background: &str| CheckInput {
+        question: "What was the change from 2022 to 2023?".into(),
+        background: background.into(),
+        has_tables: true,
+        ..input(Language::Python, "answer = 64 - 48", "16")
+    };
+    assert_eq!(found(&copied("item | 2023 | 2022\nSeats | 64 | 48"), None), "");
+    assert_eq!(found(&copied("item | 2021 | 2020\nSeats | 64 | 48"), None), "unused_number");
+}
+
+#[test]
+fn a_value_must_be_one_of_the_options() {
+    let giving = |value: &str| CheckInput {
+        question: "Which day is next?\n(A) 03/04/2021\n(B) 03/05/2021\n(C) 04/03/2020".into(),
+        ..input(Language::Python, "answer = today + step", value)
+    };
+    for (value, expected) in [("2021-03-05", ""), ("(C)", ""), ("2021-03-06", "not_an_option")] {
+        assert_eq!(found(&giving(value), None), expected, "{value}");
+    }
+}

@@ -95,8 +95,10 @@ impl Fixture {
         replies: impl IntoIterator<Item = Reply>,
     ) -> Self {
         let home = tempfile::tempdir().unwrap();
+        // The model is named `local`, which would have each answer confirmed.
+        let confirm = if settings.contains("confirm") { "" } else { "confirm = false\n" };
         let config = Config {
-            settings: toml::from_str(settings).unwrap(),
+            settings: toml::from_str(&format!("{confirm}{settings}")).unwrap(),
             folders: Folders::find(Some(home.path().into()), Some(home.path().join("cache")))
                 .unwrap(),
             models: BTreeMap::new(),

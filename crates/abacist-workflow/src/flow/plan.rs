@@ -27,6 +27,7 @@ pub fn ask_by_plan<'cx>(
     Box::pin(async move {
         // Each step gets the context, and so the glossary too.
         if let Some(glossary) = question.glossary.take() {
+            let glossary = client.cx.redactor.text(&glossary);
             let context = question.context.unwrap_or_default();
             question.context = Some(format!("{context}\n\nGlossary:\n{glossary}").trim().into());
         }

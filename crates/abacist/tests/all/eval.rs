@@ -147,3 +147,35 @@ async fn questions_are_asked_side_by_side() {
     crate::tree::eventually("three calls are under way", async || user.sent().await.len() == 3)
         .await;
 }
+
+#[tokio::test]
+async fn a_row_can_have_a_database_a_gold_query_a_context_and_turns() {
+    use crate::{databases::make_sqlite, meaning::sql};
+    let user = User::new([
+        sql("SELECT stock, name FROM tea ORDER BY name DESC"),
+        sql("SELECT name FROM tea"),
+        program("price = 4\nanswer = price * 3"),
+        program("answer = price * 5"),
+        sql("SELECT name, stock FROM teas"),
+    ])
+    .await;
+    let script = "CREATE TABLE tea (name text, stock integer); INSERT INTO tea VALUES ('Assam', 5), ('Sencha', 7)";
+    make_sqlite(&user, "tea.db", script).await;
+    let rows = [
+        json!({"input": "List the stock.", "db": "tea.db", "gold": "SELECT name, stock FROM tea"}),
+        json!({"input": "Which is low?", "db": "tea.db", "gold": "SELECT name FROM tea WHERE stock < 6"}),
+        json!({"context": "A cup costs 4.", "turns": [{"input": "And 3 cups?", "target": 12}, {"input": "And 5?", "target": 20}]}),
+    ];
+    user.write("set.jsonl", rows.map(|row| format!("{row}\n")).concat());
+    let report = user.run(&["eval", "set.jsonl", "--json"]).await.json(0);
+    assert_eq!(counts(&report), json!([3, 1, 0, 0, 0]));
+
+    // The bare baseline has no example, no fix and no second try.
+    let report = user
+        .run(&["eval", "set.jsonl", "--limit", "1", "--baseline", "bare", "--json"])
+        .await
+        .json(0);
+    assert_eq!(counts(&report), json!([0, 0, 1, 0, 0]));
+    let sent = user.sent().await;
+    assert_eq!((sent.len(), sent[4]["messages"].as_array().unwrap().len()), (5, 2));
+}

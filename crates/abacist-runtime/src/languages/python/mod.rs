@@ -34,8 +34,10 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
         "statsmodels",
         "seaborn-base",
         "openpyxl 3.*",
-        // The package `pyarrow` would add Arrow's query engines too.
+        // The package `pyarrow` would add Substrait too.
         "pyarrow-core",
+        "libarrow-acero",
+        "libarrow-dataset",
         "libparquet",
         "tabulate",
         "jinja2 3.*",

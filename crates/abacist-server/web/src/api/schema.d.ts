@@ -128,6 +128,38 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/glossary": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_glossary"];
+        put?: never;
+        post: operations["add_glossary_entry"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/glossary/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: operations["remove_glossary_entry"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sessions": {
         parameters: {
             query?: never;
@@ -649,6 +681,9 @@ export interface components {
         } | {
             detail: string;
             kind: "missing_facts";
+        } | {
+            detail: string;
+            kind: "ambiguous";
         };
         Agreement: {
             for: number;
@@ -667,6 +702,10 @@ export interface components {
             language_reason?: string | null;
             agreement: components["schemas"]["Agreement"];
             confident: boolean;
+            confidence_reason?: string | null;
+            assumptions: string[];
+            fixes?: string[];
+            asks?: string | null;
             candidates: components["schemas"]["Candidate"][];
             doubts: components["schemas"]["Doubt"][];
             model: string;
@@ -701,6 +740,7 @@ export interface components {
         AskBody: {
             question: string;
             context?: string | null;
+            glossary?: string | null;
             system?: string | null;
             language?: string | null;
             session?: string | null;
@@ -861,6 +901,10 @@ export interface components {
             values: string[];
             has_more_values: boolean;
             references?: string | null;
+            is_reference_found?: boolean;
+            is_primary_key?: boolean;
+            is_unique?: boolean;
+            comment?: string | null;
         };
         ColumnShape: {
             name: string;
@@ -1099,6 +1143,15 @@ export interface components {
             description: string;
             parameters: unknown;
         };
+        Glossary: {
+            entries: components["schemas"]["GlossaryEntry"][];
+        };
+        GlossaryEntry: {
+            id: string;
+            text: string;
+            data: string[];
+            keys: string[];
+        };
         Grants: {
             hosts?: string[];
             mounts?: components["schemas"]["Mount"][];
@@ -1263,6 +1316,45 @@ export interface components {
         };
         NewContext: {
             language?: string | null;
+        };
+        NewEntryBody: {
+            text: string;
+            files?: string[];
+            db?: string | null;
+            allow_write?: boolean;
+            encoding?: string | null;
+            sheet?: string[];
+            header_row?: number | null;
+            date_order?: string | null;
+            decimal?: string | null;
+            column_type?: {
+                [key: string]: string;
+            };
+            keep_rows?: boolean;
+            allow_host?: string[];
+            secret?: string[];
+            pass_env?: string[];
+            mount?: string[];
+            tool?: string[];
+            browser?: boolean;
+            apply?: boolean;
+            timeout_ms?: number | null;
+            cpu_ms?: number | null;
+            memory_bytes?: number | null;
+            disk_bytes?: number | null;
+            output_bytes?: number | null;
+            transfer_bytes?: number | null;
+            max_processes?: number | null;
+            max_files?: number | null;
+            max_rows?: number | null;
+            policy?: components["schemas"]["Policy"] | null;
+            isolation?: components["schemas"]["Isolation"] | null;
+            seed?: number | null;
+            plot_format?: string | null;
+            schema?: Record<string, never> | null;
+            format?: string | null;
+            answer_template?: string | null;
+            explain?: boolean;
         };
         NewSession: {
             session: string;
@@ -1638,6 +1730,8 @@ export interface components {
             run: string;
             step: "reused";
         } | {
+            step: "was_confirmed";
+        } | {
             step: "private";
         } | {
             write: components["schemas"]["Write"];
@@ -1737,6 +1831,15 @@ export interface components {
             rule: string;
             step: "extracted";
         } | {
+            program: components["schemas"]["Program"];
+            changes: string[];
+            step: "fixed";
+        } | {
+            step: "looked";
+        } | {
+            assumptions: string[];
+            step: "assumed";
+        } | {
             request: components["schemas"]["ExecRequest"];
             execution: components["schemas"]["Execution"];
             step: "executed";
@@ -1759,6 +1862,8 @@ export interface components {
             columns: components["schemas"]["Column"][];
             notes: string[];
             title?: string | null;
+            footnotes?: string[];
+            comment?: string | null;
             hints?: string[];
         };
         TableShape: {
@@ -2071,6 +2176,67 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Inspection"];
                 };
+            };
+        };
+    };
+    list_glossary: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Glossary"];
+                };
+            };
+        };
+    };
+    add_glossary_entry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEntryBody"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GlossaryEntry"];
+                };
+            };
+        };
+    };
+    remove_glossary_entry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };

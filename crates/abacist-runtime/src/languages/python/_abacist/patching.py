@@ -25,6 +25,8 @@ def without_arrow(load: Callable[[ModuleType], None], pandas: ModuleType) -> Non
         del modules["pyarrow"]
         if arrow is not None:
             modules["pyarrow"] = arrow
+    # Having seen no pyarrow, pandas takes it for an old one, and would apply a patch that fails.
+    vars(pandas.compat)["pa_version_under14p1"] = False
 
 
 class Patcher:

@@ -81,10 +81,9 @@ function Settings({ options, set }: { options: Options; set(changed: Options): v
           </Check>
         )}
       </div>
-      <label class="stack tight">
+      <label class="field">
         Glossary
         <textarea
-          class="glossary"
           rows={2}
           placeholder="Terms, units, codes and rules for your data"
           value={options.glossary ?? ""}

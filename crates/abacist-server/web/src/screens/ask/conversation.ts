@@ -8,7 +8,15 @@ import { Attachments, type DataTerms } from "../../files/attachments";
 
 export type Options = Pick<
   Schemas["AskBody"],
-  "samples" | "language" | "model" | "fallbacks" | "private" | "db" | "allow_write" | "mount" | "glossary"
+  | "samples"
+  | "language"
+  | "model"
+  | "fallbacks"
+  | "private"
+  | "db"
+  | "allow_write"
+  | "mount"
+  | "glossary"
 >;
 /** What a program was given, and so what an edit of it is given. */
 type Terms = DataTerms & Pick<Options, "allow_write" | "mount">;
@@ -91,7 +99,9 @@ export class Conversation {
               steps: [...turn.value.steps, step],
               notice: undefined,
               ...(step.step === "prompted" && { draft: "", program: undefined }),
-              ...((step.step === "extracted" || step.step === "fixed") && { program: step.program }),
+              ...((step.step === "extracted" || step.step === "fixed") && {
+                program: step.program,
+              }),
             }),
         });
         if (answer.review) countReviews();
