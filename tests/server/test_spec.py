@@ -96,6 +96,12 @@ def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, shop
         ok(http.post(f"/v1/runs/{id}/apply"))
     ask(http, files=[file], private=True, context="A note", schema={"type": "integer"})
     ask(http, dry_run=True)
+    model.writes("# LOOK\nprint(sales)", "# Assume: prices have tax in\nsales['Price'].sum()")
+    ask(http, "What do the prices add up to?", files=[file])
+    (server.home / "pens.csv").write_text("box,pens\nA,6\nB,7\n")
+    model.writes("pens['pens'].sum()", "sum(pens['pens'])")
+    for _ in ["confirmed", "reused"]:
+        server.command("ask", "How many pens?", "-f", "pens.csv", "-l", "python", "--confirm")
     model.writes("answer = 6 / 0", "answer = 6 * 7", "answer = 6 + 7")
     ask(http, samples=3, attempts=1, type="integer")
     model.says("MISSING FACTS: the price", "NO COMPUTATION", "no program at all")

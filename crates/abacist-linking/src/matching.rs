@@ -42,8 +42,8 @@ struct Phrases<'a> {
     words: Vec<String>,
     /// For each word, the piece of the question that it came from.
     typed: Vec<&'a str>,
-    /// The place of each run of words, by those words with no gaps.
-    runs: HashMap<String, Range<usize>>,
+    /// The places of each run of words, by those words with no gaps.
+    runs: HashMap<String, Vec<Range<usize>>>,
     schema_words: HashSet<String>,
 }
 
@@ -64,7 +64,8 @@ pub(crate) fn search_words(question: &str) -> Vec<String> {
 
 impl<'a> Phrases<'a> {
     fn new(question: &'a str, tables: &[Table]) -> Self {
-        let (mut words, mut typed, mut runs) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut words, mut typed) = (Vec::new(), Vec::new());
+        let mut runs: HashMap<String, Vec<_>> = HashMap::new();
         for piece in question.split_whitespace() {
             for word in folded_words(piece) {
                 words.push(word);
@@ -73,17 +74,17 @@ impl<'a> Phrases<'a> {
         }
         for start in 0..words.len() {
             for end in start + 1..=words.len().min(start + LONGEST_PHRASE) {
-                runs.entry(words[start..end].concat()).or_insert(start..end);
+                runs.entry(words[start..end].concat()).or_default().push(start..end);
             }
         }
         // `desks` names `Desk`, and `European` names `Europe`.
-        for (run, place) in runs.clone() {
+        for (run, places) in runs.clone() {
             let shorter = (1..=3).filter_map(|cut| run.get(..run.len().checked_sub(cut)?));
             for start in shorter {
                 let ending = &run[start.len()..];
                 let is_plural = start.len() >= 3 && ["s", "es"].contains(&ending);
                 if is_plural || start.len() >= 4 && ["n", "an", "ian", "ese"].contains(&ending) {
-                    runs.entry(start.into()).or_insert(place.clone());
+                    runs.entry(start.into()).or_insert(places.clone());
                 }
             }
         }
@@ -113,13 +114,18 @@ impl<'a> Phrases<'a> {
 
     /// Where the question names the whole of `value`, whose words are `words`.
     fn names(&self, value: &str, words: &[String]) -> Option<Range<usize>> {
-        let Some(place) = self.runs.get(&words.concat()).cloned() else {
+        let Some(places) = self.runs.get(&words.concat()) else {
             // Chinese and Japanese put no spaces between words.
             let is_unspaced = value.chars().count() > 1 && value.chars().all(|c| c >= '\u{2e80}');
             let at = self.typed.iter().position(|piece| is_unspaced && piece.contains(value))?;
             return Some(at..at + 1);
         };
-        let (value, typed) = (value.trim(), self.as_typed(&place));
+        places.iter().find(|place| self.is_meant_as(place, value.trim())).cloned()
+    }
+
+    /// Whether the words at `place`, which spell `value`, are meant as that and not as prose.
+    fn is_meant_as(&self, place: &Range<usize>, value: &str) -> bool {
+        let typed = self.as_typed(place);
         let is_quoted = ["''", "\"\"", "“”", "‘’"].iter().any(|marks| {
             let [open, close] = [0, 1].map(|at| marks.chars().nth(at).unwrap_or_default());
             self.question.contains(&format!("{open}{typed}{close}"))
@@ -130,14 +136,7 @@ impl<'a> Phrases<'a> {
         let is_a_phrase = place.len() > 1
             && value.contains(char::is_alphabetic)
             && self.words[place.clone()].iter().any(|word| !is_everyday(word));
-        if is_quoted
-            || is_a_code && !is_too_common
-            || is_a_phrase
-            || self.has_telling_word(&place, 3)
-        {
-            return Some(place);
-        }
-        None
+        is_quoted || is_a_code && !is_too_common || is_a_phrase || self.has_telling_word(place, 3)
     }
 
     /// Where the question has the longest run of a value's `words`.
@@ -146,7 +145,7 @@ impl<'a> Phrases<'a> {
             return None;
         }
         let runs = (1..words.len()).rev().flat_map(|length| words.windows(length));
-        let mut places = runs.filter_map(|run| self.runs.get(&run.concat()));
+        let mut places = runs.filter_map(|run| self.runs.get(&run.concat())).flatten();
         places.find(|place| self.has_telling_word(place, 4)).cloned()
     }
 }

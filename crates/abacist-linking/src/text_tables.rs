@@ -68,13 +68,25 @@ impl Separator {
     }
 }
 
+/// Whether `line` has a label and then figures, between bars. The header of another table has none.
+fn is_a_row_of_figures(line: &str) -> bool {
+    let cells = Separator::Bar.split(line);
+    let is_a_figure = |cell: &String| is_a_number(cell) && !figures::is_a_year(cell);
+    !cells[0].is_empty() && cells[1..].iter().any(is_a_figure)
+}
+
 /// The rows of the table that starts with the first of `lines`, one for each of its lines.
 fn rows_from(lines: &[&str], separator: Separator) -> Vec<Vec<String>> {
     let mut rows: Vec<Vec<String>> = Vec::new();
-    for line in lines {
+    for (at, line) in lines.iter().enumerate() {
         let cells = separator.split(line);
         // Between the rows of a pasted statement stand headings, with no separator.
-        let is_a_heading = matches!(separator, Separator::Tab | Separator::Spaces)
+        let may_have_headings = match separator {
+            Separator::Tab | Separator::Spaces => true,
+            Separator::Bar => lines.get(at + 1).is_some_and(|next| is_a_row_of_figures(next)),
+            Separator::Delimiter(_) => false,
+        };
+        let is_a_heading = may_have_headings
             && rows.last().is_some_and(|last| last.len() > 1)
             && (1..=LONGEST_HEADING).contains(&line.trim().len())
             && !line.trim().ends_with('.');

@@ -86,15 +86,19 @@ pub(crate) fn needs_no_computing(task: &Task, program: &Program, value: &Value) 
             .flat_map(|table| &table.columns)
             .any(|column| column.values.iter().any(|own| own == value.text()))
     };
+    let asks_for_a_fact = pattern(
+        r"(?i)^(?:(?:in |on )?(?:what|which) (?:year|date|day|century)|when|who|where|how (?:tall|high|old|long|far|deep))\b",
+    )
+    .is_match(question.text.trim());
     match value.value_type() {
-        ValueType::Text => !folded(&told).contains(&folded(value.text())) && !is_stored(),
+        // "Is 97 prime?" needs computing, even if the model has only said yes.
+        ValueType::Text => {
+            (asks_for_a_fact || !has_quantities(&question.text))
+                && !folded(&told).contains(&folded(value.text()))
+                && !is_stored()
+        }
         ValueType::Integer | ValueType::Number => {
-            let asks_for_a_fact = pattern(
-                r"(?i)^(?:(?:in |on )?(?:what|which) (?:year|date|day|century)|when|who|where|how (?:tall|high|old|long|far|deep))\b",
-            );
-            asks_for_a_fact.is_match(question.text.trim())
-                && !has_quantities(&told)
-                && task.attached.is_empty()
+            asks_for_a_fact && !has_quantities(&told) && task.attached.is_empty()
         }
         _ => false,
     }

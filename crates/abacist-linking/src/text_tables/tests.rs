@@ -9,6 +9,13 @@ fn described(text: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_heading_between_rows_does_not_part_them_from_their_header() {
+    let heights = |text| Vec::from_iter(find_tables(text).iter().map(|table| table.rows.len()));
+    assert_eq!(heights("item | 2023\nIncome:\nFares | 8412\nFreight | 2260"), [4]);
+    assert_eq!(heights("item | 2023\nFares | 8412\nCosts:\nitem | 2022\nFuel | 70"), [2, 2]);
+}
+
+#[test]
 fn one_statement_reads_the_same_however_it_is_laid_out() {
     let expected =
         "Table t: amounts in $\nitem | 2031 | 2030\nFares | 1452.4 | 980\nFuel | -27 | 0";

@@ -54,9 +54,8 @@ async fn the_strict_check_stops_a_program_before_it_starts() {
             Blocked,
             "`subprocess` is blocked by the strict policy; the allow_imports",
         ),
-        ("from os import path", Blocked, "`os` is blocked"),
+        ("from ctypes import util", Blocked, "`ctypes` is blocked"),
         ("import urllib.request", Blocked, "`urllib.request` is blocked"),
-        ("import no_such_module", Runtime, "`no_such_module` is not installed"),
         ("f = eval", Blocked, "`eval` is blocked"),
         (
             "def f(): return totl_cost",
@@ -91,6 +90,7 @@ async fn the_strict_check_reads_the_tree_and_not_the_text() {
         "try:\n    1 / 0\nexcept Exception as e:\n    answer = 42 if e else 0",
         "match {'n': 42}:\n    case {'n': n, **rest}:\n        answer = n + len(rest)",
         "import shlex\nint(shlex.quote('42'))",
+        "try:\n    import ujson as json\nexcept ImportError:\n    import json\njson.loads('42')",
     ] {
         let execution = python
             .run(source, |request| {

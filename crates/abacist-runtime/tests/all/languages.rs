@@ -315,11 +315,8 @@ async fn every_worked_example_runs_under_the_strict_policy() {
             }
             for example in template["example"].as_array().unwrap() {
                 let reply = example["reply"].as_str().unwrap().trim();
-                let source = reply
-                    .strip_prefix(&format!("```{language}\n"))
-                    .unwrap()
-                    .strip_suffix("```")
-                    .unwrap();
+                let (_, block) = reply.split_once(&format!("```{language}\n")).unwrap();
+                let source = block.strip_suffix("```").unwrap();
                 let execution = sandboxes.run_in(language, source, as_a_models).await;
                 assert!(
                     execution.result.is_some() && execution.warnings.is_empty(),

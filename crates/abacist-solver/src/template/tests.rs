@@ -11,7 +11,7 @@ fn a_template_takes_what_it_lacks_from_the_one_that_it_extends() {
         (parse(own).unwrap(), Catalog::default().choose(Language::Sql, "", None).unwrap());
     assert_eq!((own.language(), &*own.id.name), (Some(Language::Sql), "own"));
     assert_eq!(own.system(Variables::default()).unwrap().content, "Be brief.");
-    assert_eq!(own.examples().unwrap(), built_in.examples().unwrap());
+    assert_eq!(own.examples(true).unwrap(), built_in.examples(true).unwrap());
     for (lines, words) in [
         ("name = 'a'\nextends = 'cobol'", "extends must be standard, or one of python, "),
         ("extends = 'python'", "missing field `name`"),

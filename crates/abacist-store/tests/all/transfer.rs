@@ -5,7 +5,7 @@ use crate::{
     places::{Engine, Place},
     started,
 };
-use abacist_store::{Decision, Example, NewJob, Spending, Store, TokenRecord};
+use abacist_store::{Decision, Example, GlossaryEntry, NewJob, Spending, Store, TokenRecord};
 use abacist_types::{Finish, Input, Language, Program, Reply, Step};
 use jiff::{Timestamp, civil::Date};
 
@@ -42,6 +42,9 @@ async fn fill(operator: &dyn Store) {
         .await
         .and(store.decide_review("r1", &Decision::Rejected).await)
         .unwrap();
+    let (id, text) = ("g1".into(), "A big sale has over 30 units.".into());
+    let entry = GlossaryEntry { id, text, data: vec!["sales.csv".into()], keys: vec!["k".into()] };
+    store.add_glossary_entry(&entry).await.unwrap();
     store.set_flow_run("identity", "r2").await.unwrap();
     store
         .cache_reply(

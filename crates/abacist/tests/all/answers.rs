@@ -78,7 +78,12 @@ async fn a_misspelling_is_repaired_in_each_language() {
         let [wrong, right] = [wrong, "North"].map(|term| source.replace("TERM", term));
         let user = user_with(&[(language, &wrong), (language, &right)]).await;
         user.run(&["ask", "In the north?", "-f", "orders.csv", "-l", language]).await.prints("40");
-        assert!(user.asked().await[1].contains("it has \"North\""), "{source}");
+        // Another case is mended with no call. Any other slip goes back to the model.
+        let asked = user.asked().await;
+        match language {
+            "formula" => assert!(asked[1].contains("it has \"North\""), "{asked:?}"),
+            _ => assert_eq!(asked.len(), 1, "{source}"),
+        }
     }
 }
 

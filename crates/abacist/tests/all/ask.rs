@@ -29,6 +29,7 @@ async fn the_record_has_the_promised_shape() {
         "status": "answered", "result": {"type": "integer", "value": big, "text": big},
         "program": {"language": "python", "source": "answer = 2**80"},
         "language_reason": "no rule suggests another", "agreement": {"for": 1, "of": 1}, "confident": false, "candidates": [], "session": null,
+        "confidence_reason": "one program gave this value, and nothing else confirms it", "assumptions": [], "asks": null,
         "doubts": [{"check": "stray_number", "detail": "it uses 80, which the question does not give"}],
         "isolation": "namespaces", "review": null, "artifacts": [], "warnings": [], "error": null,
         "usage": {"model_calls": 1, "input_tokens": 500, "cached_input_tokens": 400, "cache_write_tokens": 0, "output_tokens": 100, "cost_usd": null},
@@ -66,7 +67,10 @@ async fn what_is_no_answer_is_repaired_from_its_cause() {
         (program("x = 6 * 2 = 12"), "SyntaxError on line 1"),
         (program("total = 1\nanswer = totl"), "Did you mean 'total'?"),
         (program("n = 0\nanswer = 1 / n"), "line 2: answer = 1 / n"),
-        (program("import os"), "`os` is blocked by the strict policy; the allow_imports setting"),
+        (
+            program("import subprocess"),
+            "`subprocess` is blocked by the strict policy; the allow_imports setting",
+        ),
         (program("import no_such_module"), "is not installed"),
         (program("total = 42"), "no variable named `answer`"),
         (program("answer = float('nan')"), "NaN"),
@@ -94,7 +98,7 @@ async fn a_wanted_type_is_asked_for_and_checked() {
     let record = user.run(&["ask", "q", "--type", "integer", "--json"]).await.json(0);
     assert_eq!(record["result"], json!({"type": "integer", "value": 1042, "text": "1042"}));
     assert!(user.asked().await.iter().all(|asked| asked.contains("integer")));
-    User::with_programs(&["print('2.0')"])
+    User::with_programs(&["print(str(4 / 2))"])
         .await
         .run(&["ask", "q", "-t", "text"])
         .await

@@ -21,7 +21,7 @@ async fn a_guess_between_two_values_is_asked_back_and_the_reply_continues_the_qu
         user.run(&["ask", "What does Holm earn?", "-f", "staff.csv", "--json"]).await.json(1);
     let asks = answer["asks"].as_str().unwrap();
     assert!(asks.contains("Mia Holm") && asks.contains("Jon Holm"), "{answer}");
-    assert_eq!(answer["value"], json!(null));
+    assert_eq!(answer["status"], "abstained");
 
     user.run(&["ask", "-c", "Jon"]).await.prints("70");
     let asked = user.asked().await;
@@ -57,6 +57,12 @@ async fn a_new_question_is_not_taken_for_the_reply() {
 }
 
 #[tokio::test]
+async fn a_constant_for_a_question_with_numbers_is_doubted_and_not_declined() {
+    let user = User::with_programs(&["answer = 'Yes'"]).await;
+    user.run(&["ask", "Is 97 prime?"]).await.prints("Yes").says("Doubt: ");
+}
+
+#[tokio::test]
 async fn a_constant_and_made_up_figures_are_no_answers() {
     let user = User::with_programs(&[
         "answer = 'Paris'",
@@ -69,6 +75,6 @@ async fn a_constant_and_made_up_figures_are_no_answers() {
     let ran = user.run(&["ask", "What is my rent for a year?"]).await;
     assert_eq!((ran.says("1250").code, &*ran.stdout), (Some(1), ""));
     let answer = user.run(&["ask", "-c", "It is 800 a month.", "--json"]).await.json(0);
-    assert_eq!(answer["value"], 9600);
+    assert_eq!(answer["result"]["value"], 9600);
     assert_eq!(answer["assumptions"], json!(["the rent does not rise"]));
 }

@@ -16,7 +16,7 @@ async fn ask(user: &User, flags: &[&str]) -> Json {
 }
 
 fn verdict(answer: &Json) -> Json {
-    json!([answer["value"], answer["confident"], answer["confidence_reason"]])
+    json!([answer["result"]["value"], answer["confident"], answer["confidence_reason"]])
 }
 
 #[tokio::test]
@@ -28,7 +28,7 @@ async fn a_program_in_another_language_confirms_a_value_and_reuse_stays() {
     );
     assert!(user.asked().await[1].contains("in SQL"));
     let again = ask(&user, &["--confirm"]).await;
-    assert_eq!((&again["value"], &again["confident"]), (&json!(42), &json!(true)));
+    assert_eq!((&again["result"]["value"], &again["confident"]), (&json!(42), &json!(true)));
     assert_eq!(user.sent().await.len(), 2);
 }
 
@@ -41,7 +41,7 @@ async fn programs_that_differ_give_an_answer_that_is_not_confident() {
     ])
     .await;
     let answer = ask(&user, &["--confirm"]).await;
-    assert_eq!((&answer["value"], &answer["confident"]), (&json!(42), &json!(false)));
+    assert_eq!((&answer["result"]["value"], &answer["confident"]), (&json!(42), &json!(false)));
     assert!(answer["confidence_reason"].as_str().unwrap().contains("`40`"), "{answer}");
 }
 
@@ -53,7 +53,7 @@ async fn a_confirmation_that_cannot_be_had_does_not_lose_the_answer() {
     ])
     .await;
     let answer = ask(&user, &["--confirm"]).await;
-    assert_eq!((&answer["value"], &answer["confident"]), (&json!(42), &json!(false)));
+    assert_eq!((&answer["result"]["value"], &answer["confident"]), (&json!(42), &json!(false)));
 }
 
 #[tokio::test]

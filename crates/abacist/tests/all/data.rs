@@ -105,9 +105,9 @@ async fn inspect_shows_each_decision_and_an_ambiguity_stops_before_the_model() {
 #[tokio::test]
 async fn a_missing_column_and_an_empty_filter_are_repaired_with_what_the_data_has() {
     let programs = [
-        "sales['Price'].sum()",
-        "sales[sales.region == 'north'].price.mean()",
-        "sales[sales.region == 'north'].price.sum()",
+        "sales['cost'].sum()",
+        "sales[sales.region == 'Nor th'].price.mean()",
+        "sales[sales.region == 'Nor th'].price.sum()",
         "sales[sales.region == 'North'].price.sum()",
     ];
     let user = analyst(&programs).await;
@@ -125,7 +125,7 @@ async fn a_missing_column_and_an_empty_filter_are_repaired_with_what_the_data_ha
         "{asked:?}"
     );
     assert!(
-        asked[2..].iter().all(|text| text.contains("has no \"north\": it has \"North\"")),
+        asked[2..].iter().all(|text| text.contains("has no \"Nor th\": it has \"North\"")),
         "{asked:?}"
     );
 }
@@ -202,22 +202,24 @@ async fn the_worked_examples_over_tables_run() {
             "orders.csv",
             format!(
                 "placed,city,item,Unit price,quantity,Amount paid
-{yesterday},Oslo,Desk,9.50,2,19.00\n{yesterday},Porto,Lamp,4.50,1,4.50\n"
+{yesterday},Oslo,Desk,9.50,2,19.00\n{yesterday},Porto,Lamp,4.50,1,4.50
+2023-05-01,Oslo,Lamp,4.50,3,13.50\n2023-05-01,Lyon,Lamp,4.50,1,4.50\n"
             ),
         );
         user.write(
             "race.csv",
-            "Rank,Runner,Club,Points\n1,Mia Holm,Ridge,9\n2,Jun Sato,Valley,4\n",
+            "Rank,Runner,Club,Home,Points\n1,Mia Holm,Ridge,\"Bergen, Norway\",90\n2,Ade Bello,Ridge,\"Lagos, Nigeria\",70\n3,Jun Sato,Valley,\"Kyoto, Japan\",45\n",
         );
         crate::databases::make_sqlite(&user, "library.db", "CREATE TABLE book (book_id, title, genre); CREATE TABLE loan (book_id, member, fee); INSERT INTO book VALUES (1, 'a', 'crime'), (2, 'b', 'poetry'); INSERT INTO loan VALUES (1, 'x', 2), (2, 'y', 3)").await;
         let data: &[&str] =
             if files { &["-f", "orders.csv", "-f", "race.csv"] } else { &["--db", "library.db"] };
         for example in examples {
+            let is_in_sql = example.get("way").is_some_and(|way| way.as_str() == Some("in-sql"));
             let ask = [
                 "ask",
                 example["question"].as_str().unwrap(),
                 "-l",
-                template["extends"].as_str().unwrap(),
+                if is_in_sql { "sql" } else { template["extends"].as_str().unwrap() },
                 "--attempts",
                 "1",
                 "--json",
@@ -229,9 +231,30 @@ async fn the_worked_examples_over_tables_run() {
             );
             let shown = user.run(&["runs", "show"]).await.stdout;
             assert!(
-                shown.contains(&format!("template {} v", template["name"].as_str().unwrap())),
+                is_in_sql
+                    || shown
+                        .contains(&format!("template {} v", template["name"].as_str().unwrap())),
                 "{shown}"
             );
         }
     }
+}
+
+#[tokio::test]
+async fn the_worked_examples_over_a_report_run() {
+    let text = include_str!("../../../abacist-runtime/src/languages/python/data/report.toml");
+    let template: toml::Table = text.parse().unwrap();
+    let mut examples = template["example"].as_array().unwrap().clone();
+    // That one needs an earlier turn.
+    examples.retain(|example| !example["reply"].as_str().unwrap().contains("result_1"));
+    let user =
+        User::new(examples.iter().map(|example| reply(example["reply"].as_str().unwrap()))).await;
+    user.write("report.txt", examples[0]["context"].as_str().unwrap());
+    for example in &examples {
+        let question = example["question"].as_str().unwrap();
+        let ask = ["ask", question, "--context", "report.txt", "--attempts", "1", "--json"];
+        let answer = user.run(&ask).await.json(0);
+        assert_eq!(answer["doubts"], json!([]), "{example}");
+    }
+    assert!(user.run(&["runs", "show"]).await.stdout.contains("template python-report v"));
 }

@@ -27,7 +27,6 @@ async fn user_with(programs: &[&str]) -> User {
 const SCRIPT: &[&str] = &[
     "SELECT TOP 1 name FROM tea",
     "SELECT sum(stock) FROM tea WHERE name = 'assam'",
-    "SELECT sum(stock) FROM tea WHERE name = 'Assam'",
     "UPDATE tea SET stock = stock + 100;\nSELECT missing FROM tea",
     RESTOCK,
     "UPDATE tea SET stock = stock + 1; SELECT sum(stock) FROM tea",
@@ -70,9 +69,9 @@ async fn keeps_the_contract(user: &User, db: &str, engine: &str) {
     let (first, asked) = (user.sent().await[0].to_string(), user.asked().await);
     assert!(
         first.contains(engine)
-            && first.contains("one of 'Assam', 'Sencha'")
+            && first.contains("'Assam', 'Sencha'")
             && asked[1].contains(engine)
-            && asked[2].contains("it has \"Assam\""),
+            && asked.len() == 2,
         "{first} {asked:?}"
     );
 

@@ -96,7 +96,7 @@ async fn cached_samples_are_distinct_and_an_abstention_is_counted_apart() {
 
 #[tokio::test]
 async fn a_results_file_resumes_after_a_kill_and_two_are_compared() {
-    let user = User::with_programs(&["42", "8", "1.5", "'<script>'", "7", "1.5"]).await;
+    let user = User::with_programs(&["42", "8", "1.5", "'<SCRIPT>'.lower()", "7", "1.5"]).await;
     user.write("set.jsonl", SET);
     let eval = async |file, more: &[&str]| {
         user.run(&[&["eval", "set.jsonl", "--results", file], more].concat()).await
@@ -164,11 +164,11 @@ async fn a_row_can_have_a_database_a_gold_query_a_context_and_turns() {
     let rows = [
         json!({"input": "List the stock.", "db": "tea.db", "gold": "SELECT name, stock FROM tea"}),
         json!({"input": "Which is low?", "db": "tea.db", "gold": "SELECT name FROM tea WHERE stock < 6"}),
-        json!({"context": "A cup costs 4.", "turns": [{"input": "And 3 cups?", "target": 12}, {"input": "And 5?", "target": 20}]}),
+        json!({"context": "A cup costs 4.", "turns": ["And 3 cups?", "And 5?"], "target": 20}),
     ];
     user.write("set.jsonl", rows.map(|row| format!("{row}\n")).concat());
     let report = user.run(&["eval", "set.jsonl", "--json"]).await.json(0);
-    assert_eq!(counts(&report), json!([3, 1, 0, 0, 0]));
+    assert_eq!(counts(&report), json!([2, 1, 0, 0, 0]));
 
     // The bare baseline has no example, no fix and no second try.
     let report = user

@@ -48,9 +48,9 @@ async fn a_flag_overrides_a_variable_which_overrides_the_config() {
     let user = User::new([]).await;
     user.write(
         "config.toml",
-        "version = '1'\nsystem = ''\npolicy = 'strict'\nallow_imports = ['shlex', 'time']\ntimeout = '100ms'",
+        "version = '1'\nsystem = ''\npolicy = 'strict'\nallow_imports = ['subprocess']\ntimeout = '100ms'",
     );
-    let sleep = "import shlex, time\ntime.sleep(30)";
+    let sleep = "import subprocess, time\ntime.sleep(30)";
     finish(user.command(&["exec"]).env_remove("ABACIST_TIMEOUT"), sleep)
         .await
         .fails(1, "limit of 100ms");
@@ -58,6 +58,6 @@ async fn a_flag_overrides_a_variable_which_overrides_the_config() {
         .await
         .fails(1, "limit of 200ms");
     user.pipe(sleep, &["exec", "--timeout", "0.3"]).await.fails(1, "limit of 300ms");
-    user.pipe("import os", &["exec"]).await.fails(1, "blocked");
-    user.pipe("import os\n1", &["exec", "--policy", "open"]).await.prints("1");
+    user.pipe("import socket", &["exec"]).await.fails(1, "blocked");
+    user.pipe("import socket\n1", &["exec", "--policy", "open"]).await.prints("1");
 }

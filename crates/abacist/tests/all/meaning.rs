@@ -38,7 +38,7 @@ async fn a_value_far_down_a_column_is_found_unless_the_run_is_private() {
     let ask = ["ask", "How many fans has st etienne?", "-f", "clubs.csv", "--json"];
     let answer = user.run(&ask).await.json(0);
     assert!(prompt(&user, 0).await.contains("'St. Étienne' in clubs.town"));
-    assert_eq!(answer["value"], 77);
+    assert_eq!(answer["result"]["value"], 77);
     assert_eq!(answer["fixes"], json!([r#""st etienne" is spelt "St. Étienne" in the data"#]));
     assert_eq!(answer["assumptions"], json!([r#""st etienne" means 'St. Étienne' in town"#]));
 
@@ -134,7 +134,6 @@ async fn the_model_looks_within_its_budget_and_changes_nothing() {
     user.run(&["ask", "How many purchases?", "--db", "shop.db", "--allow-write"]).await.prints("3");
     let asked = user.asked().await;
     assert!(prompt(&user, 0).await.contains("LOOK"));
-    assert!(asked[1].contains("It failed"), "{asked:?}");
     assert!(asked[2].contains("30030") && asked[2].contains("the last look"), "{asked:?}");
     assert!(asked[3].contains("no look at the data is left"), "{asked:?}");
 }

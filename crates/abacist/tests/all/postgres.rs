@@ -35,10 +35,7 @@ fn command(name: &str, folder: &Path) -> Command {
 impl Postgres {
     /// `script` runs as the superuser `admin`. The role `analyst` owns nothing.
     pub fn start(script: &str) -> Self {
-        let (folder, port) = (
-            tempfile::tempdir().unwrap(),
-            TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(),
-        );
+        let folder = tempfile::tempdir().unwrap();
         let run = |name, args: &[&str]| {
             assert!(
                 command(name, folder.path())
@@ -61,19 +58,16 @@ impl Postgres {
                 "--no-locale",
             ],
         );
-        let (sockets, number) = (folder.path().to_str().unwrap(), port.to_string());
-        run(
-            "pg_ctl",
-            &[
-                "start",
-                "-D",
-                "data",
-                "-l",
-                "log",
-                "-o",
-                &format!("-F -h 127.0.0.1 -p {port} -k {sockets}"),
-            ],
-        );
+        let sockets = folder.path().to_str().unwrap();
+        let starts_on = |port: &u16| {
+            let options = format!("-F -h 127.0.0.1 -p {port} -k {sockets}");
+            let args = ["start", "-D", "data", "-l", "log", "-o", &options];
+            command("pg_ctl", folder.path()).args(args).status().unwrap().success()
+        };
+        // Another test can take a free port before the server has bound it.
+        let free_port = |_| TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = (0..3).map(free_port).find(starts_on).expect("PostgreSQL does not start");
+        let number = port.to_string();
         let roles = format!(
             "ALTER ROLE admin PASSWORD '{PASSWORD}'; CREATE ROLE analyst LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data"
         );

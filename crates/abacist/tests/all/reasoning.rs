@@ -248,7 +248,8 @@ async fn a_looping_reply_is_a_failed_attempt_and_gets_no_more_room() {
     let aborted = json!({"error": "prediction aborted, token repeat limit reached"});
     for looping in [repeats, vec![cut], vec![aborted]] {
         let user = User::new([ollama(&looping), ollama_reply(&fenced("42"))]).await;
-        let ran = user.run(&["ask", "q", "-m", &model_at("ollama", &user)]).await;
+        let ran =
+            user.run(&["ask", "q", "-m", &model_at("ollama", &user), "--confirm=false"]).await;
         ran.prints("42").says("Attempt 1 failed: the reply kept repeating itself");
         assert_eq!(sent(&user, "/options/num_predict").await, [1024, 1024]);
         assert_eq!(sent(&user, "/options/temperature").await, [0.0, 0.6]);

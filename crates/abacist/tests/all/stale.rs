@@ -214,8 +214,8 @@ async fn a_reply_continues_the_question_that_lacked_facts() {
     user.write("t.csv", MONTHS);
     user.pipe("x = 1", &["exec", "--session", "older"]).await;
     for (question, flags, reply) in [
-        ("What is the tax?", &[][..], "MISSING FACTS: the tax rate"),
-        ("And the levy?", &["--session", "named"], "MISSING FACTS: the tax rate"),
+        ("What is the tax?", &[][..], "Asked back: the tax rate"),
+        ("And the levy?", &["--session", "named"], "Asked back: the tax rate"),
         ("And the duty?", &["--attempts", "1"], "I found no answer"),
     ] {
         assert_eq!(
