@@ -26,11 +26,7 @@ pub(crate) async fn try_with_fixes(
 ) -> Result<(Program, Trial)> {
     // The user approves a write as the model wrote it, and a second run could repeat one.
     let attached = &task.attached;
-    if !task.setup.uses(Technique::Fixes)
-        || attached.may_write()
-        || attached.tables().is_empty()
-        || !attached.granted.is_empty()
-    {
+    if !task.setup.uses(Technique::Fixes) || attached.may_write() {
         return Ok((written.clone(), try_program(task, recorder, written).await?));
     }
     let mut run = async |(program, changes): &Fixed| {
@@ -40,6 +36,11 @@ pub(crate) async fn try_with_fixes(
         try_program(task, recorder, program).await
     };
     let as_written = (written.clone(), Vec::new());
+    if attached.tables().is_empty() || !attached.granted.is_empty() {
+        let only = count_each_file_once(written).unwrap_or(as_written);
+        let trial = run(&only).await?;
+        return Ok((only.0, trial));
+    }
     let mut best = fix(task, written, Trigger::NotRun).unwrap_or(as_written.clone());
     let mut trial = run(&best).await?;
     let trigger = match &trial {
@@ -88,6 +89,23 @@ fn fix(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
         task.named_values.iter().map(|found| (&*found.phrase, &*found.value)).collect();
     let fixed = abacist_sql::fix(&program.source, &schema, &task.question.text, &named, trigger)?;
     Some((Program::new(Language::Sql, fixed.sql), fixed.changes))
+}
+
+/// Given several files, `wc` adds a line with their total, so a sum of its lines is twice too large.
+fn count_each_file_once(program: &Program) -> Option<Fixed> {
+    if program.language != Language::Bash {
+        return None;
+    }
+    let summed = r"( *\| *awk '\{ *\w+ *\+= *\$1\b)";
+    let by_find = pattern(&format!(r"(-exec wc -[clmw] \{{\}}) \+{summed}"));
+    let by_xargs = pattern(&format!(r"(xargs(?: -[0r]+)*) (wc -[clmw]){summed}"));
+    let source = by_find.replace_all(&program.source, r"$1 \;$2");
+    let source = by_xargs.replace_all(&source, "$1 -n 1 $2$3");
+    if source == program.source {
+        return None;
+    }
+    let change = "wc gets one file at a time, so that its total is not added in";
+    Some((Program::new(Language::Bash, source), vec![change.into()]))
 }
 
 /// The name on which a Python program has failed, since nothing defines it.

@@ -139,6 +139,19 @@ async fn the_model_looks_within_its_budget_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn the_total_that_wc_prints_is_not_added_to_a_sum() {
+    for counts in ["find . -type f -exec wc -l {} +", "find . -type f -print0 | xargs -0 wc -l"] {
+        let script = format!("```bash\n{counts} | awk '{{sum += $1}} END {{print sum}}'\n```");
+        let user = User::new([reply(&script)]).await;
+        std::fs::create_dir(user.home.path().join("notes")).unwrap();
+        user.write("notes/a.txt", "1\n2\n");
+        user.write("notes/b.txt", "3\n");
+        let ask = ["ask", "How many lines in all?", "-l", "bash", "--mount", "notes"];
+        user.run(&ask).await.prints("3").says("Fixed: ");
+    }
+}
+
+#[tokio::test]
 async fn a_private_run_has_no_look() {
     let user = User::new([program("# LOOK\nprint(staff)"), program("len(staff)")]).await;
     user.write("staff.csv", "name\nQuillon\n");
