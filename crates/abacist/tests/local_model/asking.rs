@@ -52,7 +52,7 @@ async fn the_local_model_answers_offline_stays_warm_and_private_and_exits_when_i
     let mut tokens = Vec::new();
     for question in ["a = b", "a = b = c = d"] {
         let args = ["ask", question, "--template", "short.toml", "--attempts", "1", "--json"];
-        let record = finish(&mut local(&user, &args), "").await.json(1);
+        let record = finish(local(&user, &args).args(["--samples", "1"]), "").await.json(1);
         tokens.push(record["usage"]["input_tokens"].as_u64().unwrap());
     }
     assert_eq!(tokens[1] - tokens[0], 4);
