@@ -68,35 +68,42 @@ impl Separator {
     }
 }
 
-/// Whether `line` has a label and then figures, between bars. The header of another table has none.
-fn is_a_row_of_figures(line: &str) -> bool {
-    let cells = Separator::Bar.split(line);
-    let is_a_figure = |cell: &String| is_a_number(cell) && !figures::is_a_year(cell);
-    !cells[0].is_empty() && cells[1..].iter().any(is_a_figure)
+fn is_a_heading(line: &str) -> bool {
+    (1..=LONGEST_HEADING).contains(&line.trim().len()) && !line.trim().ends_with('.')
 }
 
-/// The rows of the table that starts with the first of `lines`, one for each of its lines.
+/// Whether a table of this `width` goes on in `lines`: after a blank line or a heading at most, they
+/// have a row of figures. The header of another table has none.
+fn goes_on(lines: &[&str], separator: Separator, width: usize) -> bool {
+    for line in lines.iter().take(3) {
+        let cells = separator.split(line);
+        if cells.len() > 1 {
+            let is_a_figure = |cell: &String| is_a_number(cell) && !figures::is_a_year(cell);
+            return cells.len() == width && cells[1..].iter().any(is_a_figure);
+        }
+        if !line.trim().is_empty() && !is_a_heading(line) {
+            return false;
+        }
+    }
+    false
+}
+
+/// The rows of the table that starts with the first of `lines`, one for each of its lines. A blank
+/// line gives an empty row.
 fn rows_from(lines: &[&str], separator: Separator) -> Vec<Vec<String>> {
-    let mut rows: Vec<Vec<String>> = Vec::new();
+    let (mut rows, mut width) = (Vec::new(), 0);
     for (at, line) in lines.iter().enumerate() {
         let cells = separator.split(line);
-        // Between the rows of a pasted statement stand headings, with no separator.
-        let may_have_headings = match separator {
-            Separator::Tab | Separator::Spaces => true,
-            Separator::Bar => lines.get(at + 1).is_some_and(|next| is_a_row_of_figures(next)),
-            Separator::Delimiter(_) => false,
-        };
-        let is_a_heading = may_have_headings
-            && rows.last().is_some_and(|last| last.len() > 1)
-            && (1..=LONGEST_HEADING).contains(&line.trim().len())
-            && !line.trim().ends_with('.');
-        if cells.len() < 2 && !is_a_heading {
+        if cells.len() > 1 {
+            width = cells.len();
+            rows.push(cells);
+        } else if goes_on(&lines[at..], separator, width) {
+            // Between the rows of a pasted statement stand headings, with no separator.
+            let heading = Some(line.trim().to_owned()).filter(|text| !text.is_empty());
+            rows.push(Vec::from_iter(heading));
+        } else {
             break;
         }
-        rows.push(cells);
-    }
-    while rows.last().is_some_and(|last| last.len() < 2) {
-        rows.pop();
     }
     rows
 }
@@ -106,13 +113,15 @@ fn grid_of(mut rows: Vec<Vec<String>>, separator: Separator) -> Option<Vec<Vec<S
     let is_a_rule = |row: &Vec<String>| {
         row.concat().contains("--") && row.concat().chars().all(|c| "-:=+ ".contains(c))
     };
-    rows.retain(|row| !is_a_rule(row));
-    // Markdown has a bar before the first cell, and after the last.
-    if separator == Separator::Bar && rows.iter().all(|row| row[0].is_empty()) {
-        rows.iter_mut().for_each(|row| drop(row.remove(0)));
-        if rows.iter().all(|row| row.last().is_some_and(String::is_empty)) {
-            rows.iter_mut().for_each(|row| drop(row.pop()));
-        }
+    rows.retain(|row| !row.is_empty() && !is_a_rule(row));
+    // Markdown has a bar before the first cell. It has one after the last too, as some CSV has a comma.
+    let has_cells = |row: &&mut Vec<String>| row.len() > 1;
+    if separator == Separator::Bar && rows.iter_mut().filter(has_cells).all(|row| row[0].is_empty())
+    {
+        rows.iter_mut().filter(has_cells).for_each(|row| drop(row.remove(0)));
+    }
+    if rows.iter_mut().filter(has_cells).all(|row| row[row.len() - 1].is_empty()) {
+        rows.iter_mut().filter(has_cells).for_each(|row| drop(row.pop()));
     }
     let width = rows.iter().map(Vec::len).max()?;
     if separator == Separator::Spaces && rows[0].len() + 1 == width {

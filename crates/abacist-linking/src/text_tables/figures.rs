@@ -62,6 +62,8 @@ impl Cell {
             text.rsplit_once(" (").map(|(figure, _)| figure).filter(|_| text.ends_with(')'));
         let forms = [text].into_iter().chain(before_a_note).map(|form| form.trim_end_matches('*'));
         for form in forms {
+            // Some ledgers put the minus last.
+            let form = form.strip_suffix('-').map_or(form.into(), |digits| format!("-{digits}"));
             let is_a_percentage = form.contains('%');
             if let Some(number) = number::parse(&form.replace(['%', ' '], ""), mark) {
                 let unit = if is_a_percentage { "%" } else { number.unit };
@@ -185,6 +187,10 @@ impl FigureTable {
         // A header of figures is a first row of data, and so a table that has none.
         let has_no_header =
             header.len() == 1 && has_a_figure(&header[0]) && !header[0][0].is_empty();
+        let is_a_name = |label: &&String| is_a_year(label) || number::parse(label, mark).is_none();
+        if !labels.iter().any(is_a_name) {
+            return None;
+        }
         if body.len() > MOST_ROWS || !has_headings && labels.len() * 4 < body.len() * 3 {
             return None;
         }

@@ -13,6 +13,12 @@ fn a_heading_between_rows_does_not_part_them_from_their_header() {
     let heights = |text| Vec::from_iter(find_tables(text).iter().map(|table| table.rows.len()));
     assert_eq!(heights("item | 2023\nIncome:\nFares | 8412\nFreight | 2260"), [4]);
     assert_eq!(heights("item | 2023\nFares | 8412\nCosts:\nitem | 2022\nFuel | 70"), [2, 2]);
+    assert_eq!(heights("item\t2023\nFares\t8412\n\nCosts:\nFuel\t70\nThe end"), [4]);
+}
+
+#[test]
+fn a_first_column_of_figures_is_no_list_of_labels() {
+    assert_eq!(described("cost,units,item\n7930.25,3,Fares\n2415,9,Freight"), ["records"]);
 }
 
 #[test]
@@ -25,6 +31,7 @@ fn one_statement_reads_the_same_however_it_is_laid_out() {
         "\t2031\t2030\nFares\t$1,452.4\t980\nFuel\t(27)\t–\nIt went well.",
         "         2031      2030\nFares   $  1,452.4   $980\nFuel      (27)      —\n",
         ",2031,2030\nFares,\"$1,452.4\",980\nFuel,-27,0",
+        ",2031,2030,\nFares,$1452.4,980,\n  \nFuel,27-,0,",
         ";2031;2030\nFares;1.452,4 $;980\nFuel;-27,0;0",
     ] {
         assert_eq!(described(text), [expected], "{text}");
