@@ -80,9 +80,10 @@ fn fix(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
     if program.language != Language::Sql {
         return if knows_values { respell(task, program, trigger) } else { None };
     }
-    let (mut schema, bare): (_, Vec<_>) =
-        (task.schema(), task.schema().tables.iter().map(|table| table.without_values()).collect());
+    let bare: Vec<_>;
+    let mut schema = task.schema();
     if !knows_values {
+        bare = schema.tables.iter().map(|table| table.without_values()).collect();
         schema.tables = bare.iter().collect();
     }
     let named: Vec<_> =
