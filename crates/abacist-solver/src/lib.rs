@@ -17,7 +17,7 @@
 //! |---|---|
 //! | An action | `actions/mod.rs` |
 //! | A check | `abacist-checks` |
-//! | A fix that needs no model | `fixes.rs` |
+//! | A fix that needs no model | `fixes/` |
 //! | A prompt | `templates/`, beside `src/` |
 //!
 //! The tests in `tests/` run in process, against a scripted model and a scripted executor.

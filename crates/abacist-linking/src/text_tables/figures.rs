@@ -129,12 +129,33 @@ fn read_header(header: &[Vec<String>]) -> (Vec<String>, Vec<String>) {
         caption.extend([row[0].clone()].into_iter().filter(|corner| !corner.is_empty()));
     }
     caption.reverse();
+    caption.extend(take_shared_start(&mut names));
     caption.dedup();
     let mut taken = HashSet::from([LABELS.to_owned()]);
     let named = |(name, number): (String, usize)| {
         distinct(if name.is_empty() { format!("column {number}") } else { name }, &mut taken)
     };
     (names.into_iter().zip(1..).map(named).collect(), caption)
+}
+
+/// Shortens names such as `As of June 2023` to their years, by which a model calls them. Returns the
+/// words that it has removed, which must be the same in each.
+fn take_shared_start(names: &mut [String]) -> Option<String> {
+    let split = |name: &String| {
+        let (start, year) = name.rsplit_once(' ')?;
+        if is_a_year(year) { Some((start.to_owned(), year.to_owned())) } else { None }
+    };
+    let dated: Vec<_> = names.iter().filter_map(split).collect();
+    let [(start, _), _, ..] = &dated[..] else { return None };
+    if dated.iter().any(|(own, year)| own != start || names.contains(year)) {
+        return None;
+    }
+    for name in names {
+        if let Some((_, year)) = split(name) {
+            *name = year;
+        }
+    }
+    Some(start.clone())
 }
 
 /// Gives each row a label of its own. One that is missing, or stands twice, takes that of the heading

@@ -54,6 +54,22 @@ fn headers_of_several_rows_and_repeated_labels_get_names_of_their_own() {
 }
 
 #[test]
+fn columns_that_differ_only_in_their_year_are_named_by_it() {
+    assert_eq!(
+        described(
+            " | As of June 2023 | As of June 2022 | Change\nFares | 12 | 10 | 2\nFreight | 5 | 4 | 1"
+        ),
+        [
+            "Table t: As of June\nitem | 2023 | 2022 | Change\nFares | 12 | 10 | 2\nFreight | 5 | 4 | 1"
+        ]
+    );
+    assert_eq!(
+        described(" | June 2023 | May 2022\nFares | 12 | 10\nFreight | 5 | 4"),
+        ["Table t:\nitem | June 2023 | May 2022\nFares | 12 | 10\nFreight | 5 | 4"]
+    );
+}
+
+#[test]
 fn prose_and_tables_of_words_are_left_alone() {
     for text in [
         "We sold 3, then 4, and then 5.\nThey sold 6, then 7, and then 8.\nIn all, 33, or so.",

@@ -112,6 +112,7 @@ async fn a_table_in_the_context_is_read_by_the_program() {
     let user = User::with_programs(&[
         "t = figures.set_index('item')\nanswer = t.loc['Write-downs', '2023'] - t.loc['Write-downs', '2022']",
         "answer = t.loc[\"Fares\", 2023] + 1",
+        "answer = figures.loc[\"fares\", \"2022\"] * 2",
     ])
     .await;
     let report = "(in thousands) | 2023 | 2022\nFares | $ 8,412 | $ 7,930\nWrite-downs | (310) | 125\n\nA fair year.";
@@ -119,6 +120,16 @@ async fn a_table_in_the_context_is_read_by_the_program() {
     let ask = async |question| user.run(&["ask", question, "--context", "report.txt"]).await;
     ask("What was the change in write-downs?").await.prints("-435").says("in thousands");
     ask("What is one more than the latest fares?").await.prints("8413");
+    ask("What is twice the earlier fares?").await.prints("15860");
+}
+
+#[tokio::test]
+async fn a_column_under_two_headings_is_found_by_both() {
+    let user = User::with_programs(&["answer = t.loc[\"Fares\", \"2022\", \"Road\"] + 1"]).await;
+    user.write("report.txt", " | Rail | | Road | \n | 2023 | 2022 | 2023 | 2022\nFares | 5 | 4 | 3 | 20\nFuel | 1 | 1 | 1 | 1");
+    user.run(&["ask", "One more than the road's old fares?", "--context", "report.txt"])
+        .await
+        .prints("21");
 }
 
 #[tokio::test]
