@@ -26,7 +26,7 @@ mod grants;
 mod requests;
 mod session;
 
-pub use abacist_engine::{Format, render};
+pub use abacist_engine::{Format, GlossaryEntry, render};
 pub use abacist_types::{
     Agreement, Answer, AnswerStatus, Artifact, Candidate, Change, ChangeKind, Doubt, Error,
     ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language, Policy, Problem,
@@ -72,6 +72,18 @@ impl Abacist {
     /// is shown it whenever such data is attached.
     pub async fn add_to_glossary(&self, text: &str, data: Data) -> Result<(), Error> {
         abacist_engine::add_glossary_entry(&self.engine.cx, text, &data.0).await.map(drop)
+    }
+
+    /// The glossary's entries that are kept with `data`, or all of them if it is empty.
+    pub async fn glossary(&self, data: Data) -> Result<Vec<GlossaryEntry>, Error> {
+        abacist_engine::list_glossary(&self.engine.cx, &data.0).await
+    }
+
+    /// Removes the glossary's entry that has this id.
+    pub async fn remove_from_glossary(&self, id: &str) -> Result<(), Error> {
+        abacist_engine::remove_glossary_entry(&self.engine.cx, id, &Inputs::default())
+            .await
+            .map(drop)
     }
 
     /// The session of this name, which its first turn makes.

@@ -1,5 +1,5 @@
 use crate::support::{User, cache, program, refusal};
-use abacist::{Abacist, AnswerStatus, Ask, ErrorKind, Exec, FailureKind, ValueType};
+use abacist::{Abacist, AnswerStatus, Ask, Data, ErrorKind, Exec, FailureKind, ValueType};
 use std::time::Duration;
 
 async fn open(user: &User) -> Abacist {
@@ -48,4 +48,18 @@ async fn callers_at_once_each_get_their_own_value() {
         .map(|execution| execution.unwrap().result.unwrap().as_i64().unwrap())
         .collect();
     assert_eq!(values, (0..40).map(|n| n * n).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn a_glossary_entry_is_listed_with_its_data_until_it_is_removed() {
+    let user = User::new([]).await;
+    user.write("sales.csv", "region,units\nWest,3\n");
+    user.write("staff.csv", "name,age\nIda,30\n");
+    let (abacist, file) = (open(&user).await, |name| Data::new().file(user.home.path().join(name)));
+    abacist.add_to_glossary("A unit is a crate.", file("sales.csv")).await.unwrap();
+    assert_eq!(abacist.glossary(file("staff.csv")).await.unwrap(), []);
+    let entries = abacist.glossary(file("sales.csv")).await.unwrap();
+    assert_eq!(entries[0].text, "A unit is a crate.");
+    abacist.remove_from_glossary(&entries[0].id).await.unwrap();
+    assert_eq!(abacist.glossary(Data::new()).await.unwrap(), []);
 }
