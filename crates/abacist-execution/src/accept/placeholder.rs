@@ -81,7 +81,9 @@ impl PlaceholderDetector {
     /// Whether the program prints `line` as an error's message, or gives it in a branch.
     fn is_printed_error(&self, line: &str, was_printed: bool) -> bool {
         let Some((label, _)) = line.split_once(':') else { return false };
-        let is_error_label = ["error", "an error occurred"].contains(&&*label.to_lowercase())
+        // The last is how a model is told to decline, which it may do inside its program.
+        let is_error_label = ["error", "an error occurred", "missing facts"]
+            .contains(&&*label.to_lowercase())
             || ["Error", "Exception"].iter().any(|end| label.ends_with(end))
                 && !label.contains(' ');
         if !is_error_label {
@@ -179,6 +181,7 @@ mod tests {
             ("print('Error: no rows')", "Error: no rows"),
             ("except KeyError:\n    answer = f'Error: no {name}'", "Error: no price"),
             ("answer = n if n else 'ValueError: none'", "ValueError: none"),
+            ("else:\n    answer = 'MISSING FACTS: ' + why", "MISSING FACTS: status 401"),
             ("test -f x || echo An error occurred: x", "An error occurred: x"),
             ("print('The mean is', mean)", "The mean is nan."),
             ("answer = f'{mean:.2f} a day'", "nan a day"),
