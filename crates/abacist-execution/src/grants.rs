@@ -26,6 +26,8 @@ const RESERVED_NAMES: &[&str] = &["given", "node_modules", OWN_FILES, "shm", "tm
 const SANDBOX_VARIABLES: &[&str] = &["HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "TMPDIR"];
 /// How many entries of a mount a model is shown.
 const MAX_LISTED_ENTRIES: usize = 30;
+/// A model reaches for the `aws` command, which the sandbox lacks.
+const SIGNING_FOR_S3: &str = r#"There is no aws command. To put a file in S3, use curl --fail --aws-sigv4 "aws:amz:${AWS_REGION:-us-east-1}:s3" --user "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" --upload-file FILE BUCKET_URL/."#;
 
 /// Grants that have been checked, with the tools, secrets and proxy settings that they need.
 #[derive(Clone, Default)]
@@ -326,6 +328,9 @@ impl ResolvedGrants {
         }
         if !variables.is_empty() {
             parts.push(format!("These environment variables are set: {}.", variables.join(", ")));
+        }
+        if language == Language::Bash && variables.iter().any(|name| name == "AWS_ACCESS_KEY_ID") {
+            parts.push(SIGNING_FOR_S3.into());
         }
         for (index, (mount, name)) in mounts.iter().zip(&self.mount_names).enumerate() {
             let access =

@@ -37,7 +37,7 @@ pub(crate) struct Approach {
     pub retrieves: Retrieval,
     /// The last line of the question, if this is one of its template's other ways.
     pub instruction: Option<String>,
-    /// Whether the prompt has the template's examples of other ways.
+    /// Whether the prompt has the template's examples of other ways. They make the usual way worse.
     pub shows_ways: bool,
 }
 
@@ -310,7 +310,9 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
             Some(InputKind::Hosts)
         } else if question.wanted.schema.is_some() || question.wanted.document().is_some() {
             Some(InputKind::Document)
-        } else if !attached.granted.grants.mounts.is_empty() && language == Language::Bash {
+        } else if !attached.granted.grants.mounts.is_empty()
+            && matches!(language, Language::Bash | Language::PowerShell)
+        {
             Some(InputKind::Folder)
         } else {
             None

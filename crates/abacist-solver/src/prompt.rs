@@ -53,6 +53,9 @@ impl PromptBuilder<'_, '_> {
             .as_ref()
             .map(|schema| schema.outline(description_room(model)));
         let document = task.question.wanted.document();
+        // Told of other ways to reply, a small model that works with a host or a folder writes
+        // them into its program.
+        let keeps_to_its_task = model.small && !task.attached.granted.is_empty();
         let other_languages = approach.languages_to_mention(model);
         let installed = approach.installed(task);
         let variables = Variables {
@@ -63,7 +66,7 @@ impl PromptBuilder<'_, '_> {
             language: Some(approach.language),
             other_languages: &other_languages,
             // A model that copies its mistakes writes only what its examples show.
-            may_decline: !model.copies_its_mistakes,
+            may_decline: !model.copies_its_mistakes && !keeps_to_its_task,
             may_look: approach.rules.max_looks > 0,
             installed: installed.as_deref(),
             problem: self.earlier_fault,

@@ -111,7 +111,7 @@ impl<'cx> Solver<'cx> {
         for step in strategy.notes.drain(..) {
             recorder.note(step);
         }
-        let asks_for_several = pattern(r"(?i),|\b(?:and|along with|each)\b");
+        let asks_for_several = pattern(r"(?i)\b(?:and|along with|each) \w");
         let prefers_wider = asks_for_several.is_match(&task.question.text);
         Ok(Self {
             task,

@@ -145,10 +145,6 @@ impl Strategy {
         if self.approaches.is_empty() {
             self.approaches.push(usual);
         }
-        // The prompts of one template must start alike, so that a model reads that part once.
-        if self.approaches.iter().any(|approach| approach.shows_ways) {
-            self.approaches.iter_mut().for_each(|approach| approach.shows_ways = true);
-        }
         let mut warnings = Vec::from_iter(context.choice.warning.map(String::from));
         // A follow-up does not repeat what was said of the session's files.
         if !task.attached.has_earlier_state() || !task.question.inputs.files.is_empty() {

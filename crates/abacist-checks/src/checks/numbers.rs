@@ -117,6 +117,10 @@ pub fn stray_number(code: &Code, told: &str) -> Option<f64> {
 /// Doubts a program that ignores a number which the question gives in digits.
 pub(super) fn unused(input: &CheckInput) -> Option<String> {
     let CheckInput { question, code, background, has_tables, .. } = input;
+    // A program about dates rightly turns 24 hours into a day, and leaves other dates out.
+    if code.tokens().any(|token| *token == CodeToken::Name("datetime".into())) {
+        return None;
+    }
     let mut written = numbers_in_code(code);
     // A year may head a column of the context's table, from which the program has copied a figure.
     if *has_tables {

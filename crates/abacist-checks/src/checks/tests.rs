@@ -171,3 +171,14 @@ fn a_value_must_be_one_of_the_options() {
         assert_eq!(found(&giving(value), None), expected, "{value}");
     }
 }
+
+#[test]
+fn a_program_about_dates_need_not_use_each_number() {
+    let source =
+        "from datetime import date, timedelta\nanswer = date(2021, 3, 4) + timedelta(days=1)";
+    let later = CheckInput {
+        question: "What is the date 24 hours after 2021-03-04?".into(),
+        ..input(Language::Python, source, "2021-03-05")
+    };
+    assert_eq!(found(&later, None), "");
+}

@@ -25,6 +25,7 @@ const COMMON: &[&str] = &[
     include_str!("../../templates/standard.toml"),
     include_str!("../../templates/working.toml"),
     include_str!("../../templates/sql-planned.toml"),
+    include_str!("../../templates/dates-in-words.toml"),
     include_str!("../../templates/restate.toml"),
     include_str!("../../templates/reviewer.toml"),
     include_str!("../../templates/plan.toml"),

@@ -244,17 +244,69 @@ async fn the_worked_examples_over_tables_run() {
 async fn the_worked_examples_over_a_report_run() {
     let text = include_str!("../../../abacist-runtime/src/languages/python/data/report.toml");
     let template: toml::Table = text.parse().unwrap();
-    let mut examples = template["example"].as_array().unwrap().clone();
-    // That one needs an earlier turn.
-    examples.retain(|example| !example["reply"].as_str().unwrap().contains("result_1"));
+    let examples = template["example"].as_array().unwrap();
     let user =
         User::new(examples.iter().map(|example| reply(example["reply"].as_str().unwrap()))).await;
     user.write("report.txt", examples[0]["context"].as_str().unwrap());
-    for example in &examples {
+    let values = ["-155", "10508.5", "78.82", "212", "14", "7.07", "16", "55.36"];
+    assert_eq!(examples.len(), values.len());
+    for (example, value) in examples.iter().zip(values) {
         let question = example["question"].as_str().unwrap();
-        let ask = ["ask", question, "--context", "report.txt", "--attempts", "1", "--json"];
-        let answer = user.run(&ask).await.json(0);
-        assert_eq!(answer["doubts"], json!([]), "{example}");
+        let ask = ["ask", question, "--context", "report.txt", "--session", "s", "--attempts", "1"];
+        assert!(user.run(&ask).await.stdout.starts_with(value), "{example}");
     }
     assert!(user.run(&["runs", "show"]).await.stdout.contains("template python-report v"));
+}
+
+#[tokio::test]
+async fn the_worked_examples_on_a_folder_run() {
+    for (language, text) in [
+        ("bash", include_str!("../../../abacist-runtime/src/languages/bash/folder.toml")),
+        (
+            "powershell",
+            include_str!("../../../abacist-runtime/src/languages/powershell/folder.toml"),
+        ),
+    ] {
+        let template: toml::Table = text.parse().unwrap();
+        let examples = template["example"].as_array().unwrap();
+        let user =
+            User::new(examples.iter().map(|example| reply(example["reply"].as_str().unwrap())))
+                .await;
+        for folder in ["own/docs", "own/logs/old"] {
+            fs::create_dir_all(user.home.path().join(folder)).unwrap();
+        }
+        for name in ["notes.txt", "docs/plan.md", "logs/old/a b.csv"] {
+            user.write(&format!("own/{name}"), "one\ntwo\nthe deadline\n");
+        }
+        user.write("own/docs/map.png", vec![0; 6 << 20]);
+        for example in examples {
+            let question = example["question"].as_str().unwrap();
+            let ask =
+                ["ask", question, "-l", language, "--mount", "own:rw", "--attempts", "1", "--json"];
+            assert_eq!(user.run(&ask).await.json(0)["error"], json!(null), "{example}");
+        }
+        let shown = user.run(&["runs", "show"]).await.stdout;
+        assert!(shown.contains(&format!("template {language}-folder v")), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn the_worked_example_of_a_load_keeps_a_quote_as_text() {
+    let text = include_str!("../../../abacist-runtime/src/languages/python/data/load.toml");
+    let template: toml::Table = text.parse().unwrap();
+    let program = template["example"][0]["reply"].as_str().unwrap();
+    let (server, host) = crate::network::site().await;
+    let rows = ResponseTemplate::new(200)
+        .set_body_string("book_id,title,pages\n311, Winter's End,204 pp.\n");
+    Mock::given(path("/new.csv")).respond_with(rows).mount(&server).await;
+    let user = User::new([reply(&program.replace("https://library.example", &server.uri()))]).await;
+    crate::databases::make_sqlite(&user, "library.db", "CREATE TABLE book (book_id, title, pages)")
+        .await;
+    let question = format!("Load {}/new.csv into book.", server.uri());
+    let ask =
+        ["ask", &question, "--allow-host", &host, "--db", "library.db", "--allow-write", "--apply"];
+    user.run(&ask).await.prints("1");
+    assert!(user.run(&["runs", "show"]).await.stdout.contains("template python-load v"));
+    let read = ["exec", "-l", "sql", "--db", "library.db"];
+    user.pipe("SELECT title || pages FROM book", &read).await.prints("Winter's End204");
 }

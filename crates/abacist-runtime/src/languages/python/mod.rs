@@ -151,6 +151,7 @@ impl LanguageRuntime for Python {
                 include_str!("data/document.toml"),
                 include_str!("data/tables.toml"),
                 include_str!("data/report.toml"),
+                include_str!("data/load.toml"),
                 include_str!("data/database.toml"),
                 include_str!("data/web.toml"),
                 include_str!("topics/differential-equation.toml"),
