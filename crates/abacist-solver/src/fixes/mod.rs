@@ -13,7 +13,6 @@ use crate::{
 use abacist_execution::{diagnose::is_empty_result, recorder::Recorder};
 use abacist_sql::Trigger;
 use abacist_types::{Language, Outcome, Program, Result, Step};
-use tables::{index_figures, look_up_by_label, rename_table};
 
 /// A program with its mistakes mended, and what was changed.
 type Fixed = (Program, Vec<String>);
@@ -48,12 +47,7 @@ pub(crate) async fn try_with_fixes(
         }
         Trial::Accepted { .. } => return Ok((best.0, trial)),
     };
-    let mut bolder = None;
-    if trigger == Trigger::Failed {
-        bolder = rename_table(task, &best, &trial)
-            .or_else(|| index_figures(task, &best, &trial))
-            .or_else(|| look_up_by_label(task, &best));
-    }
+    let bolder = if trigger == Trigger::Failed { tables::fix(task, &best, &trial) } else { None };
     // One mistake often comes with another.
     let bolder = match bolder {
         Some((program, changes)) => Some(match fix(task, &program, trigger) {

@@ -3,8 +3,25 @@
 
 use super::Fixed;
 use crate::{task::Task, transcript::Rejection, trial::Trial};
-use abacist_data::Column;
+use abacist_data::{Column, Table};
 use abacist_types::{AttemptError, Program, pattern};
+
+/// A program's new source, and what was changed.
+type Rewrite = (String, String);
+
+/// Mends a program that has failed its `trial`, if there is just one table that it could mean.
+pub(super) fn fix(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Option<Fixed> {
+    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
+    let undefined = undefined_name(trial);
+    let mut rewrite = undefined.and_then(|name| rename_table(table, program, name));
+    if task.has_figures() {
+        rewrite = rewrite
+            .or_else(|| index_figures(table, program, undefined?))
+            .or_else(|| look_up_by_label(table, program));
+    }
+    let (source, change) = rewrite?;
+    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+}
 
 /// The name on which a Python program has failed, since nothing defines it.
 fn undefined_name(trial: &Trial) -> Option<&str> {
@@ -14,37 +31,29 @@ fn undefined_name(trial: &Trial) -> Option<&str> {
     Some(pattern(r"^name '(\w+)' is not defined").captures(&failure.message)?.get(1)?.as_str())
 }
 
-/// If a program looks a figure up in a table that it has not defined, and there is just one table of
-/// figures, defines it.
-pub(super) fn index_figures(
-    task: &Task,
-    (program, changes): &Fixed,
-    trial: &Trial,
-) -> Option<Fixed> {
-    let name = undefined_name(trial)?;
-    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
-    if !task.has_figures() || !program.source.contains(&format!("{name}.loc[")) {
+/// If a program looks a figure up in `name`, which it has not defined, defines that as `table`.
+fn index_figures(table: &Table, program: &Program, name: &str) -> Option<Rewrite> {
+    if !program.source.contains(&format!("{name}.loc[")) {
         return None;
     }
     let labels = &table.columns.first()?.name;
     let source =
         format!("{name} = {}.set_index({labels:?})\n{}", table.name, name_columns(&program.source));
     let change = format!("{name} is read as the table {}", table.name);
-    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+    Some((source, change))
 }
 
 /// If a program has failed to look a figure up by its label, since the table's rows are only
 /// numbered, indexes them by their labels.
-pub(super) fn look_up_by_label(task: &Task, (program, changes): &Fixed) -> Option<Fixed> {
-    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
+fn look_up_by_label(table: &Table, program: &Program) -> Option<Rewrite> {
     let look_up = pattern(&format!(r#"\b{}(\.(?:loc|at)\[["'])"#, table.name));
-    if !task.has_figures() || !look_up.is_match(&program.source) {
+    if !look_up.is_match(&program.source) {
         return None;
     }
     let indexed = format!("{}.set_index({:?})$1", table.name, table.columns.first()?.name);
     let source = name_columns(&look_up.replace_all(&program.source, indexed));
     let change = format!("the rows of {} are found by their labels", table.name);
-    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+    Some((source, change))
 }
 
 /// Writes the column of each look-up as one text. A column that is named after a year has a text for
@@ -54,15 +63,8 @@ pub(super) fn name_columns(source: &str) -> String {
     pattern(r#"(\.loc\["[^"]*", "[^"]*)", "([^"]*"\])"#).replace_all(&source, "$1 $2").into()
 }
 
-/// If a program has failed on an undefined name that it uses as a table, and there is just one table,
-/// gives it that table's name.
-pub(super) fn rename_table(
-    task: &Task,
-    (program, changes): &Fixed,
-    trial: &Trial,
-) -> Option<Fixed> {
-    let name = undefined_name(trial)?;
-    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
+/// If a program uses the undefined `name` for `table`, gives it that table's name.
+fn rename_table(table: &Table, program: &Program, name: &str) -> Option<Rewrite> {
     let takes = |column: &Column| {
         ['"', '\'']
             .iter()
@@ -74,5 +76,5 @@ pub(super) fn rename_table(
     let source = pattern(&format!(r#"(^|[^\w."']){name}\b"#))
         .replace_all(&program.source, format!("${{1}}{}", table.name));
     let change = format!("{name} is read as the table {}", table.name);
-    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+    Some((source.to_string(), change))
 }
