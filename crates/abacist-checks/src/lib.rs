@@ -5,5 +5,6 @@
 
 pub mod checks;
 pub mod scorer;
+pub mod shape;
 pub mod vote;
 pub mod working;

@@ -1,8 +1,7 @@
 //! Weighs the samples' values against each other. `docs/voting.md` states the rules.
 
-use abacist_types::{
-    Abstention, Candidate, Doubt, Program, RowMatch, RowSet, Tally, Value, ValueType,
-};
+use crate::shape::AskedShape;
+use abacist_types::{Abstention, Candidate, Doubt, Program, Tally, Value};
 use serde::Deserialize;
 
 /// A leader is clear if it has this many times the weight of the next value.
@@ -44,12 +43,11 @@ pub struct Poll {
     pub declines: Vec<Abstention>,
     /// How many samples have been taken, including those that failed.
     pub samples: u32,
-    /// Whether the question asks for several things, so that of two values that agree, the one with
-    /// more columns is the better.
-    pub prefers_wider: bool,
+    pub shape: AskedShape,
 }
 
-/// The ballots for one value. The first is the likeliest one that has a program.
+/// The ballots for one value. The first has a program, suits the question best, and of those is the
+/// likeliest.
 struct VoteGroup<'a> {
     ballots: Vec<&'a Ballot>,
     weight: f64,
@@ -76,28 +74,15 @@ impl Margin {
     }
 }
 
-/// Whether two samples have found the same. Two programs seldom name or order their columns alike, or
-/// give rows in one order where none is asked for, and one may add a column, such as the total by
-/// which it has sorted.
-fn agree(one: &Value, other: &Value) -> bool {
-    if one.is_same_as(other) {
-        return true;
-    }
-    if ![one, other].iter().any(|value| value.value_type() == ValueType::Table) {
-        return false;
-    }
-    let rule = RowMatch { is_ordered: false, tolerance: 1e-9 };
-    let (one, other) = (RowSet::of(one), RowSet::of(other));
-    one.holds(&other, rule) || other.holds(&one, rule)
-}
-
 impl Poll {
     /// The ballots grouped by value, heaviest first, and in a tie the earliest. A value that no
     /// program computed is left out.
     fn groups(&self) -> Vec<VoteGroup<'_>> {
         let mut groups: Vec<VoteGroup> = Vec::new();
         for ballot in &self.ballots {
-            match groups.iter_mut().find(|group| agree(&group.ballots[0].value, &ballot.value)) {
+            let agrees =
+                |group: &&mut VoteGroup| self.shape.agree(&group.ballots[0].value, &ballot.value);
+            match groups.iter_mut().find(agrees) {
                 Some(group) => {
                     group.ballots.push(ballot);
                     group.weight += ballot.chance;
@@ -105,10 +90,7 @@ impl Poll {
                 None => groups.push(VoteGroup { ballots: vec![ballot], weight: ballot.chance }),
             }
         }
-        let rank = |ballot: &Ballot| {
-            let width = if self.prefers_wider { RowSet::of(&ballot.value).width() } else { 0 };
-            (ballot.program.is_some(), width)
-        };
+        let rank = |ballot: &Ballot| (ballot.program.is_some(), self.shape.fit(&ballot.value));
         for group in groups.iter_mut().filter(|group| group.ballots.len() > 1) {
             group.ballots.sort_by(|one, other| {
                 rank(other).cmp(&rank(one)).then(other.chance.total_cmp(&one.chance))
@@ -199,7 +181,7 @@ impl Poll {
             self.declines = declines;
         } else {
             let is_backed = |earlier: &Ballot| {
-                self.ballots.iter().any(|ballot| agree(&ballot.value, &earlier.value))
+                self.ballots.iter().any(|ballot| self.shape.agree(&ballot.value, &earlier.value))
             };
             self.overruled.extend(ballots.extract_if(.., |earlier| !is_backed(earlier)));
         }
@@ -259,6 +241,36 @@ mod tests {
                 poll.still_needed(LEADS, 5 - poll.samples),
             );
             assert_eq!(found, expected, "{ballots:?}");
+        }
+    }
+
+    #[test]
+    fn of_values_that_agree_the_one_that_suits_the_question_is_shown() {
+        let (one_row, two_rows) = ("city,total\nOslo,3", "city,total\nOslo,3\nLyon,2");
+        // The second sample is the less likely, and is the one to show.
+        for (question, likelier, expected) in [
+            ("List the top cities by sales.", r#"["Oslo", "Lyon"]"#, two_rows),
+            ("Which city sold most, and how much?", "Oslo", one_row),
+            ("Which city sold most?", one_row, "Oslo"),
+            ("Which city sold most?", "3", one_row),
+            ("How many did the best city sell?", one_row, "3"),
+        ] {
+            let ballots = [(likelier, 0.7), (expected, 0.6)];
+            let poll = Poll { shape: AskedShape::of(question), ..poll(&ballots) };
+            assert_eq!(poll.leader().unwrap().sample, 2, "{question}");
+        }
+    }
+
+    #[test]
+    fn rows_in_another_order_agree_unless_an_order_is_asked_for() {
+        let ballots = [("city,total\nOslo,3\nLyon,2", 0.7), ("city,total\nLyon,2\nOslo,3", 0.7)];
+        for (question, is_confident) in [
+            ("How many orders has each city?", true),
+            ("List the cities from highest to lowest sales.", false),
+            ("List the cities in alphabetical order.", false),
+        ] {
+            let poll = Poll { shape: AskedShape::of(question), ..poll(&ballots) };
+            assert_eq!(poll.tally(LEADS).confident, is_confident, "{question}");
         }
     }
 

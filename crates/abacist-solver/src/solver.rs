@@ -22,13 +22,13 @@ use crate::{
     task::Task,
     template::Variables,
 };
-use abacist_checks::vote::Poll;
+use abacist_checks::{shape::AskedShape, vote::Poll};
 use abacist_config::Fallback;
 use abacist_execution::{
     attach::attach, context_tables::is_from_context, recorder::Recorder, session::open_session,
 };
 use abacist_types::{
-    Abstention, AttemptError, Error, ErrorKind, Outcome, Program, Result, Run, Step, Value, pattern,
+    Abstention, AttemptError, Error, ErrorKind, Outcome, Program, Result, Run, Step, Value,
 };
 use futures::future::BoxFuture;
 use std::{mem, sync::Arc};
@@ -111,8 +111,7 @@ impl<'cx> Solver<'cx> {
         for step in strategy.notes.drain(..) {
             recorder.note(step);
         }
-        let asks_for_several = pattern(r"(?i)\b(?:and|along with|each) \w");
-        let prefers_wider = asks_for_several.is_match(&task.question.text);
+        let shape = AskedShape::of(&task.question.text);
         Ok(Self {
             task,
             strategy: Arc::new(strategy),
@@ -122,7 +121,7 @@ impl<'cx> Solver<'cx> {
             sent: SentPrompts::default(),
             agent: None,
             reuse: None,
-            poll: Poll { prefers_wider, ..Poll::default() },
+            poll: Poll { shape, ..Poll::default() },
             last_error: None,
         })
     }
@@ -214,8 +213,8 @@ impl<'cx> Solver<'cx> {
     fn switch_model(&mut self, round: &Round) -> Result<Option<FirstModel<'cx>>> {
         let Some(Fallback::Model(name)) = &round.fallback else { return Ok(None) };
         let stronger = self.client.for_model(name)?;
-        let Poll { samples, prefers_wider, .. } = self.poll;
-        let poll = Poll { samples, prefers_wider, ..Poll::default() };
+        let Poll { samples, shape, .. } = self.poll;
+        let poll = Poll { samples, shape, ..Poll::default() };
         Ok(Some(FirstModel {
             client: mem::replace(&mut self.client, stronger),
             sent: mem::take(&mut self.sent),
