@@ -72,16 +72,20 @@ pub fn fix(
     }
     let query = query?;
     let mut query = shape::fixed(&query, schema.dialect, &mut fixer).unwrap_or(query);
+    let mut has_an_unlinked_table = false;
     each_block(&mut query, schema, |block| {
+        let unlinked = joins::count_unlinked(block);
         if trigger == Trigger::Failed {
             names::fix(block, &mut fixer);
         }
         values::fix(block, &mut fixer);
         joins::fix(block, &mut fixer);
+        has_an_unlinked_table |= joins::count_unlinked(block) > unlinked;
         arithmetic::fix(block, &mut fixer);
         groups::fix(block, &mut fixer);
     });
-    if fixer.changes.is_empty() {
+    // SQLite would run that as a cross join, and count each row many times.
+    if fixer.changes.is_empty() || has_an_unlinked_table {
         return None;
     }
     // The parser drops comments, and one may say what the model has assumed.

@@ -2,7 +2,7 @@
 
 use super::{Fixed, tables::name_columns};
 use crate::task::Task;
-use abacist_data::{Column, LiteralUse, folded, folded_words, literals};
+use abacist_data::{Column, LiteralUse, folded, folded_words, has_word, literals};
 use abacist_execution::diagnose::misspelling;
 use abacist_sql::Trigger;
 use abacist_types::{Program, pattern};
@@ -28,7 +28,7 @@ pub(super) fn respell(task: &Task, program: &Program, trigger: Trigger) -> Optio
                 only(names_like(task, &literal.text))
             }
             LiteralUse::Compared if !folds_case => {
-                only(values_like(task, &literal.text, has_wrong_case))
+                only(values_like(task, &literal.text, &program.source, has_wrong_case))
             }
             _ => None,
         };
@@ -88,11 +88,20 @@ fn names_like<'a>(task: &'a Task, text: &str) -> Vec<&'a String> {
     labels().filter(|label| key.iter().all(|word| folded_words(label).contains(word))).collect()
 }
 
-/// The stored values that `text` may stand for: those that the question names by it, and, if the
-/// program `has_wrong_case`, those that differ from it only in case or accents.
-fn values_like<'a>(task: &'a Task, text: &str, has_wrong_case: bool) -> Vec<&'a String> {
+/// The stored values that `text` may stand for: those that the question names by it, in a column that
+/// `source` reads, and, if the program `has_wrong_case`, those that differ from it only in case or
+/// accents.
+fn values_like<'a>(
+    task: &'a Task,
+    text: &str,
+    source: &str,
+    has_wrong_case: bool,
+) -> Vec<&'a String> {
     let key = folded_words(text);
-    let named = task.named_values.iter().filter(|found| folded_words(&found.phrase) == key);
+    // A part of a value may be meant as it is: `Friday` is not always `Black Friday`.
+    let named = task.named_values.iter().filter(|found| {
+        !found.is_partial && folded_words(&found.phrase) == key && has_word(source, &found.column)
+    });
     let mut alike: Vec<_> = named.map(|found| &found.value).collect();
     if has_wrong_case {
         let values = columns(task).flat_map(|column| &column.values);

@@ -9,9 +9,10 @@ use crate::{
     },
     schema::{Dialect, Field},
 };
+use abacist_types::pattern;
 use sqlparser::ast::{
     BinaryOperator::{Divide, Gt, GtEq, Lt, LtEq, Minus, Multiply, Plus},
-    Expr, InTarget, OrderByKind, OrderBySort, SelectItem, SetExpr,
+    Expr, GroupByExpr, InTarget, OrderByKind, OrderBySort, Select, SelectItem, SetExpr,
 };
 
 /// Words with which a question asks for a division that drops the remainder.
@@ -77,17 +78,46 @@ fn is_an_integer(expr: &Expr, scope: &Scope) -> bool {
     }
 }
 
+/// The text of what `select` groups by, with the expressions that its aliases and numbers stand for.
+fn grouped_text(select: &Select) -> String {
+    let GroupByExpr::Expressions(groups, _) = &select.group_by else { return String::new() };
+    let mut texts: Vec<_> = groups.iter().map(|group| group.to_string()).collect();
+    for (item, number) in select.projection.iter().zip(1..) {
+        let name = match item {
+            SelectItem::ExprWithAlias { alias, .. } => alias.to_string(),
+            _ => String::new(),
+        };
+        if texts.iter().any(|text| text.eq_ignore_ascii_case(&name) || *text == number.to_string())
+        {
+            texts.push(item.to_string());
+        }
+    }
+    texts.join(", ")
+}
+
 fn keep_remainders(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
-    let (dialect, written) = (block.schema.dialect, block.select.to_string());
-    let groups = block.select.group_by.to_string();
+    let (dialect, is_outermost) = (block.schema.dialect, block.is_outermost);
+    let (written, groups) = (block.select.to_string(), grouped_text(block.select));
+    let is_meant_whole = |left: &Expr, right: &Expr| {
+        let division = format!("{left} / {right}");
+        let is_by_a_constant = matches!(right, Expr::Value(_));
+        // `year / 10 * 10`, `(month - 1) / 3` and `year / 10 = 199` put rows into bands.
+        let makes_bands = groups.contains(&division)
+            || written.contains(&format!("/ {right} * {right}"))
+            || written.contains(&format!("/ {right}) * {right}"))
+            || is_by_a_constant && written.contains(&format!("{division} = "))
+            || is_by_a_constant && pattern(r"^\(.* [-+] \d+\)$").is_match(&left.to_string());
+        // `(SELECT count(*) / 2 …)` is the place of a row, as for a median.
+        let finds_a_row = is_by_a_constant
+            && !is_outermost
+            && as_call(left).is_some_and(|call| call.name == "count");
+        makes_bands || finds_a_row || written.contains(&format!("{left} % {right}"))
+    };
     block.expressions(|expr| {
         if let Expr::BinaryOp { left, op: Divide, right } = &*expr
             && is_an_integer(left, scope)
             && is_an_integer(right, scope)
-            // `year / 10 * 10`, and a division that is grouped by, put rows into bands on purpose.
-            && !written.contains(&format!("/ {right} * {right}"))
-            && !written.contains(&format!("/ {right}) * {right}"))
-            && !groups.contains(&expr.to_string())
+            && !is_meant_whole(left, right)
         {
             replace(expr, &format!("1.0 * {left} / {right}"), dialect);
             fixer.note("a division of two integers keeps its remainder".into());
@@ -103,10 +133,12 @@ fn holds_numbers(field: Field) -> bool {
             && !(value.starts_with('0') && value[1..].starts_with(|c: char| c.is_ascii_digit()))
     };
     let column = field.column;
+    // A period such as `202401` sorts rightly as text, and may be compared with just its year.
+    let period = pattern(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?$");
     column.is_text()
         && !column.has_more_values
-        && !column.values.is_empty()
         && column.values.iter().all(is_a_number)
+        && !column.values.iter().all(|value| period.is_match(value))
 }
 
 fn compare_as_numbers(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {

@@ -10,14 +10,14 @@ use super::{
 };
 use crate::{
     block::{
-        Block, Scope, add_condition, as_call, as_column, condition_of, conjuncts, own_expressions,
-        parser,
+        Block, Reference, Scope, add_condition, as_call, as_column, condition_of, conjuncts,
+        own_expressions, parser,
     },
     schema::{Key, Pairing, Schema},
 };
 use abacist_data::{Table, stems};
 use sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, SelectItem, visit_expressions,
+    BinaryOperator, Expr, Join, JoinConstraint, JoinOperator, SelectItem, visit_expressions,
 };
 use std::ops::ControlFlow;
 
@@ -42,6 +42,15 @@ pub(super) fn add_table(block: &mut Block, table: &Table) {
     }
 }
 
+/// How many tables are joined with no condition.
+pub(super) fn count_unlinked(block: &Block) -> usize {
+    block.joins().filter(|join| is_unlinked(join)).count()
+}
+
+fn is_unlinked(join: &Join) -> bool {
+    matches!(join.join_operator, JoinOperator::Join(JoinConstraint::None))
+}
+
 /// Writes each column of `scope` with its source's name.
 fn qualify(block: &mut Block, scope: &Scope) {
     let aliases: Vec<_> = (block.select.projection.iter())
@@ -64,7 +73,7 @@ fn qualify(block: &mut Block, scope: &Scope) {
 struct Written<'a> {
     /// The keys on which it joins rightly.
     keys: Vec<Key<'a>>,
-    /// The conditions of its `ON`s that equate no two columns.
+    /// The conditions of its `ON`s that choose rows, and link no tables.
     filters: Vec<Expr>,
     /// It joins on keys of different things, on a column that is not there, or on nothing.
     is_broken: bool,
@@ -74,38 +83,83 @@ struct Written<'a> {
     has_a_join_of_its_own: bool,
 }
 
+/// Whether `expr` equates two columns.
+fn is_a_pair(expr: &Expr) -> bool {
+    matches!(expr, Expr::BinaryOp { left, op: BinaryOperator::Eq, right }
+        if as_column(left).is_some() && as_column(right).is_some())
+}
+
+/// What each column in `expr` refers to.
+fn references<'a>(expr: &Expr, scope: &Scope<'a>) -> Vec<Reference<'a>> {
+    let mut all = Vec::new();
+    own_expressions(&mut expr.clone(), |part| all.extend(scope.resolve(part)));
+    all
+}
+
+impl<'a> Written<'a> {
+    /// Notes a condition that is no key, in a join that has none either.
+    fn note_in_place_of_a_key(&mut self, condition: &Expr, scope: &Scope<'a>, schema: &Schema<'a>) {
+        if let Some([(_, one), (_, other)]) = scope.equated(condition) {
+            match schema.pairing(one, other) {
+                Pairing::Sound => self.has_a_join_of_its_own = true,
+                Pairing::Mismatched => self.is_broken = true,
+                Pairing::Unknown => self.is_doubtful = true,
+            }
+            return;
+        }
+        let references = references(condition, scope);
+        let sources: Vec<_> = (references.iter())
+            .filter_map(|reference| match reference {
+                Reference::Own(at, _) => Some(at),
+                _ => None,
+            })
+            .collect();
+        let reaches_outside = references.iter().any(|own| matches!(own, Reference::Elsewhere));
+        if is_a_pair(condition) && !reaches_outside {
+            self.is_broken = true;
+            return;
+        }
+        // A join on a range, on a computed value or on an outer query is the model's own design.
+        self.has_a_join_of_its_own |= reaches_outside || sources.iter().any(|at| *at != sources[0]);
+        self.filters.push(condition.clone());
+    }
+
+    /// Notes a further condition of a join on a key. It chooses among the joined rows, unless it makes no
+    /// sense.
+    fn note_beside_a_key(&mut self, condition: &Expr, scope: &Scope<'a>, schema: &Schema<'a>) {
+        let is_unresolved =
+            |reference: &Reference| matches!(reference, Reference::Missing | Reference::Ambiguous);
+        let is_mismatched = (scope.equated(condition)).is_some_and(|[(_, one), (_, other)]| {
+            schema.pairing(one, other) == Pairing::Mismatched
+        });
+        if is_mismatched
+            || is_a_pair(condition) && references(condition, scope).iter().any(is_unresolved)
+        {
+            self.is_broken = true;
+        } else {
+            self.filters.push(condition.clone());
+        }
+    }
+}
+
 fn written_joins<'a>(block: &Block<'_, 'a>, scope: &Scope<'a>, keys: &[Key<'a>]) -> Written<'a> {
+    let key_of = |condition: &Expr| {
+        let pair = scope.equated(condition)?.map(|(_, field)| field);
+        keys.iter().find(|key| [[key.child, key.parent], [key.parent, key.child]].contains(&pair))
+    };
     let mut written = Written::default();
     for (index, join) in block.joins().enumerate() {
-        let mut links_its_table = false;
-        for condition in condition_of(join).map(conjuncts).unwrap_or_default() {
-            let is_a_pair = matches!(condition, Expr::BinaryOp { left, op: BinaryOperator::Eq, right }
-                if as_column(left).is_some() && as_column(right).is_some());
-            let Some([(one_at, one), (other_at, other)]) = scope.equated(condition) else {
-                if is_a_pair {
-                    written.is_broken = true;
-                } else {
-                    // A join on a range, or on a computed value, is the model's own design.
-                    let mut sources = Vec::new();
-                    own_expressions(&mut condition.clone(), |expr| {
-                        sources.extend(scope.field(expr).map(|(at, _)| at))
-                    });
-                    written.has_a_join_of_its_own |= sources.iter().any(|at| *at != sources[0]);
-                    written.filters.push(condition.clone());
-                }
-                continue;
-            };
-            links_its_table |= one_at.max(other_at) == index + 1;
-            let key = keys.iter().find(|key| {
-                [[key.child, key.parent], [key.parent, key.child]].contains(&[one, other])
-            });
-            match (key, block.schema.pairing(one, other)) {
-                (Some(key), _) => written.keys.push(*key),
-                (None, Pairing::Sound) => written.has_a_join_of_its_own = true,
-                (None, Pairing::Mismatched) => written.is_broken = true,
-                (None, Pairing::Unknown) => written.is_doubtful = true,
+        let conditions = condition_of(join).map(conjuncts).unwrap_or_default();
+        let has_a_key = conditions.iter().any(|condition| key_of(condition).is_some());
+        for condition in &conditions {
+            match key_of(condition) {
+                Some(key) => written.keys.push(*key),
+                None if has_a_key => written.note_beside_a_key(condition, scope, block.schema),
+                None => written.note_in_place_of_a_key(condition, scope, block.schema),
             }
         }
+        let mut pairs = conditions.iter().filter_map(|condition| scope.equated(condition));
+        let links_its_table = pairs.any(|[(one, _), (other, _)]| one.max(other) == index + 1);
         written.is_broken |= !links_its_table && !written.has_a_join_of_its_own;
     }
     written
@@ -263,10 +317,7 @@ fn linked<'a>(
 }
 
 pub(super) fn fix(block: &mut Block, fixer: &mut Fixer) {
-    let is_plain = |join: &sqlparser::ast::Join| {
-        condition_of(join).is_some()
-            || matches!(join.join_operator, JoinOperator::Join(JoinConstraint::None))
-    };
+    let is_plain = |join: &Join| condition_of(join).is_some() || is_unlinked(join);
     if block.select.from.len() != 1
         || block.joins().next().is_none()
         || !block.joins().all(is_plain)

@@ -5,8 +5,9 @@ use crate::{
     block::{Block, as_text, replace},
     schema::{Dialect, Field, Pairing, Schema},
 };
-use abacist_data::{Table, folded_words};
+use abacist_data::{Table, folded_words, stems};
 use sqlparser::ast::{BinaryOperator, Expr, InTarget};
+use std::{collections::HashSet, ops::Range};
 
 fn key_of(text: &str) -> String {
     folded_words(text).join(" ")
@@ -40,8 +41,24 @@ fn spellings<'a>(field: Field<'a>, text: &str, fixer: &Fixer) -> Vec<&'a str> {
     if !alike.is_empty() {
         return alike;
     }
-    let named: Vec<_> = values.filter(|value| is_named(value)).collect();
+    // `desks` stands for `Desk`, but `Sudan` may not stand for `South Sudan`.
+    let is_whole = |value: &str| folded_words(value).concat().len() <= key.len();
+    let named: Vec<_> = values.filter(|value| is_named(value) && is_whole(value)).collect();
     if named.len() == 1 { named } else { Vec::new() }
+}
+
+/// Whether the question names the column next to `text`, as in "the first name Taylor".
+fn is_named_beside(field: Field, text: &str, fixer: &Fixer) -> bool {
+    let places = |phrase: &str| {
+        let words = stems(phrase);
+        let starts = (0..fixer.asked.len()).filter(|&at| fixer.asked[at..].starts_with(&words));
+        Vec::from_iter(starts.map(|start| start..start + words.len()))
+    };
+    let (names, values) = (places(&field.column.name), places(text));
+    let gap = |one: &Range<usize>, other: &Range<usize>| {
+        one.start.max(other.start).saturating_sub(one.end.min(other.end))
+    };
+    names.iter().any(|name| values.iter().any(|value| gap(name, value) <= 1))
 }
 
 /// The nearest other column that holds `text`, if `field` does not, and the two are of different things.
@@ -69,6 +86,9 @@ fn true_holder<'a>(
     if !is_asked || !is_known || !text.contains(char::is_alphabetic) || holds(&field) {
         return None;
     }
+    if field.column.is_text() && is_named_beside(field, text, fixer) {
+        return None;
+    }
     let steps_to = |own: &Field| {
         if present.iter().any(|table| table.name == own.table.name) {
             Some(0)
@@ -88,8 +108,12 @@ fn true_holder<'a>(
         }
         _ => holders.first()?.1,
     };
-    let own: std::collections::HashSet<_> = field.column.values.iter().collect();
-    if holder.column.values.iter().any(|value| own.contains(value)) { None } else { Some(holder) }
+    // An order's `status` is not its subscription's, though a city's `name` may be its country's.
+    let is_a_category_of_each =
+        holder.column.name.eq_ignore_ascii_case(&field.column.name) && !holder.column.is_unique;
+    let own: HashSet<_> = field.column.values.iter().collect();
+    let shares_values = holder.column.values.iter().any(|value| own.contains(value));
+    if is_a_category_of_each || shares_values { None } else { Some(holder) }
 }
 
 /// The column and the text, if `expr` tests whether they are equal, or are not.

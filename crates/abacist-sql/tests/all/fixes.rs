@@ -2,7 +2,13 @@ use crate::shop::Shop;
 use abacist_sql::{Trigger, fix, inspect};
 use proptest::{prelude::*, test_runner::RngSeed};
 
-const NAMED: &[(&str, &str)] = &[("st etienne", "St. Étienne")];
+const NAMED: &[(&str, &str)] = &[
+    ("st etienne", "St. Étienne"),
+    ("Étienne", "St. Étienne"),
+    ("Gardermoen", "Gardermoen"),
+    ("Oslo", "Oslo"),
+    ("paid", "paid"),
+];
 
 #[test]
 fn a_fixed_query_gives_the_right_rows() {
@@ -48,6 +54,12 @@ fn a_fixed_query_gives_the_right_rows() {
             "Which city has the most customers?",
             "SELECT city FROM customer GROUP BY city HAVING count(*) = (SELECT max(count(*)) FROM customer GROUP BY city)",
             "Oslo",
+        ),
+        ("Who lives in Oslo?", "SELECT name FROM customer WHERE name = 'Oslo'", "Bo, Cy"),
+        (
+            "What was bought as often as its own id?",
+            "SELECT title FROM purchase b JOIN product p ON p.id = b.product_id AND b.id = b.quantity JOIN customer c ON c.id = p.id WHERE name = 'Ada'",
+            "Desk",
         ),
         (
             "Who bought both a desk and a stool?",
@@ -95,6 +107,72 @@ fn a_query_that_may_be_meant_as_it_is_stays() {
         ),
         // Either of two keys could link them.
         ("List the numbers with their towns.", "SELECT number, town FROM flight", Trigger::Failed),
+        (
+            "How many flights leave Gardermoen?",
+            "SELECT count(*) FROM flight WHERE origin = 'Gardermoen'",
+            Trigger::FoundNothing,
+        ),
+        (
+            "Who has the name Oslo?",
+            "SELECT name FROM customer WHERE name = 'Oslo'",
+            Trigger::FoundNothing,
+        ),
+        (
+            "Who lives in Étienne?",
+            "SELECT name FROM customer WHERE city = 'Étienne'",
+            Trigger::FoundNothing,
+        ),
+        (
+            "How many deliveries are paid?",
+            "SELECT count(*) FROM delivery WHERE status = 'paid'",
+            Trigger::FoundNothing,
+        ),
+        (
+            "How many?",
+            "SELECT count(*) FROM customer c JOIN purchase p ON p.customer_id = c.id AND p.id = p.quantity",
+            Trigger::NotRun,
+        ),
+        (
+            "How many?",
+            "SELECT count(*) FROM customer c JOIN purchase p ON p.customer_id = c.id AND p.quantity = c.credit",
+            Trigger::FoundNothing,
+        ),
+        (
+            "Who?",
+            "SELECT name FROM customer c WHERE EXISTS (SELECT 1 FROM product p JOIN purchase b ON b.product_id = p.id AND b.customer_id = c.id)",
+            Trigger::NotRun,
+        ),
+        (
+            "How many in each range?",
+            "SELECT price / 50 AS step, count(*) FROM product GROUP BY step",
+            Trigger::NotRun,
+        ),
+        (
+            "How many in each range?",
+            "SELECT price / 50, count(*) FROM product GROUP BY 1",
+            Trigger::NotRun,
+        ),
+        ("Which box is each in?", "SELECT (id - 1) / 3 + 1 FROM purchase", Trigger::NotRun),
+        (
+            "What costs in the twenties?",
+            "SELECT title FROM product WHERE price / 10 = 2",
+            Trigger::NotRun,
+        ),
+        (
+            "How many dozens, and how many left?",
+            "SELECT sum(price) / 12, sum(price) % 12 FROM product",
+            Trigger::NotRun,
+        ),
+        (
+            "What is the median price?",
+            "SELECT price FROM product ORDER BY price LIMIT 1 OFFSET (SELECT count(*) / 2 FROM product)",
+            Trigger::NotRun,
+        ),
+        (
+            "How many in 2024?",
+            "SELECT count(*) FROM invoice WHERE period >= '2024' AND period < '2025'",
+            Trigger::NotRun,
+        ),
         ("Empty it.", "DELETE FROM customer WHERE city = 'oslo'", Trigger::NotRun),
     ] {
         let fixed = fix(sql, &shop.schema(), question, NAMED, trigger);

@@ -19,6 +19,10 @@ const SCRIPT: &str = "
         origin text REFERENCES airport(code),
         destination text REFERENCES airport(code)
     );
+    CREATE TABLE invoice (id integer PRIMARY KEY, period text, status text);
+    CREATE TABLE delivery (id integer PRIMARY KEY, invoice_id integer REFERENCES invoice(id), status text);
+    INSERT INTO invoice VALUES (1, '202401', 'paid'), (2, '202502', 'paid');
+    INSERT INTO delivery VALUES (1, 1, 'sent'), (2, 2, 'sent');
     INSERT INTO customer VALUES (1, 'Ada', 'St. Étienne', 100), (2, 'Bo', 'Oslo', 50), (3, 'Cy', 'Oslo', NULL);
     INSERT INTO product VALUES (1, 'Lamp', 7, '9'), (2, 'Desk', 90, '40'), (3, 'Stool', 20, '100');
     INSERT INTO purchase VALUES (1, 1, 2, 1), (2, 1, 3, 4), (3, 2, 2, 2), (4, NULL, 1, 1);

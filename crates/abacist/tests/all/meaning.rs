@@ -48,6 +48,18 @@ async fn a_value_far_down_a_column_is_found_unless_the_run_is_private() {
 }
 
 #[tokio::test]
+async fn a_text_is_not_respelt_as_a_longer_value() {
+    let user =
+        User::with_programs(&["answer = int((orders['day'].dt.day_name() == 'Friday').sum())"])
+            .await;
+    user.write(
+        "orders.csv",
+        "day,promo\n2026-11-27,Black Friday\n2026-11-20,Autumn\n2026-11-21,Autumn\n",
+    );
+    user.run(&["ask", "How many orders came on a Friday?", "-f", "orders.csv"]).await.prints("2");
+}
+
+#[tokio::test]
 async fn a_database_comes_with_its_comments_keys_and_examples() {
     let on_the_wrong_table = "SELECT sum(amount) FROM purchase WHERE name = 'Marwood'";
     let user = User::new([sql(on_the_wrong_table), sql("SELECT count(*) FROM customer")]).await;
