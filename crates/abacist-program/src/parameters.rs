@@ -3,7 +3,7 @@
 
 mod month;
 
-pub(crate) use month::months_in;
+pub use month::months_in;
 
 use abacist_runtime::LanguageProfile;
 use abacist_types::{ErrorKind::Usage, Program, from_printed, pattern};

@@ -3,8 +3,8 @@
 
 use crate::task::Task;
 use abacist_checks::checks::{Code, has_quantities, is_constant, stray_number};
-use abacist_data::{LiteralUse, folded, has_word, literals, quoted, stems};
-use abacist_program::comments::without_comments;
+use abacist_data::{LiteralUse, folded, folded_words, has_word, literals, quoted, stems};
+use abacist_program::{comments::without_comments, parameters::months_in};
 use abacist_types::{Abstention, AttemptError, Program, Value, ValueType, pattern};
 
 /// The reason not to run `program`, if it picks one reading of the question, or makes up its facts.
@@ -22,16 +22,27 @@ fn picked_value(task: &Task, program: &Program) -> Option<Abstention> {
         .filter(|literal| literal.used == LiteralUse::Compared)
         .collect();
     let is_compared = |value: &str| compared.iter().any(|literal| literal.text == value);
-    let picked =
-        task.named_values.iter().find(|found| found.is_partial && is_compared(&found.value))?;
-    let same_column = || {
-        task.named_values
-            .iter()
-            .filter(|found| (&found.table, &found.column) == (&picked.table, &picked.column))
+    // A part of a date, as in "after August", names a period and not one of its days.
+    let is_a_date =
+        |value: &str| value.contains(char::is_numeric) && months_in(value).next().is_some();
+    let picked = task
+        .named_values
+        .iter()
+        .find(|found| found.is_partial && is_compared(&found.value) && !is_a_date(&found.value))?;
+    let rivals: Vec<_> = (task.named_values.iter())
+        .filter(|found| {
+            (&found.table, &found.column, &found.phrase)
+                == (&picked.table, &picked.column, &picked.phrase)
+        })
+        .collect();
+    // "Mia Holm" has a word that only `Holm, Mia` has.
+    let told = task.users_words();
+    let (told_words, own_words) = (folded_words(&told), folded_words(&picked.value));
+    let holders_of = |word: &String| {
+        rivals.iter().filter(|found| folded_words(&found.value).contains(word)).count()
     };
-    let rivals: Vec<_> = same_column().filter(|found| found.phrase == picked.phrase).collect();
-    let is_settled = same_column().filter(|found| found.value == picked.value).count() > 1
-        || has_word(&task.users_words(), &picked.value);
+    let is_settled = has_word(&told, &picked.value)
+        || own_words.iter().any(|word| told_words.contains(word) && holders_of(word) == 1);
     if rivals.len() < 2
         || is_settled
         || rivals.iter().filter(|found| is_compared(&found.value)).count() > 1
@@ -49,9 +60,12 @@ fn picked_value(task: &Task, program: &Program) -> Option<Abstention> {
 /// The question is about the user's own affairs and has no figure, and the program has some.
 fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
     let told = task.users_words();
+    // "How many ways can I arrange these letters?" and "my odds of a flush" are about anybody.
+    let asks_for_own_amount = pattern(
+        r"(?i)\b(?:do|did|will|should|can|must|have) (?:I|we) (?:owe|earn|pay|paid|spend|spent|save|afford|sell|sold)",
+    );
     let is_personal =
-        pattern(r"(?i)\b(?:my|our)\b|\b(?:do|did|will|should|can|must|have|am|are) (?:I|we)\b")
-            .is_match(&task.question.text);
+        asks_for_own_amount.is_match(&task.question.text) || sets_own_figure(task, program);
     if !is_personal
         || has_quantities(&told)
         || !task.attached.is_empty()
@@ -66,13 +80,27 @@ fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
     )))
 }
 
+/// Whether the question speaks of something such as "my rent", and `program` sets that to a number.
+fn sets_own_figure(task: &Task, program: &Program) -> bool {
+    let owned = pattern(r"(?i)\b(?:my|our) (\w+(?: \w+)?)");
+    let words: Vec<_> =
+        owned.captures_iter(&task.question.text).flat_map(|found| stems(&found[1])).collect();
+    let setting = pattern(r"(?m)(\w+) *= *[\d_.]+ *(?:$|[#;]|//)");
+    (setting.captures_iter(&program.source))
+        .any(|found| stems(&found[1]).iter().any(|word| word.len() > 2 && words.contains(word)))
+}
+
 /// Whether `program` only states a value that the model knows or has made up. One that is copied
 /// from the context, or worked out from the question's numbers, is doubted and not declined.
 pub(crate) fn needs_no_computing(task: &Task, program: &Program, value: &Value) -> bool {
     let (question, told) = (&task.question, task.users_words());
     let is_built_to_order =
         question.wanted.schema.is_some() || question.wanted.document().is_some();
+    // `word[::-1]` and `$(date)` have no operator, and yet give what is not written in them.
+    let written = folded_words(&program.source);
+    let is_written_out = folded_words(value.text()).iter().all(|word| written.contains(word));
     if is_built_to_order
+        || !is_written_out
         || task.attached.has_earlier_state()
         || !task.attached.granted.is_empty()
         || !is_constant(&Code::of(program))

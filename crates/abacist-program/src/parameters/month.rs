@@ -21,7 +21,7 @@ pub fn named(word: &str) -> Option<i8> {
 
 /// Each month that a text names, with its place. A short word such as `may` or `sep` needs a
 /// capital.
-pub(crate) fn months_in(text: &str) -> impl Iterator<Item = (Range<usize>, i8)> {
+pub fn months_in(text: &str) -> impl Iterator<Item = (Range<usize>, i8)> {
     let words: Vec<_> = pattern(r"\b[A-Za-z]{3,9}\b").find_iter(text).collect();
     let month = |word: regex_lite::Match| {
         let is_clear = word.len() > 3 || word.as_str().starts_with(char::is_uppercase);

@@ -32,6 +32,38 @@ async fn a_guess_between_two_values_is_asked_back_and_the_reply_continues_the_qu
 }
 
 #[tokio::test]
+async fn a_month_is_not_asked_back_as_one_of_its_days() {
+    let after_the_last =
+        "answer = len(races) - 1 - races.index[races['held'] == 'August 26'].max()";
+    let user = User::with_programs(&[after_the_last]).await;
+    user.write("races.csv", "held,laps\nAugust 5,50\nAugust 26,60\nSeptember 9,55\n");
+    user.run(&["ask", "How many races were after august?", "-f", "races.csv"]).await.prints("1");
+}
+
+#[tokio::test]
+async fn a_name_in_another_order_is_not_asked_back() {
+    let user = User::with_programs(&[&salary_of("Holm, Mia")]).await;
+    user.write("staff.csv", "name,salary\n\"Holm, Mia\",50\n\"Holm, Jon\",70\n");
+    user.run(&["ask", "What does Mia Holm earn?", "-f", "staff.csv"]).await.prints("50");
+}
+
+#[tokio::test]
+async fn a_computation_with_no_figures_given_is_answered() {
+    for (question, source, expected) in [
+        ("Spell stressed backwards", "word = 'stressed'\nanswer = word[::-1]", "desserts"),
+        (
+            "How many hands can I draw in poker?",
+            "import math\nanswer = math.comb(52, 5)",
+            "2598960",
+        ),
+        ("What are my odds of an ace?", "cards = 52\nanswer = round(4 / cards, 2)", "0.08"),
+    ] {
+        let user = User::with_programs(&[source]).await;
+        user.run(&["ask", question]).await.prints(expected);
+    }
+}
+
+#[tokio::test]
 async fn a_reply_keeps_its_database_and_may_start_like_a_question() {
     let user = User::new([
         reply("AMBIGUOUS: Do you mean the list price or the paid price?"),
