@@ -75,6 +75,24 @@ class Client(Runner):
         """The session of that name, or a new one. Its first turn makes it."""
         return Session(self, f"s{secrets.token_hex(8)}" if name is None else name)
 
+    def add_to_glossary(self, text: str, *, files: Files = (), db: str | None = None) -> str:
+        """Keep a term, a unit, a code or a rule with `db`, or with files of the shape of `files`.
+
+        The model is shown it whenever such data is attached. Gives the entry's id.
+        """
+        http = self._http()
+        with uploaded(http, files) as uploads:
+            body = json.dumps({"text": text, "files": uploads, "db": db})
+            return str(http.post("/v1/glossary", body.encode())["id"])
+
+    def glossary(self) -> dict[str, str]:
+        """The text of each entry, by its id."""
+        entries = json.loads(self._http().send("GET", "/v1/glossary"))["entries"]
+        return {entry["id"]: entry["text"] for entry in entries}
+
+    def remove_from_glossary(self, id: str) -> None:
+        self._http().send("DELETE", f"/v1/glossary/{quote(id, safe='')}")
+
     def close(self) -> None:
         """Stop the server, if it is this client's own. A later call starts it again."""
         if isinstance(self._server, Private):

@@ -100,6 +100,18 @@ def test_a_field_that_cannot_apply_is_refused(abacist, field):
     assert caught.value.kind == "usage"
 
 
+def test_a_glossary_entry_reaches_the_model_until_it_is_removed(abacist, module_model):
+    text = "A dear sale costs over 20."
+    with abacist.serve() as client:
+        entry = client.add_to_glossary(text, files=SALES)
+        assert client.glossary() == {entry: text}
+        module_model.writes("answer = int((data['price'] > 20).sum())")
+        assert client.ask("How many dear sales?", files=SALES).value == 1
+        assert text in str(module_model.requests[-1])
+        client.remove_from_glossary(entry)
+        assert client.glossary() == {}
+
+
 def test_a_session_keeps_its_frame_and_variables_past_its_server(abacist, module_model):
     with abacist.serve() as client:
         session = client.session()

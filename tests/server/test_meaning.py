@@ -37,3 +37,16 @@ def test_a_reply_continues_its_question_with_its_file(server, model):
     answer = ask(server.http, "the dearest", session=asked["session"])
     assert answer["result"]["value"] == 32
     assert "What is the region's price?" in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_request_can_have_a_paid_models_value_confirmed(server, model):
+    model.writes("6 * 7", "7 * 6", "6 * 7")
+    assert ask(server.http, "What is 6 times 7?", confirm=True)["confident"]
+    assert not ask(server.http, "What is 6 times 7?", fresh=True)["confident"]
+
+
+def test_a_request_can_turn_looks_off(server, model):
+    model.writes("len(sales)", "len(sales)")
+    for max_looks, is_offered in [(1, True), (0, False)]:
+        ask(server.http, "How many?", files=[upload(server.http)], max_looks=max_looks, fresh=True)
+        assert ("LOOK" in last_prompt(model)) == is_offered

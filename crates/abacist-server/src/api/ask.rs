@@ -46,6 +46,12 @@ pub(crate) struct Ask {
     pub model: Option<String>,
     #[schema(minimum = 1, maximum = 100)]
     pub samples: Option<u32>,
+    /// Unless `samples` is given, confirm the value with a second program. By default, only if the
+    /// model costs nothing.
+    pub confirm: Option<bool>,
+    /// How often the model may look at the data before it answers.
+    #[schema(maximum = 20)]
+    pub max_looks: Option<u32>,
     #[schema(minimum = 1, maximum = 100)]
     pub attempts: Option<u32>,
     /// How the samples are made, in turn.
@@ -124,6 +130,8 @@ impl Ask {
         }
         self.model.iter().try_for_each(|name| choose_model(call, name))?;
         call.set("attempts", self.attempts)?;
+        call.set("confirm", self.confirm)?;
+        call.set("max_looks", self.max_looks)?;
         call.narrow(
             "max_tokens",
             "max_tokens",

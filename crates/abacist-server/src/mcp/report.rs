@@ -40,6 +40,9 @@ pub(super) struct Report {
     /// What the result takes for granted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     assumptions: Vec<String>,
+    /// The mistakes in the model's program that were mended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fixes: Vec<String>,
     /// What must be known before there can be a result. Call ask again, with the reply and this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     asks: Option<String>,
@@ -184,6 +187,7 @@ pub(super) fn of_answer(answer: Answer) -> CallToolResult {
         ..Report::default()
     };
     report.program = answer.program.map(|program| report.cut(&program.source, MAX_TEXT_BYTES));
+    report.fixes = answer.fixes.iter().take(MAX_LISTED).map(|fix| report.cut(fix, 300)).collect();
     report.note_staged(answer.staged);
     let doubts = answer
         .doubts

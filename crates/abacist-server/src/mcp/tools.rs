@@ -70,8 +70,10 @@ struct AskQuestion {
     glossary: Option<String>,
     /// A name of letters, digits and ._-. A question can follow up the earlier ones with the same name. To reply to a result's `asks`, send the reply as the question, with that result's session.
     session: Option<String>,
-    /// The most programs that vote. By default, a free model's answer is confirmed, and a paid one's is not.
+    /// The most programs that vote.
     samples: Option<u32>,
+    /// Whether a second program confirms the value, if `samples` is not given. By default, only with a free model.
+    confirm: Option<bool>,
     #[serde(flatten)]
     data: Data,
 }
@@ -252,10 +254,11 @@ impl Toolbox {
     }
 
     async fn ask(self, arguments: Json) -> ApiResult<CallToolResult> {
-        let AskQuestion { question, context, glossary, session, samples, data } = read(arguments)?;
+        let AskQuestion { question, context, glossary, session, samples, confirm, data } =
+            read(arguments)?;
         let mut call = self.client.clone().call(&[Scope::Ask]).await?;
         let (options, local_files) = self.split_data(data)?;
-        let ask = Ask { question, context, glossary, session, samples, ..Ask::default() };
+        let ask = Ask { question, context, glossary, session, samples, confirm, ..Ask::default() };
         let (mut question, render_options) = With(ask, options).prepare(&mut call).await?;
         self.complete_inputs(&mut question.inputs, &local_files);
         call.work(|call| async move {

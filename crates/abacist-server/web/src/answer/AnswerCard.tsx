@@ -57,6 +57,21 @@ function NoAnswer({ shown: { id, error, answer } }: { shown: Shown }) {
   );
 }
 
+/** A list under a title, or nothing if it is empty. */
+function Points(props: { title: string; points?: string[]; isUnsure?: boolean }) {
+  if (!props.points?.length) return null;
+  return (
+    <div class={props.isUnsure ? "note unsure small" : "note small"}>
+      <strong>{props.title}</strong>
+      <ul>
+        {props.points.map((point) => (
+          <li>{capital(point)}</li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
 function Result({ shown }: { shown: Shown }) {
   const { id, result, answer, steps, artifacts, printed, warnings, error } = shown;
   const candidates = stepsOf(steps, "voted").at(-1)?.tally.candidates ?? [];
@@ -77,26 +92,9 @@ function Result({ shown }: { shown: Shown }) {
           model.
         </p>
       )}
-      {answer && answer.assumptions.length > 0 && (
-        <div class="note small">
-          <strong>Assumed</strong>
-          <ul>
-            {answer.assumptions.map((assumption) => (
-              <li>{capital(assumption)}</li>
-            ))}
-          </ul>
-        </div>
-      )}
-      {doubts.length > 0 && (
-        <div class="note unsure small">
-          <strong>Worth checking</strong>
-          <ul>
-            {doubts.map(({ detail }) => (
-              <li>{capital(detail)}</li>
-            ))}
-          </ul>
-        </div>
-      )}
+      <Points title="Assumed" points={answer?.assumptions} />
+      <Points title="Fixed in the model's program" points={answer?.fixes} />
+      <Points title="Worth checking" points={doubts.map(({ detail }) => detail)} isUnsure />
       {shown.staged && (
         <Writes
           run={id}

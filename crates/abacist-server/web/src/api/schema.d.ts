@@ -747,6 +747,8 @@ export interface components {
             type?: components["schemas"]["ValueType"] | null;
             model?: string | null;
             samples?: number | null;
+            confirm?: boolean | null;
+            max_looks?: number | null;
             attempts?: number | null;
             approaches?: string[];
             fallbacks?: string[];
