@@ -3,9 +3,11 @@
     local_model.py engine LLAMA_BENCH      Reading and writing, beside llama-bench on its weights
     local_model.py cold OTHER QUESTIONS    A question with no engine running, beside another abacist
     local_model.py samples QUESTIONS       Four samples, beside one
+    local_model.py data OTHER SET...       Questions on data, beside another abacist
 
-It needs ABACIST_BINARY, and ABACIST_CACHE with the model installed. QUESTIONS is an eval set. The
-two sides of each ratio take turns, since a virtual machine's speed drifts.
+It needs ABACIST_BINARY, and ABACIST_CACHE with the model installed. QUESTIONS is an eval set, and a
+SET is one from eval_sets.py. The two sides of each ratio take turns, since a virtual machine's
+speed drifts.
 """
 
 import json
@@ -19,8 +21,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from eval_sets import Row, read_lines
+
 ROUNDS = 7
 QUESTION_COUNT = 4
+# Of a set on data, one row in this many is timed.
+ROW_STEP = 4
 WORDS = ["river", "seven", "table", "orange", "quickly", "north", "paper", "window", "green"]
 BARE_TEMPLATE = (
     "format = 1\nname = 'bare'\nversion = 1\nsystem = 'Go.'\nquestion = '{{ question }}'"
@@ -115,6 +121,37 @@ def samples(binary: str, questions: str) -> None:
         print(f"{name}: {mean:.1f} s, {mean / seconds['one sample']:.2f}x")
 
 
+def seconds_for_row(binary: str, row: Row) -> float:
+    """Asks one row of a set with the default settings, in a new home."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "row.jsonl").write_text(json.dumps(row))
+        started = time.monotonic()
+        subprocess.run(
+            [binary, "eval", "row.jsonl", "--model", "local"],
+            cwd=home,
+            env={**os.environ, "ABACIST_HOME": home},
+            capture_output=True,
+            check=True,
+        )
+        return time.monotonic() - started
+
+
+def data(binary: str, other: str, sets: list[str]) -> None:
+    """A set's first row is not timed, since a template is read only once on a machine."""
+    seconds: dict[str, list[float]] = {binary: [], other: []}
+    for path in sets:
+        warm_up, *rows = read_lines(Path(path))
+        for each in seconds:
+            seconds_for_row(each, warm_up)
+        for row in rows[ROW_STEP // 2 :: ROW_STEP]:
+            for each, times in seconds.items():
+                times.append(seconds_for_row(each, row))
+            print(f"{path}: {seconds[binary][-1]:.1f} s, against {seconds[other][-1]:.1f} s")
+    own, others = (statistics.median(times) for times in seconds.values())
+    count = len(seconds[binary])
+    print(f"median of {count}: {own:.1f} s, against {others:.1f} s: {own / others:.2f}x")
+
+
 def main() -> None:
     binary = os.path.abspath(os.environ["ABACIST_BINARY"])
     match sys.argv[1:]:
@@ -124,6 +161,8 @@ def main() -> None:
             cold(binary, os.path.abspath(other), questions)
         case ["samples", questions]:
             samples(binary, questions)
+        case ["data", other, *sets] if sets:
+            data(binary, os.path.abspath(other), sets)
         case _:
             sys.exit(__doc__)
 
