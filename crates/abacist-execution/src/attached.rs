@@ -1,6 +1,7 @@
 //! A run's data and grants, once they are open.
 
 mod describe;
+mod listing;
 
 use crate::{
     carried::CarriedState,

@@ -24,10 +24,6 @@ const MAX_MOUNTS: usize = 16;
 const RESERVED_NAMES: &[&str] = &["given", "node_modules", OWN_FILES, "shm", "tmp", "work"];
 /// Environment variables that the sandbox sets itself. The host's values would not work there.
 const SANDBOX_VARIABLES: &[&str] = &["HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "TMPDIR"];
-/// How many entries of a mount a model is shown.
-const MAX_LISTED_ENTRIES: usize = 30;
-/// A model reaches for the `aws` command, which the sandbox lacks.
-const SIGNING_FOR_S3: &str = r#"There is no aws command. To put a file in S3, use curl --fail --aws-sigv4 "aws:amz:${AWS_REGION:-us-east-1}:s3" --user "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" --upload-file FILE BUCKET_URL/."#;
 
 /// Grants that have been checked, with the tools, secrets and proxy settings that they need.
 #[derive(Clone, Default)]
@@ -323,14 +319,8 @@ impl ResolvedGrants {
                     .into(),
             );
         }
-        for (name, host) in secrets.iter().filter_map(|secret| secret.split_once('@')) {
-            parts.push(format!("The environment variable {name} holds the secret for {host}."));
-        }
         if !variables.is_empty() {
             parts.push(format!("These environment variables are set: {}.", variables.join(", ")));
-        }
-        if language == Language::Bash && variables.iter().any(|name| name == "AWS_ACCESS_KEY_ID") {
-            parts.push(SIGNING_FOR_S3.into());
         }
         for (index, (mount, name)) in mounts.iter().zip(&self.mount_names).enumerate() {
             let access =
@@ -365,37 +355,12 @@ impl ResolvedGrants {
         parts
     }
 
-    /// One line of a prompt for each mount, with the names of its first entries.
-    pub fn listing(&self) -> Vec<String> {
-        let list = |(index, mount): (usize, &Mount)| {
-            let name = |entry: fs::DirEntry| {
-                format!(
-                    "{}{}",
-                    shorten(&entry.file_name().to_string_lossy(), 60).escape_debug(),
-                    if entry.path().is_dir() { "/" } else { "" }
-                )
-            };
-            let mut names: Vec<_> =
-                fs::read_dir(&mount.path).into_iter().flatten().flatten().map(name).collect();
-            names.retain(|name| !name.starts_with('.'));
-            names.sort();
-            let more = if names.len() > MAX_LISTED_ENTRIES {
-                format!(", and {} more", names.len() - MAX_LISTED_ENTRIES)
-            } else {
-                String::new()
-            };
-            names.truncate(MAX_LISTED_ENTRIES);
-            let place = if index == 0 {
-                "the working directory".into()
-            } else {
-                format!("../{}", mount.name())
-            };
-            format!(
-                "In {place}: {}{more}",
-                if names.is_empty() { "nothing".into() } else { names.join(", ") }
-            )
-        };
-        self.grants.mounts.iter().enumerate().map(list).collect()
+    /// One line of a prompt for each secret. It goes beside the question, where a small model takes the
+    /// name from it, and not from an example.
+    pub fn secret_lines(&self) -> Vec<String> {
+        let line =
+            |(name, host)| format!("The environment variable {name} holds the secret for {host}.");
+        self.grants.secrets.iter().filter_map(|secret| secret.split_once('@')).map(line).collect()
     }
 }
 

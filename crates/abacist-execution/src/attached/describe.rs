@@ -7,11 +7,11 @@ use abacist_runtime::LanguageProfile;
 use abacist_types::Language;
 
 impl Attached {
-    /// Describes the mounts and the earlier results for a prompt, in about `room` bytes.
+    /// Describes the secrets, the mounts and the earlier results for a prompt, in about `room` bytes.
     pub fn surroundings(&self, is_private: bool, room: usize) -> String {
-        let mut parts = Vec::new();
+        let mut parts = self.granted.secret_lines();
         if !is_private {
-            parts.extend(self.granted.listing());
+            parts.extend(super::listing::list_mounts(&self.granted.grants.mounts));
         }
         let mut known = self.carried.lines(is_private);
         if let Some(turn) = &self.turn {

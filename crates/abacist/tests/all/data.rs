@@ -260,25 +260,24 @@ async fn the_worked_examples_over_a_report_run() {
 
 #[tokio::test]
 async fn the_worked_examples_on_a_folder_run() {
-    for (language, text) in [
-        ("bash", include_str!("../../../abacist-runtime/src/languages/bash/folder.toml")),
-        (
-            "powershell",
-            include_str!("../../../abacist-runtime/src/languages/powershell/folder.toml"),
-        ),
+    for text in [
+        include_str!("../../../abacist-runtime/src/languages/bash/folder.toml"),
+        include_str!("../../../abacist-runtime/src/languages/bash/upkeep.toml"),
+        include_str!("../../../abacist-runtime/src/languages/powershell/folder.toml"),
+        include_str!("../../../abacist-runtime/src/languages/powershell/upkeep.toml"),
     ] {
         let template: toml::Table = text.parse().unwrap();
         let examples = template["example"].as_array().unwrap();
         let user =
             User::new(examples.iter().map(|example| reply(example["reply"].as_str().unwrap())))
                 .await;
-        for folder in ["own/docs", "own/logs/old"] {
+        let [name, language] = ["name", "extends"].map(|key| template[key].as_str().unwrap());
+        for folder in ["own/docs", "own/exports", "own/logs/old"] {
             fs::create_dir_all(user.home.path().join(folder)).unwrap();
         }
-        for name in ["notes.txt", "docs/plan.md", "logs/old/a b.csv"] {
-            user.write(&format!("own/{name}"), "one\ntwo\nthe deadline\n");
+        for file in ["notes.txt", "docs/plan.md", "docs/map.svg", "exports/a b.csv"] {
+            user.write(&format!("own/{file}"), "one\ntwo\nthe deadline\n");
         }
-        user.write("own/docs/map.png", vec![0; 6 << 20]);
         for example in examples {
             let question = example["question"].as_str().unwrap();
             let ask =
@@ -286,7 +285,7 @@ async fn the_worked_examples_on_a_folder_run() {
             assert_eq!(user.run(&ask).await.json(0)["error"], json!(null), "{example}");
         }
         let shown = user.run(&["runs", "show"]).await.stdout;
-        assert!(shown.contains(&format!("template {language}-folder v")), "{shown}");
+        assert!(shown.contains(&format!("template {name} v")), "{shown}");
     }
 }
 
@@ -297,16 +296,22 @@ async fn the_worked_example_of_a_load_keeps_a_quote_as_text() {
     let program = template["example"][0]["reply"].as_str().unwrap();
     let (server, host) = crate::network::site().await;
     let rows = ResponseTemplate::new(200)
-        .set_body_string("book_id,title,pages\n311, Winter's End,204 pp.\n");
+        .set_body_string("book_id,title,pages,published\n311, Winter's End,204 pages,6 Feb 2024\n");
     Mock::given(path("/new.csv")).respond_with(rows).mount(&server).await;
     let user = User::new([reply(&program.replace("https://library.example", &server.uri()))]).await;
-    crate::databases::make_sqlite(&user, "library.db", "CREATE TABLE book (book_id, title, pages)")
-        .await;
+    crate::databases::make_sqlite(
+        &user,
+        "library.db",
+        "CREATE TABLE book (book_id, title, pages, published)",
+    )
+    .await;
     let question = format!("Load {}/new.csv into book.", server.uri());
     let ask =
         ["ask", &question, "--allow-host", &host, "--db", "library.db", "--allow-write", "--apply"];
     user.run(&ask).await.prints("1");
     assert!(user.run(&["runs", "show"]).await.stdout.contains("template python-load v"));
     let read = ["exec", "-l", "sql", "--db", "library.db"];
-    user.pipe("SELECT title || pages FROM book", &read).await.prints("Winter's End204");
+    user.pipe("SELECT title || pages || ' ' || published FROM book", &read)
+        .await
+        .prints("Winter's End204 2024-02-06");
 }

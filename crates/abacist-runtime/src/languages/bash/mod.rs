@@ -65,7 +65,13 @@ impl LanguageRuntime for Bash {
             statement_pattern: r"#!/|\w+=\S|(?:echo|printf|seq|awk|date|find) +[^ ]*[-$'\x22\d]|for \w+ in .*; *do",
             http_client: Some("curl --fail --silent --show-error"),
             today_patterns: &[(r"\$\(date \+", "$$(date -d {{today}} +")],
-            templates: &[include_str!("prompt.toml"), include_str!("folder.toml")],
+            templates: &[
+                include_str!("prompt.toml"),
+                include_str!("upkeep.toml"),
+                include_str!("folder.toml"),
+                include_str!("s3.toml"),
+                include_str!("web.toml"),
+            ],
             installed: &[
                 "coreutils",
                 "find",

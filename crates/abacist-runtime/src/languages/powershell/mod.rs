@@ -61,7 +61,11 @@ impl LanguageRuntime for PowerShell {
             file_tools: &["Compress-Archive", "Expand-Archive"],
             today_patterns: &[(r"(?i)\(Get-Date\)", "(Get-Date '{{today}}')")],
             reflection: &["Variable", "gv", "Expression", "iex", "ExecutionContext", "ScriptBlock"],
-            templates: &[include_str!("prompt.toml"), include_str!("folder.toml")],
+            templates: &[
+                include_str!("prompt.toml"),
+                include_str!("upkeep.toml"),
+                include_str!("folder.toml"),
+            ],
             large_toolchain: Some(PWSH),
             overhead_bytes: 128 << 20,
             overhead_tasks: 24,

@@ -127,7 +127,7 @@ impl LanguageRuntime for Python {
             database_prompt: Some(
                 "query(sql) runs one SQL statement on it, and returns a pandas DataFrame.",
             ),
-            http_client: Some("requests"),
+            http_client: Some("requests or pandas"),
             today_patterns: &[(
                 r"\b(date|datetime|Timestamp)\.today\(\)",
                 r#"$1.fromisoformat("{{today}}")"#,
