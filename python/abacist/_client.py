@@ -7,6 +7,7 @@ import os
 import secrets
 import weakref
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 from urllib.parse import quote
 
@@ -32,15 +33,18 @@ class Runner(ABC):
         model: str | None = None,
         samples: int | None = None,
         glossary: str | None = None,
+        report: str | os.PathLike[str] | None = None,
         **fields: Any,
     ) -> Result:
         """Have a model write a program, and run it. Raises `NoAnswer` if it gives no answer.
 
-        `files` is a path or a DataFrame, a list of them, or a dict of them by name. `glossary` is
-        text that explains the data's terms. `fields` are any others of `POST /v1/ask`.
+        `files` is a path, a folder, a pattern or a DataFrame, a list of them, or a dict of them by
+        name. `glossary` is text that explains the data's terms. `report` is where to write an HTML
+        report. `fields` are any others of `POST /v1/ask`.
         """
         fields |= {"type": type, "language": language, "model": model, "samples": samples}
-        return self._run("ask", files, fields | {"question": question, "glossary": glossary})
+        fields |= {"question": question, "glossary": glossary, "report": report}
+        return self._run("ask", files, fields)
 
     def exec(
         self,
@@ -49,15 +53,15 @@ class Runner(ABC):
         files: Files = (),
         type: ValueType | None = None,
         language: str = "python",
+        report: str | os.PathLike[str] | None = None,
         **fields: Any,
     ) -> Result:
         """Run a program in the sandbox. Raises `NoAnswer` if it fails.
 
-        `files` is as for `ask`. `fields` are any others of `POST /v1/exec`.
+        `files` and `report` are as for `ask`. `fields` are any others of `POST /v1/exec`.
         """
-        return self._run(
-            "exec", files, fields | {"source": source, "type": type, "language": language}
-        )
+        fields |= {"source": source, "type": type, "language": language, "report": report}
+        return self._run("exec", files, fields)
 
     @abstractmethod
     def _run(self, route: str, files: Files, fields: dict[str, Any]) -> Result: ...
@@ -82,7 +86,7 @@ class Client(Runner):
         """
         http = self._http()
         with uploaded(http, files) as uploads:
-            body = json.dumps({"text": text, "files": uploads, "db": db})
+            body = json.dumps({"text": text, "db": db} | uploads)
             return str(http.post("/v1/glossary", body.encode())["id"])
 
     def glossary(self) -> dict[str, str]:
@@ -92,6 +96,10 @@ class Client(Runner):
 
     def remove_from_glossary(self, id: str) -> None:
         self._http().send("DELETE", f"/v1/glossary/{quote(id, safe='')}")
+
+    def report(self, run: str) -> str:
+        """The run with this id as one HTML file that can be sent."""
+        return self._http().send("GET", f"/v1/runs/{quote(run, safe='')}/report").decode()
 
     def close(self) -> None:
         """Stop the server, if it is this client's own. A later call starts it again."""
@@ -111,14 +119,19 @@ class Client(Runner):
         if fields.get("stream"):
             raise Error("usage", "this client does not stream", "use the HTTP API for that")
         body = {name: field for name, field in fields.items() if field is not None}
+        report = body.pop("report", None)
         http = self._http(body.get("model"))
         with uploaded(http, files) as uploads:
-            record = http.post(f"/v1/{route}", json.dumps(body | {"files": uploads}).encode())
+            record = http.post(f"/v1/{route}", json.dumps(body | uploads).encode())
         if route == "exec":
             record["program"] = {"language": record["language"], "source": body["source"]}
         artifacts = {file["name"]: http.send("GET", file["url"]) for file in record["artifacts"]}
         result = Result(record, artifacts)
         check(result)
+        if report is not None:
+            name = body.get("session")
+            html = self.session(name).report() if name else self.report(result.id)
+            Path(report).write_text(html, encoding="utf-8")
         return result
 
 
@@ -132,6 +145,10 @@ class Session(Runner):
     def undo(self) -> None:
         """Take the last turn back."""
         self._client._http().send("POST", f"{self._path()}/undo")
+
+    def report(self) -> str:
+        """Its turns as one HTML file that can be sent."""
+        return self._client._http().send("GET", f"{self._path()}/report").decode()
 
     def delete(self) -> None:
         """Remove its turns and all that it holds. Its runs stay on the record."""

@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol, TypeAlias
 from urllib.parse import quote
 
 from ._errors import Error, optional
+from ._folders import folder_of
 from ._http import Http
 
 
@@ -31,23 +32,34 @@ Files: TypeAlias = Input | Sequence[Input] | Mapping[str, Input]
 
 
 @contextmanager
-def uploaded(http: Http, files: Files) -> Iterator[list[str]]:
-    """Gives a request's `files`, and deletes them after it. A session keeps its own copies."""
+def uploaded(http: Http, files: Files) -> Iterator[dict[str, Any]]:
+    """Gives a request's fields for `files`, and deletes the uploads after it.
+
+    A session keeps its own copies.
+    """
     named: list[tuple[str | None, object]]
     if isinstance(files, Mapping):
         named = list(files.items())
     else:
         named = [(None, one) for one in (files if isinstance(files, list | tuple) else [files])]
     with ExitStack() as cleanup:
-        fields = []
-        for name, given in named:
+
+        def upload(name: str | None, given: object) -> str:
             file_name, content = opened(name, given)
             with content:
                 query = quote(os.fsencode(file_name), safe="")
-                upload = http.post(f"/v1/files?name={query}", content)["id"]
-            cleanup.callback(delete, http, upload)
-            fields.append(f"{name}={upload}" if name else upload)
-        yield fields
+                upload_id: str = http.post(f"/v1/files?name={query}", content)["id"]
+            cleanup.callback(delete, http, upload_id)
+            return upload_id
+
+        uploads, folders = [], {}
+        for name, given in named:
+            if folder := folder_of(given):
+                ids = {within: upload(name, path) for within, path in folder.files.items()}
+                folders[name or folder.name] = ids
+            else:
+                uploads.append(f"{name}={upload(name, given)}" if name else upload(name, given))
+        yield {"files": uploads, "folders": folders} if folders else {"files": uploads}
 
 
 def delete(http: Http, upload: str) -> None:

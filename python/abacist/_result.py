@@ -23,6 +23,8 @@ class Result:
         self.confident: bool = record.get("confident", False)
         self.confidence_reason: str | None = record.get("confidence_reason")
         self.assumptions: list[str] = record.get("assumptions", [])
+        # Where in the documents its tables and figures stand.
+        self.citations: list[dict[str, Any]] = record.get("citations", [])
         # What abacist asks back. The reply is the next question of `client.session(session)`.
         self.asks: str | None = record.get("asks")
         self.session: str | None = record.get("session")

@@ -6,19 +6,26 @@
 //! file → abacist-formats → grid of text → blocks → header/ → survey → plan → write → clean CSV and Parquet
 //! ```
 //!
+//! The files of a folder are each read as far as the survey. `stack/` then joins their rows, which go
+//! the whole way as one grid.
+//!
 //! A guess on the way may add a note. It may not lose a cell: what is set apart goes to a side table.
 
 mod blocks;
 mod cache;
 mod column;
+mod convert;
 mod dataset;
+mod file_set;
 mod header;
 mod hints;
+mod known_columns;
 mod plan;
 mod profile;
 mod read;
 mod rows;
 mod sink;
+mod stack;
 mod survey;
 mod table;
 mod totals;
@@ -28,13 +35,15 @@ mod write;
 pub use abacist_formats::{
     cell::number::{self, number_readings},
     context::{CancelOnDrop, CancelToken, FormulaCalculator, ReadContext},
-    limits::LARGEST_FILE,
-    names::{has_word, identifier},
-    options::{ColumnType, DecimalMark, ReadOptions},
+    format::Passage,
+    limits::{LARGEST_FILE, MOST_FILES},
+    names::{distinct, has_word, identifier},
+    options::{ColumnType, DecimalMark, KnownColumns, ReadOptions},
     text,
 };
 pub use cache::{CacheHolder, CachePin, DataCache, ENTRY_METADATA, file_stamp, hash_of};
 pub use dataset::{Dataset, Source};
+pub use file_set::{FileSet, Member};
 pub use hints::{
     Literal, LiteralUse, Misspelling, folded, folded_words, literals, misspelling, real_columns,
 };

@@ -16,6 +16,9 @@ use abacist_types::Result;
 use jiff::tz::Offset;
 use std::collections::HashSet;
 
+/// The hint on a table whose totals stay in it.
+pub(crate) const HAS_TOTALS: &str = "Some rows are totals of others: do not add them to those";
+
 /// How a grid is to be converted: its output columns, and the rows to leave out.
 pub(crate) struct ConversionPlan {
     pub outputs: Vec<OutputColumn>,
@@ -82,7 +85,7 @@ pub(crate) fn plan(
         hints: Vec::new(),
     };
     if survey.is_a_statement {
-        plan.hints.push("Some rows are totals of others: do not add them to those".into());
+        plan.hints.push(HAS_TOTALS.into());
     }
     let mut clashes = Vec::new();
     for (column, (evidence, name)) in survey.columns.iter().zip(&header.names).enumerate() {
@@ -114,10 +117,12 @@ pub(crate) fn plan(
     Ok(plan)
 }
 
-fn conventions_of(grid: &Grid, columns: &[ColumnEvidence]) -> Conventions {
-    fn agreed<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
-        votes.next().filter(|first| votes.all(|vote| vote == *first))
-    }
+/// The value that all the votes are for, if there are any.
+pub(crate) fn agreed<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
+    votes.next().filter(|first| votes.all(|vote| vote == *first))
+}
+
+pub(crate) fn conventions_of(grid: &Grid, columns: &[ColumnEvidence]) -> Conventions {
     // Those who write a decimal comma separate cells with something else.
     let by_separator =
         if grid.layout == Layout::Lines(b',') { Some(DecimalMark::Point) } else { None };

@@ -32,7 +32,10 @@ pub fn by_relevance(tables: &[&Table], question: &str) -> Vec<usize> {
         let in_column = |column: &Column| {
             shared(&column.name) + 10 * named_values(column, &lower).take(1).count()
         };
-        3 * shared(&table.name) + table.columns.iter().map(in_column).sum::<usize>()
+        let in_title = words(table.title.as_deref().unwrap_or_default());
+        3 * shared(&table.name)
+            + 5 * in_title.intersection(&asked).count()
+            + table.columns.iter().map(in_column).sum::<usize>()
     };
     let scores: Vec<_> = tables.iter().map(|table| score(table)).collect();
     // A table that joins two that are asked about is needed too.

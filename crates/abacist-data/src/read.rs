@@ -2,17 +2,17 @@
 
 use crate::{
     blocks,
-    column::{CellParser, Conventions},
+    column::Conventions,
+    convert::{Converted, convert},
     header::{self, TableHeader},
-    plan::{ColumnSource, ConversionPlan, plan},
-    survey::{GridSurvey, survey},
+    plan::{ColumnSource, ConversionPlan, agreed, conventions_of},
+    survey::survey,
     table::Table,
-    write::write,
 };
 use abacist_formats::{
     cell::TEXT_MARK,
-    context::{DecodeContext, ReadContext},
-    format,
+    context::{CancelToken, DecodeContext, ReadContext},
+    format::{self, DecodedFile, Passage},
     grid::{Grid, GridRows, Layout, Row},
     limits::MOST_PARTS,
     options::{ColumnType, ReadOptions},
@@ -28,9 +28,8 @@ use std::{fs, path::Path};
 
 /// The name, within a cache entry, of the file that a program gets whole.
 pub(crate) const WHOLE: &str = "file";
-/// A larger table is converted by what this many rows show, and surveyed to its end only if a later
-/// row contradicts that. The result is the same either way.
-const ROWS_SURVEYED_FIRST: u64 = 20_000;
+/// The name, within a document's cache entry, of the list of its passages.
+pub(crate) const PASSAGES: &str = "passages.json";
 
 /// Any further remarks are only in the side table of notes.
 const MOST_FOOTNOTES: usize = 5;
@@ -49,6 +48,8 @@ pub(crate) struct FileContents {
     pub bytes: u64,
     /// The day on which the file was read, if it may read differently on another.
     pub read_on: Option<Date>,
+    /// Notes for the user on the file as a whole.
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,6 +74,8 @@ pub(crate) enum SideKind {
     Notes(usize),
     /// A list that a JSON document has beside its data, such as an API's links.
     Incidental,
+    /// A document's text.
+    Text,
 }
 
 /// Reads the file at `path`, and writes its tables into `folder`.
@@ -84,25 +87,27 @@ pub(crate) fn read(
     context: ReadContext,
 ) -> Result<FileContents> {
     let scratch = tempfile::tempdir_in(folder).context(Storage, "cannot write to the cache")?;
-    let work = DecodeContext { folder: scratch.path(), cancel: context.cancel };
-    let decoded = format::open(path, extension, options, work, context.calculator);
-    // Cancellation is checked first, since to a library a cancelled file looks damaged.
-    work.cancel.check()?;
-    let decoded = decoded?;
-    let contents = FileContents {
+    let decoded = decode(path, extension, options, scratch.path(), context)?;
+    let mut converter = TableConverter::new(options, folder, context);
+    converter.contents = FileContents {
         format: decoded.format,
         has_whole: decoded.whole.is_some(),
         read_on: if decoded.depends_on_today { Some(context.today) } else { None },
+        notes: decoded.notes,
         ..FileContents::default()
     };
-    let mut converter = TableConverter { options, folder, today: context.today, contents };
-    check_table_count(decoded.grids.len())?;
-    for grid in decoded.grids {
-        let sheet = grid.sheet.clone();
-        converter.add_sheet(grid).map_err(|error| in_sheet(error, sheet.as_deref()))?;
+    if decoded.passages.is_empty() {
+        check_table_count(decoded.grids.len())?;
+        for grid in decoded.grids {
+            let sheet = grid.sheet.clone();
+            converter.add_sheet(grid).map_err(|error| in_sheet(error, sheet.as_deref()))?;
+        }
+    } else {
+        converter.add_document_tables(decoded.grids)?;
+        converter.add_passages(&decoded.passages)?;
     }
     // A step that was cancelled may have given up quietly, and what it left must not be cached.
-    work.cancel.check()?;
+    context.cancel.check()?;
     let mut contents = converter.contents;
     match decoded.whole {
         Some(whole) => {
@@ -114,6 +119,29 @@ pub(crate) fn read(
         None => {}
     }
     Ok(contents)
+}
+
+/// Decodes a file into grids, whose rows may be kept in `scratch`.
+pub(crate) fn decode(
+    path: &Path,
+    extension: &str,
+    options: &ReadOptions,
+    scratch: &Path,
+    context: ReadContext,
+) -> Result<DecodedFile> {
+    let work = DecodeContext { folder: scratch, cancel: context.cancel };
+    let decoded = format::open(path, extension, options, work, context);
+    // Cancellation is checked first, since to a library a cancelled file looks damaged.
+    work.cancel.check()?;
+    decoded
+}
+
+/// The tables that stand on one sheet.
+pub(crate) fn tables_of(grid: Grid, options: &ReadOptions) -> Result<Vec<Grid>> {
+    let is_one_table = options.fixes_the_layout() || grid.in_document.is_some();
+    let mut grids = if is_one_table { vec![grid] } else { blocks::split(grid)? };
+    grids.iter_mut().for_each(|grid| grid.missing.clone_from(&options.missing));
+    Ok(grids)
 }
 
 fn check_table_count(tables: usize) -> Result<()> {
@@ -132,59 +160,129 @@ pub(crate) fn in_sheet(mut error: Error, sheet: Option<&str>) -> Error {
     error
 }
 
-struct TableConverter<'a> {
+/// Writes tables into the folder of a cache entry, and lists them in its metadata.
+pub(crate) struct TableConverter<'a> {
     options: &'a ReadOptions,
     folder: &'a Path,
     today: Date,
-    contents: FileContents,
+    cancel: &'a CancelToken,
+    pub contents: FileContents,
 }
 
-impl TableConverter<'_> {
+impl<'a> TableConverter<'a> {
+    pub fn new(options: &'a ReadOptions, folder: &'a Path, context: ReadContext<'a>) -> Self {
+        let ReadContext { today, cancel, .. } = context;
+        Self { options, folder, today, cancel, contents: FileContents::default() }
+    }
+
     fn add_sheet(&mut self, grid: Grid) -> Result<()> {
-        let grids = if self.options.fixes_the_layout() { vec![grid] } else { blocks::split(grid)? };
+        let grids = tables_of(grid, self.options)?;
         check_table_count(self.contents.tables.len() + grids.len())?;
         for (block, grid) in grids.iter().enumerate() {
             if grid.is_incidental {
                 self.add_side_table(grid, self.options, None, SideKind::Incidental)?;
             } else {
-                self.add_table(grid, block, grids.len())?;
+                self.add_table(grid, self.options, None, block)?;
+                self.note_split(grid, block, grids.len());
             }
         }
         Ok(())
     }
 
-    /// Converts one table, with its side tables. `block` is its index among the `blocks` tables of
-    /// its sheet.
-    fn add_table(&mut self, grid: &Grid, block: usize, blocks: usize) -> Result<()> {
+    /// Says where the last table stands, if it is one of the `blocks` tables of a sheet.
+    fn note_split(&mut self, grid: &Grid, block: usize, blocks: usize) {
+        if let (GridRows::Memory(rows), 2..) = (&grid.cells, blocks)
+            && let Some((first, last)) = rows.first().zip(rows.last())
+            && let Some(added) = self.contents.tables.last_mut().filter(|own| own.block == block)
+        {
+            let (first, last, column) = (first.number, last.number, grid.left + 1);
+            let note = format!(
+                "rows {first} to {last}, from column {column}, are one of {blocks} tables (--keep-rows reads them as one)"
+            );
+            added.table.notes.insert(0, note);
+        }
+    }
+
+    /// Converts a document's tables. What one of them leaves ambiguous, the others may settle. If
+    /// they do not, that table is kept as text, since a question may well be about another.
+    fn add_document_tables(&mut self, grids: Vec<Grid>) -> Result<()> {
+        let (mut tables, mut each) = (Vec::new(), Vec::new());
+        for grid in grids {
+            for grid in tables_of(grid, self.options)? {
+                let Some(header) = header::find(&grid, self.options)? else { continue };
+                let survey = survey(&grid, &header, self.options, self.today, u64::MAX)?;
+                let own = conventions_of(&grid, &survey.columns);
+                each.push(own);
+                tables.push((grid, header.names, survey.columns, own));
+            }
+        }
+        let mark = agreed(each.iter().filter_map(|own| own.mark));
+        let order = agreed(each.iter().filter_map(|own| own.order));
+        for (block, (grid, names, columns, own)) in tables.into_iter().enumerate() {
+            let conventions =
+                Conventions { mark: own.mark.or(mark), order: own.order.or(order), ..own };
+            let (mut options, mut notes) = (self.options.clone(), Vec::new());
+            for (name, column) in names.into_iter().zip(&columns) {
+                if let Err(error) = column.decide(true, conventions)
+                    && options.type_of(&name).is_none()
+                {
+                    let hint = error.hint.unwrap_or_default();
+                    notes.push(format!("{}, so it is text ({hint})", error.message));
+                    options.column_types.push((name, ColumnType::Text));
+                }
+            }
+            self.add_table(&grid, &options, Some(conventions), block)?;
+            if let Some((added, place)) = self.contents.tables.last_mut().zip(grid.in_document) {
+                added.table.title = place.title.or(added.table.title.take());
+                added.table.pages = place.pages;
+                added.table.notes.append(&mut notes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a document's passages, for prompts and citations, and its text as a side table.
+    pub fn add_passages(&mut self, passages: &[Passage]) -> Result<()> {
+        let json = serde_json::to_vec(passages).context(Storage, "cannot write to the cache")?;
+        fs::write(self.folder.join(PASSAGES), json)
+            .context(Storage, "cannot write to the cache")?;
+        let mut columns = vec![
+            ("page", ColumnType::Integer),
+            ("section", ColumnType::Text),
+            ("text", ColumnType::Text),
+        ];
+        if passages.iter().any(|passage| passage.file.is_some()) {
+            columns.push(("file", ColumnType::Text));
+        }
+        let prose = passages.iter().filter(|passage| passage.table.is_none());
+        let records = prose.map(|Passage { file, page, section, text, .. }| {
+            let page = page.map(|page| page.to_string()).unwrap_or_default();
+            let cells = [page, section.clone().unwrap_or_default(), format!("{TEXT_MARK}{text}")];
+            cells.into_iter().chain(file.clone()).collect()
+        });
+        self.add_records(&columns, records, SideKind::Text)
+    }
+
+    /// Converts one table, with its side tables. `block` is its index among the tables of its sheet.
+    fn add_table(
+        &mut self,
+        grid: &Grid,
+        options: &ReadOptions,
+        conventions: Option<Conventions>,
+        block: usize,
+    ) -> Result<()> {
         let index = self.contents.tables.len();
-        let stem = self.folder.join(index.to_string());
         let Some(Converted { mut table, header, survey, plan }) =
-            convert(grid, self.options, self.today, None, &stem)?
+            self.convert_next(grid, options, conventions)?
         else {
             return Ok(());
         };
-        self.contents.bytes +=
-            fs::metadata(stem.with_extension("csv")).map_or(0, |file| file.len());
-        let has_short_years =
-            |parser| matches!(parser, CellParser::Dates(dates) if dates.has_short_years);
-        if plan.outputs.iter().any(|output| has_short_years(output.parser)) {
-            self.contents.read_on = Some(self.today);
-        }
         let titles: Vec<_> = header.above.iter().map(Row::joined).collect();
         if !titles.is_empty() {
             table.title = Some(abacist_types::shorten(&titles.join(" / "), 300));
         }
         let footnote = |row: &Row| abacist_types::shorten(&row.joined(), 300);
         table.footnotes = survey.remarks.iter().take(MOST_FOOTNOTES).map(footnote).collect();
-        if let (GridRows::Memory(rows), 2..) = (&grid.cells, blocks)
-            && let Some((first, last)) = rows.first().zip(rows.last())
-        {
-            let (first, last, column) = (first.number, last.number, grid.left + 1);
-            let note = format!(
-                "rows {first} to {last}, from column {column}, are one of {blocks} tables (--keep-rows reads them as one)"
-            );
-            table.notes.insert(0, note);
-        }
         self.contents.tables.push(SheetTable { table, block });
         if !survey.totals.is_empty() {
             self.add_totals(grid, &header, &plan, survey.totals, index)?;
@@ -192,9 +290,29 @@ impl TableConverter<'_> {
         let notes: Vec<_> =
             header.above.into_iter().chain(header.units).chain(survey.remarks).collect();
         if !notes.is_empty() {
-            self.add_notes(grid, &notes, index)?;
+            let columns = [("row", ColumnType::Integer), ("text", ColumnType::Text)];
+            let record =
+                |row: &Row| vec![row.number.to_string(), format!("{TEXT_MARK}{}", row.joined())];
+            self.add_records(&columns, notes.iter().map(record), SideKind::Notes(index))?;
         }
         Ok(())
+    }
+
+    /// Writes the files of the table that is to be the next in `contents`. `None` if it is empty.
+    pub fn convert_next(
+        &mut self,
+        grid: &Grid,
+        options: &ReadOptions,
+        conventions: Option<Conventions>,
+    ) -> Result<Option<Converted>> {
+        let stem = self.folder.join(self.contents.tables.len().to_string());
+        let converted = convert(grid, options, self.today, conventions, &stem)?;
+        self.contents.bytes +=
+            fs::metadata(stem.with_extension("csv")).map_or(0, |file| file.len());
+        if converted.as_ref().is_some_and(Converted::has_short_years) {
+            self.contents.read_on = Some(self.today);
+        }
+        Ok(converted)
     }
 
     fn add_totals(
@@ -206,11 +324,10 @@ impl TableConverter<'_> {
         table_index: usize,
     ) -> Result<()> {
         // A margin has no name here either, so that it is left out unless a label stands in it.
-        let names =
-            plan.outputs.iter().take(header.names.len()).map(|output| match output.source {
-                ColumnSource::Margin(_) => "",
-                _ => &output.name,
-            });
+        let names = (0..header.names.len()).map(|column| {
+            let own = plan.outputs.iter().find(|own| own.source == ColumnSource::Column(column));
+            own.map_or("", |output| &output.name)
+        });
         let top = Row { number: 1, cells: names.collect(), gap: 0 };
         let side_grid = Grid::new(
             GridRows::Memory([top].into_iter().chain(totals).collect()),
@@ -222,6 +339,7 @@ impl TableConverter<'_> {
             keeps_rows: true,
             decimal: self.options.decimal.or(plan.conventions.mark),
             date_order: self.options.date_order.or(plan.conventions.order),
+            known_columns: self.options.known_columns.clone(),
             ..ReadOptions::default()
         };
         let kind = SideKind::Totals(table_index);
@@ -242,21 +360,21 @@ impl TableConverter<'_> {
         }
     }
 
-    fn add_notes(&mut self, grid: &Grid, notes: &[Row], table_index: usize) -> Result<()> {
-        let lines = notes
-            .iter()
-            .map(|row| [row.number.to_string(), format!("{TEXT_MARK}{}", row.joined())]);
-        let records = [["row".to_owned(), "text".to_owned()]].into_iter().chain(lines);
-        let rows = records.zip(1..).map(|(cells, number)| Row {
-            number,
-            cells: cells.iter().collect(),
-            gap: 0,
-        });
-        let side_grid = Grid {
-            declared: vec![Some(ColumnType::Integer.into()), Some(ColumnType::Text.into())],
-            ..Grid::new(GridRows::Memory(rows.collect()), Layout::Records, &grid.cancel)
+    /// Adds a side table whose columns' names and types are known.
+    pub fn add_records(
+        &mut self,
+        columns: &[(&str, ColumnType)],
+        records: impl Iterator<Item = Vec<String>>,
+        kind: SideKind,
+    ) -> Result<()> {
+        let names = columns.iter().map(|&(name, _)| name.to_owned()).collect();
+        let row = |(cells, number): (Vec<String>, u64)| Row { number, cells: cells.into(), gap: 0 };
+        let rows = [names].into_iter().chain(records).zip(1..).map(row).collect();
+        let grid = Grid {
+            declared: columns.iter().map(|&(_, kind)| Some(kind.into())).collect(),
+            ..Grid::new(GridRows::Memory(rows), Layout::Records, self.cancel)
         };
-        self.add_side_table(&side_grid, &ReadOptions::default(), None, SideKind::Notes(table_index))
+        self.add_side_table(&grid, &ReadOptions::default(), None, kind)
     }
 
     fn add_side_table(
@@ -276,41 +394,4 @@ impl TableConverter<'_> {
         }
         Ok(())
     }
-}
-
-/// A table that has been written, with what was decided on the way.
-pub(crate) struct Converted {
-    pub table: Table,
-    header: TableHeader,
-    survey: GridSurvey,
-    plan: ConversionPlan,
-}
-
-/// Writes a grid's table to the files whose path starts with `stem`. `None` if it is empty.
-pub(crate) fn convert(
-    grid: &Grid,
-    options: &ReadOptions,
-    today: Date,
-    conventions: Option<Conventions>,
-    stem: &Path,
-) -> Result<Option<Converted>> {
-    let Some(header) = header::find(grid, options)? else { return Ok(None) };
-    let attempt = |most_rows| {
-        let survey = survey(grid, &header, options, today, most_rows)?;
-        // Whether a row is a total depends on all the rows after it.
-        if survey.last_seen.is_some() && survey.has_held_rows {
-            return Ok(None);
-        }
-        let plan = plan(grid, &header, &survey, conventions)?;
-        Ok::<_, Error>(write(grid, &header, &plan, stem)?.map(|table| (table, survey, plan)))
-    };
-    let quick = match grid.cells {
-        GridRows::File { .. } => attempt(ROWS_SURVEYED_FIRST).ok().flatten(),
-        GridRows::Memory(_) => None,
-    };
-    let (table, survey, plan) = match quick {
-        Some(done) => done,
-        None => attempt(u64::MAX)?.ok_or_else(|| Usage.error("it changed while it was read"))?,
-    };
-    Ok(Some(Converted { table, header, survey, plan }))
 }

@@ -17,6 +17,9 @@ pub struct Table {
     /// What stands above it in its file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// Its first page and its last, in a document that has pages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pages: Option<[u32; 2]>,
     /// The remarks that stand under it in its file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub footnotes: Vec<String>,
@@ -123,6 +126,16 @@ impl Table {
             hints: self.hints.clone(),
             ..Self::default()
         }
+    }
+
+    /// A table of which no more is known than its shape.
+    pub(crate) fn of_shape(shape: &TableShape) -> Self {
+        let column = |shape: &ColumnShape| {
+            let ColumnShape { name, kind, is_unusual } = shape.clone();
+            Column { name, kind, is_unusual, ..Column::default() }
+        };
+        let columns = shape.columns.iter().map(column).collect();
+        Self { name: shape.name.clone(), columns, ..Self::default() }
     }
 
     pub fn shape(&self) -> TableShape {

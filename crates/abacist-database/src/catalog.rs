@@ -35,6 +35,26 @@ fn catalog_query(dialect: Dialect) -> &'static str {
               AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
               AND has_column_privilege(c.oid, a.attnum, 'SELECT')
             ORDER BY 1, a.attnum",
+        // The `LIMIT` has MariaDB list the tables once, and not for each column.
+        Dialect::MySql => "
+            SELECT c.table_name, c.column_name,
+              CAST(IF(c.data_type IN ('enum', 'set'), 'text', c.data_type) AS CHAR), k.parent, i.kind,
+              CAST(NULLIF(c.column_comment, '') AS CHAR),
+              CAST(IF(t.table_type = 'VIEW', NULL, NULLIF(t.table_comment, '')) AS CHAR)
+            FROM information_schema.columns c
+            JOIN (SELECT table_name, table_type, table_comment FROM information_schema.tables
+                  WHERE table_schema = database() LIMIT 1000000) t ON BINARY t.table_name = BINARY c.table_name
+            LEFT JOIN (SELECT table_name, column_name, min(concat(referenced_table_name, '.', referenced_column_name)) AS parent
+                  FROM information_schema.key_column_usage
+                  WHERE table_schema = database() AND referenced_table_schema = database() GROUP BY 1, 2) k
+              ON k.table_name = c.table_name AND k.column_name = c.column_name
+            LEFT JOIN (SELECT table_name, column_name, min(kind) AS kind FROM
+                  (SELECT table_name, min(column_name) AS column_name, IF(index_name = 'PRIMARY', 'primary', 'unique') AS kind
+                   FROM information_schema.statistics WHERE table_schema = database() AND non_unique = 0
+                   GROUP BY table_name, index_name HAVING count(*) = 1) single GROUP BY 1, 2) i
+              ON i.table_name = c.table_name AND i.column_name = c.column_name
+            WHERE c.table_schema = database() AND c.privileges LIKE '%select%'
+            ORDER BY BINARY c.table_name, c.ordinal_position",
         Dialect::Sqlite => "
             SELECT m.name, c.name, lower(c.type),
               (SELECT k.\"table\" || '.' || coalesce(k.\"to\",
@@ -66,7 +86,7 @@ pub async fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     for row in listed.iter().flat_map(|listed| &listed.rows) {
         let text = |index: usize| row.get(index).and_then(Json::as_str).map(String::from);
         let [table, name, kind] = [0, 1, 2].map(|index| text(index).unwrap_or_default());
-        let is_plain = database.dialect() == Dialect::Postgres
+        let is_plain = matches!(database.dialect(), Dialect::Postgres | Dialect::MySql)
             || table.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         let table = if is_plain { table } else { format!("\"{}\"", table.replace('"', "\"\"")) };
         if tables.last().is_none_or(|last| last.name != table) {
@@ -124,9 +144,9 @@ fn take_comments(definition: &str, table: &mut Table) {
 /// Adds to `table` the values, ranges and null counts of its first rows. A table that cannot be
 /// read within the time limit is left as it is.
 pub async fn sample(database: &mut dyn Database, table: &mut Table) -> Result<()> {
-    let found = database
-        .query(&format!("SELECT * FROM {} LIMIT {SAMPLE_ROWS}", table.name), SAMPLE_ROWS as u64)
-        .await?;
+    let name = database.dialect().table_reference(&table.name);
+    let query = format!("SELECT * FROM {name} LIMIT {SAMPLE_ROWS}");
+    let found = database.query(&query, SAMPLE_ROWS as u64).await?;
     // After a timeout, the transaction takes no more queries.
     let Ok(Some(found)) = found else { return database.roll_back().await };
     let rows = &found.rows;

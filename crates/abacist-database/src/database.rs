@@ -13,6 +13,31 @@ pub enum Dialect {
     Sqlite,
     #[strum(serialize = "DuckDB")]
     DuckDb,
+    /// MariaDB's too.
+    #[strum(serialize = "MySQL")]
+    MySql,
+}
+
+impl Dialect {
+    /// The dialect of the server that a URL names, by its scheme.
+    pub fn of_url(text: &str) -> Option<Self> {
+        match text.split_once("://")?.0 {
+            "postgres" | "postgresql" => Some(Self::Postgres),
+            "mysql" | "mariadb" => Some(Self::MySql),
+            _ => None,
+        }
+    }
+
+    /// A column's name in quotes.
+    pub fn quoted(self, name: &str) -> String {
+        let mark = if self == Self::MySql { "`" } else { "\"" };
+        format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
+    }
+
+    /// A table's name, from the catalog, as a query writes it. Only MySQL's come with no quotes.
+    pub fn table_reference(self, name: &str) -> String {
+        if self == Self::MySql { self.quoted(name) } else { name.into() }
+    }
 }
 
 /// What came of one statement: its rows, if it returns any, or else the error for the program, as
@@ -35,6 +60,12 @@ pub trait Database: Send {
         Ok(())
     }
 
+    /// Whether this statement could change something that a rollback would not undo. The inner
+    /// `Err` is for the program, as in a [`QueryOutcome`].
+    async fn is_irreversible(&mut self, _sql: &str) -> Result<Result<bool, String>> {
+        Ok(Ok(false))
+    }
+
     /// Runs one statement. A result of more than `most_rows` rows is an error for the program.
     async fn query(&mut self, sql: &str, most_rows: u64) -> Result<QueryOutcome>;
 
@@ -52,8 +83,8 @@ pub trait Database: Send {
     async fn commit(&mut self) -> Result<()>;
 }
 
-/// An open connection to a PostgreSQL server.
-pub struct PostgresConnection {
+/// An open connection to a PostgreSQL or MySQL server.
+pub struct ServerConnection {
     pub database: Box<dyn Database>,
     /// Whether the role is a superuser, who can read the server's files even in a read-only query.
     pub is_superuser: bool,

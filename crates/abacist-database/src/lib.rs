@@ -1,10 +1,12 @@
-//! Live databases that a program can query: PostgreSQL, and copies of SQLite and DuckDB files.
+//! Live databases that a program can query: PostgreSQL, MySQL, and copies of SQLite and DuckDB files.
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
 mod catalog;
 mod database;
 mod duckdb_commit;
+#[cfg_attr(not(feature = "mysql"), path = "mysql_disabled.rs")]
+mod mysql;
 #[cfg_attr(not(feature = "postgres"), path = "postgres_disabled.rs")]
 mod postgres;
 mod result_set;
@@ -13,8 +15,9 @@ mod sqlite_commit;
 mod sqlite_file;
 
 pub use catalog::{sample, tables};
-pub use database::{Database, Dialect, PostgresConnection, QueryOutcome};
+pub use database::{Database, Dialect, QueryOutcome, ServerConnection};
 pub use duckdb_commit::DuckDbReplacement;
+pub use mysql::connect_to_mysql;
 pub use postgres::{connect_to_postgres, was_committed_to_postgres};
 pub use result_set::ResultSet;
 pub use snapshot::Snapshot;
@@ -38,6 +41,6 @@ pub fn was_committed_to_file(
         CommitEvidence::Duckdb { before, after } => {
             duckdb_commit::was_committed(path, before, after)
         }
-        CommitEvidence::Postgres { .. } => Ok(None),
+        CommitEvidence::Postgres { .. } | CommitEvidence::Mysql => Ok(None),
     }
 }

@@ -1,7 +1,7 @@
 //! Takes the place of `postgres/` in a build without the `postgres` feature, so that callers need
 //! no `#[cfg]`. Every function fails with an error that names the feature.
 
-use crate::database::PostgresConnection;
+use crate::database::ServerConnection;
 use abacist_types::{Error, ErrorKind::Usage, Result};
 use std::time::Duration;
 use url::Url;
@@ -11,7 +11,7 @@ pub async fn connect_to_postgres(
     _url: &Url,
     _may_write: bool,
     _time_limit: Duration,
-) -> Result<PostgresConnection> {
+) -> Result<ServerConnection> {
     Err(missing_feature())
 }
 

@@ -1,7 +1,7 @@
 //! The rows that a statement gave, in the form in which a program's harness gets them.
 
 use abacist_formats::text;
-use abacist_types::shorten;
+use abacist_types::{harness::MAX_MESSAGE_BYTES, shorten};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -48,6 +48,28 @@ pub enum CellType {
 }
 
 impl ResultSet {
+    /// Adds a row from a server, unless that passes a limit. `bytes` is the size of the rows so far.
+    /// The error is for the program.
+    pub fn push_within_limits(
+        &mut self,
+        cells: Vec<Json>,
+        most_rows: u64,
+        bytes: &mut usize,
+    ) -> Result<(), String> {
+        *bytes += cells.iter().map(|cell| cell.as_str().map_or(0, str::len) + 4).sum::<usize>();
+        if self.rows.len() as u64 == most_rows {
+            return Err(format!(
+                "RowLimit: the query gives more than {most_rows} rows, which is the max_rows setting: aggregate or filter in SQL"
+            ));
+        } else if *bytes > MAX_MESSAGE_BYTES {
+            return Err(
+                "RowLimit: the query's result is over 16M: aggregate or filter in SQL".into()
+            );
+        }
+        self.rows.push(cells);
+        Ok(())
+    }
+
     /// Parses the JSON that a database file's sandbox sent, which is untrusted. The error is for
     /// the program.
     pub fn parse(json: &str) -> Result<Self, String> {

@@ -94,7 +94,7 @@ impl Snapshot {
         } else if Self::dialect_of(path) != Some(Dialect::DuckDb) {
             return Err(Usage
                 .error(format!("{context}: it is neither SQLite nor DuckDB"))
-                .or_hint("give other files with -f, and PostgreSQL as postgres://…"));
+                .or_hint("give other files with -f, and a server as postgres://… or mysql://…"));
         } else if path.with_added_extension("wal").exists() {
             return Err(Usage
                 .error(format!("{context}: it has changes in its .wal file"))

@@ -10,12 +10,15 @@ mod printed;
 mod schema;
 mod sheet;
 mod tree;
+mod workbook;
 mod xml;
 mod yaml;
 
 pub use error::DocumentError;
 pub use format::Format;
 pub use schema::Schema;
+pub use sheet::{cell_text, reordered, rows_to_read};
+pub use workbook::live_workbook;
 
 use abacist_types::{Value, ValueType, from_printed};
 use serde_json::{Value as Json, json};

@@ -23,6 +23,42 @@ pub(crate) fn grid(value: &Value) -> (Vec<String>, Vec<Vec<Datum>>) {
     }
 }
 
+/// The value's columns and rows, except that an object which is no table has a row for each key, and so fits a
+/// page.
+pub fn rows_to_read(value: &Value) -> (Vec<String>, Vec<Vec<Datum>>) {
+    match value.to_datum() {
+        Datum::Map(fields) if !fields.iter().any(|(_, field)| matches!(field, Datum::List(_))) => {
+            let row = |(key, field)| vec![Datum::Text(key), field];
+            (Vec::new(), fields.into_iter().map(row).collect())
+        }
+        _ => grid(value),
+    }
+}
+
+/// The value with its rows in another order. `order` has the index of each row of
+/// [`rows_to_read`] once.
+pub fn reordered(value: &Value, order: &[usize]) -> Result<Value, String> {
+    let (columns, rows) = rows_to_read(value);
+    let mut sorted = order.to_vec();
+    sorted.sort();
+    if !sorted.into_iter().eq(0..rows.len()) {
+        return Err(format!("order must have each of the {} rows once", rows.len()));
+    }
+    let row = |&index: &usize| rows[index].clone();
+    if columns.is_empty() {
+        return Datum::List(order.iter().map(row).map(Datum::List).collect()).to_value();
+    }
+    Datum::Table { columns, types: Vec::new(), rows: order.iter().map(row).collect() }.to_value()
+}
+
+/// A cell as a person reads it, with a float rounded as it is in a value's text.
+pub fn cell_text(cell: &Datum) -> String {
+    match cell {
+        Datum::Number(_) if let Ok(value) = cell.to_value() => value.text().into(),
+        _ => text_of(cell),
+    }
+}
+
 /// Puts an apostrophe before text that a spreadsheet would take for a formula. It reads that as
 /// "text follows".
 fn escape_formula(text: String) -> String {
@@ -108,7 +144,16 @@ fn write_cell(sheet: &mut Worksheet, row: u32, column: u16, cell: &Datum) -> Res
         Datum::Integer(_) | Datum::Decimal(_)
             if has_few_digits && let Some(number) = exact_float(&text) =>
         {
-            sheet.write_number(row, column, number)
+            // 4.50 keeps its last zero.
+            let decimals = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+            let format =
+                if decimals == 0 { "0".into() } else { format!("0.{}", "0".repeat(decimals)) };
+            sheet.write_number_with_format(
+                row,
+                column,
+                number,
+                &Format::new().set_num_format(format),
+            )
         }
         Datum::Date(_)
             if [10, 19].contains(&text.len())

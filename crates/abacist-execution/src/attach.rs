@@ -2,16 +2,16 @@
 
 use crate::{
     attached::Attached,
-    calculator::WorkbookCalculator,
-    context::RunContext,
+    context::{RunContext, blocking},
     database::RunDatabase,
     disk::{hold_for_upload, runs_cache_holder},
     grants::open_grants,
     inputs::{FileSpec, Inputs, Writes},
+    reading_sandbox::ReadingSandbox,
     request::limits_for,
 };
 use abacist_data::{
-    CancelToken, DataCache, Dataset, LARGEST_FILE, ReadContext, ReadOptions, Source,
+    CancelToken, DataCache, Dataset, FileSet, LARGEST_FILE, ReadContext, ReadOptions, Source,
 };
 use abacist_types::{
     Context, Error,
@@ -44,7 +44,8 @@ pub fn attach<'a>(cx: &'a RunContext, inputs: &'a Inputs) -> BoxFuture<'a, Resul
         } else if inputs.files.iter().filter(|file| file.place == Path::new("-")).count() > 1 {
             return Err(Usage.error("only one file can be standard input"));
         }
-        let mut options = ReadOptions::default();
+        let known_columns = inputs.known_columns.clone();
+        let mut options = ReadOptions { known_columns, ..ReadOptions::default() };
         inputs
             .flags
             .iter()
@@ -56,14 +57,18 @@ pub fn attach<'a>(cx: &'a RunContext, inputs: &'a Inputs) -> BoxFuture<'a, Resul
             let mut dataset = Dataset::default();
             let (mut uploaded, mut pins) = (Vec::new(), Vec::new());
             for file in &inputs.files {
+                let earlier = dataset.sources.len();
                 dataset = read_file(cx, dataset, file, &options).await?;
-                let Some(Source { key, .. }) = dataset.sources.last() else { continue };
-                pins.extend(cache.pin(key));
-                if file.place.starts_with(cx.config.folders.uploads()) {
-                    hold_for_upload(cx, key, &file.place).await?;
-                    uploaded.push(key.clone());
+                let uploads = cx.config.folders.uploads();
+                for Source { key, .. } in &dataset.sources[earlier..] {
+                    pins.extend(cache.pin(key));
+                    for path in file.paths().into_iter().filter(|path| path.starts_with(&uploads)) {
+                        hold_for_upload(cx, key, path).await?;
+                        uploaded.push(key.clone());
+                    }
                 }
             }
+            uploaded.dedup();
             dataset.refuse_unused(&options)?;
             Ok(Attached { dataset, uploaded, _pins: pins, granted, ..connect(cx, inputs).await? })
         };
@@ -125,16 +130,15 @@ async fn read_file(
     let work = cache.temporary()?;
     let copy = work.path().join("input");
     let url = file.url();
-    let origin = match &url {
-        // Leave out the URL's query and user, which may be secrets.
-        Some(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
-        None if file.place == Path::new("-") => "standard input".into(),
-        None if file.is_uploaded => {
-            file.place.file_name().unwrap_or_default().display().to_string()
-        }
-        None => file.place.display().to_string(),
-    };
-    let is_slow = url.is_some() || file.place.metadata().is_ok_and(|file| file.len() > LARGE_FILE);
+    let origin = file.origin();
+    let mut file = file.clone();
+    if url.is_none() && !file.is_uploaded && file.set.is_none() && !file.place.is_file() {
+        let place = file.place.clone();
+        file.set = blocking(move || FileSet::find(&place)).await?;
+    }
+    let sizes: Vec<_> =
+        file.paths().iter().flat_map(|path| path.metadata()).map(|own| own.len()).collect();
+    let is_slow = url.is_some() || sizes.iter().sum::<u64>() > LARGE_FILE;
     if is_slow {
         cx.observer.working(&format!("Reading {origin}"));
     }
@@ -142,34 +146,39 @@ async fn read_file(
         abacist_toolchain::fetch(url, &copy, LARGEST_FILE).await?;
     }
     let failing = format!("cannot read {origin}");
-    let FileSpec { name, place, .. } = file.clone();
+    let FileSpec { name, place, set, is_uploaded } = file;
     let options = options.clone();
     let cancel = CancelToken::default();
     let _cancel_on_drop = cancel.on_drop();
     // A workbook is compressed to about a tenth.
-    let bytes = place.metadata().map_or(0, |file| file.len() * 10);
+    let bytes = sizes.iter().max().map_or(0, |largest| largest * 10);
     let abandoned = CancellationToken::new();
     let _abandon_on_drop = abandoned.clone().drop_guard();
-    let calculator = WorkbookCalculator {
+    let sandbox = ReadingSandbox {
         abandoned,
         executor: cx.executor.clone(),
         limits: limits_for(cx, bytes, Language::Formula),
         runtime: tokio::runtime::Handle::current(),
     };
     let read = move || {
-        let path = if url.is_some() { copy } else { rereadable_path(place, copy, &origin)? };
-        let read_context = ReadContext {
+        let context = ReadContext {
             cancel: &cancel,
-            calculator: &|workbook| calculator.calculate(workbook),
+            calculator: &|workbook| sandbox.calculate(workbook),
+            extractor: &|kind, document| sandbox.extract(kind, document),
             today: jiff::Zoned::now().date(),
         };
-        dataset.add(&cache, &path, &origin, name.as_deref(), &options, read_context)?;
+        if let Some(set) = set {
+            dataset.add_set(&cache, &set, name.as_deref(), &options, context)?;
+        } else {
+            let path = if url.is_some() { copy } else { rereadable_path(place, copy, &origin)? };
+            dataset.add(&cache, &path, &origin, name.as_deref(), &options, context)?;
+        }
         drop((work, permit));
         Ok(dataset)
     };
     let reading = tokio::task::spawn_blocking(read);
-    let limit = if file.is_uploaded { cx.config.server.parse_timeout } else { Duration::MAX };
-    // The guards above stop the thread, and any calculation, when this function returns.
+    let limit = if is_uploaded { cx.config.server.parse_timeout } else { Duration::MAX };
+    // The guards above stop the thread, and any sandbox, when this function returns.
     let dataset = match tokio::time::timeout(limit, reading).await {
         Ok(read) => read.context(Usage, failing)?,
         Err(_) => Err(Usage
@@ -198,11 +207,7 @@ fn rereadable_path(place: PathBuf, copy: PathBuf, origin: &str) -> Result<PathBu
     let failing = format!("cannot read {origin}");
     let source: Box<dyn Read> = if place == Path::new("-") {
         Box::new(io::stdin())
-    } else if place
-        .metadata()
-        .map(|file| file.is_file() || file.is_dir())
-        .context(Usage, &failing)?
-    {
+    } else if place.metadata().map(|file| file.is_file()).context(Usage, &failing)? {
         return Ok(place);
     } else {
         Box::new(File::open(place).context(Usage, &failing)?)

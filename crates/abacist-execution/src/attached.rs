@@ -16,11 +16,11 @@ use crate::{
     request::{add_dataset, new_request},
     session::{Session, Turn, begin_turn, session_cache_holder},
 };
-use abacist_data::{CacheHolder, CachePin, DataCache, Dataset, Table, has_word};
+use abacist_data::{CacheHolder, CachePin, DataCache, Dataset, Source, Table, has_word};
 use abacist_runtime::LanguageProfile;
 use abacist_types::{
-    DataShape, Error, ErrorKind::Usage, ExecRequest, FileShape, Job, Language, Outcome, Program,
-    Result, Run, Step,
+    DataShape, Error, ErrorKind::Usage, ExecRequest, Job, Language, Outcome, Program, Result, Run,
+    Step,
 };
 use std::sync::MutexGuard;
 
@@ -240,15 +240,8 @@ impl Attached {
 
     /// Describes the files and the database for the run's record.
     pub fn shape(&self) -> DataShape {
-        let file = |source: &abacist_data::Source| FileShape {
-            origin: source.origin.clone(),
-            sha256: source.sha256.clone(),
-            name: source.name.clone(),
-            file: source.file.clone(),
-            tables: source.tables.iter().map(Table::shape).collect(),
-        };
         DataShape {
-            files: self.dataset.sources.iter().map(file).collect(),
+            files: self.dataset.sources.iter().map(Source::shape).collect(),
             flags: self.flags.clone(),
             database: self.database.as_ref().map(|database| database.shape.clone()),
         }
@@ -257,7 +250,9 @@ impl Attached {
     /// What was dropped or changed in reading, and what is risky about the database.
     pub fn warnings(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        let mut on_files = Vec::new();
         for source in &self.dataset.sources {
+            on_files.extend(source.notes.iter().map(|note| format!("{}: {note}", source.origin)));
             for table in &source.tables {
                 let mut place = source.origin.clone();
                 if source.tables.len() > 1 {
@@ -271,8 +266,10 @@ impl Attached {
             let more = notes.drain(MAX_NOTES - 1..).count();
             notes.push(format!("`abacist inspect` shows {more} more decisions"));
         }
-        notes
+        // A note on a whole file may say that it is not read, and is never left out.
+        on_files
             .into_iter()
+            .chain(notes)
             .chain(self.database.iter().flat_map(|database| database.warnings.clone()))
             .collect()
     }

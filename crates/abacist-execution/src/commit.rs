@@ -115,7 +115,7 @@ async fn database_to_commit<'a>(
     }
     if has_written {
         recorder.note(Step::Wrote { write: Write::Staged });
-    } else if attached.writes != Writes::Refused {
+    } else if attached.writes != Writes::Refused && !attached.effects().has_begun {
         cx.observer.notice("The program changed nothing in the database.");
     }
     attached.end_transaction().await.map(|()| None)
@@ -172,7 +172,7 @@ async fn commit_database(
 
 /// Writes `changes` to the user's folders, and records how far that got. `owner` is the id of the
 /// run under which they were saved.
-pub(crate) async fn apply_files(
+pub async fn apply_files(
     cx: &RunContext,
     changes: Changes,
     owner: &str,

@@ -1,7 +1,7 @@
 //! Gives programs the tables that stand inside a question's context.
 
 use crate::context::RunContext;
-use abacist_data::{CancelToken, DataCache, Dataset, ReadContext, ReadOptions, Source};
+use abacist_data::{CancelToken, DataCache, Dataset, ReadContext, ReadOptions, Source, distinct};
 use abacist_linking::text_tables::{FigureTable, TextTable, find_tables};
 use abacist_types::{
     Context,
@@ -54,10 +54,7 @@ pub fn add_context_tables(cx: &RunContext, dataset: &mut Dataset, context: &str)
 }
 
 fn free_name(dataset: &Dataset, stem: &str) -> String {
-    let mut names =
-        [stem.to_owned()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
-    let is_free = |name: &String| dataset.tables().all(|own| !own.name.eq_ignore_ascii_case(name));
-    names.find(is_free).unwrap_or_default()
+    distinct(stem, &mut dataset.tables().map(|table| table.name.to_lowercase()).collect())
 }
 
 /// Reads a list of records as a CSV file would be read.
@@ -73,6 +70,7 @@ fn add_records(
     let context = ReadContext {
         cancel: &CancelToken::default(),
         calculator: &|_| Err(Usage.error("a text has no formulas")),
+        extractor: &|_, _| Err(Usage.error("a text is no document")),
         today: jiff::Zoned::now().date(),
     };
     dataset.add(cache, &path, "records.csv", Some(name), &ReadOptions::default(), context)?;

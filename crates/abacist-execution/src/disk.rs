@@ -2,7 +2,7 @@
 
 use crate::context::{RunContext, blocking};
 use abacist_config::Folders;
-use abacist_data::{CacheHolder, DataCache};
+use abacist_data::{CacheHolder, DataCache, FileSet};
 use abacist_disk::remove_abandoned;
 use abacist_types::{DATA_FOLDER, Result, Step};
 use std::{collections::HashSet, fs, path::Path};
@@ -55,11 +55,13 @@ pub async fn release_upload(cx: &RunContext, path: &Path) -> Result<()> {
     blocking(move || cache.release(&holder)).await
 }
 
-/// The SHA-256 of the file at `origin`, if that is the path of a regular file that can be read.
+/// The SHA-256 of the regular file, the folder or the pattern at `origin`, if it can be read.
 pub async fn hash_of_file(cache: &DataCache, origin: &str) -> Option<String> {
     let (cache, path) = (cache.clone(), Path::new(origin).to_owned());
-    if !path.is_file() {
-        return None;
-    }
-    blocking(move || cache.hash_of(&path)).await.ok()
+    let hash = move || match FileSet::find(&path)? {
+        Some(set) => Ok(Some(set.hashes(&cache)?.0)),
+        None if path.is_file() => cache.hash_of(&path).map(Some),
+        None => Ok(None),
+    };
+    blocking(hash).await.ok()?
 }

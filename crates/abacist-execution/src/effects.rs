@@ -17,7 +17,7 @@ pub struct Effects {
     pub has_changed_the_database: bool,
     /// The replies to the writes that an interrupted run of the program has sent, and that this
     /// run has not come to yet.
-    pub(crate) earlier_replies: Vec<SavedReply>,
+    pub earlier_replies: Vec<SavedReply>,
 }
 
 /// The effects of one run, which its gateway and its recorder both update.

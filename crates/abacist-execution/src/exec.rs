@@ -15,7 +15,7 @@ use futures::future::BoxFuture;
 pub const MAX_PROGRAM_BYTES: usize = 1 << 20;
 pub const MAX_STDIN_BYTES: usize = 64 << 20;
 /// The name under which a run keeps its standard input.
-pub(crate) const STDIN: &str = "stdin";
+pub const STDIN: &str = "stdin";
 
 /// A program that the caller supplies, with all that it runs with.
 #[derive(Clone, Debug)]
@@ -31,7 +31,8 @@ pub struct Script {
     pub answering: bool,
     /// The question that the program answers, or empty if that is not known.
     pub question: String,
-
+    /// The name of the recipe that the program is from.
+    pub recipe: Option<String>,
     /// The policy to use if the `policy` setting is not given.
     pub policy: Option<Policy>,
     pub session: Option<Session>,
@@ -51,11 +52,22 @@ impl Script {
             answer_type: None,
             answering: false,
             question: String::new(),
-
+            recipe: None,
             policy: None,
             session: None,
             files: Vec::new(),
             style: Style::Usual,
+        }
+    }
+
+    /// Makes it an edit of the program of `run`: it answers the same question, under the same policy,
+    /// and in a session it takes the place of that turn.
+    pub fn editing(self, run: &Run) -> Self {
+        Self {
+            question: run.question().unwrap_or_default().into(),
+            policy: run.last_request().map(|request| request.policy),
+            session: self.session.map(|session| session.editing(&run.id)),
+            ..self
         }
     }
 
@@ -104,6 +116,8 @@ pub fn exec_with_warnings<'a>(
         let mut request = attached.request(cx, script.program.clone(), 0)?;
         let job = Job::Exec {
             program: script.program.clone(),
+            question: Some(script.question.clone()).filter(|text| !text.is_empty()),
+            recipe: script.recipe.clone(),
             answer_type: script.answer_type,
             schema: script.wanted.schema.as_ref().map(|schema| schema.json().clone()),
         };

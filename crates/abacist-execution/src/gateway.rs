@@ -5,6 +5,7 @@ use crate::{
     access::SendPolicy,
     attached::Attached,
     context::{RunContext, blocking},
+    database::RunDatabase,
     effects::Effects,
     replies::SavedReply,
 };
@@ -26,7 +27,7 @@ const MAX_RECORDED_LENGTH: usize = 4000;
 const MAX_REFUSALS_SHOWN: usize = 3;
 
 /// What the gateway reports to the recorder while a program runs.
-pub(crate) enum GatewayEvent {
+pub enum GatewayEvent {
     Step(Box<Step>),
     /// A write is about to be sent. It waits until the recorder confirms that it is on the record.
     Intent(String, oneshot::Sender<()>),
@@ -49,7 +50,7 @@ struct Violations {
 }
 
 /// Runs one program, and serves its calls to the host.
-pub(crate) struct Gateway<'a> {
+pub struct Gateway<'a> {
     cx: &'a RunContext,
     attached: &'a Attached,
     /// The channel to the recorder. Without one, nothing is recorded, and so no write is sent.
@@ -83,7 +84,8 @@ impl<'a> Gateway<'a> {
             Some(turn) => turn.run(cx, &attached.dataset, request, &self).await?,
             None => {
                 attached.carried.add_to_request(cx, request)?;
-                if attached.granted.may_send() && !self.is_read_only {
+                let commits = attached.database.as_ref().is_some_and(|own| own.commits);
+                if (attached.granted.may_send() || commits) && !self.is_read_only {
                     // Leave out the standard input, which can be large and is on the record
                     // already.
                     let stdin = std::mem::take(&mut request.stdin);
@@ -244,14 +246,43 @@ impl<'a> Gateway<'a> {
         Some(WriteDecision::Refuse(self.violations().other_write.get_or_insert(why).clone()))
     }
 
+    /// Runs a program's statement. One that cannot be rolled back, as MySQL's DDL cannot, is treated
+    /// as a request that writes: it is held back until it is applied, and is made at most once.
+    async fn query(
+        &self,
+        database: &RunDatabase,
+        name: &str,
+        arguments: Vec<Value>,
+    ) -> Result<Json, String> {
+        let sql = arguments.first().map_or("", Value::text);
+        if !database.is_irreversible(sql).await? {
+            return database.call(name, arguments).await;
+        }
+        // With no digest its reply is not saved, so an interrupted program is never run again. That
+        // would repeat the earlier statements, which this one commits.
+        let write = OutgoingWrite { what: shorten(sql.trim(), MAX_RECORDED_LENGTH), digest: None };
+        let policy = if database.commits { SendPolicy::Send } else { SendPolicy::Hold };
+        if let WriteDecision::Refuse(why) = self.decide_write_by(&write, policy).await {
+            return Err(why);
+        }
+        let outcome = database.call(name, arguments).await;
+        let is_lost = database.error().is_some();
+        self.report_sent(write, if is_lost { Delivery::NoReply } else { Delivery::Answered }, None);
+        outcome
+    }
+
     /// Decides whether `write` may be sent. If it may, it is on the record when this returns.
     async fn decide_write(&self, write: &OutgoingWrite) -> WriteDecision {
+        self.decide_write_by(write, self.attached.granted.send_policy).await
+    }
+
+    async fn decide_write_by(&self, write: &OutgoingWrite, policy: SendPolicy) -> WriteDecision {
         if let Some(decision) = self.decide_repeated_write(write) {
             return decision;
         }
         let granted = &self.attached.granted;
         let what = write.what.clone();
-        let policy = if self.is_read_only { SendPolicy::Refuse } else { granted.send_policy };
+        let policy = if self.is_read_only { SendPolicy::Refuse } else { policy };
         let why = match policy {
             _ if granted.earlier_writes.contains(&self.cx.redactor.text(&what)) => {
                 let why = "an earlier action has made this write, and it is not made twice";
@@ -309,13 +340,10 @@ impl Host for Gateway<'_> {
     async fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Json, String> {
         let granted = &self.attached.granted;
         let Some(tool) = granted.tools.iter().find(|tool| tool.name == name) else {
-            return self
-                .attached
-                .database
-                .as_ref()
-                .map_or(&() as &dyn Host, |database| database)
-                .call(name, arguments)
-                .await;
+            return match &self.attached.database {
+                Some(database) => self.query(database, name, arguments).await,
+                None => ().call(name, arguments).await,
+            };
         };
         let exact = |value: &Value| {
             serde_json::from_str(&value.exact_json()).unwrap_or(value.json().clone())

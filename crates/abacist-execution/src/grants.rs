@@ -46,7 +46,7 @@ pub struct ResolvedGrants {
 }
 
 /// Checks `access`, starts its tools, reads its secrets, and scans its mounts.
-pub(crate) async fn open_grants(cx: &RunContext, access: &Access) -> Result<ResolvedGrants> {
+pub async fn open_grants(cx: &RunContext, access: &Access) -> Result<ResolvedGrants> {
     let Access { hosts, secrets, variables, browser, .. } = access.clone();
     let mounts = parse_mounts(&access.mounts)?;
     let mut granted = ResolvedGrants {

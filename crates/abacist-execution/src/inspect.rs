@@ -1,8 +1,8 @@
 //! Shows how files and a database are read, for `inspect`.
 
 use crate::{
-    attach::attach, context::RunContext, database::RunDatabase, disk::runs_cache_holder,
-    inputs::Inputs,
+    attach::attach, attached::Attached, context::RunContext, database::RunDatabase,
+    disk::runs_cache_holder, inputs::Inputs,
 };
 use abacist_data::{Source, Table};
 use abacist_types::Result;
@@ -31,7 +31,15 @@ pub async fn inspect_inputs(
     inputs: &Inputs,
     max_values: usize,
 ) -> Result<Inspection> {
-    let mut attached = attach(cx, inputs).await?;
+    inspect_attached(cx, attach(cx, inputs).await?, max_values).await
+}
+
+/// Does [`inspect_inputs`] for inputs that are open already.
+pub async fn inspect_attached(
+    cx: &RunContext,
+    mut attached: Attached,
+    max_values: usize,
+) -> Result<Inspection> {
     attached.hold_data(cx, None, &runs_cache_holder(&cx.config.folders));
     if let Some(database) = &mut attached.database {
         cx.unless_interrupted(database.sample("", usize::MAX)).await?;

@@ -39,7 +39,8 @@ impl<'a> Recorder<'a> {
         Self::start_as(cx.take_run_id()?, cx, job, inputs, seed).await
     }
 
-    pub(crate) async fn start_as(
+    /// Starts the record of a run whose id has been chosen.
+    pub async fn start_as(
         id: String,
         cx: &'a RunContext,
         job: Job,

@@ -15,14 +15,14 @@ use std::{
 const DIGEST_BYTES: usize = 64;
 
 /// The reply to one write, with the digest that identifies the write.
-pub(crate) struct SavedReply {
+pub struct SavedReply {
     /// The SHA-256, in hex, of the request or the call.
     pub digest: String,
     pub reply: Vec<u8>,
 }
 
 /// The folder of one run's saved replies.
-pub(crate) struct ReplyStore {
+pub struct ReplyStore {
     folder: PathBuf,
 }
 

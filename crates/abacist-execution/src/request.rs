@@ -29,7 +29,7 @@ pub fn new_request(cx: &RunContext, program: Program, seed: u64) -> ExecRequest 
 
 /// Gives a program the tables and files of `dataset`, and limits that suit their size.
 pub(crate) fn add_dataset(cx: &RunContext, request: &mut ExecRequest, dataset: &Dataset) {
-    request.inputs = dataset.attachments();
+    request.inputs = dataset.attachments(&request.program.source);
     request.tables = dataset.shapes_for(&request.program.source);
     request.limits = limits_for(cx, dataset.bytes(), request.program.language);
 }

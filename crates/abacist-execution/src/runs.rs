@@ -4,11 +4,6 @@ use crate::context::RunContext;
 use abacist_store::RunSummary;
 use abacist_types::{Artifact, ErrorKind, Result, Run};
 
-/// The newest `limit` runs.
-pub async fn list_runs(cx: &RunContext, limit: u32) -> Result<Vec<RunSummary>> {
-    cx.store.list("", limit).await
-}
-
 /// The run whose id is, or starts with, `name`. `last` is the newest.
 pub async fn load_run(cx: &RunContext, name: &str) -> Result<Run> {
     let (prefix, limit) = if name == "last" { ("", 1) } else { (name, 2) };
@@ -30,7 +25,7 @@ pub async fn find_run(cx: &RunContext, id: &str) -> Result<Option<Run>> {
 }
 
 /// The run of the flow or plan that `step` belongs to, if that is the flow's latest run.
-pub(crate) async fn flow_of(cx: &RunContext, step: &Run) -> Result<Option<Run>> {
+pub async fn flow_of(cx: &RunContext, step: &Run) -> Result<Option<Run>> {
     for last in cx.store.flow_runs().await? {
         let flow = load_run(cx, &last.run).await?;
         if flow.children().any(|(_, id)| id == step.id) {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 const APPLY_LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Waits until no other command on this machine is making the writes of the run with this id.
-pub(crate) async fn lock_writes_of(cx: &RunContext, run: &str) -> Result<WriteLock> {
+pub async fn lock_writes_of(cx: &RunContext, run: &str) -> Result<WriteLock> {
     let deadline = Instant::now() + APPLY_LOCK_TIMEOUT;
     while Instant::now() < deadline {
         if let Some(lock) = WriteLock::try_take(&cx.config.folders.staged(), run)? {
@@ -23,7 +23,7 @@ pub(crate) async fn lock_writes_of(cx: &RunContext, run: &str) -> Result<WriteLo
 }
 
 /// Where the changes to files of the run with this id are kept, until they are made.
-pub(crate) fn staged_files(cx: &RunContext, run: &str) -> PathBuf {
+pub fn staged_files(cx: &RunContext, run: &str) -> PathBuf {
     cx.config.folders.staged().join(run)
 }
 

@@ -15,7 +15,7 @@ use abacist_types::{
 use futures::future::BoxFuture;
 
 /// How far a run's writes have got.
-pub(crate) struct WriteState {
+pub struct WriteState {
     /// The status of its writes to a database, to hosts and to tools, if it has any.
     pub outside: Option<WriteStatus>,
     /// The run that, according to the journal, is making or has made those writes.
@@ -71,7 +71,7 @@ pub fn write_status<'a>(
 
 /// The run whose writes `run` set out to make, or else `run` itself. A run that has made a held
 /// write, and has then staged changes to files, owns those.
-pub(crate) async fn write_owner(cx: &RunContext, mut run: Run) -> Result<Run> {
+pub async fn write_owner(cx: &RunContext, mut run: Run) -> Result<Run> {
     while let Some(applied) = run.applied_run() {
         let has_staged_files = run.steps.contains(&Step::Changed { write: Write::Staged });
         let is_the_writer = cx.store.writer_of(applied).await?.as_ref() == Some(&run.id);
@@ -178,7 +178,7 @@ async fn progress_of_files(cx: &RunContext, run: &Run) -> Result<Option<WriteSta
 /// Works out the state as [`write_state`] does, and acts on it: stops a writer on another machine,
 /// brings the journal up to date, and removes what is no longer needed. The caller must hold the
 /// lock on the run's writes.
-pub(crate) async fn reconcile_journal(
+pub async fn reconcile_journal(
     cx: &RunContext,
     run: &Run,
     database: Option<&str>,

@@ -1,5 +1,5 @@
-//! What the reading of a file needs from its caller: a way to be cancelled, a scratch folder, and a
-//! calculator for formulas.
+//! What the reading of a file needs from its caller: a way to be cancelled, a scratch folder, and
+//! sandboxes for formulas and documents.
 
 use abacist_types::{ErrorKind::Interrupted, Result};
 use std::{
@@ -68,11 +68,19 @@ impl Seek for CancellableFile {
 /// It takes and returns JSON, in the forms that `format/workbook/formulas.rs` describes.
 pub type FormulaCalculator<'a> = &'a dyn Fn(Vec<u8>) -> Result<Vec<u8>>;
 
+/// Extracts a document's tables and text in a sandbox, where a hostile file can harm no more than a
+/// program could.
+///
+/// It takes `pdf`, `docx` or `html`, and the file's bytes. It returns the JSON that
+/// `format/document.rs` describes.
+pub type DocumentExtractor<'a> = &'a dyn Fn(&str, Vec<u8>) -> Result<Vec<u8>>;
+
 /// What the caller supplies for the reading of a file.
 #[derive(Clone, Copy)]
 pub struct ReadContext<'a> {
     pub cancel: &'a CancelToken,
     pub calculator: FormulaCalculator<'a>,
+    pub extractor: DocumentExtractor<'a>,
     /// The current date, which settles the century of a two-digit year.
     pub today: jiff::civil::Date,
 }

@@ -92,6 +92,15 @@ pub struct SheetFacts {
     pub tables: Vec<(u64, usize, usize)>,
 }
 
+/// Where a table stands in a document.
+#[derive(Clone)]
+pub struct DocumentPlace {
+    /// Its caption, or the heading above it.
+    pub title: Option<String>,
+    /// Its first page and its last, if the document has pages.
+    pub pages: Option<[u32; 2]>,
+}
+
 /// One sheet, file or block as rows of text, before its header and its types are known.
 pub struct Grid {
     pub cells: GridRows,
@@ -105,6 +114,10 @@ pub struct Grid {
     pub left: usize,
     /// The type that the file states for each column, where it states one.
     pub declared: Vec<Option<DeclaredType>>,
+    /// Set if it is one of a document's tables.
+    pub in_document: Option<DocumentPlace>,
+    /// A cell that has one of these texts is read as empty.
+    pub missing: Vec<String>,
     /// Notes for the user on how it was decoded.
     pub notes: Vec<String>,
     pub cancel: CancelToken,
@@ -167,6 +180,8 @@ impl Grid {
             facts: Arc::default(),
             left: 0,
             declared: Vec::new(),
+            in_document: None,
+            missing: Vec::new(),
             notes: Vec::new(),
             cancel: cancel.clone(),
         }
@@ -206,7 +221,7 @@ impl Grid {
                 }))
             }
         };
-        Ok(RowReader { source, cancel: &self.cancel })
+        Ok(RowReader { source, missing: &self.missing, cancel: &self.cancel })
     }
 
     /// Up to `most` rows that are not empty, starting at the row numbered `first`.
@@ -227,6 +242,7 @@ impl Grid {
 /// Reads a grid's rows in order.
 pub struct RowReader<'a> {
     source: RowSource<'a>,
+    missing: &'a [String],
     cancel: &'a CancelToken,
 }
 
@@ -249,10 +265,16 @@ impl RowReader<'_> {
     #[inline]
     pub fn next(&mut self, row: &mut Row) -> Result<bool> {
         self.cancel.check()?;
-        match &mut self.source {
-            RowSource::File(rows) => rows.next(row),
-            RowSource::Memory(rows) => Ok(rows.next().map(|next| row.clone_from(next)).is_some()),
+        let has_a_row = match &mut self.source {
+            RowSource::File(rows) => rows.next(row)?,
+            RowSource::Memory(rows) => rows.next().map(|next| row.clone_from(next)).is_some(),
+        };
+        if !self.missing.is_empty() {
+            let is_missing = |cell| self.missing.iter().any(|text| text == cell_text(cell));
+            let cells = row.cells.iter().map(|cell| if is_missing(cell) { "" } else { cell });
+            row.cells = cells.collect();
         }
+        Ok(has_a_row)
     }
 }
 

@@ -10,3 +10,8 @@ pub const MOST_PARTS: usize = 100;
 /// How deeply JSON or a Parquet column may nest.
 pub const DEEPEST: usize = 32;
 pub const LONGEST_ROW: usize = 16 << 20;
+/// The most files of one folder or pattern.
+pub const MOST_FILES: usize = 10_000;
+/// The limit on a PDF, a Word file or a web page, which is sent whole to the sandbox that reads it.
+pub const LARGEST_TEXT_DOCUMENT: u64 = 64 << 20;
+pub const MOST_TABLES_OF_A_DOCUMENT: usize = 1000;

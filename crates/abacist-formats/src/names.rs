@@ -43,3 +43,11 @@ pub fn has_word(text: &str, name: &str) -> bool {
         !text[..at].ends_with(is_of_a_name) && !text[at + found.len()..].starts_with(is_of_a_name)
     })
 }
+
+/// What two spellings of one column's name have in common: `Unit Price` and `unit_price` have the
+/// same key.
+pub fn column_key(name: &str) -> String {
+    let lower = name.to_lowercase();
+    let words = lower.split(|c: char| c.is_whitespace() || c == '_');
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

@@ -39,6 +39,14 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// The columns of a table, as a saved program knows them.
+#[derive(Clone, Debug)]
+pub struct KnownColumns {
+    pub names: Vec<String>,
+    /// Whether the program finds a column by its position, and so needs them in this order.
+    pub is_ordered: bool,
+}
+
 /// The user's flags for reading files. Their `Debug` text is part of a cache key.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -51,6 +59,10 @@ pub struct ReadOptions {
     pub column_types: Vec<(String, ColumnType)>,
     /// Totals and remarks stay in the table, and a sheet is one table.
     pub keeps_rows: bool,
+    /// A cell that has one of these texts is null.
+    pub missing: Vec<String>,
+    /// A table that has these columns in another case or order gets them as they are here.
+    pub known_columns: Vec<KnownColumns>,
 }
 
 impl ReadOptions {
@@ -82,10 +94,25 @@ impl ReadOptions {
                     format!("COLUMN=TYPE, with a type of {}", ColumnType::VARIANTS.join(", "));
                 self.column_types.push(pair.ok_or_else(|| invalid(&takes))?);
             }
+            "missing" => self.missing.push(text.trim().into()),
             "keep-rows" => self.keeps_rows = text.parse().map_err(|_| invalid("true or false"))?,
             _ => return Err(format!("there is no flag --{flag} for reading files")),
         }
         Ok(())
+    }
+
+    /// The options for the file that programs know as `name`. To it, `--column-type NAME.COLUMN`
+    /// means that column.
+    pub fn for_file(&self, name: &str) -> Self {
+        let mut own = self.clone();
+        for (qualified, kind) in &self.column_types {
+            if let Some((file, column)) = qualified.split_once('.')
+                && file.eq_ignore_ascii_case(name)
+            {
+                own.column_types.push((column.into(), *kind));
+            }
+        }
+        own
     }
 
     /// Whether the user has said where the table is, so that no others are looked for beside it.

@@ -2,7 +2,7 @@
 //! it is made once, and goes when the entry does.
 
 use abacist_data::{Column, Table};
-use abacist_database::Database;
+use abacist_database::{Database, Dialect};
 use abacist_types::{Context, ErrorKind::Storage, Result, content_hash};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use std::{
 /// A longer text is prose, which no question names in full.
 const LONGEST_VALUE: usize = 100;
 const MOST_VALUES_OF_A_FILE: usize = 1_000_000;
-/// A database's values cross a connection, and PostgreSQL's do so for each question.
+/// A database's values cross a connection, and a server's do so for each question.
 const MOST_VALUES_OF_A_DATABASE: usize = 100_000;
 const MOST_ROWS_SCANNED: u64 = 2_000_000;
 const MOST_SEARCHED_VALUES: u64 = 2000;
@@ -82,12 +82,9 @@ pub(crate) fn of_file(
     Ok(found)
 }
 
-fn as_text(column: &Column) -> String {
-    format!(
-        "substr(CAST(\"{}\" AS text), 1, {})",
-        column.name.replace('"', "\"\""),
-        LONGEST_VALUE + 1
-    )
+fn as_text(dialect: Dialect, column: &Column) -> String {
+    let kind = if dialect == Dialect::MySql { "CHAR" } else { "text" };
+    format!("substr(CAST({} AS {kind}), 1, {})", dialect.quoted(&column.name), LONGEST_VALUE + 1)
 }
 
 /// The rows of a query, or `None` if it fails or takes too long.
@@ -118,10 +115,10 @@ pub(crate) async fn of_database(
     table: &Table,
     column: &Column,
 ) -> Result<Option<DistinctValues>> {
-    let (text, most) = (as_text(column), MOST_VALUES_OF_A_DATABASE as u64 + 1);
+    let (text, most) = (as_text(database.dialect(), column), MOST_VALUES_OF_A_DATABASE as u64 + 1);
     let sql = format!(
         "SELECT v, count(*) FROM (SELECT {text} AS v FROM {} LIMIT {MOST_ROWS_SCANNED}) s GROUP BY v LIMIT {most}",
-        table.name
+        database.dialect().table_reference(&table.name)
     );
     let Some(rows) = rows_of(database, &sql, most).await? else { return Ok(None) };
     let (mut distinct, mut scanned) = (DistinctValues::default(), 0);
@@ -150,7 +147,7 @@ pub(crate) async fn search(
     column: &Column,
     words: &[String],
 ) -> Result<Vec<String>> {
-    let text = as_text(column);
+    let text = as_text(database.dialect(), column);
     // SQLite lowers no accented capital, so the first letter is left open.
     let holds = |word: &String| {
         format!("lower({text}) LIKE '%_{}%'", word.chars().skip(1).collect::<String>())
@@ -158,7 +155,7 @@ pub(crate) async fn search(
     let conditions: Vec<_> = words.iter().map(holds).collect();
     let sql = format!(
         "SELECT DISTINCT {text} FROM {} WHERE {} LIMIT {MOST_SEARCHED_VALUES}",
-        table.name,
+        database.dialect().table_reference(&table.name),
         conditions.join(" OR ")
     );
     let rows = rows_of(database, &sql, MOST_SEARCHED_VALUES).await?.unwrap_or_default();

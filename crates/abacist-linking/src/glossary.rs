@@ -1,5 +1,6 @@
 //! Chooses what a prompt shows of a glossary.
 
+use crate::passages::scores;
 use abacist_data::stems;
 use std::collections::HashSet;
 
@@ -46,13 +47,7 @@ pub fn relevant_part(glossary: &str, question: &str, room: usize) -> String {
     let words: Vec<HashSet<_>> = (passages.iter())
         .map(|passage| [passage.heading, &passage.text].into_iter().flat_map(stems).collect())
         .collect();
-    let mut scores = vec![0.0; passages.len()];
-    for asked in stems(question).into_iter().collect::<HashSet<_>>() {
-        let holders: Vec<_> = (0..words.len()).filter(|&at| words[at].contains(&asked)).collect();
-        for &at in &holders {
-            scores[at] += 1.0 / holders.len() as f64;
-        }
-    }
+    let scores = scores(&words, &stems(question).into_iter().collect());
     let mut order = Vec::from_iter(0..passages.len());
     order.sort_by(|&one, &other| scores[other].total_cmp(&scores[one]));
 

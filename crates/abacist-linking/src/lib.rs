@@ -8,6 +8,7 @@ pub mod glossary;
 mod keys;
 mod link;
 mod matching;
+pub mod passages;
 pub mod text_tables;
 
 pub use link::{link_database, link_files};

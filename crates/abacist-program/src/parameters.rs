@@ -183,7 +183,7 @@ pub fn parameterise_numbers(program: &Program, question: &str) -> Parameterised 
         let wanted = own
             .iter()
             .find_map(|(range, _)| assigned(range))
-            .filter(|name| name != "answer")
+            .filter(|name| name != "answer" && month::named(&name.to_lowercase()).is_none())
             .or_else(|| {
                 let line = &source[line_of(own[0].0.start)];
                 month::part_of_a_date(question, range, line).map(String::from)

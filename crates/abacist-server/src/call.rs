@@ -8,7 +8,7 @@ use crate::{
     locked,
     telemetry::RunTrace,
 };
-use abacist_engine::{Engine, Interruption, Session, list_runs};
+use abacist_engine::{Engine, Interruption, Session};
 use abacist_store::ClusterLock;
 use abacist_types::{Event, Observer, Run, Step};
 use axum::{extract::FromRequestParts, http::request::Parts};
@@ -303,7 +303,7 @@ impl Call {
 
 /// The token's run of this id, or its newest for `last`. Fails with a 404.
 pub(crate) async fn find_run(engine: &Engine, id: &str) -> ApiResult<Run> {
-    let newest = if id == "last" { list_runs(&engine.cx, 1).await?.pop() } else { None };
+    let newest = if id == "last" { engine.cx.store.list("", 1).await?.pop() } else { None };
     let run =
         abacist_engine::find_run(&engine.cx, newest.as_ref().map_or(id, |run| &run.id)).await?;
     run.ok_or_else(|| ApiError::no_such("run", id))

@@ -8,7 +8,7 @@
 //! only its last part. The server's own token, the log and the command line see whole paths.
 
 use crate::api_error::ApiError;
-use abacist_engine::{Config, Inspection, recorded_target};
+use abacist_engine::{Config, Inputs, Inspection, recorded_target};
 use abacist_types::{Change, Error, ExecRequest, Execution, Job, Outcome, Run, Step};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -68,7 +68,7 @@ impl HostPaths {
         });
         if let Some(known) = known {
             *place = known;
-        } else if place.starts_with("postgres://") || place.starts_with("postgresql://") {
+        } else if Inputs::is_a_database_url(place) {
             *place = "a database that is no longer offered".into();
         } else if place.starts_with('/') {
             *place = last_part(place).into();
@@ -223,9 +223,10 @@ fn spellings(path: &Path) -> impl Iterator<Item = String> + use<> {
     [given].into_iter().chain(path.canonicalize()).map(|path| path.display().to_string())
 }
 
-/// A PostgreSQL URL's `HOST:PORT`, as a connection error writes it.
+/// A database URL's `HOST:PORT`, as a connection error writes it.
 fn address_of(url: &Url) -> Option<String> {
-    Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(5432)))
+    let usual_port = if url.scheme().starts_with("postgres") { 5432 } else { 3306 };
+    Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(usual_port)))
 }
 
 #[cfg(test)]

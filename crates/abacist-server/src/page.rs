@@ -14,9 +14,9 @@ use axum::{
 use rust_embed::Embed;
 use std::sync::Arc;
 
-/// The paths that serve `index.html`. They must match the routes in `web/src/shell/App.tsx`.
-const SCREENS: [&str; 7] =
-    ["/", "/runs", "/runs/{id}", "/review", "/recipes", "/recipes/{name}", "/dashboard"];
+/// The first parts of the paths that serve `index.html`, as `web/src/shell/App.tsx` has them. The page
+/// itself says "not found" for whatever follows that it does not know.
+const SCREENS: [&str; 5] = ["conversations", "runs", "review", "recipes", "dashboard"];
 /// The page's content security policy. It allows `data:` images for programs' plots, since no
 /// script runs in those.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -39,5 +39,10 @@ fn file(name: &str) -> ApiResult<Response> {
 pub(crate) fn routes() -> Router<Arc<App>> {
     let assets = Router::new()
         .route("/assets/{name}", get(async |InPath(name): InPath<String>| file(&name)));
-    SCREENS.into_iter().fold(assets, |all, path| all.route(path, get(async || file("index.html"))))
+    let paths = SCREENS
+        .iter()
+        .flat_map(|screen| ["", "/", "/{*rest}"].map(|end| format!("/{screen}{end}")));
+    paths
+        .chain(["/".into()])
+        .fold(assets, |all, path| all.route(&path, get(async || file("index.html"))))
 }

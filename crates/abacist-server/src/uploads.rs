@@ -5,13 +5,14 @@ use crate::{
     extract::{next_chunk, too_large},
 };
 use abacist_disk::{TempDir, remove_abandoned};
-use abacist_engine::{Engine, FileSpec, new_id, release_upload, session_bytes};
+use abacist_engine::{Engine, FileSpec, MOST_FILES, new_id, release_upload, session_bytes};
 use abacist_store::SharedFile;
 use abacist_types::{Context, ErrorKind::Storage, size_text};
 use axum::body::Bytes;
 use futures::Stream;
 use serde::Serialize;
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     fs,
     os::unix::fs::DirBuilderExt,
@@ -185,8 +186,25 @@ impl Upload {
         }
     }
 
+    /// These uploads, by their paths, as the folder `name`.
+    pub async fn folder_of(
+        engine: &Engine,
+        name: &str,
+        files: &BTreeMap<String, String>,
+    ) -> ApiResult<FileSpec> {
+        if files.len() > MOST_FILES {
+            return Err(ApiError::usage(format!("a folder takes up to {MOST_FILES} files")));
+        }
+        let mut members = Vec::new();
+        for (path, id) in files {
+            let parts = path.split('/').map(plain_name).collect::<ApiResult<Vec<_>>>()?;
+            members.push((parts.join("/"), Self::find(engine, id).await?.as_input(None)));
+        }
+        Ok(FileSpec::folder(plain_name(name)?, members)?)
+    }
+
     pub fn as_input(&self, name: Option<&str>) -> FileSpec {
-        FileSpec { name: name.map(String::from), place: self.path.clone(), is_uploaded: true }
+        FileSpec::uploaded(name.map(String::from), self.path.clone())
     }
 }
 

@@ -96,15 +96,16 @@ pub(crate) fn needs_no_computing(task: &Task, program: &Program, value: &Value) 
     let (question, told) = (&task.question, task.users_words());
     let is_built_to_order =
         question.wanted.schema.is_some() || question.wanted.document().is_some();
-    // `word[::-1]` and `$(date)` have no operator, and yet give what is not written in them.
-    let written = folded_words(&program.source);
-    let is_written_out = folded_words(value.text()).iter().all(|word| written.contains(word));
     if is_built_to_order
-        || !is_written_out
         || task.attached.has_earlier_state()
         || !task.attached.granted.is_empty()
         || !is_constant(&Code::of(program))
     {
+        return false;
+    }
+    // `word[::-1]` and `$(date)` have no operator, and yet give what is not written in them.
+    let written = folded_words(&program.source);
+    if !folded_words(value.text()).iter().all(|word| written.contains(word)) {
         return false;
     }
     let is_stored = || {
@@ -136,7 +137,7 @@ pub(crate) fn needs_no_computing(task: &Task, program: &Program, value: &Value) 
 pub(crate) fn missing_column(task: &Task, error: &AttemptError) -> Option<Abstention> {
     let AttemptError::Failed(failure) = error else { return None };
     let unknown = pattern(
-        r#"(?i)no such column: (?:\w+\.)?(\w+)|column "?(?:\w+\.)?(\w+)"? (?:does not exist|not found)|^'(?:Column not found: )?([\w ]+)'$"#,
+        r#"(?i)(?:no such column: |unknown column ')(?:\w+\.)?(\w+)|column "?(?:\w+\.)?(\w+)"? (?:does not exist|not found)|^'(?:Column not found: )?([\w ]+)'$"#,
     );
     let found = unknown.captures(&failure.message)?;
     let name = found.iter().skip(1).flatten().next()?.as_str();

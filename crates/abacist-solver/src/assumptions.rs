@@ -1,7 +1,7 @@
 //! Lists what an answer takes for granted: what its model says that it assumed, and what its program
 //! shows.
 
-use crate::task::Task;
+use crate::{documents::citations, task::Task};
 use abacist_checks::checks::unasked_filters;
 use abacist_data::{folded, literals, quoted};
 use abacist_execution::recorder::Recorder;
@@ -12,11 +12,16 @@ use abacist_types::{Language, Program, Step, pattern, shorten};
 
 const MOST_ASSUMPTIONS: usize = 10;
 
-/// Puts on the record what `program`, which is the answer, assumes.
+/// Puts on the record what `program`, which is the answer, assumes, and what it takes from
+/// documents.
 pub(crate) fn note_assumptions(task: &Task, recorder: &mut Recorder, program: &Program) {
     let assumptions = assumptions_of(task, program);
     if !assumptions.is_empty() {
         recorder.note(Step::Assumed { assumptions });
+    }
+    let citations = citations(task, program);
+    if !citations.is_empty() {
+        recorder.note(Step::Cited { citations });
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{
     client::ModelClient,
+    documents::describe_passages,
     examples::{list_examples, names_in, similar_examples},
     pages::outline_pages,
     setup::Technique,
@@ -29,7 +30,7 @@ const HEAD_LINES: usize = 6;
 pub(crate) struct Briefing {
     /// The data in each view that a template of this question asks for.
     views: Vec<(DataView, DataDescription)>,
-    /// What belongs to this question alone: the values that it names, the pages and folders that it
+    /// What belongs to this question alone: the passages and values that it names, the pages and folders that it
     /// is about, and what a session or a flow knows already.
     pub particulars: String,
     /// The worked examples that are like the question, the most similar first.
@@ -86,7 +87,9 @@ impl Briefing {
         let named =
             if task.has_figures() { String::new() } else { describe_matches(&task.named_values) };
         let pages = outline_pages(cx, attached, question, config.private, room).await?;
-        let parts = [named, attached.surroundings(config.private, room / 2), pages.join("\n")];
+        let passages = describe_passages(&task.passages);
+        let parts =
+            [passages, named, attached.surroundings(config.private, room / 2), pages.join("\n")];
         briefing.particulars = cx.redactor.text(&joined(&parts.each_ref().map(String::as_str)));
         Ok(briefing)
     }

@@ -187,6 +187,12 @@ pub async fn rate_run(cx: &RunContext, run: &Run, is_right: bool) -> Result<bool
     Ok(false)
 }
 
+/// Takes back the rating of the run with this id, and the example that came of it.
+pub async fn clear_rating(cx: &RunContext, id: &str) -> Result<()> {
+    cx.store.remove_example(id).await?;
+    cx.store.clear_rating(id).await
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

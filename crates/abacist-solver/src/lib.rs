@@ -35,6 +35,7 @@ mod calls;
 mod chat;
 mod choose;
 pub mod client;
+mod documents;
 pub mod examples;
 mod extract;
 pub mod fit;

@@ -5,6 +5,7 @@
 use crate::{
     assumptions::note_assumptions,
     briefing::joined,
+    documents::describe_passages,
     sample::record_language,
     task::Task,
     template::Template,
@@ -99,6 +100,10 @@ impl Reuse {
         ]));
         if !task.glossary.is_empty() {
             key = content_hash(tuple([text(key), text(&task.glossary)]));
+        }
+        // A program may have copied a figure from these.
+        if !task.passages.is_empty() {
+            key = content_hash(tuple([text(key), text(describe_passages(&task.passages))]));
         }
         let profile = attached.profile(asked.question, config.private, usize::MAX / 4);
         let profile = content_hash(joined(&[&profile, &describe_matches(&task.named_values)]));

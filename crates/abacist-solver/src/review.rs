@@ -1,17 +1,25 @@
 //! The last fallback: a question waits for a person, who accepts a candidate, edits one, or rejects
 //! them.
 
-use crate::examples::rate_run;
+use crate::examples::{clear_rating, rate_run};
+use abacist_data::{DataCache, Dataset};
 use abacist_execution::{
-    accept::ValueRule, context::RunContext, exec::MAX_PROGRAM_BYTES, inputs::Writes,
-    recorder::Recorder, replay::reconnect, run::execute, runs::load_run, runs::recorded_text,
+    accept::ValueRule,
+    context::{RunContext, new_id},
+    exec::MAX_PROGRAM_BYTES,
+    inputs::Writes,
+    recorder::Recorder,
+    run::execute,
+    runs::load_run,
+    runs::recorded_text,
     wanted::output_spec_of,
 };
+use abacist_replay::replay::reconnect;
 use abacist_store::Decision;
 use abacist_types::{
     Answer, AttemptError, Context,
     ErrorKind::{Setup, Usage},
-    ExecRequest, Job, Outcome, Program, Result, Run, Step, shorten,
+    ExecRequest, Job, Outcome, Program, Result, Run, Step, Value, shorten,
 };
 use futures::future::BoxFuture;
 use serde::Serialize;
@@ -60,8 +68,7 @@ pub enum ReviewAction {
 impl Review {
     fn of(run: &Run, decision: Option<Decision>) -> Self {
         let Answer { id, error, candidates, .. } = run.into();
-        let question =
-            if let Some(Job::Ask { question, .. }) = run.job() { question.trim() } else { "" };
+        let question = run.question().unwrap_or_default();
         let reason = error.map(|problem| problem.message).unwrap_or_default();
         Self {
             id,
@@ -161,58 +168,84 @@ pub fn decide_review<'a>(
             return Err(decided());
         }
         let asked = load_run(cx, &review.id).await?;
+        let id = new_id()?;
         let (answer, decision) = match action {
             ReviewAction::Reject => (None, Decision::Rejected),
-            ReviewAction::Accept(number) => {
-                let run = accept_candidate(cx, &asked, review, number).await?;
-                (Some(run.clone()), Decision::Accepted { answer: run.id })
-            }
+            ReviewAction::Accept(number) => (
+                Some(candidate_of(&asked, review, number)?),
+                Decision::Accepted { answer: id.clone() },
+            ),
             ReviewAction::Edit(program, database) => {
-                let run = run_edited(cx, &asked, program, database.as_deref()).await?;
-                if !matches!(run.outcome(), Some((Outcome::Answered(_), _))) {
+                let run = try_for_review(cx, review, program.clone(), database.as_deref()).await?;
+                let Some(value) = run.outcome().and_then(|(outcome, _)| outcome.value()).cloned()
+                else {
                     return Ok(Some(run));
-                }
-                (Some(run.clone()), Decision::Edited { answer: run.id })
+                };
+                let executed = last_executed(&run.steps);
+                (
+                    Some(ChosenAnswer { program, executed, value }),
+                    Decision::Edited { answer: id.clone() },
+                )
             }
         };
+        // The decision comes first, so that no run says that a person chose what lost to another's
+        // choice.
         if !cx.store.decide_review(&review.id, &decision).await? {
             return Err(decided());
         }
-        if let Some(run) = &answer {
-            rate_run(cx, run, true).await?;
+        let Some(answer) = answer else { return Ok(None) };
+        let recorded = record_answer(cx, id, &asked, answer).await;
+        if recorded.is_err() {
+            cx.store.reopen_review(&review.id).await?;
         }
-        Ok(answer)
+        recorded.map(Some)
     })
 }
 
-/// Starts the run that records a person's answer, with the question, context and data of `asked`.
-async fn start_review_run<'cx>(
-    cx: &'cx RunContext,
+/// Takes a decision back, so that the review waits again. Its answer is no longer rated, or an example.
+pub async fn reopen_review(cx: &RunContext, review: &Review) -> Result<()> {
+    if let Some(Decision::Accepted { answer } | Decision::Edited { answer }) = &review.decision {
+        clear_rating(cx, answer).await?;
+    }
+    cx.store.reopen_review(&review.id).await
+}
+
+/// What a person has chosen. Its program does not run again, so the value is the one that was seen.
+struct ChosenAnswer {
+    program: Program,
+    executed: Option<Step>,
+    value: Value,
+}
+
+fn last_executed(steps: &[Step]) -> Option<Step> {
+    steps.iter().rfind(|step| matches!(step, Step::Executed { .. })).cloned()
+}
+
+/// Records a person's answer as the run `id`, with the question, context and data of `asked`.
+async fn record_answer(
+    cx: &RunContext,
+    id: String,
     asked: &Run,
-    program: &Program,
-) -> Result<Recorder<'cx>> {
+    answer: ChosenAnswer,
+) -> Result<Run> {
     let Some(Step::Started { job, seed, .. }) = asked.steps.first() else {
         return Err(Usage.error("the run has no start"));
     };
     let context = recorded_text(cx, asked, "context").await?.unwrap_or_default();
     let mut recorder =
-        Recorder::start(cx, job.clone(), &[("context", context.as_bytes())], Some(*seed)).await?;
+        Recorder::start_as(id, cx, job.clone(), &[("context", context.as_bytes())], Some(*seed))
+            .await?;
     recorder.note(Step::Reviewed { run: asked.id.clone() });
     if let Some(data) = asked.data() {
         recorder.note(Step::Attached { data: data.clone() });
     }
-    recorder.note(Step::Extracted { program: program.clone(), rule: "a person's decision".into() });
-    Ok(recorder)
+    recorder.note(Step::Extracted { program: answer.program, rule: "a person's decision".into() });
+    answer.executed.into_iter().for_each(|step| recorder.note(step));
+    let run = recorder.finish(Ok(Outcome::Answered(answer.value))).await?;
+    rate_run(cx, &run, true).await.map(|_| run)
 }
 
-/// Records a candidate as the answer. Its program does not run again, so the value is the one that
-/// the person saw.
-async fn accept_candidate(
-    cx: &RunContext,
-    asked: &Run,
-    review: &Review,
-    number: Option<usize>,
-) -> Result<Run> {
+fn candidate_of(asked: &Run, review: &Review, number: Option<usize>) -> Result<ChosenAnswer> {
     let count = review.candidates.len();
     let only_number = if count == 1 { Some(1) } else { None };
     let candidate = number
@@ -226,46 +259,55 @@ async fn accept_candidate(
                 .error(format!("name a candidate, from 1 to {count}"))
                 .or_hint(format!("`abacist review show {}` has them", review.id)),
         })?;
-    let mut recorder = start_review_run(cx, asked, &candidate.program).await?;
-    let steps = asked.through_sample(candidate.sample).unwrap_or_default();
-    if let Some(step) = steps.iter().rfind(|step| matches!(step, Step::Executed { .. })) {
-        recorder.note(step.clone());
-    }
-    recorder.finish(Ok(Outcome::Answered(candidate.result.clone()))).await
+    Ok(ChosenAnswer {
+        program: candidate.program.clone(),
+        executed: last_executed(asked.through_sample(candidate.sample).unwrap_or_default()),
+        value: candidate.result.clone(),
+    })
 }
 
-/// Runs a person's program on the data of `asked`, with writes refused.
-async fn run_edited(
+/// Runs a person's program on the data of a review's question, with writes refused. That decides
+/// nothing.
+pub async fn try_for_review(
     cx: &RunContext,
-    asked: &Run,
+    review: &Review,
     program: Program,
     database: Option<&str>,
 ) -> Result<Run> {
     abacist_data::text::refuse_over("the program", program.source.len(), MAX_PROGRAM_BYTES)?;
-    let attached = reconnect(cx, asked, database, Writes::Refused).await?;
-    let mut request = ExecRequest { answering: true, ..attached.request(cx, program.clone(), 0)? };
-    if asked.data().is_some_and(|data| !data.files.is_empty()) {
-        let (earlier, _) = asked.last_execution().ok_or_else(|| {
+    let asked = &load_run(cx, &review.id).await?;
+    let mut attached = reconnect(cx, asked, database, Writes::Refused).await?;
+    let files = asked.data().map_or(&[][..], |data| &data.files);
+    let earlier = if files.is_empty() { None } else { asked.last_request() };
+    if earlier.is_none() {
+        let cache = DataCache::new(&cx.config.folders.cache);
+        attached.dataset = Dataset::recorded(&cache, files).ok_or_else(|| {
             Usage
-                .error("no program ran on this question's files, so they are not at hand")
-                .or_hint("run yours with `abacist exec -f`, and reject the review")
+                .error("this question's files are no longer at hand")
+                .or_hint("ask it again with them, and reject the review")
         })?;
+    }
+    let mut request = ExecRequest { answering: true, ..attached.request(cx, program.clone(), 0)? };
+    if let Some(earlier) = earlier {
         (request.inputs, request.tables, request.limits) =
             (earlier.inputs.clone(), earlier.tables.clone(), earlier.limits);
         if !cx.owner.is_empty() {
             cx.config.settings.confine(&mut request);
         }
     }
-    let question = Review::of(asked, None).question;
-    let wanted = output_spec_of(cx, asked)?;
-    let rule =
-        ValueRule::new(cx, (&attached, &request), &question, asked.expected_type().0, &wanted);
-    let mut recorder = start_review_run(cx, asked, &program).await?;
+    let ((answer_type, schema), wanted) = (asked.expected_type(), output_spec_of(cx, asked)?);
+    let rule = ValueRule::new(cx, (&attached, &request), &review.question, answer_type, &wanted);
+    let question = Some(review.question.clone());
+    let job = Job::Exec { program, question, recipe: None, answer_type, schema: schema.cloned() };
+    let mut recorder = Recorder::start(cx, job, &[], None).await?;
+    if let Some(data) = asked.data() {
+        recorder.note(Step::Attached { data: data.clone() });
+    }
     request.seed = Some(recorder.seed);
     let execute = execute(&mut recorder, &attached, request, |execution| rule.enforce(execution));
     let executed = cx.unless_interrupted(execute).await;
     let outcome = executed.map(|execution| match (execution.result, execution.error) {
-        (Some(value), _) => Outcome::Answered(value),
+        (Some(value), _) => Outcome::Ran(Some(value)),
         (_, failure) => Outcome::Failed(failure.map_or(
             AttemptError::NoValue("the program ran, but gave no value".into()),
             AttemptError::Failed,

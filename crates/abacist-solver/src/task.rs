@@ -1,12 +1,13 @@
 //! One question with its data open: all that stays the same while it is solved.
 
 use crate::{
+    documents::{ROOM_FOR_PASSAGES, copied_figures, describe_passages, passages_of},
     question::{AskMode, Question},
     setup::{SolverSetup, Technique},
     template::Variables,
 };
 use abacist_config::{Overrides, RunConfig};
-use abacist_data::DataCache;
+use abacist_data::{DataCache, Passage};
 use abacist_execution::{
     attached::Attached,
     context::{RunContext, blocking},
@@ -16,7 +17,7 @@ use abacist_execution::{
     runs::{find_run, recorded_text},
     session::Session,
 };
-use abacist_linking::{ValueMatch, link_database, link_files};
+use abacist_linking::{ValueMatch, link_database, link_files, passages::relevant_passages};
 use abacist_sql::{Dialect, Schema};
 use abacist_types::{Job, Language, Program, Result, Step};
 use jiff::civil::Date;
@@ -31,6 +32,8 @@ pub struct Task<'cx> {
     pub attached: Attached,
     /// The stored values that the question names, once the data is [linked](Self::link).
     pub(crate) named_values: Vec<ValueMatch>,
+    /// The passages of its documents that bear on the question, once the data is linked.
+    pub(crate) passages: Vec<Passage>,
     /// The question's own glossary, and the entries that are kept with its data.
     pub(crate) glossary: String,
     /// Whether the question's text ends with the user's reply to what they were asked back.
@@ -69,6 +72,7 @@ impl<'cx> Task<'cx> {
             question,
             attached,
             named_values: Vec::new(),
+            passages: Vec::new(),
             glossary: String::new(),
             is_reply: false,
             context_with_tables: None,
@@ -95,7 +99,8 @@ impl<'cx> Task<'cx> {
     }
 
     /// Reads what the model is to be shown of the data: the first rows of a database's tables, keys
-    /// that nothing declares, and the values that the question names. A private question reads none.
+    /// that nothing declares, and the values and passages that the question names. A private question
+    /// reads none.
     pub(crate) async fn link(&mut self) -> Result<()> {
         let (question, cache) =
             (self.question.text.clone(), DataCache::new(&self.cx.config.folders.cache));
@@ -104,6 +109,12 @@ impl<'cx> Task<'cx> {
         }
         if let Some(database) = &mut self.attached.database {
             database.sample(&question, MOST_TABLES_SAMPLED).await?;
+        }
+        let passages = passages_of(&cache, &self.attached.dataset.sources);
+        if !passages.is_empty() {
+            let question = question.clone();
+            let choose = move || Ok(relevant_passages(passages, &question, ROOM_FOR_PASSAGES));
+            self.passages = blocking(choose).await?;
         }
         if !self.setup.uses(Technique::Linking) {
             return Ok(());
@@ -131,6 +142,7 @@ impl<'cx> Task<'cx> {
         };
         let dialect = match database.shape.engine.split(' ').next() {
             Some("PostgreSQL") => Dialect::Postgres,
+            Some("MySQL" | "MariaDB") => Dialect::MySql,
             Some("SQLite") => Dialect::Sqlite,
             _ => Dialect::DuckDb,
         };
@@ -142,12 +154,15 @@ impl<'cx> Task<'cx> {
         self.attached.dataset.sources.iter().any(|source| source.format == FIGURES)
     }
 
-    /// All that the user has said: the question with its context, instructions and glossary, and the
-    /// earlier questions of its session.
+    /// All that the user has said: the question with its context, instructions, glossary and
+    /// passages, and the earlier questions of its session.
     pub(crate) fn users_words(&self) -> String {
         let turns = self.attached.turn.iter().flat_map(|turn| turn.history.iter());
         let mut parts = vec![self.variables().users_words(), self.glossary.clone()];
         parts.extend(turns.filter_map(|turn| turn.question.clone()));
+        if !self.passages.is_empty() {
+            parts.push(describe_passages(&self.passages));
+        }
         parts.join("\n")
     }
 
@@ -212,5 +227,7 @@ impl<'cx> Task<'cx> {
         attached.has_own_data()
             && !attached.has_earlier_state()
             && !attached.is_named_in(&program.source, program.language)
+            && copied_figures(self, &program.source).is_empty()
+            && (self.passages.is_empty() || !attached.tables().is_empty())
     }
 }

@@ -8,7 +8,7 @@ use sqlparser::{
         Ident, Join, JoinConstraint, JoinOperator, OrderBy, Query, Select, SelectItem, SetExpr,
         Statement, TableFactor, Value, VisitMut, VisitorMut,
     },
-    dialect::{self, DuckDbDialect, PostgreSqlDialect, SQLiteDialect},
+    dialect::{self, DuckDbDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect},
     parser::Parser,
     tokenizer::Tokenizer,
 };
@@ -35,6 +35,7 @@ fn parser_dialect(dialect: Dialect) -> &'static dyn dialect::Dialect {
         Dialect::Postgres => &PostgreSqlDialect {},
         Dialect::Sqlite => &SQLiteDialect {},
         Dialect::DuckDb => &DuckDbDialect {},
+        Dialect::MySql => &MySqlDialect {},
     }
 }
 

@@ -207,6 +207,7 @@ impl<'a> Writer<'_, 'a> {
         let date = self.fields(table).find(|field| field.column.is_date())?;
         let month = match self.schema.dialect {
             Dialect::Sqlite => format!("strftime('%Y-%m', {})", self.name(date)),
+            Dialect::MySql => format!("date_format({}, '%Y-%m')", self.name(date)),
             Dialect::Postgres | Dialect::DuckDb => {
                 format!("date_trunc('month', {})", self.name(date))
             }
@@ -272,6 +273,7 @@ pub fn examples(schema: &Schema) -> Vec<SchemaExample> {
     ];
     all.into_iter()
         .flatten()
+        .filter(|[_, query]| !schema.dialect.has_escapes(query))
         .map(|[question, query]| SchemaExample { question, query: query + ";" })
         .collect()
 }

@@ -88,8 +88,12 @@ pub fn fix(
     if fixer.changes.is_empty() || has_an_unlinked_table {
         return None;
     }
+    let fixed = query.to_string();
+    if schema.dialect.has_escapes(sql) || schema.dialect.has_escapes(&fixed) {
+        return None;
+    }
     // The parser drops comments, and one may say what the model has assumed.
     let comments = sql.lines().filter(|line| line.trim_start().starts_with("--"));
     let comments: String = comments.map(|line| format!("{}\n", line.trim())).collect();
-    Some(FixedQuery { sql: format!("{comments}{query};"), changes: fixer.changes })
+    Some(FixedQuery { sql: format!("{comments}{fixed};"), changes: fixer.changes })
 }

@@ -9,11 +9,29 @@ const RESERVED: &str = "all and any array as asc between both by case cast check
     references returning right select set show some table then to transaction true union unique update user using values when where \
     window with";
 
+/// Further words that MySQL reserves, and that tables and columns are often named.
+const RESERVED_IN_MYSQL: &str = "change condition database databases div function groups interval key keys lead leave lines \
+    load lock long match mod option range rank read release repeat return row rows schema signal system trigger usage write";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Postgres,
     Sqlite,
     DuckDb,
+    /// MariaDB's too.
+    MySql,
+}
+
+impl Dialect {
+    /// The character that goes around a name.
+    pub(crate) fn quote(self) -> char {
+        if self == Self::MySql { '`' } else { '"' }
+    }
+
+    /// Whether `sql` may have an escape in a string. Nothing here writes those.
+    pub(crate) fn has_escapes(self, sql: &str) -> bool {
+        self == Self::MySql && sql.contains('\\')
+    }
 }
 
 pub struct Schema<'a> {
@@ -79,7 +97,7 @@ pub(crate) fn loose(name: &str) -> String {
 impl<'a> Schema<'a> {
     /// The table that a query reaches by this name, with or without its schema.
     pub(crate) fn table(&self, name: &str) -> Option<&'a Table> {
-        let plain = |name: &str| name.replace('"', "").to_lowercase();
+        let plain = |name: &str| name.replace(['"', '`'], "").to_lowercase();
         let name = plain(name);
         let unqualified = name.strip_prefix("public.").or(name.strip_prefix("main."));
         let is_it =
@@ -89,16 +107,25 @@ impl<'a> Schema<'a> {
 
     /// A column's name, in quotes if it needs them.
     pub(crate) fn quoted(&self, name: &str) -> String {
+        let is_among =
+            |words: &str| words.split_whitespace().any(|word| word.eq_ignore_ascii_case(name));
         let is_plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && !RESERVED.split_whitespace().any(|word| word.eq_ignore_ascii_case(name))
+            && !is_among(RESERVED)
+            && (self.dialect != Dialect::MySql || !is_among(RESERVED_IN_MYSQL))
             && (self.dialect != Dialect::Postgres || !name.contains(char::is_uppercase));
-        if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+        let mark = self.dialect.quote().to_string();
+        if is_plain {
+            name.into()
+        } else {
+            format!("{mark}{}{mark}", name.replace(&mark, &mark.repeat(2)))
+        }
     }
 
     /// A table's name as a query must write it.
     pub(crate) fn table_name(&self, table: &Table) -> String {
-        if table.name.contains(['"', '.']) { table.name.clone() } else { self.quoted(&table.name) }
+        let is_written_out = self.dialect != Dialect::MySql && table.name.contains(['"', '.']);
+        if is_written_out { table.name.clone() } else { self.quoted(&table.name) }
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = Field<'a>> {

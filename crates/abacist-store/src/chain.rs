@@ -74,6 +74,9 @@ pub(crate) fn blobs_named_in(step: &Step) -> Vec<&str> {
 pub(crate) fn command_and_subject(step: &Step) -> Option<(&'static str, String)> {
     let (command, subject) = match step {
         Step::Started { job: Job::Ask { question, .. }, .. } => ("ask", question),
+        Step::Started { job: Job::Exec { recipe: Some(name), .. }, .. } => {
+            return Some(("exec", summary(&format!("Recipe {name}"))));
+        }
         Step::Started { job: Job::Exec { program, .. }, .. } => ("exec", &program.source),
         Step::Started { job: Job::Flow { name, .. }, .. } => ("flow", name),
         _ => return None,

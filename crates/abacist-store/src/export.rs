@@ -94,6 +94,11 @@ pub(crate) const TABLES: &[ExportedTable] = {
         table("writes", "run_id", &[("run_id", Text), ("is_done", Boolean), ("by_run", Text)]),
         table("examples", "position", &[("run_id", Text), ("owner", Text), ("body", Text)]),
         table("glossary", "position", &[("id", Text), ("owner", Text), ("body", Text)]),
+        table(
+            "session_titles",
+            "owner, session",
+            &[("owner", Text), ("session", Text), ("title", Text)],
+        ),
         table("reviews", "position", &[("run_id", Text), ("decision", Text)]),
         table("flows", "identity", &[("identity", Text), ("run_id", Text)]),
         table("replies", "key", &[("key", Text), ("body", Text)]),

@@ -56,6 +56,8 @@ pub trait FeedbackStore: Send + Sync {
     /// Records whether a run's answer was right, in place of any earlier rating.
     async fn rate(&self, run: &str, is_right: bool) -> Result<()>;
 
+    async fn clear_rating(&self, run: &str) -> Result<()>;
+
     /// Whether the run was rated right. `None` if it has no rating.
     async fn rating(&self, run: &str) -> Result<Option<bool>>;
 
@@ -81,6 +83,9 @@ pub trait FeedbackStore: Send + Sync {
 
     /// Records the decision on a referred run. Returns false if the run was not waiting for one.
     async fn decide_review(&self, run: &str, decision: &Decision) -> Result<bool>;
+
+    /// Takes back the decision on a referred run.
+    async fn reopen_review(&self, run: &str) -> Result<()>;
 
     /// The finished `ask` runs that started at or after `since`, oldest first.
     async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<RatedRun>>;

@@ -25,5 +25,5 @@ pub use jobs::{JobDelivery, JobFilter, JobOutcome, JobQueue, JobRecord, JobStatu
 pub use postgres::open_postgres;
 pub use sessions::{LatestFlowRun, NewTurn, SessionStore, SessionSummary};
 pub use sqlite::SqliteStore;
-pub use store::{ReusableProgram, RunFilter, RunSummary, Store};
+pub use store::{RatingFilter, ReusableProgram, RunFilter, RunSummary, Store};
 pub use tokens::{Spending, TokenRecord, TokenStore};

@@ -25,6 +25,8 @@ pub struct NewTurn {
     pub session: String,
     /// The id of the turn whose state this one started from.
     pub parent: Option<i64>,
+    /// Whether the turns after `parent` are undone, so that this one takes their place.
+    pub replaces_later_turns: bool,
     pub body: String,
     pub state: String,
 }
@@ -61,6 +63,12 @@ pub trait SessionStore: Send + Sync {
 
     /// The owner's sessions, the most recently used first.
     async fn sessions(&self) -> Result<Vec<SessionSummary>>;
+
+    /// The title that a user gave the session.
+    async fn session_title(&self, session: &str) -> Result<Option<String>>;
+
+    /// Sets the session's title, or with an empty one removes it.
+    async fn set_session_title(&self, session: &str, title: &str) -> Result<()>;
 
     async fn delete_session(&self, session: &str) -> Result<()>;
 

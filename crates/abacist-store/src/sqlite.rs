@@ -34,6 +34,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("sessions and flows", include_str!("../migrations/0004_sessions_and_flows.sql")),
     ("server", include_str!("../migrations/0005_server.sql")),
     ("glossary", include_str!("../migrations/0006_glossary.sql")),
+    ("titles and search", include_str!("../migrations/0007_titles_and_search.sql")),
 ];
 
 /// SQLite's result codes for a disk that is full, and for two failures that it can be the cause of.

@@ -27,6 +27,19 @@ pub struct RunSummary {
     pub status: String,
     /// The start of the value's text.
     pub result: Option<String>,
+    /// Whether it was rated right, or null if it has no rating.
+    pub is_right: Option<bool>,
+    /// If it was referred to a person: `waiting`, `accepted`, `edited` or `rejected`.
+    pub review: Option<&'static str>,
+}
+
+/// Which rating a listed run must have.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum RatingFilter {
+    Right,
+    Wrong,
+    None,
 }
 
 /// A stored program that a later run with the same key may reuse.
@@ -44,10 +57,11 @@ pub struct RunFilter<'a> {
     pub prefix: &'a str,
     /// Only runs older than the one with this id.
     pub before: Option<&'a str>,
-    /// Only runs that have this text in their subject, result or id, ignoring ASCII case.
+    /// Only runs that have each word of this in their id, question, program or value, in any case.
     pub text: Option<&'a str>,
     pub command: Option<&'a str>,
     pub status: Option<&'a str>,
+    pub rating: Option<RatingFilter>,
     pub limit: u32,
 }
 

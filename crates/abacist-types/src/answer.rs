@@ -1,8 +1,8 @@
 //! The summary of a question's run, derived from its steps.
 
 use crate::{
-    Abstention, Artifact, AttemptError, Candidate, Change, Doubt, Error, Isolation, Job, Outcome,
-    Program, Run, Step, Timing, Usage, Value, Working, confidence::confidence_reason,
+    Abstention, Artifact, AttemptError, Candidate, Change, Citation, Doubt, Error, Isolation, Job,
+    Outcome, Program, Run, Step, Timing, Usage, Value, Working, confidence::confidence_reason,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -105,6 +105,9 @@ pub struct Answer {
     pub confidence_reason: Option<String>,
     /// What the result takes for granted, where the question or the data left something open.
     pub assumptions: Vec<String>,
+    /// Where in the attached documents its tables and figures stand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<Citation>,
     /// The mistakes in the model's program that abacist mended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fixes: Vec<String>,
@@ -187,6 +190,7 @@ impl From<&Run> for Answer {
                     _ => Vec::new(),
                 })
                 .collect(),
+            citations: run.citations().into(),
             fixes: fixes_of(deciding),
             asks: run.missing_facts().map(String::from),
             candidates: if status == AnswerStatus::Abstained {

@@ -1,6 +1,7 @@
 //! What a request and a record say of a user's data.
 
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use utoipa::ToSchema;
 
 /// The folder in the cache that holds a subfolder for each [`Attachment::content`].
@@ -66,6 +67,61 @@ pub struct FileShape {
     /// The file's name in the working directory, if a program gets the file itself.
     pub file: Option<String>,
     pub tables: Vec<TableShape>,
+    /// For a folder or a pattern, the files that it had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberFile>,
+    /// The name of the data cache's folder that holds its tables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+}
+
+/// One of the files of a folder or a pattern.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct MemberFile {
+    /// Its path within the folder.
+    pub name: String,
+    pub sha256: String,
+}
+
+/// Where in a document an answer's figure or table stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Citation {
+    /// A figure as the document writes it, such as `4.5%`, or `the table prices`.
+    pub what: String,
+    /// The document's name.
+    pub file: String,
+    /// Its pages, counted from 1 as a viewer counts. Empty if the document has none.
+    pub pages: Vec<u32>,
+    /// The heading above the figure, or the table's title.
+    pub section: Option<String>,
+    /// The sentence in which the figure stands.
+    pub quote: Option<String>,
+}
+
+impl Citation {
+    pub fn new(what: String, file: String, pages: Vec<u32>, section: Option<String>) -> Self {
+        Self { what, file, pages, section, quote: None }
+    }
+}
+
+/// As in `4.5% is from prices.pdf, page 1`.
+impl fmt::Display for Citation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is from {}", self.what, self.file)?;
+        match (&self.pages[..], &self.section) {
+            ([], None) => Ok(()),
+            ([], Some(section)) => write!(f, ", under {section:?}"),
+            ([only], _) => write!(f, ", page {only}"),
+            ([first, .., last], _) if last.abs_diff(*first) as usize + 1 == self.pages.len() => {
+                write!(f, ", pages {first} to {last}")
+            }
+            (pages, _) => {
+                let numbers: Vec<_> = pages.iter().map(u32::to_string).collect();
+                write!(f, ", pages {}", numbers.join(", "))
+            }
+        }
+    }
 }
 
 /// A database that a run can query, and its tables.

@@ -37,7 +37,8 @@ pub use chat::{
     Finish, FunctionCall, FunctionSpec, LocalOptions, Message, Prompt, Reply, Role, Usage,
 };
 pub use data::{
-    Attachment, ColumnShape, DATA_FOLDER, DataShape, DatabaseShape, FileShape, TableShape,
+    Attachment, Citation, ColumnShape, DATA_FOLDER, DataShape, DatabaseShape, FileShape,
+    MemberFile, TableShape,
 };
 pub use datum::distinct_names;
 pub use error::{Context, Error, ErrorKind, Result};

@@ -33,8 +33,14 @@ impl Mask for Step {
     fn mask(&mut self, masker: Masker) -> bool {
         match self {
             Self::Started { job: Job::Ask { question, .. }, .. } => question.mask(masker),
-            Self::Started { job: Job::Exec { program, .. }, .. }
-            | Self::Extracted { program, .. } => program.source.mask(masker),
+            Self::Started { job: Job::Exec { program, question, .. }, .. } => {
+                program.source.mask(masker) | mask_all(question, masker)
+            }
+            Self::Cited { citations } => citations.iter_mut().fold(false, |any, own| {
+                let texts = [&mut own.what, &mut own.file].into_iter();
+                mask_all(texts.chain(&mut own.section).chain(&mut own.quote), masker) | any
+            }),
+            Self::Extracted { program, .. } => program.source.mask(masker),
             Self::Started { job: Job::Flow { text, .. }, .. }
             | Self::Planned { flow: text }
             | Self::Sending { what: text }

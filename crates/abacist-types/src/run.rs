@@ -2,9 +2,9 @@
 //! keep reading what earlier releases wrote.
 
 use crate::{
-    Abstention, CommitEvidence, DataShape, Delivery, Doubt, Error, ExecRequest, Execution, Failure,
-    HttpRequest, Input, Language, Program, Prompt, Reply, Tally, ToolCall, TypedValue, Usage,
-    Value, ValueType, Write,
+    Abstention, Citation, CommitEvidence, DataShape, Delivery, Doubt, Error, ExecRequest,
+    Execution, Failure, HttpRequest, Input, Language, Program, Prompt, Reply, Tally, ToolCall,
+    TypedValue, Usage, Value, ValueType, Write,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -94,6 +94,8 @@ pub enum Step {
     Looked,
     /// What the answer takes for granted.
     Assumed { assumptions: Vec<String> },
+    /// Where the documents have the tables and the figures that the answer uses.
+    Cited { citations: Vec<Citation> },
     /// A program ran. The request's standard input is not recorded here: it is the input named
     /// `stdin`.
     Executed { request: Box<ExecRequest>, execution: Box<Execution> },
@@ -128,6 +130,12 @@ pub enum Job {
     },
     Exec {
         program: Program,
+        /// The question that the program answers, if it is a recipe's or an edit of a model's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        question: Option<String>,
+        /// The name of the recipe that the program is from.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        recipe: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answer_type: Option<ValueType>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -232,6 +240,24 @@ impl Run {
             Step::Started { job, .. } => Some(job),
             _ => None,
         })
+    }
+
+    /// The question that the run answers, if it has one.
+    pub fn question(&self) -> Option<&str> {
+        match self.job()? {
+            Job::Ask { question, .. } => Some(question.trim()),
+            Job::Exec { question, .. } => question.as_deref(),
+            Job::Flow { .. } => None,
+        }
+    }
+
+    /// Where in its documents the answer's tables and figures stand.
+    pub fn citations(&self) -> &[Citation] {
+        let cited = self.steps.iter().rev().find_map(|step| match step {
+            Step::Cited { citations } => Some(&citations[..]),
+            _ => None,
+        });
+        cited.unwrap_or_default()
     }
 
     /// The run's input of this name, such as `context`, if it had one.

@@ -82,6 +82,9 @@ pub enum CommitEvidence {
     },
     /// The SHA-256 of the whole file, before the commit and after it.
     Duckdb { before: String, after: String },
+    /// MySQL keeps nothing by which to find a transaction later. An XA transaction could be found,
+    /// but one that a kill left prepared would hold its locks until someone ended it.
+    Mysql,
 }
 
 /// One block of a file, with the start of its SHA-256 before a commit and after it.

@@ -7,4 +7,5 @@
 
 pub mod flow;
 pub mod recipe;
-pub mod saved_program;
+pub mod saved_inputs;
+mod saved_program;

@@ -2,20 +2,26 @@
 //! `docs/recipes.md` gives the format.
 
 use crate::{
-    flow::{Flow, FlowOptions, flow_as_recipe, run_flow},
+    flow::{Flow, FlowOptions, conversation_as_flow, flow_as_recipe, run_flow},
+    saved_inputs::SavedInputs,
     saved_program::{RecipeChecks, parameterise, refuse_short_range},
 };
 use abacist_config::{LONGEST_TOML, parse_toml, unquoted};
 use abacist_data::text::read_text;
 use abacist_execution::{
+    attach::attach,
     context::RunContext,
     exec::Script,
-    expected,
-    expected::{Columns, ExpectedFile, attach_for},
-    inputs::{FileSpec, Inputs},
+    inputs::Inputs,
+    inspect::{Inspection, inspect_attached},
+    session::{Session, TurnRecord, open_session},
     wanted::{OutputSpec, parse_stored_schema},
 };
 use abacist_program::parameters;
+use abacist_replay::{
+    expected,
+    expected::{Columns, ExpectedFile},
+};
 use abacist_types::{
     Context,
     ErrorKind::{Storage, Usage},
@@ -61,24 +67,48 @@ pub struct Recipe {
 /// What a recipe does, and what it takes. A recipe is one program or a flow.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RecipeSummary {
-    /// The program's language, or `flow`.
+    /// The program's language, `flow` or `conversation`.
     pub language: String,
     pub question: String,
     pub parameters: BTreeMap<String, String>,
     /// The names of the files that it takes. A flow takes any.
     pub inputs: Vec<String>,
+    /// The columns that it needs of each of those.
+    pub columns: BTreeMap<String, Vec<String>>,
+    /// For a flow or a conversation, the name and the question of each step that has one.
+    pub questions: Vec<(String, String)>,
     pub needs_a_database: bool,
+}
+
+impl RecipeSummary {
+    fn new(
+        language: String,
+        question: String,
+        parameters: BTreeMap<String, String>,
+        saved: Option<SavedInputs>,
+    ) -> Self {
+        let files = saved.map_or(&[][..], |saved| saved.files);
+        let columns = |input: &ExpectedFile| {
+            (input.name.clone(), input.columns.values().flat_map(BTreeMap::keys).cloned().collect())
+        };
+        Self {
+            language,
+            question,
+            parameters,
+            inputs: files.iter().map(|input| input.name.clone()).collect(),
+            columns: files.iter().map(columns).collect(),
+            questions: Vec::new(),
+            needs_a_database: saved.is_some_and(|saved| saved.database.is_some()),
+        }
+    }
 }
 
 impl From<Flow> for RecipeSummary {
     fn from(flow: Flow) -> Self {
-        Self {
-            language: "flow".into(),
-            question: flow.question,
-            parameters: flow.parameters,
-            inputs: Vec::new(),
-            needs_a_database: false,
-        }
+        let language = if flow.conversation { "conversation" } else { "flow" };
+        let (question, parameters) = (flow.question.clone(), flow.parameters.clone());
+        let summary = Self::new(language.into(), question, parameters, flow.saved_inputs());
+        Self { questions: flow.questions(), ..summary }
     }
 }
 
@@ -116,10 +146,7 @@ impl Recipe {
                 run.id
             )));
         }
-        let question = match run.job() {
-            Some(Job::Ask { question, .. }) => question.trim(),
-            _ => "",
-        };
+        let question = run.question().unwrap_or_default();
         let (answer_type, schema) = run.expected_type();
         let program = &request.program;
         let (found, notes) = parameterise(program, question, parameters::day_of(run.started_at));
@@ -133,7 +160,7 @@ impl Recipe {
             program: format!("{}\n", found.source.trim_end()),
             schema: schema.map(ToString::to_string),
             parameters: found.values.into_iter().map(|(name, text)| (name, text.into())).collect(),
-            inputs: ExpectedFile::all_of(&data, program),
+            inputs: ExpectedFile::all_of(&data, program, run.citations()),
             flags: data.flags,
             database: data.database.map(|own| expected::used_columns(&own.tables, program, false)),
         };
@@ -165,69 +192,12 @@ impl Recipe {
     }
 
     fn summary(&self) -> RecipeSummary {
-        RecipeSummary {
-            language: self.language.to_string(),
-            question: self.question.clone(),
-            parameters: self.parameters(),
-            inputs: self.inputs.iter().map(|input| input.name.clone()).collect(),
-            needs_a_database: self.database.is_some(),
-        }
+        let (language, saved) = (self.language.to_string(), Some(self.saved_inputs()));
+        RecipeSummary::new(language, self.question.clone(), self.parameters(), saved)
     }
 
-    /// Matches each given file to one of the recipe's inputs, and adds the saved flags. Fails if
-    /// the files or the database are not what the recipe takes.
-    fn match_inputs(&self, inputs: &mut Inputs) -> Result<()> {
-        if let ([file], [only]) = (&mut inputs.files[..], &self.inputs[..]) {
-            file.name = Some(only.name.clone());
-        }
-        for FileSpec { name, place, .. } in
-            inputs.files.iter_mut().filter(|file| file.name.is_none())
-        {
-            let stem = place.file_prefix().unwrap_or_default().to_string_lossy().to_lowercase();
-            let starts_it = |input: &&ExpectedFile| {
-                stem.replace(|c: char| !c.is_alphanumeric(), "_").starts_with(&input.name)
-            };
-            *name = self
-                .inputs
-                .iter()
-                .filter(starts_it)
-                .max_by_key(|input| input.name.len())
-                .map(|input| input.name.clone());
-        }
-        let count = |input: &ExpectedFile| {
-            inputs.files.iter().filter(|file| file.name.as_ref() == Some(&input.name)).count()
-        };
-        if let Some(input) = self.inputs.iter().find(|input| count(input) != 1) {
-            return Err(Usage
-                .error(format!("the recipe needs one file for its input {}", input.name))
-                .or_hint(format!("pass -f {}=PATH", input.name)));
-        } else if inputs.files.len() > self.inputs.len() {
-            return Err(Usage.error(format!(
-                "the recipe takes {} files, and {} are given",
-                self.inputs.len(),
-                inputs.files.len()
-            )));
-        } else if self.database.is_some() != inputs.database.is_some() {
-            return Err(Usage.error(if self.database.is_some() {
-                "the recipe needs a database, from --db"
-            } else {
-                "the recipe uses no database"
-            }));
-        }
-        // A saved `sheet` flag does not apply to formats that have no sheets.
-        let has_no_sheets = |file: &FileSpec| {
-            file.place.extension().is_some_and(|extension| {
-                ["csv", "tsv", "json", "jsonl", "parquet"].iter().any(|own| extension == *own)
-            })
-        };
-        let is_irrelevant = |flag: &str| flag == "sheet" && inputs.files.iter().all(has_no_sheets);
-        let is_replaced = |flag: &str| {
-            flag != "column-type" && inputs.flags.iter().any(|(given, _)| given == flag)
-        };
-        let saved =
-            self.flags.iter().filter(|(flag, _)| !is_irrelevant(flag) && !is_replaced(flag));
-        inputs.flags = saved.chain(&inputs.flags).cloned().collect();
-        Ok(())
+    fn saved_inputs(&self) -> SavedInputs<'_> {
+        SavedInputs { files: &self.inputs, flags: &self.flags, database: self.database.as_ref() }
     }
 }
 
@@ -271,24 +241,54 @@ pub async fn list_recipes(cx: &RunContext) -> Result<BTreeMap<String, Result<Rec
         .collect())
 }
 
-/// Saves the run's program or flow as a recipe. Returns its summary, and warnings for the user.
+/// Saves the run's program or flow as a recipe. A follow-up is saved with the turns before it, which
+/// it needs. Returns the recipe's summary, and warnings for the user.
 pub async fn save_recipe(
     cx: &RunContext,
     run: &Run,
     name: &str,
     replaces: bool,
 ) -> Result<(RecipeSummary, Vec<String>)> {
-    let (recipe, text, notes) = match flow_as_recipe(cx, run).await? {
-        Some((flow, text, notes)) => (flow.into(), text, notes),
-        None => {
-            let (recipe, notes) = Recipe::of(run)?;
-            (
-                recipe.summary(),
-                toml::to_string(&recipe).context(Storage, "cannot encode the recipe")?,
-                notes,
-            )
+    if let Some((flow, notes)) = flow_as_recipe(cx, run).await? {
+        write_recipe(cx, name, &flow.text()?, replaces).await?;
+        return Ok((flow.into(), notes));
+    }
+    if let (Some(session), true) = (run.session(), run.depends_on_other_runs()) {
+        let turns = open_session(cx, Some(session))?.history().await?;
+        if let Some(last) = turns.iter().position(|turn| turn.run == run.id) {
+            return save_turns(cx, session, &turns[..=last], name, replaces).await;
         }
-    };
+    }
+    let (recipe, notes) = Recipe::of(run)?;
+    let text = toml::to_string(&recipe).context(Storage, "cannot encode the recipe")?;
+    write_recipe(cx, name, &text, replaces).await?;
+    Ok((recipe.summary(), notes))
+}
+
+/// Saves all of a session's turns as one recipe, and returns what [`save_recipe`] does.
+pub async fn save_conversation(
+    cx: &RunContext,
+    session: &Session,
+    name: &str,
+    replaces: bool,
+) -> Result<(RecipeSummary, Vec<String>)> {
+    save_turns(cx, session.name(), &session.history().await?, name, replaces).await
+}
+
+async fn save_turns(
+    cx: &RunContext,
+    session: &str,
+    turns: &[TurnRecord],
+    name: &str,
+    replaces: bool,
+) -> Result<(RecipeSummary, Vec<String>)> {
+    let title = cx.store.session_title(session).await?.unwrap_or_default();
+    let (flow, notes) = conversation_as_flow(cx, turns, title).await?;
+    write_recipe(cx, name, &flow.text()?, replaces).await?;
+    Ok((flow.into(), notes))
+}
+
+async fn write_recipe(cx: &RunContext, name: &str, text: &str, replaces: bool) -> Result<()> {
     let path = recipe_path(cx, name)?;
     let _lock = refresh_recipes(cx).await?;
     let failing = format!("cannot write {}", path.display());
@@ -307,7 +307,28 @@ pub async fn save_recipe(
     if let Some(shared_files) = cx.file_share.as_deref() {
         shared_files.publish(&cx.config.folders.recipes).await?;
     }
-    Ok((recipe, notes))
+    Ok(())
+}
+
+/// Describes `inputs` as the recipe called `name` would read them. Fails as it would if they do not fit.
+pub async fn inspect_for_recipe(
+    cx: &RunContext,
+    name: &str,
+    mut inputs: Inputs,
+    max_values: usize,
+) -> Result<Inspection> {
+    let path = existing_recipe(cx, name)?;
+    let attached = if Flow::is_at(&path) {
+        let flow = Flow::read(&path)?;
+        match flow.saved_inputs() {
+            Some(saved) => saved.attach(cx, &flow.as_one_program(), &mut inputs).await?,
+            None => attach(cx, &inputs).await?,
+        }
+    } else {
+        let recipe = Recipe::read(&path)?;
+        recipe.saved_inputs().attach(cx, &recipe.program(&[])?, &mut inputs).await?
+    };
+    inspect_attached(cx, attached, max_values).await
 }
 
 /// Runs the recipe called `name` on `inputs`. `settings` override its parameters' defaults.
@@ -321,12 +342,13 @@ pub fn run_recipe<'a>(
     Box::pin(async move {
         refresh_recipes(cx).await?;
         let path = existing_recipe(cx, name)?;
+        let shown_name = path.file_stem().unwrap_or_default().display().to_string();
         if Flow::is_at(&path) {
             let options = FlowOptions {
                 inputs,
                 parameters: settings.into(),
                 wanted,
-                is_a_recipe: true,
+                recipe: Some(shown_name),
                 ..FlowOptions::default()
             };
             return run_flow(cx, None, &path, &options).await;
@@ -339,12 +361,7 @@ pub fn run_recipe<'a>(
                     .map_err(|why| Usage.error(format!("the recipe's schema: {why}")))?,
             );
         }
-        recipe.match_inputs(&mut inputs)?;
-        let attached = attach_for(cx, &program, &inputs, &recipe.inputs).await?;
-        if let Some((columns, database)) = recipe.database.as_ref().zip(attached.database.as_ref())
-        {
-            expected::check(columns, &database.tables, "the database")?;
-        }
+        let attached = recipe.saved_inputs().attach(cx, &program, &mut inputs).await?;
         refuse_short_range(&attached, &program)?;
         let saved = Program::new(recipe.language, &recipe.program);
         let recipe_checks =
@@ -353,7 +370,7 @@ pub fn run_recipe<'a>(
             wanted,
             answer_type: recipe.answer_type,
             answering: !recipe.question.is_empty(),
-
+            recipe: Some(shown_name),
             question: recipe.question,
             policy: recipe.policy,
             ..Script::new(program)

@@ -28,9 +28,9 @@ mod session;
 
 pub use abacist_engine::{Format, GlossaryEntry, render};
 pub use abacist_types::{
-    Agreement, Answer, AnswerStatus, Artifact, Candidate, Change, ChangeKind, Doubt, Error,
-    ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language, Policy, Problem,
-    Program, Resources, Timing, Usage, Value, ValueType, Working,
+    Agreement, Answer, AnswerStatus, Artifact, Candidate, Change, ChangeKind, Citation, Doubt,
+    Error, ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language, Policy,
+    Problem, Program, Resources, Timing, Usage, Value, ValueType, Working,
 };
 pub use builder::Builder;
 pub use grants::{Grants, Tool};
@@ -134,6 +134,11 @@ impl Abacist {
         let run = load_run(&self.engine.cx, run).await?;
         let (_, notes) = save_recipe(&self.engine.cx, &run, name, false).await?;
         Ok(notes)
+    }
+
+    /// The run with this id as one HTML file that can be sent.
+    pub async fn report(&self, run: &str) -> Result<String, Error> {
+        abacist_engine::run_report(&self.engine.cx, &load_run(&self.engine.cx, run).await?).await
     }
 
     /// Runs a recipe on new data, with these parameters changed. It needs no model.

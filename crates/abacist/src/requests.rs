@@ -171,7 +171,7 @@ impl Data {
         self
     }
 
-    /// A `postgres://` URL, or the path of an SQLite or DuckDB file. It is read-only.
+    /// A `postgres://` or `mysql://` URL, or the path of an SQLite or DuckDB file. It is read-only.
     pub fn database(self, target: impl Into<String>) -> Self {
         Self(Inputs { database: Some(target.into()), ..self.0 })
     }

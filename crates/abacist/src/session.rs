@@ -35,6 +35,18 @@ impl Session {
         Ok(self.session.undo().await?.is_some())
     }
 
+    /// Its turns as one HTML file that can be sent.
+    pub async fn report(&self) -> Result<String, Error> {
+        abacist_engine::session_report(&self.abacist.engine.cx, &self.session).await
+    }
+
+    /// Saves its turns as one recipe, and returns any warnings.
+    pub async fn save_recipe(&self, name: &str) -> Result<Vec<String>, Error> {
+        let saved =
+            abacist_engine::save_conversation(&self.abacist.engine.cx, &self.session, name, false);
+        saved.await.map(|(_, notes)| notes)
+    }
+
     /// Waits until the last turn's variables are saved. Call it before the process exits.
     pub async fn flush(&self) {
         self.session.flush().await;

@@ -1,7 +1,7 @@
 //! Tables and files that earlier programs made. Their types are known, so nothing is guessed.
 
 use super::{Dataset, READER_VERSION, Source};
-use crate::{cache::DataCache, read::convert};
+use crate::{cache::DataCache, convert::convert};
 use abacist_formats::{
     cell::TEXT_MARK,
     context::{CancelToken, DecodeContext},
@@ -62,11 +62,10 @@ impl Dataset {
             name: name.into(),
             sha256,
             format,
-            file: None,
             tables: vec![table],
-            side_tables: Vec::new(),
             bytes,
             key,
+            ..Source::default()
         });
         Ok(())
     }

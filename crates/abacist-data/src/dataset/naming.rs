@@ -53,6 +53,7 @@ pub(super) fn name_side_tables(
             SideKind::Notes(owner_index) => {
                 (owner_index, format!("{}_notes", tables[owner_index].name))
             }
+            SideKind::Text => (0, format!("{stem}_text")),
             SideKind::Incidental => {
                 (0, identifier(&format!("{stem} {}", table.sheet.as_deref().unwrap_or_default())))
             }
@@ -68,6 +69,8 @@ pub(super) fn name_side_tables(
                 )
             }
             SideKind::Notes(_) => format!("The text around it is in the table {name} ({columns})"),
+            // A prompt has the passages that matter.
+            SideKind::Text => return table,
             SideKind::Incidental => format!("Its file also has the table {name} ({columns})"),
         };
         if let Some(owner) = tables.get_mut(owner_index) {

@@ -23,10 +23,11 @@ struct Read {
     folder: tempfile::TempDir,
 }
 
-/// Formulas are calculated in a sandbox, so the command line's tests have those.
+/// Formulas and documents are read in a sandbox, so the command line's tests have those.
 fn context(cancel: &CancelToken) -> ReadContext<'_> {
     let calculator = &|_| panic!("no formula is to be calculated");
-    ReadContext { cancel, calculator, today: jiff::civil::date(2026, 6, 15) }
+    let extractor = &|_: &str, _| panic!("no document is to be read");
+    ReadContext { cancel, calculator, extractor, today: jiff::civil::date(2026, 6, 15) }
 }
 
 /// `flags` are as on the command line, without the dashes: `decimal=comma`.
@@ -56,7 +57,7 @@ impl Read {
 
     fn file(&self, path: &str) -> Vec<u8> {
         let attachment =
-            self.dataset.attachments().into_iter().find(|one| one.path == path).unwrap();
+            self.dataset.attachments("").into_iter().find(|one| one.path == path).unwrap();
         fs::read(
             self.folder.path().join(DATA_FOLDER).join(attachment.content).join(attachment.part),
         )

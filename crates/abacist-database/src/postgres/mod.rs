@@ -3,7 +3,7 @@
 mod time_zone;
 
 use crate::{
-    database::{Database, Dialect, PostgresConnection, QueryOutcome},
+    database::{Database, Dialect, QueryOutcome, ServerConnection},
     result_set::{CellType, ResultColumn, ResultSet},
 };
 use abacist_postgres::PostgresRelay;
@@ -11,7 +11,6 @@ use abacist_types::{
     CommitEvidence, Context,
     ErrorKind::{Storage, Usage},
     Result,
-    harness::MAX_MESSAGE_BYTES,
 };
 use async_trait::async_trait;
 use futures::{FutureExt, TryStreamExt, future::BoxFuture};
@@ -80,9 +79,9 @@ pub async fn connect_to_postgres(
     url: &Url,
     may_write: bool,
     time_limit: Duration,
-) -> Result<PostgresConnection> {
+) -> Result<ServerConnection> {
     let (postgres, is_superuser) = Postgres::connect(url, may_write, time_limit).await?;
-    Ok(PostgresConnection { database: Box::new(postgres), is_superuser })
+    Ok(ServerConnection { database: Box::new(postgres), is_superuser })
 }
 
 /// Asks the server at `url` whether the transaction that a [`CommitEvidence::Postgres`] describes
@@ -210,35 +209,19 @@ impl Postgres {
             })
             .collect();
         // As a simple query, it is answered in text format, which every type has.
-        let (mut stream, mut rows, mut bytes) =
-            (raw_sql("EXECUTE program").fetch(connection), Vec::new(), 0);
+        let mut stream = raw_sql("EXECUTE program").fetch(connection);
+        let (mut result, mut bytes) = (ResultSet { columns, ..ResultSet::default() }, 0);
         while let Some(row) = stream.try_next().await? {
-            let cells = (0..columns.len())
-                .map(|index| row.try_get_unchecked(index))
-                .collect::<sqlx::Result<Vec<Option<&str>>>>()?;
-            bytes += cells.iter().map(|cell| cell.map_or(0, str::len) + 4).sum::<usize>();
-            if rows.len() as u64 == most_rows {
-                return Ok(Err(format!(
-                    "RowLimit: the query gives more than {} rows, which is the max_rows setting: aggregate or filter in SQL",
-                    most_rows
-                )));
-            } else if bytes > MAX_MESSAGE_BYTES {
-                return Ok(Err(
-                    "RowLimit: the query's result is over 16M: aggregate or filter in SQL".into(),
-                ));
+            let mut cells = Vec::new();
+            for (index, column) in result.columns.iter().enumerate() {
+                let text: Option<&str> = row.try_get_unchecked(index)?;
+                cells.push(text.map_or(Json::Null, |text| cell(text, column.kind)));
             }
-            rows.push(
-                cells
-                    .into_iter()
-                    .zip(&columns)
-                    .map(|(text, column)| text.map_or(Json::Null, |text| cell(text, column.kind)))
-                    .collect(),
-            );
+            if let Err(limit) = result.push_within_limits(cells, most_rows, &mut bytes) {
+                return Ok(Err(limit));
+            }
         }
-        if columns.is_empty() {
-            return Ok(Ok(None));
-        }
-        Ok(Ok(Some(ResultSet { columns, rows, warnings: Vec::new() })))
+        Ok(Ok(if result.columns.is_empty() { None } else { Some(result) }))
     }
 
     /// The server's error as the program gets it: `Name: message`.

@@ -1,6 +1,6 @@
 //! A run's database, which its programs query through the host.
 //!
-//! PostgreSQL is queried from the host itself, since its password must not enter a sandbox. A
+//! A server is queried from the host itself, since its password must not enter a sandbox. A
 //! database file is queried in a sandbox of its own.
 
 mod sandboxed;
@@ -10,7 +10,9 @@ use crate::{
     inputs::Writes,
 };
 use abacist_data::{DataCache, Table, by_relevance};
-use abacist_database::{Database, Snapshot, connect_to_postgres, was_committed_to_postgres};
+use abacist_database::{
+    Database, Dialect, Snapshot, connect_to_mysql, connect_to_postgres, was_committed_to_postgres,
+};
 use abacist_runtime::{Host, with_keys};
 use abacist_types::{
     CommitEvidence, Context, DatabaseShape, Error, ErrorKind::Usage, Result, Value,
@@ -37,34 +39,36 @@ pub struct RunDatabase {
     /// How many rows one query may return.
     max_rows: u64,
     /// Whether an accepted program's changes are committed.
-    commits: bool,
+    pub(crate) commits: bool,
     /// The first failure of the connection itself. It is not the program's fault, so it ends the
     /// run, and no model is shown it.
     error: OnceLock<Error>,
 }
 
 impl RunDatabase {
-    /// Connects to `target`, a PostgreSQL URL or the path of a file, and reads its tables.
+    /// Connects to `target`, a server's URL or the path of a file, and reads its tables.
     pub async fn open(cx: &RunContext, target: &str, writes: Writes) -> Result<Self> {
         let may_write = writes != Writes::Refused;
         let address = target.to_owned();
         let mut warnings = Vec::new();
         let mut copy_key = None;
         let (mut database, target): (Box<dyn Database>, _) = match target.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => {
+            Some(_) if let Some(dialect) = Dialect::of_url(target) => {
                 let url = target.parse().context(Usage, "cannot read the database's URL")?;
-                let postgres =
-                    connect_to_postgres(&url, may_write, cx.config.settings.limits().timeout())
-                        .await?;
-                if postgres.is_superuser {
+                let time_limit = cx.config.settings.limits().timeout();
+                let server = match dialect {
+                    Dialect::MySql => connect_to_mysql(&url, may_write, time_limit).await?,
+                    _ => connect_to_postgres(&url, may_write, time_limit).await?,
+                };
+                if server.is_superuser {
                     warnings.push(SUPERUSER.into());
                 }
-                (postgres.database, without_password(url))
+                (server.database, without_password(url))
             }
             Some((scheme, _)) => {
-                return Err(Usage
-                    .error(format!("--db takes no {scheme}:// address"))
-                    .or_hint("it takes postgres://…, or the path of an SQLite or DuckDB file"));
+                return Err(Usage.error(format!("--db takes no {scheme}:// address")).or_hint(
+                    "it takes postgres://…, mysql://…, or the path of an SQLite or DuckDB file",
+                ));
             }
             None if target.contains("password") && !std::path::Path::new(target).exists() => {
                 return Err(Usage
@@ -112,6 +116,18 @@ impl RunDatabase {
         database.roll_back().await
     }
 
+    /// Whether a rollback would not undo this statement. The error is for the program.
+    pub(crate) async fn is_irreversible(&self, sql: &str) -> Result<bool, String> {
+        let verdict = self.database.lock().await.is_irreversible(sql).await;
+        verdict.unwrap_or_else(|error| Err(self.note_failure(error)))
+    }
+
+    /// Keeps the connection's error for the user, and returns what the program is told.
+    fn note_failure(&self, error: Error) -> String {
+        self.error.get_or_init(|| error);
+        "the database cannot be reached".into()
+    }
+
     /// The failure of the connection, if it failed during a program's query.
     pub fn error(&self) -> Option<Error> {
         self.error.get().cloned()
@@ -133,6 +149,8 @@ pub(crate) async fn was_committed(
             server_started,
         )
         .await;
+    } else if *evidence == CommitEvidence::Mysql {
+        return Ok(None);
     }
     let path = PathBuf::from(address);
     let cache = DataCache::new(&cx.config.folders.cache);
@@ -152,8 +170,11 @@ pub fn recorded_target(given: &str) -> String {
 
 fn without_password(mut url: Url) -> String {
     let _ = url.set_password(None);
-    let others: Vec<_> =
-        url.query_pairs().into_owned().filter(|(key, _)| !key.contains("password")).collect();
+    let others: Vec<_> = url
+        .query_pairs()
+        .into_owned()
+        .filter(|(key, _)| !key.to_lowercase().contains("password"))
+        .collect();
     url.set_query(None);
     if !others.is_empty() {
         url.query_pairs_mut().extend_pairs(others);
@@ -176,10 +197,7 @@ impl Host for RunDatabase {
         };
         match query.await {
             Ok(outcome) => outcome.map(|rows| with_keys(json!(rows))),
-            Err(error) => {
-                self.error.get_or_init(|| error);
-                Err("the database cannot be reached".into())
-            }
+            Err(error) => Err(self.note_failure(error)),
         }
     }
 }

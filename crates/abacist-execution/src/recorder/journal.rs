@@ -32,11 +32,7 @@ impl Recorder<'_> {
     }
 
     /// Takes over from a run that has sent some of the program's writes.
-    pub(crate) async fn take_over_writes(
-        &mut self,
-        effects: &SharedEffects,
-        from: &Run,
-    ) -> Result<()> {
+    pub async fn take_over_writes(&mut self, effects: &SharedEffects, from: &Run) -> Result<()> {
         for what in from.deliveries().answered {
             self.note(Step::Sent { what: what.into(), delivery: Delivery::AnsweredEarlier });
         }

@@ -89,6 +89,7 @@ impl Session {
             let row = NewTurn {
                 session: open.name.clone(),
                 parent,
+                replaces_later_turns: false,
                 body: encode(&turn)?,
                 state: encode(&state)?,
             };

@@ -58,6 +58,30 @@ impl OpenSession {
         Ok(lock)
     }
 
+    /// Goes back, in this process alone, to before the turn of `run`, but keeps the files that were
+    /// attached since. Returns false if no turn is of that run. The store changes only if the next turn
+    /// is kept, and otherwise [`lock_and_refresh`](Self::lock_and_refresh) loads it again.
+    pub async fn go_back_before(&mut self, run: &str) -> Result<bool> {
+        let Some(later) = self.snapshot.turns.iter().rev().position(|turn| turn.run == run) else {
+            return Ok(false);
+        };
+        let mut before = self.snapshot.last;
+        for _ in 0..=later {
+            before = self.store.parent_turn(before.unwrap_or_default()).await?;
+        }
+        self.ensure_state_exists(before, "the turn cannot be edited").await?;
+        let mut then = SessionSnapshot::at(&*self.store, before).await?;
+        let now = &self.snapshot.state;
+        (then.state.sources, then.state.context) = (now.sources.clone(), now.context.clone());
+        (then.state.is_private, then.state.sandbox) = (now.is_private, None);
+        self.storage.fetch_shared(then.state.contents()).await?;
+        if let Some(sandbox) = self.sandbox.take() {
+            sandbox.end().await;
+        }
+        self.snapshot = then;
+        Ok(true)
+    }
+
     /// Reconnects to the session's sandbox on a cluster's worker. Another front may have started
     /// it, and it may have gone since it was last used.
     pub async fn rejoin(&mut self) {

@@ -15,13 +15,13 @@ mod versions;
 
 pub use branch::{Branch, Checkpoint};
 pub use quota::session_bytes;
-pub use turn::Turn;
-pub(crate) use turn::{begin_turn, reopen_turn};
+pub(crate) use turn::begin_turn;
+pub use turn::{Turn, reopen_turn};
 
 use crate::context::{RunContext, blocking, new_id};
 use abacist_config::{Folders, is_plain};
-use abacist_data::{CacheHolder, DataCache};
-use abacist_store::SessionSummary;
+use abacist_data::{CacheHolder, DataCache, Source};
+use abacist_store::{SessionSummary, Store};
 use abacist_types::{ErrorKind::Usage, Result, Run, shorten};
 use live::OpenSession;
 use quota::Quota;
@@ -35,9 +35,12 @@ use tokio::sync::Mutex;
 #[derive(Clone)]
 pub struct Session {
     name: String,
+    store: Arc<dyn Store>,
     open: Arc<Mutex<OpenSession>>,
     /// Whether a turn's state may be saved after its answer has been given.
     saves_in_background: bool,
+    /// The run whose turn the next one is to replace.
+    edited_run: Option<String>,
 }
 
 impl fmt::Debug for Session {
@@ -54,6 +57,27 @@ impl Session {
     /// The same session, whose turns are saved before their answers are given.
     pub fn saving_first(self) -> Self {
         Self { saves_in_background: false, ..self }
+    }
+
+    /// The same session, whose next turn is an edit of that of `run`. It starts from the state that
+    /// that one had. If it ends well, that turn and all later ones are undone.
+    pub fn editing(self, run: &str) -> Self {
+        Self { edited_run: Some(run.into()), ..self }
+    }
+
+    /// Its turns, oldest first. This waits for no other command's turn.
+    pub async fn history(&self) -> Result<Vec<TurnRecord>> {
+        Ok(self.stored().await?.turns.to_vec())
+    }
+
+    /// The files that it holds, and whether it keeps their values from the model.
+    pub async fn files(&self) -> Result<(Vec<Source>, bool)> {
+        let state = self.stored().await?.state;
+        Ok((state.sources.into_iter().map(|stored| stored.source).collect(), state.is_private))
+    }
+
+    async fn stored(&self) -> Result<SessionSnapshot> {
+        SessionSnapshot::at(&*self.store, self.store.last_turn(&self.name).await?).await
     }
 
     /// Whether a request has another handle to it, or a turn is still being saved.
@@ -159,11 +183,17 @@ pub fn open_session(cx: &RunContext, name: Option<&str>) -> Result<Session> {
         redactor: cx.redactor.clone(),
         observer: cx.observer.clone(),
     };
-    Ok(Session { name, open: Arc::new(open.into()), saves_in_background: true })
+    Ok(Session {
+        name,
+        store: cx.store.clone(),
+        open: Arc::new(open.into()),
+        saves_in_background: true,
+        edited_run: None,
+    })
 }
 
 /// Where a session has its copy of an entry of the data cache.
-pub(crate) fn session_copy(cx: &RunContext, name: &str, key: &str) -> std::path::PathBuf {
+pub fn session_copy(cx: &RunContext, name: &str, key: &str) -> std::path::PathBuf {
     storage_of(cx, name).data(key)
 }
 

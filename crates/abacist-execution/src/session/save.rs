@@ -69,7 +69,7 @@ impl Turn {
 
     /// Makes a turn of a run that has ended already, whatever came of it. One that failed leaves
     /// only its question and its files. `asked` is the run that has its question.
-    pub(crate) async fn keep(
+    pub async fn keep(
         &self,
         cx: &RunContext,
         run: &Run,
@@ -103,14 +103,10 @@ impl Turn {
         self.pin_state_for_staged_write(run).await?;
         let Some(mut active) = self.active.lock().await.take() else { return Ok(None) };
         let ran = if run.has_succeeded() { run.last_execution() } else { None };
-        let question = match asked.job() {
-            Some(Job::Ask { question, .. }) => Some(question.trim().into()),
-            _ => None,
-        };
         let turn = TurnRecord {
             run: run.id.clone(),
-            was_private: self.is_private && question.is_some(),
-            question,
+            was_private: self.is_private && matches!(asked.job(), Some(Job::Ask { .. })),
+            question: asked.question().map(String::from),
             program: ran.map(|(request, _)| request.program.clone()),
             missing_facts: run.missing_facts().map(String::from),
             result: run.outcome().and_then(|(outcome, _)| outcome.value()).cloned(),
@@ -171,6 +167,7 @@ impl PendingTurn {
         Ok(NewTurn {
             session: self.active.open.name.clone(),
             parent: self.active.open.snapshot.last,
+            replaces_later_turns: self.active.replaces_later_turns,
             body: encode(&self.turn)?,
             state: encode(&self.state)?,
         })

@@ -60,6 +60,8 @@ pub(super) struct ActiveTurn {
     pub state: TurnState,
     /// Each Python program that went well, as the record has it, with its attempt's number.
     pub attempts: Vec<(String, u32)>,
+    /// Whether the turn starts from an earlier state, and takes the place of the turns since.
+    pub replaces_later_turns: bool,
 }
 
 /// Starts the session's next turn, and adds the session's files to `dataset`. `flags` are those
@@ -77,6 +79,10 @@ pub(crate) async fn begin_turn(
     // A server keeps a session from one request to the next.
     (open.observer, open.executor) = (cx.observer.clone(), cx.executor.clone());
     let lock = cx.unless_interrupted(open.lock_and_refresh()).await?;
+    let mut replaces_later_turns = false;
+    if let Some(run) = &session.edited_run {
+        replaces_later_turns = open.go_back_before(run).await?;
+    }
     let mut state = open.snapshot.state.clone();
     state.is_private |= is_private;
     if let Some(context) = context {
@@ -96,7 +102,8 @@ pub(crate) async fn begin_turn(
         state.is_saved && state.variables.iter().all(|stored| stored.pickle.is_some());
     let (history, is_private) = (open.snapshot.turns.clone(), state.is_private);
     let active =
-        Arc::new(Some(ActiveTurn { _lock: lock, open, state, attempts: Vec::new() }).into());
+        ActiveTurn { _lock: lock, open, state, attempts: Vec::new(), replaces_later_turns };
+    let active = Arc::new(Some(active).into());
     Ok(Turn {
         session: session.name.clone(),
         history,
@@ -175,6 +182,7 @@ fn merge_sources(
     dataset.sources.sort_by(|one, other| one.name.cmp(&other.name));
     let keep = |source: &Source| {
         let mut source = source.clone();
+        source.notes.iter_mut().for_each(|note| _ = cx.redactor.mask(note));
         for table in source.tables.iter_mut().chain(&mut source.side_tables) {
             for column in &mut table.columns {
                 column.values.truncate(MAX_STORED_VALUES);
@@ -196,15 +204,20 @@ fn merge_sources(
 
 /// Opens the session state that a recorded request names, as `NAME#TURN`, to run the request again.
 /// It adds no turn to the session, unless [`Turn::resume`] is called.
-pub(crate) async fn reopen_turn(cx: &RunContext, state: &str) -> Result<Turn> {
+pub async fn reopen_turn(cx: &RunContext, state: &str) -> Result<Turn> {
     let (name, id) = state.rsplit_once('#').unwrap_or((state, ""));
     let mut open = open_session(cx, Some(name))?.open.lock_owned().await;
     let lock = cx.unless_interrupted(open.storage.lock(|| {})).await?;
     open.snapshot = SessionSnapshot::at(&*cx.store, id.parse().ok()).await?;
     open.ensure_state_exists(open.snapshot.last, "the turn cannot run again").await?;
     open.storage.fetch_shared(open.snapshot.state.contents()).await?;
-    let active =
-        ActiveTurn { _lock: lock, state: open.snapshot.state.clone(), open, attempts: Vec::new() };
+    let active = ActiveTurn {
+        _lock: lock,
+        state: open.snapshot.state.clone(),
+        open,
+        attempts: Vec::new(),
+        replaces_later_turns: false,
+    };
     Ok(Turn {
         session: name.into(),
         history: Arc::default(),
@@ -324,7 +337,7 @@ impl Turn {
 
     /// Prepares a state from [`reopen_turn`] to become the session's next turn. Returns false if
     /// the session has moved on since that state.
-    pub(crate) async fn resume(&mut self, is_private: bool) -> Result<bool> {
+    pub async fn resume(&mut self, is_private: bool) -> Result<bool> {
         let mut active = self.active.lock().await;
         let Some(ActiveTurn { open, state, .. }) = &mut *active else { return Ok(false) };
         state.is_private |= is_private;
@@ -441,7 +454,7 @@ impl ActiveTurn {
         // SQL that runs on a database has no use for any of it.
         if request.program.language != Language::Sql || request.grants.functions.is_empty() {
             (request.inputs, request.tables) =
-                (all.attachments(), all.shapes_for(&request.program.source));
+                (all.attachments(&request.program.source), all.shapes_for(&request.program.source));
             request.limits =
                 request.limits.at_least(limits_for(cx, all.bytes(), request.program.language));
             carried.add_to_request(cx, request)?;

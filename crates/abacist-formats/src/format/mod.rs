@@ -2,22 +2,25 @@
 
 mod decoded;
 mod delimited;
+mod document;
 mod json;
 mod parquet;
 mod sample;
 mod unpack;
 mod workbook;
 
-pub use decoded::DecodedFile;
+pub use decoded::{DecodedFile, Passage};
+pub use document::DOCUMENT_EXTENSIONS;
 pub use sample::start_of;
 
 use crate::{
-    context::{DecodeContext, FormulaCalculator},
+    context::{DecodeContext, ReadContext},
     grid::{Grid, Layout},
     options::{ColumnType, ReadOptions},
     text::Encoding,
 };
 use abacist_types::{Context, ErrorKind::Usage, Result};
+use document::DocumentKind;
 use encoding_rs::UTF_8;
 use sample::SAMPLE_BYTES;
 use std::{
@@ -27,6 +30,8 @@ use std::{
 };
 use workbook::WorkbookReader;
 
+/// What the format of a text file with no table starts with.
+pub const PLAIN_TEXT: &str = "text";
 /// A file with such an extension is meant to hold a table.
 const TABLE_EXTENSIONS: &[&str] = &["csv", "tsv", "json", "jsonl", "xlsx", "xls", "ods", "parquet"];
 /// A file with such an extension is meant to be text.
@@ -41,10 +46,10 @@ pub fn open(
     extension: &str,
     options: &ReadOptions,
     work: DecodeContext,
-    calculator: FormulaCalculator,
+    context: ReadContext,
 ) -> Result<DecodedFile> {
     let start = start_of(path)?;
-    let workbooks = WorkbookReader { options, cancel: work.cancel, calculator };
+    let workbooks = WorkbookReader { options, cancel: work.cancel, calculator: context.calculator };
     if start.is_empty() && TABLE_EXTENSIONS.contains(&extension) {
         return Err(Usage.error("it is empty"));
     } else if start.starts_with(b"\x1f\x8b") {
@@ -52,10 +57,12 @@ pub fn open(
         if start_of(&inner)?.starts_with(b"\x1f\x8b") {
             return Err(Usage.error("it is gzipped twice"));
         }
-        let decoded = open(&inner, extension, options, work, calculator)?;
+        let decoded = open(&inner, extension, options, work, context)?;
         return Ok(DecodedFile { format: format!("{}, gzipped", decoded.format), ..decoded });
     } else if start.starts_with(b"PAR1") && start.contains(&0) {
         return Ok(DecodedFile::of_tables("Parquet", vec![parquet::read(path, work)?]));
+    } else if let Some(kind) = document::binary_kind(path, &start, extension)? {
+        return document::read(path, kind, context);
     } else if let Some(decoded) = workbooks.read_binary(path, &start)? {
         return Ok(decoded);
     }
@@ -81,7 +88,7 @@ pub fn open(
         }
         text => text?,
     };
-    let mut decoded = open_text(&text.path, extension, workbooks, work)?;
+    let mut decoded = open_text(&text.path, extension, workbooks, work, context)?;
     decoded.format = format!("{}, {}", decoded.format, text.encoding.name());
     if let (Some(first), true) = (decoded.grids.first_mut(), text.is_guessed) {
         first.notes.push(format!(
@@ -98,6 +105,7 @@ fn open_text(
     extension: &str,
     workbooks: WorkbookReader,
     work: DecodeContext,
+    context: ReadContext,
 ) -> Result<DecodedFile> {
     let start = start_of(path)?;
     let (sample, is_whole) = (String::from_utf8_lossy(&start), (start.len() as u64) < SAMPLE_BYTES);
@@ -117,11 +125,14 @@ fn open_text(
             .error("it is a web page or XML, with no table that abacist can read")
             .or_hint("if a spreadsheet program opens it, save it from there as .xlsx"));
     }
+    if !has_table_extension && document::is_a_page(&opening, extension) {
+        return document::read(path, DocumentKind::Html, context);
+    }
     Ok(match delimited::read(path, &sample, is_whole, extension, work.cancel)? {
         Some((format, grid)) => DecodedFile::of_tables(&format, vec![grid]),
         None => DecodedFile {
             whole: whole_if(true),
-            ..DecodedFile::of_tables("text", vec![lines(path, work)?])
+            ..DecodedFile::of_tables(PLAIN_TEXT, vec![lines(path, work)?])
         },
     })
 }

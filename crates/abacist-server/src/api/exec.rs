@@ -4,7 +4,7 @@ use super::Executed;
 use crate::{
     access::Scope,
     api_error::{ApiError, ApiResult, JsonResult},
-    call::{Call, Client},
+    call::{Call, Client, find_run},
     extract::Body,
     options::{RenderOptions, ResolvedOptions, With},
 };
@@ -27,6 +27,9 @@ pub(crate) struct Exec {
     pub args: Vec<String>,
     /// Continue this session, or start it.
     pub session: Option<String>,
+    /// The id of a run whose program this one is an edit of, and whose question it answers. If that run
+    /// is a turn of `session`, and this program ends well, it takes the place of that turn and all later ones.
+    pub edits: Option<String>,
     /// The type that the value must have.
     #[serde(rename = "type")]
     pub answer_type: Option<ValueType>,
@@ -43,15 +46,20 @@ impl ExecBody {
     /// Checks the request against what its token may do, and turns it into a script.
     pub async fn prepare(self, call: &mut Call) -> ApiResult<(Script, RenderOptions)> {
         call.client.token.needs(&[Scope::Exec])?;
-        let With(Exec { language: name, source, stdin, args, session, answer_type }, options) =
-            self;
+        let With(
+            Exec { language: name, source, stdin, args, session, edits, answer_type },
+            options,
+        ) = self;
         let program = Program::new(language(name.as_deref().unwrap_or("python"))?, source);
         let ResolvedOptions { inputs, wanted, render_options } =
             options.resolve(call, true).await?;
         let stdin = stdin.unwrap_or_default().into();
         let session = session.map(|name| call.session(&name)).transpose()?;
-        let script =
+        let mut script =
             Script { stdin, args, inputs, wanted, answer_type, session, ..Script::new(program) };
+        if let Some(id) = edits {
+            script = script.editing(&find_run(&call.engine, &id).await?);
+        }
         script.validate()?;
         Ok((script, render_options))
     }

@@ -28,7 +28,7 @@ use utoipa::{IntoParams, ToSchema};
 pub(crate) const FORM_OVERHEAD_BYTES: u64 = 64 << 10;
 /// The most bytes of a form in a row that belong to no file. The parser keeps those in memory.
 const MAX_UNPARSED_BYTES: usize = 4 << 20;
-const VALUES_SHOWN: usize = 10;
+pub(super) const VALUES_SHOWN: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,7 +53,7 @@ pub(crate) struct Files {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Inspect {}
 
-type InspectBody = With<Inspect>;
+pub(super) type InspectBody = With<Inspect>;
 
 /// Upload one file: as a form, or as the whole body with `?name=`.
 #[utoipa::path(post, path = "/v1/files", tag = "files", params(UploadQuery),

@@ -69,7 +69,7 @@ pub(crate) async fn run_flow(
         is_fresh: own.fresh,
         repairs: own.repair,
         is_private: own.private,
-        is_a_recipe: false,
+        recipe: None,
         context: own.context,
         system: own.system,
         inputs,

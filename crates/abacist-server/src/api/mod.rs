@@ -1,6 +1,7 @@
 //! abacist's own API.
 
 pub(crate) mod ask;
+mod downloads;
 pub(crate) mod exec;
 pub(crate) mod files;
 mod flows;
@@ -34,19 +35,26 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(sessions::name_a_session, sessions::list_sessions))
         .routes(routes!(sessions::show_session, sessions::delete_session))
         .routes(routes!(sessions::undo_turn))
+        .routes(routes!(sessions::set_title))
+        .routes(routes!(sessions::list_turns))
+        .routes(routes!(sessions::download_session_report))
         .routes(routes!(recipes::save_recipe, recipes::list_recipes))
         .routes(routes!(recipes::show_recipe, recipes::delete_recipe))
         .routes(routes!(recipes::run_recipe))
+        .routes(routes!(recipes::inspect_for_recipe))
+        .routes(routes!(recipes::download_recipe))
         .routes(routes!(flows::run_flow))
         .routes(routes!(runs::list_runs))
         .routes(routes!(runs::show_run))
-        .routes(routes!(runs::download_result))
-        .routes(routes!(runs::download_artifact))
+        .routes(routes!(downloads::download_result, downloads::export_result))
+        .routes(routes!(downloads::download_report))
+        .routes(routes!(downloads::download_artifact))
         .routes(routes!(runs::replay_run))
         .routes(routes!(runs::apply_run))
-        .routes(routes!(reviews::rate_run))
+        .routes(routes!(reviews::rate_run, reviews::clear_rating))
         .routes(routes!(reviews::list_reviews))
-        .routes(routes!(reviews::show_review, reviews::decide_review))
+        .routes(routes!(reviews::show_review, reviews::decide_review, reviews::reopen_review))
+        .routes(routes!(reviews::try_program))
         .routes(routes!(stats::stats))
         .routes(routes!(stats::list_evals))
         .routes(routes!(stats::compare_evals))

@@ -1,6 +1,11 @@
 //! The routes that save, list, delete and run recipes.
 
-use super::Executed;
+use super::{
+    Executed,
+    files::{InspectBody, VALUES_SHOWN},
+    records::download,
+    sessions,
+};
 use crate::{
     access::Scope,
     api_error::{ApiError, ApiResult, JsonResult},
@@ -9,8 +14,8 @@ use crate::{
     is_plain,
     options::{ResolvedOptions, With, parameters},
 };
-use abacist_engine::{Engine, RecipeSummary, recipe_path, refresh_recipes};
-use axum::{Json, http::StatusCode};
+use abacist_engine::{Engine, Inspection, RecipeSummary, recipe_path, refresh_recipes};
+use axum::{Json, http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fs, path::PathBuf};
 use utoipa::ToSchema;
@@ -20,7 +25,9 @@ use utoipa::ToSchema;
 pub(crate) struct SaveRecipe {
     /// The id of a run that gave an answer, or `last`.
     #[schema(example = "last")]
-    run: String,
+    run: Option<String>,
+    /// In place of `run`, a session, all of whose turns are saved.
+    session: Option<String>,
     /// Up to 64 letters, digits and `._-`.
     #[schema(example = "monthly")]
     name: String,
@@ -61,7 +68,8 @@ pub(crate) struct Recipes {
 
 /// The path of the recipe of this name. `None` for a name that the engine would take for a path.
 fn checked_path(engine: &Engine, name: &str) -> Option<PathBuf> {
-    if !is_plain(name) || name.ends_with(".toml") {
+    // The command line allows more names than a request may save under.
+    if name.contains(['/', '\0']) || name.ends_with(".toml") {
         return None;
     }
     recipe_path(&engine.cx, name).ok()
@@ -97,7 +105,7 @@ async fn all(engine: &Engine) -> ApiResult<Recipes> {
 #[utoipa::path(post, path = "/v1/recipes", tag = "recipes", request_body = SaveRecipe, responses((status = 201, body = NamedRecipe)))]
 pub(crate) async fn save_recipe(
     client: Client,
-    Body(SaveRecipe { run, name, force }): Body<SaveRecipe>,
+    Body(SaveRecipe { run, session, name, force }): Body<SaveRecipe>,
 ) -> ApiResult<(StatusCode, Json<NamedRecipe>)> {
     let engine = client.view(WORK_SCOPES)?;
     let no_name = || {
@@ -106,12 +114,22 @@ pub(crate) async fn save_recipe(
         )
     };
     refresh_recipes(&engine.cx).await?;
-    if checked_path(&engine, &name).ok_or_else(no_name)?.exists() && !force {
+    let path = if is_plain(&name) { checked_path(&engine, &name) } else { None };
+    if path.ok_or_else(no_name)?.exists() && !force {
         return Err(ApiError::conflict(format!("there is a recipe {name:?} already"))
             .hint("choose another name, or set force"));
     }
-    let run = find_run(&engine, &run).await?;
-    let (recipe, mut notes) = abacist_engine::save_recipe(&engine.cx, &run, &name, force).await?;
+    let (recipe, mut notes) = match (run, session) {
+        (Some(run), None) => {
+            abacist_engine::save_recipe(&engine.cx, &find_run(&engine, &run).await?, &name, force)
+                .await?
+        }
+        (None, Some(session)) => {
+            let session = sessions::find(&client, &session).await?.1;
+            abacist_engine::save_conversation(&engine.cx, &session, &name, force).await?
+        }
+        _ => return Err(ApiError::usage("a recipe is saved from either a run or a session")),
+    };
     client.paths().hide_in_all(&mut notes);
     Ok((StatusCode::CREATED, Json(NamedRecipe { name, recipe, notes, text: None })))
 }
@@ -141,6 +159,39 @@ pub(crate) async fn show_recipe(
         notes: Vec::new(),
         text: Some(abacist_engine::text::to_text(&text, None)?),
     }))
+}
+
+/// A recipe's file, even if it is broken.
+#[utoipa::path(get, path = "/v1/recipes/{name}/content", tag = "recipes", params(("name" = String, Path)),
+    responses((status = 200, content_type = "application/toml")))]
+pub(crate) async fn download_recipe(
+    client: Client,
+    InPath(name): InPath<String>,
+) -> ApiResult<Response> {
+    let path = existing(&client.view(WORK_SCOPES)?, &name).await?;
+    let content = fs::read(path).map_err(ApiError::from_file_error("recipe", &name))?;
+    Ok(download(&format!("{name}.toml"), "application/toml", content))
+}
+
+/// How the recipe would read these files, with its saved flags. It fails as a run would if they do not fit.
+#[utoipa::path(post, path = "/v1/recipes/{name}/inspect", tag = "recipes", params(("name" = String, Path)),
+    request_body = InspectBody, responses((status = 200, body = Inspection)))]
+pub(crate) async fn inspect_for_recipe(
+    client: Client,
+    InPath(name): InPath<String>,
+    Body(body): Body<InspectBody>,
+) -> JsonResult<Inspection> {
+    let mut call = client.call(WORK_SCOPES).await?;
+    existing(&call.engine, &name).await?;
+    let inputs = body.1.resolve(&mut call, false).await?.inputs;
+    let work = call.work(|call| async move {
+        let mut inspection =
+            abacist_engine::inspect_for_recipe(&call.engine.cx, &name, inputs, VALUES_SHOWN)
+                .await?;
+        call.paths.hide_in_inspection(&mut inspection);
+        Ok(inspection)
+    });
+    work.await.map(Json)
 }
 
 /// Delete a recipe.

@@ -26,6 +26,9 @@ pub(crate) struct Executed {
     pub session: Option<String>,
     /// Whether it has writes that wait to be applied.
     pub staged: bool,
+    /// For a recipe of several steps, the name of each with the id of its run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<(String, String)>,
     /// The value in the `format`, or the sentence, that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rendered: Option<String>,
@@ -77,7 +80,15 @@ impl Executed {
         call.paths.hide_in_execution(&mut execution);
         execution.warnings.extend(call.take_warnings());
         let session = run.session().map(String::from);
-        Ok(Self { id: run.id.clone(), execution, session, staged: run.is_staged(), rendered })
+        let steps = run.children().map(|(name, id)| (name.into(), id.into())).collect();
+        Ok(Self {
+            id: run.id.clone(),
+            execution,
+            session,
+            steps,
+            staged: run.is_staged(),
+            rendered,
+        })
     }
 }
 

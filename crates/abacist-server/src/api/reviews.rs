@@ -1,6 +1,6 @@
 //! The routes that rate a run, and that list and decide reviews.
 
-use super::Answered;
+use super::{Answered, Executed};
 use crate::{
     access::Scope,
     api_error::{ApiError, ApiResult, JsonResult},
@@ -10,7 +10,7 @@ use crate::{
 };
 use abacist_engine::{Engine, Review, ReviewAction, load_review};
 use abacist_types::{ErrorKind, Program};
-use axum::Json;
+use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -94,6 +94,17 @@ pub(crate) async fn rate_run(
     Ok(Json(Rated { id: run.id, rating, example }))
 }
 
+/// Take a rating back, and the worked example that came of it.
+#[utoipa::path(delete, path = "/v1/runs/{id}/rating", tag = "runs", params(("id" = String, Path, example = "last")), responses((status = 204)))]
+pub(crate) async fn clear_rating(
+    client: Client,
+    InPath(id): InPath<String>,
+) -> ApiResult<StatusCode> {
+    let engine = client.view(&[Scope::Review])?;
+    abacist_engine::clear_rating(&engine.cx, &find_run(&engine, &id).await?.id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 /// The questions that wait for a person, oldest first.
 #[utoipa::path(get, path = "/v1/reviews", tag = "reviews", params(ReviewsQuery), responses((status = 200, body = Reviews)))]
 pub(crate) async fn list_reviews(
@@ -144,4 +155,37 @@ pub(crate) async fn decide_review(
         Ok(Ruled { review: find(&call.engine, &review.id).await?, answer })
     });
     work.await.map(Json)
+}
+
+/// Run a program on the question's data, to see what it gives. That decides nothing.
+#[utoipa::path(post, path = "/v1/reviews/{id}/try", tag = "reviews", params(("id" = String, Path, example = "last")),
+    request_body = Program, responses((status = 200, body = Executed)))]
+pub(crate) async fn try_program(
+    client: Client,
+    InPath(id): InPath<String>,
+    Body(program): Body<Program>,
+) -> JsonResult<Executed> {
+    client.token.needs(&[Scope::Exec])?;
+    let work = client.call(&[Scope::Review]).await?.work(|call| async move {
+        let review = find(&call.engine, &id).await?;
+        let database =
+            database_of(&call, &find_run(&call.engine, &review.id).await?, false).await?;
+        let run =
+            abacist_engine::try_for_review(&call.engine.cx, &review, program, database.as_deref())
+                .await?;
+        Executed::of(&call, &run, &RenderOptions::default())
+    });
+    work.await.map(Json)
+}
+
+/// Take its decision back, so that it waits again.
+#[utoipa::path(delete, path = "/v1/reviews/{id}", tag = "reviews", params(("id" = String, Path, example = "last")), responses((status = 200, body = Review)))]
+pub(crate) async fn reopen_review(
+    client: Client,
+    InPath(id): InPath<String>,
+) -> JsonResult<Review> {
+    let engine = client.view(&[Scope::Review])?;
+    let review = find(&engine, &id).await?;
+    abacist_engine::reopen_review(&engine.cx, &review).await?;
+    find(&engine, &review.id).await.map(Json)
 }

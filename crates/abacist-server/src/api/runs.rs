@@ -1,26 +1,23 @@
 //! The routes that list, show, replay and apply runs, and download what they made.
 
-use super::{Answered, Executed, records::download};
+use super::{Answered, Executed};
 use crate::{
     access::Scope,
-    api_error::{ApiError, ApiResult, JsonResult},
+    api_error::{ApiError, JsonResult},
     call::{Client, find_run},
     extract::{InPath, InQuery},
     options::{RenderOptions, authorize_rerun},
 };
 use abacist_engine::{
-    Format, Replay, RunSummary, apply_writes, awaiting_apply, one_of, render, replay, to_apply,
-    write_status,
+    Replay, RunSummary, apply_writes, awaiting_apply, one_of, replay, to_apply, write_status,
 };
 use abacist_store::RunFilter;
 use abacist_types::{Step, Timing, TypedValue, Usage, WriteStatus};
-use axum::{Json, response::Response};
+use axum::Json;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 const MAX_PAGE_SIZE: u32 = 1000;
-/// The scopes that may download a run's value and files: whoever may make a run, or read one.
-const DOWNLOAD_SCOPES: &[Scope] = &[Scope::Runs, Scope::Exec, Scope::Ask];
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,12 +27,14 @@ pub(crate) struct RunsQuery {
     limit: Option<u32>,
     /// The `next` of the page before.
     before: Option<String>,
-    /// Text in the id, or in the first 200 characters of the question, the program or the value.
+    /// Words that must all be in the id, the question, the program or the value, in any case.
     q: Option<String>,
     /// `ask`, `exec` or `flow`.
     command: Option<String>,
     /// `answered`, `ok`, `abstained`, `failed`, `interrupted` or `unfinished`.
     status: Option<String>,
+    /// `right`, `wrong` or `none`.
+    rating: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -55,19 +54,14 @@ pub(crate) struct RunRecord {
     timing: Option<Timing>,
     /// Whether it was rated right, or null if it has no rating.
     is_right: Option<bool>,
+    /// If it was referred to a person: `waiting`, `accepted`, `edited` or `rejected`.
+    review: Option<&'static str>,
     /// Whether it has writes that can still be applied.
     awaits_apply: bool,
     /// What has become of its writes by now, if it has any.
     writes: Option<WriteStatus>,
     summary: Answered,
     steps: Vec<Step>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(crate) struct FormatQuery {
-    /// `text`, `json`, `csv`, `markdown`, `yaml`, `toml`, `xml`, `html`, `hcl` or `xlsx`.
-    format: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,10 +81,12 @@ pub(crate) async fn list_runs(
     if !(1..=MAX_PAGE_SIZE).contains(&limit) {
         return Err(ApiError::usage(format!("limit must be 1 to {MAX_PAGE_SIZE}")));
     }
-    let [before, text, command, status] =
-        [&search.before, &search.q, &search.command, &search.status]
+    let [before, text, command, status, rating] =
+        [&search.before, &search.q, &search.command, &search.status, &search.rating]
             .map(|given| given.as_deref().filter(|text| !text.is_empty()));
-    let filter = RunFilter { prefix: "", before, text, command, status, limit: limit + 1 };
+    let rating = rating.map(one_of).transpose();
+    let rating = rating.map_err(|takes| ApiError::usage(format!("rating must be {takes}")))?;
+    let filter = RunFilter { prefix: "", before, text, command, status, rating, limit: limit + 1 };
     let mut runs = engine.cx.store.search(filter).await?;
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
@@ -109,13 +105,15 @@ pub(crate) async fn show_run(client: Client, InPath(id): InPath<String>) -> Json
     let mut run = find_run(&engine, &id).await?;
     let awaits_apply = !awaiting_apply(&engine.cx, &run).await?.is_empty();
     let writes = write_status(&engine.cx, &run, None).await?;
+    let listed = engine.cx.store.list(&run.id, 1).await?.pop().unwrap_or_default();
     client.paths().hide_in_run(&mut run);
     let (outcome, timing) = run.outcome().unzip();
     Ok(Json(RunRecord {
         status: outcome.map_or("unfinished", |outcome| outcome.status()),
         result: outcome.and_then(|outcome| outcome.value()).cloned(),
         usage: run.usage(),
-        is_right: engine.cx.store.rating(&run.id).await?,
+        is_right: listed.is_right,
+        review: listed.review,
         awaits_apply,
         writes,
         summary: Answered::recorded(&run),
@@ -124,45 +122,6 @@ pub(crate) async fn show_run(client: Client, InPath(id): InPath<String>) -> Json
         started_at: run.started_at,
         steps: run.steps,
     }))
-}
-
-/// A run's value, as a file.
-#[utoipa::path(get, path = "/v1/runs/{id}/result", tag = "runs", params(("id" = String, Path, example = "last"), FormatQuery),
-    responses((status = 200, content_type = "*/*")))]
-pub(crate) async fn download_result(
-    client: Client,
-    InPath(id): InPath<String>,
-    InQuery(FormatQuery { format }): InQuery<FormatQuery>,
-) -> ApiResult<Response> {
-    let run = find_run(&client.view(DOWNLOAD_SCOPES)?, &id).await?;
-    let format = format.as_deref().map(one_of).transpose();
-    let format = format
-        .map_err(|takes| ApiError::usage(format!("format must be {takes}")))?
-        .unwrap_or_default();
-    let value = run.outcome().and_then(|(outcome, _)| outcome.value());
-    let content = render(value.ok_or_else(|| ApiError::no_such("value in the run", &id))?, format)?;
-    let name = match format {
-        Format::Text => "result.txt".into(),
-        Format::Markdown => "result.md".into(),
-        other => format!("result.{other}"),
-    };
-    Ok(download(&name, mime_guess::from_path(&name).first_raw().unwrap_or("text/plain"), content))
-}
-
-/// A file that the run's program made.
-#[utoipa::path(get, path = "/v1/runs/{id}/artifacts/{name}", tag = "runs", params(("id" = String, Path), ("name" = String, Path)),
-    responses((status = 200, content_type = "*/*")))]
-pub(crate) async fn download_artifact(
-    client: Client,
-    InPath((id, name)): InPath<(String, String)>,
-) -> ApiResult<Response> {
-    let engine = client.view(DOWNLOAD_SCOPES)?;
-    let run = find_run(&engine, &id).await?;
-    let file = run
-        .last_execution()
-        .and_then(|(_, execution)| execution.artifacts.iter().find(|file| file.name == name));
-    let file = file.ok_or_else(|| ApiError::no_such("file", &name))?;
-    Ok(download(&file.name, &file.media_type, engine.cx.store.blob(&file.sha256).await?))
 }
 
 /// Run its program again with no model, and say whether the value is the same.

@@ -1,18 +1,58 @@
-//! The routes that list, show, undo and delete sessions.
+//! The routes that list, show, name, undo and delete sessions.
 
+use super::{Answered, downloads::report_download};
 use crate::{
     api_error::{ApiError, ApiResult, JsonResult},
     call::{Client, WORK_SCOPES},
-    extract::InPath,
+    extract::{Body, InPath, InQuery},
 };
-use abacist_engine::{Engine, Session, SessionSummary};
-use axum::{Json, http::StatusCode};
-use serde::Serialize;
-use utoipa::ToSchema;
+use abacist_engine::{Conversation, Engine, Session, Source, find_run, session_report, title_of};
+use abacist_types::{Job, Run};
+use axum::{Json, http::StatusCode, response::Response};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct SessionsQuery {
+    /// Words that must all be in its name, its title or its questions, in any case.
+    q: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Title {
+    /// One line, of up to 200 characters. If it is empty, the first question serves.
+    title: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct SessionTurns {
+    title: String,
+    turns: Vec<SessionTurn>,
+    /// The files that it holds, as they were read.
+    files: Vec<Source>,
+    /// Whether it keeps its data's values from the model, which then holds for every later turn.
+    is_private: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct SessionTurn {
+    /// Its question, or else the start of its program.
+    subject: String,
+    /// Whether a model was asked, and no program was given.
+    was_asked: bool,
+    /// The database that it had: the name under which that is offered, or an upload's path.
+    database: Option<String>,
+    /// What its program printed.
+    stdout: String,
+    /// Null if its run has been pruned.
+    answer: Option<Answered>,
+}
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Sessions {
-    sessions: Vec<SessionSummary>,
+    sessions: Vec<Conversation>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -35,7 +75,7 @@ pub(crate) struct Undone {
     undone: Option<String>,
 }
 
-async fn find(client: &Client, name: &str) -> ApiResult<(Engine, Session)> {
+pub(super) async fn find(client: &Client, name: &str) -> ApiResult<(Engine, Session)> {
     let engine = client.view(WORK_SCOPES)?;
     if abacist_engine::list_sessions(&engine.cx).await?.iter().all(|session| session.name != name) {
         return Err(ApiError::no_such("session", name));
@@ -52,10 +92,14 @@ pub(crate) async fn name_a_session(client: Client) -> JsonResult<NewSession> {
 }
 
 /// The one that was used last comes first.
-#[utoipa::path(get, path = "/v1/sessions", tag = "sessions", responses((status = 200, body = Sessions)))]
-pub(crate) async fn list_sessions(client: Client) -> JsonResult<Sessions> {
+#[utoipa::path(get, path = "/v1/sessions", tag = "sessions", params(SessionsQuery), responses((status = 200, body = Sessions)))]
+pub(crate) async fn list_sessions(
+    client: Client,
+    InQuery(SessionsQuery { q }): InQuery<SessionsQuery>,
+) -> JsonResult<Sessions> {
     let engine = client.view(WORK_SCOPES)?;
-    Ok(Json(Sessions { sessions: abacist_engine::list_sessions(&engine.cx).await? }))
+    let sessions = abacist_engine::list_conversations(&engine.cx, &q.unwrap_or_default()).await?;
+    Ok(Json(Sessions { sessions }))
 }
 
 /// A session's turns, and what it holds.
@@ -66,6 +110,59 @@ pub(crate) async fn show_session(
 ) -> JsonResult<SessionState> {
     let (turns, holds) = find(&client, &name).await?.1.describe().await?;
     Ok(Json(SessionState { name, turns, holds }))
+}
+
+/// All that it takes to show a session again: each turn's answer, and its files.
+#[utoipa::path(get, path = "/v1/sessions/{name}/turns", tag = "sessions", params(("name" = String, Path)), responses((status = 200, body = SessionTurns)))]
+pub(crate) async fn list_turns(
+    client: Client,
+    InPath(name): InPath<String>,
+) -> JsonResult<SessionTurns> {
+    let ((engine, session), paths) = (find(&client, &name).await?, client.paths());
+    let (history, mut turns) = (session.history().await?, Vec::new());
+    for turn in &history {
+        let mut run = find_run(&engine.cx, &turn.run).await?;
+        run.iter_mut().for_each(|run| paths.hide_in_run(run));
+        let run = run.as_ref();
+        turns.push(SessionTurn {
+            subject: turn.question.clone().unwrap_or_else(|| turn.subject()),
+            was_asked: matches!(run.and_then(Run::job), Some(Job::Ask { .. })),
+            database: run.and_then(|run| Some(run.data()?.database.as_ref()?.target.clone())),
+            stdout: run
+                .and_then(Run::last_execution)
+                .map(|(_, own)| own.stdout.clone())
+                .unwrap_or_default(),
+            answer: run.map(Answered::recorded),
+        });
+    }
+    let (mut files, is_private) = session.files().await?;
+    files.iter_mut().for_each(|file| paths.hide_place(&mut file.origin));
+    let title = title_of(&engine.cx, &session, &history).await?;
+    Ok(Json(SessionTurns { title, turns, files, is_private }))
+}
+
+/// Give it a title, by which it is listed, and which its report has.
+#[utoipa::path(put, path = "/v1/sessions/{name}/title", tag = "sessions", params(("name" = String, Path)),
+    request_body = Title, responses((status = 204)))]
+pub(crate) async fn set_title(
+    client: Client,
+    InPath(name): InPath<String>,
+    Body(Title { title }): Body<Title>,
+) -> ApiResult<StatusCode> {
+    let (engine, session) = find(&client, &name).await?;
+    abacist_engine::set_title(&engine.cx, &session, &title).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Its turns as one HTML file that can be sent.
+#[utoipa::path(get, path = "/v1/sessions/{name}/report", tag = "sessions", params(("name" = String, Path)),
+    responses((status = 200, content_type = "text/html")))]
+pub(crate) async fn download_session_report(
+    client: Client,
+    InPath(name): InPath<String>,
+) -> ApiResult<Response> {
+    let (engine, session) = find(&client, &name).await?;
+    Ok(report_download(session_report(&engine.cx, &session).await?))
 }
 
 /// Take the last turn back. Its writes to the outside stay.

@@ -40,6 +40,9 @@ pub(super) struct Report {
     /// What the result takes for granted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     assumptions: Vec<String>,
+    /// Where in the documents its tables and figures stand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    citations: Vec<String>,
     /// The mistakes in the model's program that were mended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fixes: Vec<String>,
@@ -182,6 +185,7 @@ pub(super) fn of_answer(answer: Answer) -> CallToolResult {
         confident: Some(answer.confident),
         confidence_reason: answer.confidence_reason,
         assumptions: answer.assumptions,
+        citations: answer.citations.iter().map(ToString::to_string).collect(),
         asks: answer.asks,
         session: answer.session,
         ..Report::default()

@@ -340,7 +340,7 @@ impl Toolbox {
             std::fs::write(&place, text)
                 .context(Storage, "cannot keep the file")
                 .map_err(if_full)?;
-            local_files.files.push(FileSpec { name: None, place, is_uploaded: true });
+            local_files.files.push(FileSpec::uploaded(None, place));
             local_files.folders.push(folder);
         }
         Ok((options, local_files))

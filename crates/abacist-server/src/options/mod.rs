@@ -27,6 +27,9 @@ pub(crate) const MAX_FILES: usize = 100;
 pub(crate) struct RunOptions {
     /// Uploads, each as `ID` or `NAME=ID`.
     pub files: Vec<String>,
+    /// Uploads that are read as folders are, so that those of one shape become one table. By each
+    /// folder's name, it has each file's id by its path in that folder.
+    pub folders: BTreeMap<String, BTreeMap<String, String>>,
     /// The name of a database that the server offers, or the id of an uploaded SQLite or DuckDB file.
     pub db: Option<String>,
     pub allow_write: bool,
@@ -38,8 +41,10 @@ pub(crate) struct RunOptions {
     pub date_order: Option<String>,
     /// `point` or `comma`.
     pub decimal: Option<String>,
-    /// By column: `integer`, `decimal`, `number`, `boolean`, `date`, `datetime`, `time`, `duration` or `text`.
+    /// By column, or by `FILE.COLUMN`: `integer`, `decimal`, `number`, `boolean`, `date`, `datetime`, `time`, `duration` or `text`.
     pub column_type: BTreeMap<String, String>,
+    /// A cell with one of these texts is null.
+    pub missing: Vec<String>,
     pub keep_rows: bool,
 
     /// Each grant is spelled as `GET /v1/server` lists it.
@@ -145,7 +150,7 @@ impl RunOptions {
     pub async fn resolve(self, call: &mut Call, is_given: bool) -> ApiResult<ResolvedOptions> {
         self.narrow(call)?;
         let mut inputs = offer::inputs(&self, call, is_given).await?;
-        if self.files.len() > MAX_FILES {
+        if self.files.len() + self.folders.len() > MAX_FILES {
             return Err(ApiError::usage(format!("a request takes up to {MAX_FILES} files")));
         }
         for given in &self.files {
@@ -157,6 +162,9 @@ impl RunOptions {
             } else {
                 inputs.files.push(upload.as_input(name));
             }
+        }
+        for (name, files) in &self.folders {
+            inputs.files.push(Upload::folder_of(&call.engine, name, files).await?);
         }
         if inputs.database.is_some() {
             call.take_stateful_slot()?;
@@ -191,6 +199,7 @@ impl RunOptions {
                 "column-type",
                 self.column_type.iter().map(|(name, kind)| format!("{name}={kind}")).collect(),
             ),
+            ("missing", self.missing.clone()),
             ("keep-rows", Vec::from_iter(self.keep_rows.then(|| "true".into()))),
         ];
         lists

@@ -33,7 +33,8 @@ const WHOLE: &[&str] = &[
 
 pub(super) fn fix(block: &mut Block, fixer: &mut Fixer) {
     let scope = block.scope();
-    if block.schema.dialect != Dialect::DuckDb && !fixer.asks(WHOLE) {
+    let divides_to_integers = matches!(block.schema.dialect, Dialect::Postgres | Dialect::Sqlite);
+    if divides_to_integers && !fixer.asks(WHOLE) {
         keep_remainders(block, &scope, fixer);
     }
     compare_as_numbers(block, &scope, fixer);
@@ -134,16 +135,20 @@ fn holds_numbers(field: Field) -> bool {
     };
     let column = field.column;
     // A period such as `202401` sorts rightly as text, and may be compared with just its year.
-    let period = pattern(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?$");
+    let are_periods = || {
+        let period = pattern(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?$");
+        column.values.iter().all(|value| period.is_match(value))
+    };
     column.is_text()
         && !column.has_more_values
         && column.values.iter().all(is_a_number)
-        && !column.values.iter().all(|value| period.is_match(value))
+        && !are_periods()
 }
 
 fn compare_as_numbers(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
     let dialect = block.schema.dialect;
-    let kind = if dialect == Dialect::DuckDb { "DOUBLE" } else { "NUMERIC" };
+    let kind =
+        if matches!(dialect, Dialect::DuckDb | Dialect::MySql) { "DOUBLE" } else { "NUMERIC" };
     let mut cast = |expr: &mut Expr| {
         let Some((_, field)) = scope.field(expr).filter(|(_, field)| holds_numbers(*field)) else {
             return false;
@@ -190,7 +195,7 @@ fn put_nulls_last(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
     let is_descending = first.options.sort == Some(OrderBySort::Desc);
     let has_nulls_first = match block.schema.dialect {
         Dialect::Postgres => is_descending,
-        Dialect::Sqlite => !is_descending,
+        Dialect::Sqlite | Dialect::MySql => !is_descending,
         Dialect::DuckDb => false,
     };
     let aliased = block.select.projection.iter().find_map(|item| match item {
@@ -206,9 +211,18 @@ fn put_nulls_last(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
         has_nulls |= scope.field(expr).is_some_and(|(_, field)| field.column.nulls > 0)
     });
     let is_a_count = as_call(&sorted_by).is_some_and(|call| call.name == "count");
-    if has_nulls_first && has_nulls && !is_a_count && first.options.nulls_first.is_none() {
+    let is_settled = first.options.nulls_first.is_some() || matches!(first.expr, Expr::IsNull(_));
+    if !has_nulls_first || !has_nulls || is_a_count || is_settled {
+        return;
+    }
+    fixer.note(format!("rows that have no {} are sorted last", first.expr));
+    if block.schema.dialect == Dialect::MySql {
+        // MySQL has no `NULLS LAST`.
+        let mut nulls_last = first.clone();
+        nulls_last.expr = Expr::IsNull(Box::new(Expr::Nested(Box::new(sorted_by))));
+        terms.insert(0, nulls_last);
+    } else {
         first.options.nulls_first = Some(false);
-        fixer.note(format!("rows that have no {} are sorted last", first.expr));
     }
 }
 

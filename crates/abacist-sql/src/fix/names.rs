@@ -9,12 +9,12 @@ use crate::{
 use abacist_data::Table;
 use sqlparser::ast::{Expr, TableFactor};
 
-/// `sql` with double quotes in place of backticks, and around each name that needs them and has none.
+/// `sql` with the dialect's quotes in place of backticks, and around each name that needs them and has none.
 pub(super) fn with_quotes(sql: &str, schema: &Schema) -> String {
     let mut names: Vec<_> = schema.fields().map(|field| field.column.name.as_str()).collect();
     names.retain(|name| name.contains(|c: char| !c.is_alphanumeric() && c != '_'));
     names.sort_by_key(|name| std::cmp::Reverse(name.len()));
-    let sql = sql.replace('`', "\"");
+    let sql = sql.replace('`', &schema.dialect.quote().to_string());
     let (mut quoted, mut rest, mut open) = (String::new(), &*sql, None);
     while let Some(next) = rest.chars().next() {
         let starts_a_word =
@@ -26,7 +26,7 @@ pub(super) fn with_quotes(sql: &str, schema: &Schema) -> String {
         }
         if open == Some(next) {
             open = None;
-        } else if open.is_none() && ['\'', '"'].contains(&next) {
+        } else if open.is_none() && ['\'', '"', '`'].contains(&next) {
             open = Some(next);
         }
         quoted.push(next);
@@ -73,7 +73,7 @@ fn fix_tables(block: &mut Block, fixer: &mut Fixer) {
                 schema.tables.iter().filter(|table| loose(table.bare_name()) == loose(bare));
             let (Some(table), None) = (alike.next(), alike.next()) else { continue };
             let right = schema.table_name(table);
-            let is_right = if right.contains('"') {
+            let is_right = if right.contains(schema.dialect.quote()) {
                 right == written
             } else {
                 schema.table(&written).is_some()
@@ -149,8 +149,8 @@ fn corrected<'a>(
         Reference::Own(_, field) => {
             let right = schema.quoted(&field.column.name);
             let is_right = match name.quote_style {
-                Some(mark) => mark == '"' && name.value == field.column.name,
-                None => !right.starts_with('"'),
+                Some(mark) => mark == schema.dialect.quote() && name.value == field.column.name,
+                None => !right.starts_with(schema.dialect.quote()),
             };
             if is_right {
                 return None;

@@ -177,7 +177,7 @@ pub(super) fn fix(block: &mut Block, fixer: &mut Fixer) {
                 (&**column, texts, *negated)
             }
             Expr::Like { negated: false, expr: column, pattern, escape_char: None, .. }
-                if dialect != Dialect::Sqlite =>
+                if matches!(dialect, Dialect::Postgres | Dialect::DuckDb) =>
             {
                 let (Some((_, field)), Some(text)) = (scope.field(column), as_text(pattern)) else {
                     return;

@@ -27,6 +27,7 @@ use url::Url;
 const MIGRATIONS: &[(&str, &str)] = &[
     ("store", include_str!("../../migrations/postgres/0001_store.sql")),
     ("glossary", include_str!("../../migrations/postgres/0002_glossary.sql")),
+    ("titles and search", include_str!("../../migrations/postgres/0003_titles_and_search.sql")),
 ];
 /// The pool's size. A front has one more connection, for its locks, and `docs/deployment.md` counts
 /// on 9 in all.

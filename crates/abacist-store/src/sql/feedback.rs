@@ -18,6 +18,10 @@ impl FeedbackStore for SqlStore {
         self.execute_statement(insert.bind(run).bind(is_right)).await
     }
 
+    async fn clear_rating(&self, run: &str) -> Result<()> {
+        self.execute_statement(query("DELETE FROM ratings WHERE run_id = $1").bind(run)).await
+    }
+
     async fn rating(&self, run: &str) -> Result<Option<bool>> {
         let rating = query_scalar("SELECT is_right FROM ratings WHERE run_id = $1").bind(run);
         self.check(rating.fetch_optional(&mut *self.connection().await?).await)
@@ -95,6 +99,11 @@ impl FeedbackStore for SqlStore {
             query("UPDATE reviews SET decision = $2 WHERE run_id = $1 AND decision IS NULL");
         let update = update.bind(run).bind(self.check(serde_json::to_string(decision))?);
         Ok(self.check(update.execute(&mut *self.connection().await?).await)?.rows_affected() == 1)
+    }
+
+    async fn reopen_review(&self, run: &str) -> Result<()> {
+        let update = query("UPDATE reviews SET decision = NULL WHERE run_id = $1");
+        self.execute_statement(update.bind(run)).await
     }
 
     async fn finished_questions(&self, since: jiff::Timestamp) -> Result<Vec<RatedRun>> {

@@ -10,19 +10,17 @@ mod audit;
 mod feedback;
 mod jobs;
 mod prune;
+mod search;
 mod sessions;
 mod tokens;
 mod transfer;
 
 use super::{Backend, Db};
-use crate::{
-    store::{ReusableProgram, RunFilter, RunSummary, Store},
-    text::without_nul,
-};
+use crate::store::{ReusableProgram, RunFilter, RunSummary, Store};
 use abacist_types::{Context, ErrorKind::Storage, Program, Reply, Result, Run, Step, content_hash};
 use async_trait::async_trait;
 use jiff::civil::Date;
-use sqlx::{Database, QueryBuilder, query, query::Query, query_as, query_scalar};
+use sqlx::{Database, query, query::Query, query_as, query_scalar};
 use std::{ops::DerefMut, sync::Arc};
 
 type Connection = <Db as Database>::Connection;
@@ -105,48 +103,7 @@ impl Store for SqlStore {
     }
 
     async fn search(&self, filter: RunFilter<'_>) -> Result<Vec<RunSummary>> {
-        let mut select = QueryBuilder::new(
-            "SELECT id, started_at, owner, command, subject, status, result FROM runs WHERE TRUE",
-        );
-        if !filter.prefix.is_empty() {
-            select.push(" AND id BETWEEN ").push_bind(without_nul(filter.prefix));
-            select.push(" AND ").push_bind(format!("{}{}", without_nul(filter.prefix), char::MAX));
-        }
-        // The `|| ''` keeps SQLite from walking all of an owner's runs to find one by its id.
-        let owner = if filter.prefix.is_empty() { " AND owner = " } else { " AND owner || '' = " };
-        let lowered = filter.text.map(str::to_ascii_lowercase);
-        for (clause, value, end) in [
-            (owner, self.scope.as_deref(), ""),
-            (" AND command = ", filter.command, ""),
-            (" AND status = ", filter.status, ""),
-            (" AND position < (SELECT position FROM runs WHERE id = ", filter.before, ")"),
-            (
-                " AND instr(lower(concat_ws(' ', id, subject, result)), ",
-                lowered.as_deref(),
-                ") > 0",
-            ),
-        ] {
-            if let Some(value) = value {
-                select.push(clause).push_bind(without_nul(value)).push(end);
-            }
-        }
-        select.push(" ORDER BY position DESC LIMIT ").push_bind(i64::from(filter.limit));
-        let may_take_long = filter.text.or(filter.command).or(filter.status).is_some();
-        let mut connection = self.check(self.backend.connection(may_take_long).await)?;
-        let rows = select.build_query_as().fetch_all(&mut *connection).await;
-        let read = |(id, started_at, owner, command, subject, status, result): (
-            _,
-            String,
-            _,
-            _,
-            _,
-            _,
-            _,
-        )| {
-            let started_at = self.check(started_at.parse())?;
-            Ok(RunSummary { id, started_at, owner, command, subject, status, result })
-        };
-        self.check(rows)?.into_iter().map(read).collect()
+        self.matching_runs(filter).await
     }
 
     async fn steps(&self, id: &str) -> Result<Vec<Step>> {

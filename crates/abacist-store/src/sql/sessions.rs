@@ -15,6 +15,13 @@ impl SqlStore {
         connection: &mut Connection,
         turn: &NewTurn,
     ) -> Result<i64> {
+        if turn.replaces_later_turns {
+            let undo = query(
+                "UPDATE turns SET is_undone = TRUE WHERE session = $1 AND owner = $2 AND id > $3",
+            );
+            let undo = undo.bind(&turn.session).bind(self.owner()).bind(turn.parent.unwrap_or(0));
+            self.check(undo.execute(&mut *connection).await)?;
+        }
         let insert = query_scalar(
             "INSERT INTO turns (session, ended_at, parent, body, state, owner) SELECT $1, $2, $3, $4, $5, $6 \
              WHERE $3 IS NOT DISTINCT FROM (SELECT max(id) FROM turns WHERE session = $1 AND owner = $6 AND NOT is_undone) \
@@ -119,7 +126,26 @@ impl SessionStore for SqlStore {
             .collect()
     }
 
+    async fn session_title(&self, session: &str) -> Result<Option<String>> {
+        let title =
+            query_scalar("SELECT title FROM session_titles WHERE owner = $1 AND session = $2");
+        let title = title.bind(self.owner()).bind(session);
+        self.check(title.fetch_optional(&mut *self.connection().await?).await)
+    }
+
+    async fn set_session_title(&self, session: &str, title: &str) -> Result<()> {
+        if title.is_empty() {
+            let delete = query("DELETE FROM session_titles WHERE owner = $1 AND session = $2");
+            return self.execute_statement(delete.bind(self.owner()).bind(session)).await;
+        }
+        let insert = query(
+            "INSERT INTO session_titles VALUES ($1, $2, $3) ON CONFLICT (owner, session) DO UPDATE SET title = $3",
+        );
+        self.execute_statement(insert.bind(self.owner()).bind(session).bind(title)).await
+    }
+
     async fn delete_session(&self, session: &str) -> Result<()> {
+        self.set_session_title(session, "").await?;
         let delete = query("DELETE FROM turns WHERE session = $1 AND owner = $2");
         self.execute_statement(delete.bind(session).bind(self.owner())).await?;
         self.backend.truncate_wal().await;

@@ -1,15 +1,17 @@
 //! Parses and validates a flow's TOML file, so that every mistake in it is found before anything
 //! runs.
 
+use crate::saved_inputs::SavedInputs;
 use abacist_config::{LONGEST_TOML, language_named, parse_toml, unquoted};
 use abacist_data::{identifier, text::read_text};
 use abacist_execution::exec::MAX_PROGRAM_BYTES;
 use abacist_program::parameters;
+use abacist_replay::expected::{Columns, ExpectedFile, uses_column_positions};
 use abacist_solver::question::Question;
 use abacist_types::{
     Context, Error,
     ErrorKind::{Storage, Usage},
-    Language, Policy, Result, ValueType,
+    Language, Policy, Program, Result, ValueType,
 };
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use std::{collections::BTreeMap, path::Path};
 use toml::Spanned;
 
 pub(super) const FORMAT: u32 = 1;
-const MAX_STEPS: usize = 100;
+pub(super) const MAX_STEPS: usize = 100;
 
 /// A flow's TOML file, before it is validated.
 #[derive(Deserialize)]
@@ -29,6 +31,13 @@ struct FlowFile {
     question: String,
     #[serde(default)]
     parameters: BTreeMap<String, toml::Value>,
+    #[serde(default)]
+    conversation: bool,
+    #[serde(default)]
+    flags: Vec<(String, String)>,
+    #[serde(default)]
+    input: Vec<ExpectedFile>,
+    database: Option<Columns>,
     #[serde(default)]
     step: Vec<StepTable>,
 }
@@ -50,12 +59,21 @@ struct StepTable {
 }
 
 /// A validated flow: its steps have unique names, and their dependencies exist and form no cycle.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Flow {
     pub(super) format: u32,
     /// The question that the whole flow answers. The model is shown it as each step's context.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub question: String,
+    /// Whether the steps run as the turns of one session, and so share their variables.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub conversation: bool,
+    /// A conversation has these three as a recipe of one program does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) flags: Vec<(String, String)>,
+    #[serde(rename = "input", skip_serializing_if = "Vec::is_empty")]
+    pub(super) inputs: Vec<ExpectedFile>,
+    pub(super) database: Option<Columns>,
     /// The default value of each `{{parameter}}`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
@@ -110,6 +128,14 @@ impl Flow {
         self.steps.iter().any(|step| step.question.is_some())
     }
 
+    /// The name and the question of each step that has one.
+    pub(crate) fn questions(&self) -> Vec<(String, String)> {
+        self.steps
+            .iter()
+            .filter_map(|step| Some((step.name.clone(), step.question.clone()?)))
+            .collect()
+    }
+
     /// Parses and validates a flow. Errors call it `origin`. A step's `file` is looked up in
     /// `folder`, and is refused if there is no folder.
     pub fn parse(text: &str, origin: &str, folder: Option<&Path>) -> Result<Self> {
@@ -138,6 +164,10 @@ impl Flow {
         let flow = Self {
             format: FORMAT,
             question: file.question,
+            conversation: file.conversation,
+            flags: file.flags,
+            inputs: file.input,
+            database: file.database,
             parameters: file.parameters.into_iter().map(as_text).collect(),
             steps,
         };
@@ -154,7 +184,29 @@ impl Flow {
         Ok(flow)
     }
 
-    pub(super) fn text(&self) -> Result<String> {
+    /// What a saved conversation says of its data. Any other flow takes any.
+    pub(crate) fn saved_inputs(&self) -> Option<SavedInputs<'_>> {
+        if !self.conversation {
+            return None;
+        }
+        Some(SavedInputs {
+            files: &self.inputs,
+            flags: &self.flags,
+            database: self.database.as_ref(),
+        })
+    }
+
+    /// The sources of all the steps together, to see which tables and columns they use.
+    pub(crate) fn as_one_program(&self) -> Program {
+        let mut languages = self.steps.iter().filter_map(|step| step.language);
+        let language =
+            languages.find(|&own| uses_column_positions(own)).unwrap_or(Language::Python);
+        let sources: Vec<_> =
+            self.steps.iter().filter_map(|step| step.program.as_deref()).collect();
+        Program::new(language, sources.join("\n"))
+    }
+
+    pub(crate) fn text(&self) -> Result<String> {
         toml::to_string(self).context(Storage, "cannot encode the flow")
     }
 

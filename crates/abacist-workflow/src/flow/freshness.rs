@@ -4,12 +4,11 @@
 use super::{keys::text_key, run::FlowRunner};
 use abacist_data::has_word;
 use abacist_execution::{
-    apply::can_finish_files,
     context::blocking,
-    replay::replay,
     write_status::{awaits_apply, has_written},
 };
 use abacist_program::parameters;
+use abacist_replay::{apply::can_finish_files, replay::replay};
 use abacist_staging::last_change;
 use abacist_types::{Execution, Language, Result, Run, Step};
 use jiff::Timestamp;

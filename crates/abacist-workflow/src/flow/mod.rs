@@ -1,5 +1,6 @@
 //! Flows: steps in any languages, each a run of its own. `docs/flows.md` gives the format.
 
+mod conversation;
 mod file;
 mod freshness;
 mod keys;
@@ -9,6 +10,7 @@ mod run;
 mod save;
 mod start;
 
+pub(crate) use conversation::conversation_as_flow;
 pub use file::Flow;
 pub use plan::ask_by_plan;
 pub use run::FlowOptions;

@@ -61,6 +61,7 @@ pub fn ask_by_plan<'cx>(
                 attached: &task.attached,
                 client: Some(client.clone()),
                 stopped: stopped.as_ref(),
+                session: None,
             };
             Ok(match runner.run(Some(&identity), &mut recorder).await? {
                 Outcome::Ran(Some(value)) => Outcome::Answered(value),
@@ -85,6 +86,7 @@ fn plan_as_flow(question: &Question, steps: Vec<PlannedStep>) -> Result<Flow> {
         question: question.text.trim().into(),
         parameters: Default::default(),
         steps: steps.into_iter().map(step).collect(),
+        ..Flow::default()
     };
     // A plan is resumed from its recorded text, so the first run must use what that text parses to.
     Flow::parse(&flow.text()?, "the plan", None)

@@ -7,13 +7,15 @@ use super::{
 };
 use abacist_execution::{
     access::Access,
-    apply::{apply_writes, can_finish_files, conclude_written, settled_write_status},
     inputs::{Inputs, Writes},
     recorder::Recorder,
     runs::{find_run, load_artifacts, load_run},
     write_status::{awaits_apply, has_written},
 };
 use abacist_program::parameters;
+use abacist_replay::apply::{
+    apply_writes, can_finish_files, conclude_written, settled_write_status,
+};
 use abacist_types::{
     Error,
     ErrorKind::Usage,

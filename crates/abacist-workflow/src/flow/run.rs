@@ -17,6 +17,7 @@ use abacist_execution::{
     inputs::{Inputs, Writes},
     recorder::Recorder,
     runs::load_artifacts,
+    session::Session,
     wanted::OutputSpec,
 };
 use abacist_runtime::LanguageProfile;
@@ -45,8 +46,9 @@ pub struct FlowOptions {
     pub repairs: bool,
     /// Send the model no value of the data.
     pub is_private: bool,
-    /// Run it as a recipe: its programs are treated as written by a model, and no model is called.
-    pub is_a_recipe: bool,
+    /// The name of the recipe that it runs as. Its programs are then treated as written by a model,
+    /// and no model is called.
+    pub recipe: Option<String>,
     pub context: Option<String>,
     pub system: Option<String>,
     /// The maximum number of samples that vote on each step that has a question.
@@ -94,6 +96,8 @@ pub(super) struct FlowRunner<'a> {
     pub client: Option<ModelClient<'a>>,
     /// The stopped run that this one resumes.
     pub stopped: Option<&'a Run>,
+    /// The session whose turns the steps are, if the flow is a conversation.
+    pub session: Option<&'a Session>,
 }
 
 impl FlowRunner<'_> {
@@ -203,7 +207,7 @@ impl FlowRunner<'_> {
             .is_none_or(|language| LanguageProfile::of(language).database_prompt.is_some());
         let is_users_program = step.program.is_some()
             && problem.is_none()
-            && !options.is_a_recipe
+            && options.recipe.is_none()
             && !options.inputs.access.is_guest_program;
         let mut inputs = options.inputs.clone();
         if !step.database.unwrap_or(can_query) {
@@ -218,6 +222,10 @@ impl FlowRunner<'_> {
         }
         if let Some(language) = step.language {
             attached.granted = attached.granted.for_language(language);
+        }
+        if let Some(session) = self.session {
+            attached.join(cx, session, None, false).await?;
+            carried = CarriedState::default();
         }
         let tables: Vec<_> =
             carried.values.extract_if(.., |(_, value)| has_columns(value)).collect();
@@ -245,7 +253,7 @@ impl FlowRunner<'_> {
         match (step.language.zip(step.program.as_ref()), &self.client) {
             (Some((language, source)), _) if problem.is_none() => {
                 let program = Program::new(language, source);
-                if options.is_a_recipe {
+                if options.recipe.is_some() {
                     refuse_short_range(&attached, &program)?;
                 }
                 let question = step.question.clone().unwrap_or_default();
@@ -253,12 +261,13 @@ impl FlowRunner<'_> {
                 let script = Script {
                     wanted,
                     answer_type,
-                    answering: options.is_a_recipe && step.question.is_some(),
+                    answering: options.recipe.is_some() && step.question.is_some(),
                     question,
+                    recipe: options.recipe.clone(),
                     policy: step.policy,
                     ..Script::new(program)
                 };
-                if !options.is_a_recipe {
+                if options.recipe.is_none() {
                     return exec_over(cx, script, &attached).await;
                 }
                 let saved = self.unfilled.steps[index].program.as_deref().unwrap_or_default();
@@ -391,10 +400,12 @@ impl FlowRunner<'_> {
             (0..states.len() - 1).filter(|index| !order.contains(index)).collect::<Vec<_>>(),
         );
         order.push(states.len() - 1);
-        let mut warnings = Vec::new();
+        let (mut warnings, of_last) = (Vec::new(), Answer::from(&last.run).warnings);
         for (name, state) in named().take(states.len() - 1) {
             if let StepState::Done(done) | StepState::Staged(done) = state {
+                // Every step has the notes on how the files were read.
                 let own = Answer::from(&done.run).warnings.into_iter();
+                let own = own.filter(|warning| !of_last.contains(warning));
                 warnings.extend(own.map(|warning| format!("{warning} (in the step {name})")));
             }
         }

@@ -5,7 +5,12 @@ use super::{
     run::{FlowOptions, FlowRunner},
 };
 use abacist_execution::{
-    attach::attach, context::RunContext, file_share::Lock, recorder::Recorder, runs::settled_run,
+    attach::attach,
+    context::RunContext,
+    file_share::Lock,
+    recorder::Recorder,
+    runs::settled_run,
+    session::{delete_session, open_session},
 };
 use abacist_solver::{
     client::{ModelClient, ReplyCache},
@@ -26,7 +31,8 @@ pub async fn run_flow(
     let unfilled = Flow::read(path)?;
     let absolute_path = std::path::absolute(path).context(Usage, "cannot read the flow")?;
     let identity = content_hash(absolute_path.as_os_str().as_encoded_bytes());
-    run_flow_as(cx, models, &unfilled, path.display().to_string(), Some(identity), options).await
+    let name = options.recipe.clone().unwrap_or(path.display().to_string());
+    run_flow_as(cx, models, &unfilled, name, Some(identity), options).await
 }
 
 /// Runs a flow that is already parsed. With a `name`, it resumes the stopped run of that name.
@@ -54,7 +60,7 @@ fn run_flow_as<'a>(
 ) -> BoxFuture<'a, Result<Run>> {
     Box::pin(async move {
         let flow = &unfilled.with_parameters(&options.parameters, jiff::Zoned::now().date())?;
-        if options.is_a_recipe
+        if options.recipe.is_some()
             && let Some(step) = flow.steps.iter().find(|step| step.program.is_none())
         {
             return Err(Usage
@@ -70,7 +76,17 @@ fn run_flow_as<'a>(
         {
             client = Some(ModelClient::new(cx, models, ReplyCache::Off)?);
         }
-        let attached = &attach(cx, &options.inputs).await?;
+        let mut options = options.clone();
+        let attached = &match flow.saved_inputs() {
+            Some(saved) => saved.attach(cx, &flow.as_one_program(), &mut options.inputs).await?,
+            None => attach(cx, &options.inputs).await?,
+        };
+        // The variables of a conversation's finished steps have gone with its session.
+        options.is_fresh |= flow.conversation;
+        let (options, session) = (
+            &options,
+            if flow.conversation { Some(open_session(cx, None)?.saving_first()) } else { None },
+        );
         let (_lock, stopped) = match &identity {
             Some(identity) => lock_flow(cx, identity, options.is_fresh)
                 .await
@@ -80,9 +96,20 @@ fn run_flow_as<'a>(
         let job = Job::Flow { name, text: unfilled.text()? };
         let mut recorder = Recorder::start(cx, job, &[], cx.config.settings.seed).await?;
         attached.record_inputs(&mut recorder);
-        let runner =
-            FlowRunner { cx, unfilled, flow, options, attached, client, stopped: stopped.as_ref() };
+        let runner = FlowRunner {
+            cx,
+            unfilled,
+            flow,
+            options,
+            attached,
+            client,
+            stopped: stopped.as_ref(),
+            session: session.as_ref(),
+        };
         let outcome = runner.run(identity.as_deref(), &mut recorder).await;
+        if let Some(session) = &session {
+            delete_session(cx, session).await?;
+        }
         recorder.finish(outcome).await
     })
 }

@@ -41,6 +41,9 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
         "libparquet",
         "tabulate",
         "jinja2 3.*",
+        // `_abacist_documents` reads PDF, Word and HTML with these.
+        "pypdfium2 5.*",
+        "lxml",
         "libblas * *openblas",
     ],
     added: &[],
@@ -52,6 +55,10 @@ const HARNESS: HarnessFiles = files!("_abacist":
     "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
     "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py",
     "state.py", "symbolic.py", "tables.py", "tree.py", "values.py", "workings.py",
+);
+/// The package that extracts a document's tables and text.
+const DOCUMENTS: HarnessFiles = files!("_abacist_documents":
+    "__init__.py", "content.py", "pdf.py", "pdf_tables.py", "pdf_text.py", "web.py", "word.py",
 );
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 
@@ -222,7 +229,10 @@ pub(super) async fn server(
     another: Option<(&str, HarnessFiles)>,
     cache: &Cache,
 ) -> Result<ServerSpec> {
-    let folders: Vec<_> = [("_abacist", HARNESS)].into_iter().chain(another).collect();
+    let folders: Vec<_> = [("_abacist", HARNESS), ("_abacist_documents", DOCUMENTS)]
+        .into_iter()
+        .chain(another)
+        .collect();
     let compile =
         async |folder: PathBuf| interpreter::compile(&outside, &folder, HARNESS_INSIDE).await;
     let harness = Harness { language: "python", folders: &folders, identity: &identity };

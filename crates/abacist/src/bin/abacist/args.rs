@@ -1,5 +1,6 @@
 //! The arguments of the main commands. The other commands have theirs in their own files.
 
+use crate::parsers::choice;
 use crate::{
     data::DataFlags,
     deliver::OutputFlags,
@@ -7,6 +8,7 @@ use crate::{
     sessions::SessionFlags,
     setting_flags::{ModelFlags, SandboxFlags},
 };
+use abacist_engine::RatingFilter;
 use abacist_engine::parse_age;
 use abacist_types::Language;
 use clap::{Args, Subcommand};
@@ -100,9 +102,9 @@ pub struct Inspect {
 
 #[derive(Subcommand)]
 pub enum Recipe {
-    /// Keep the program of a run that gave an answer
+    /// Keep the program of a run that gave an answer, or those of a whole conversation
     Save {
-        /// An id, the start of one, or `last`
+        /// An id, the start of one, `last`, or a session's name
         run: String,
         /// A name, or a path that ends in `.toml`
         name: String,
@@ -138,6 +140,20 @@ pub enum Runs {
         /// How many
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
+        /// Only those with this rating: `right`, `wrong` or `none`
+        #[arg(long, value_parser = choice::<RatingFilter>)]
+        rating: Option<RatingFilter>,
+        /// Only those that have these words in their question, program or value
+        #[arg(long, value_name = "WORDS")]
+        search: Option<String>,
+    },
+    /// Write it as one HTML file that can be sent
+    Report {
+        /// An id, the start of one, or `last`
+        #[arg(default_value = "last")]
+        run: String,
+        /// [default: standard output]
+        file: Option<PathBuf>,
     },
     /// Every step of one run
     Show {
@@ -169,7 +185,7 @@ pub enum Runs {
     Rate {
         /// An id, the start of one, or `last`
         run: String,
-        #[arg(value_parser = ["right", "wrong"])]
+        #[arg(value_parser = ["right", "wrong", "none"])]
         rating: String,
     },
     /// Check that no finished run was changed or removed, and print the head of the hash chain

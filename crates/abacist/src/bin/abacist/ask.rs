@@ -82,6 +82,7 @@ pub async fn conclude(
     json: bool,
 ) -> Result<u8> {
     writes::report_commit(run);
+    output.write_report(engine, run).await?;
     let answer = Answer::from(run);
     if json {
         print_json(&answer)?;
@@ -127,7 +128,7 @@ pub async fn conclude(
             {
                 say(&describe_confidence(&answer));
             }
-            output.deliver(run, json)?;
+            output.deliver(engine, run, json).await?;
             return writes::follow_up(engine, run, database).await;
         }
     };
@@ -137,10 +138,11 @@ pub async fn conclude(
     Ok(0)
 }
 
-/// Says what the answer assumes, whether it is confident and why, and what doubts remain.
+/// Says what the answer assumes and cites, whether it is confident and why, and what doubts remain.
 fn describe_confidence(answer: &Answer) -> String {
     let mut text: String =
         answer.assumptions.iter().map(|assumption| format!("Assumed: {assumption}.\n")).collect();
+    text.extend(answer.citations.iter().map(|citation| format!("Source: {citation}.\n")));
     if !answer.confident {
         text.extend(answer.doubts.iter().map(|doubt| format!("Doubt: {}.\n", doubt.detail)));
     }

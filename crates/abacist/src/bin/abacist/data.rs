@@ -11,10 +11,10 @@ use std::path::PathBuf;
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
 pub struct DataFlags {
-    /// A file, a URL, or `-` for standard input. Its table is named after it, or NAME
+    /// A file, a folder, a pattern such as 'sales-*.csv', a URL, or `-` for standard input. Its table is named after it, or NAME
     #[arg(short, long = "file", value_name = "[NAME=]PATH")]
     files: Vec<PathBuf>,
-    /// A `postgres://` URL, or an SQLite or DuckDB file
+    /// A `postgres://` or `mysql://` URL, or an SQLite or DuckDB file
     #[arg(long, value_name = "URL_OR_PATH")]
     db: Option<String>,
     /// Let the program change the database
@@ -38,6 +38,9 @@ pub struct DataFlags {
     /// TYPE is integer, decimal, number, boolean, date, datetime, time, duration or text. Repeatable
     #[arg(long, value_name = "COLUMN=TYPE")]
     column_type: Vec<String>,
+    /// A cell with this text is null. Repeatable
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    missing: Vec<String>,
     /// Keep totals, repeated headers and remarks as rows, and read a sheet as one table
     #[arg(long)]
     keep_rows: bool,
@@ -97,6 +100,7 @@ impl DataFlags {
             ("date-order", self.date_order.as_slice()),
             ("decimal", self.decimal.as_slice()),
             ("column-type", &self.column_type),
+            ("missing", &self.missing),
             ("keep-rows", &Vec::from_iter(self.keep_rows.then(|| "true".to_owned()))),
         ]
         .map(|(flag, texts)| {
@@ -113,6 +117,7 @@ impl DataFlags {
             database: self.db.clone(),
             writes,
             access: self.grants.access(),
+            ..Inputs::default()
         }
     }
 

@@ -6,7 +6,10 @@ use crate::{
     read,
 };
 use abacist_disk::Folder;
-use abacist_engine::{AnswerTemplate, Engine, Format, OutputSpec, explain, read_schema, render};
+use abacist_engine::{
+    AnswerTemplate, Engine, Format, OutputSpec, check_report_path, explain, open_session,
+    read_schema, render, result_file, run_report, session_report, write_report,
+};
 use abacist_types::{
     Artifact, Context,
     ErrorKind::{Storage, Usage},
@@ -33,6 +36,9 @@ pub struct OutputFlags {
     /// The folder for the program's files and plots. Nothing in it is overwritten
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Also write one HTML file that can be sent. In a session, it has every turn
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// A sentence around the exact value, such as 'Revenue was {{ value }}'
     #[arg(long, value_name = "TEXT")]
     answer_template: Option<String>,
@@ -53,6 +59,7 @@ impl OutputFlags {
         {
             return Err(Usage.error(format!("--out {} is no folder", out.display())));
         }
+        self.report.as_deref().map(check_report_path).transpose()?;
         let schema = match &self.schema {
             Some(path) => Some(read(engine, path, read_schema).await?),
             None => None,
@@ -62,7 +69,7 @@ impl OutputFlags {
 
     /// Prints the run's value, and saves its files. With `json`, the record has been printed
     /// already, so nothing more goes to standard output.
-    pub fn deliver(&self, run: &Run, json: bool) -> Result<()> {
+    pub async fn deliver(&self, engine: &Engine, run: &Run, json: bool) -> Result<()> {
         let Some((request, execution)) = run.last_execution() else { return Ok(()) };
         let value = run.outcome().and_then(|(outcome, _)| outcome.value());
         if self.explain {
@@ -87,7 +94,10 @@ impl OutputFlags {
                 .map(|text| AnswerTemplate::new(text)?.render(value))
                 .transpose()?;
             let format = self.format.unwrap_or_default();
-            let document = render(sentence.as_ref().unwrap_or(value), format)?;
+            let document = match &sentence {
+                Some(sentence) => render(sentence, format)?,
+                None => result_file(&engine.cx, run, value, format).await?,
+            };
             lines = vec![match format {
                 Format::Xlsx => {
                     save(self.out.as_deref().unwrap_or(Path::new("")), "answer.xlsx", &document)?
@@ -98,6 +108,27 @@ impl OutputFlags {
         // With no value, the files are the answer.
         if json || lines.is_empty() { Ok(()) } else { print_line(&lines.join("\n")) }
     }
+
+    /// Writes the report that `--report` asks for, whether or not the run gave an answer.
+    pub async fn write_report(&self, engine: &Engine, run: &Run) -> Result<()> {
+        let (Some(path), None) = (&self.report, run.error()) else { return Ok(()) };
+        let session = run.session().map(|name| open_session(&engine.cx, Some(name))).transpose()?;
+        let html = match session {
+            Some(session) if !session.history().await?.is_empty() => {
+                session_report(&engine.cx, &session).await?
+            }
+            _ => run_report(&engine.cx, run).await?,
+        };
+        hand_over_report(&html, Some(path))
+    }
+}
+
+/// Writes a report to `path`, or with none to standard output.
+pub fn hand_over_report(html: &str, path: Option<&Path>) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else { return print_line(html) };
+    write_report(path, html)?;
+    say(&format!("Wrote {}", path.display()));
+    Ok(())
 }
 
 /// Says that a table has no rows, since a header alone could be taken for a failure.

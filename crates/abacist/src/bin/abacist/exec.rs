@@ -35,6 +35,7 @@ pub async fn conclude(
     json: bool,
 ) -> Result<u8> {
     writes::report_commit(run);
+    output.write_report(engine, run).await?;
     let execution = run.execution()?;
     if json {
         print_json(execution)?;
@@ -47,7 +48,7 @@ pub async fn conclude(
         }
         return Ok(NO_ANSWER);
     }
-    output.deliver(run, json)?;
+    output.deliver(engine, run, json).await?;
     writes::follow_up(engine, run, data.database()).await
 }
 

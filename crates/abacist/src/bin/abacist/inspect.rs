@@ -22,6 +22,7 @@ fn describe_inputs(Inspection { files, database }: &Inspection) -> String {
     for source in files {
         text += &format!("{}: {}\n", source.origin, source.format);
         source.file.iter().for_each(|file| text += &format!("A program finds it as {file}\n"));
+        text.extend(source.notes.iter().map(|note| format!("note: {}\n", escape_controls(note))));
         text.extend(source.tables.iter().chain(&source.side_tables).map(describe));
         text += "\n";
     }
@@ -66,7 +67,12 @@ fn describe(table: &Table) -> String {
             parts.into_iter().flatten().collect::<Vec<_>>().join("; "),
         ]
     });
-    let sheet = table.sheet.as_ref().map_or(String::new(), |sheet| format!(", from {sheet:?}"));
+    let sheet = match (&table.sheet, table.pages) {
+        (Some(sheet), _) => format!(", from {sheet:?}"),
+        (None, Some([first, last])) if first == last => format!(", from page {first}"),
+        (None, Some([first, last])) => format!(", from pages {first} to {last}"),
+        (None, None) => String::new(),
+    };
     let size = table.rows.map_or("only its first rows were read".into(), |rows| {
         format!("{rows} row{}", if rows == 1 { "" } else { "s" })
     });

@@ -3,18 +3,28 @@
 use crate::{
     args::{Recipe, RecipeRun},
     ask, exec,
-    output::{columns, escape_controls, print_json, print_line, say},
+    output::{columns, escape_controls, indented, print_json, print_line, say},
     writes,
 };
-use abacist_engine::{Engine, list_recipes, recipe_path, run_or_its_flow, run_recipe, save_recipe};
-use abacist_types::{ErrorKind::Usage, Result, shorten};
+use abacist_engine::{
+    Engine, known_session, list_recipes, load_run, recipe_path, run_or_its_flow, run_recipe,
+    save_conversation, save_recipe,
+};
+use abacist_types::{Answer, ErrorKind::Usage, Result, Run, shorten};
 use serde_json::json;
 
 pub async fn run(engine: &Engine, command: &Recipe, json: bool) -> Result<u8> {
     match command {
         Recipe::Save { run, name, force } => {
-            let run = run_or_its_flow(&engine.cx, run).await?;
-            let (recipe, notes) = save_recipe(&engine.cx, &run, name, *force).await?;
+            let (recipe, notes) = match known_session(&engine.cx, run).await {
+                Ok(session) if run != "last" => {
+                    save_conversation(&engine.cx, &session, name, *force).await?
+                }
+                _ => {
+                    save_recipe(&engine.cx, &run_or_its_flow(&engine.cx, run).await?, name, *force)
+                        .await?
+                }
+            };
             let path = recipe_path(&engine.cx, name)?.display().to_string();
             notes.iter().for_each(|note| say(&format!("warning: {note}")));
             if json {
@@ -51,9 +61,27 @@ async fn run_one(
         run = start().await?;
     }
     if let Some(abacist_types::Job::Flow { .. }) = run.job() {
+        if !json {
+            say_answers(engine, &run).await?;
+        }
         return ask::conclude(engine, &run, output, data.database(), json).await;
     }
     exec::conclude(engine, &run, data, output, json).await
+}
+
+/// Says each question that a recipe's steps answer, with its value. The last step's is the recipe's own,
+/// which is printed afterwards.
+async fn say_answers(engine: &Engine, run: &Run) -> Result<()> {
+    let ids: Vec<_> = run.children().map(|(_, id)| id).collect();
+    for (index, id) in ids.iter().enumerate() {
+        let step = load_run(&engine.cx, id).await?;
+        let Some(question) = step.question() else { continue };
+        say(question);
+        if let (Some(value), true) = (Answer::from(&step).result, index + 1 < ids.len()) {
+            say(&indented(value.text()));
+        }
+    }
+    Ok(())
 }
 
 fn parameters(recipe: &abacist_engine::RecipeSummary) -> String {

@@ -46,6 +46,8 @@ pub enum Review {
     },
     /// Close it with no answer
     Reject { id: String },
+    /// Take its decision back, so that it waits again
+    Undo { id: String },
 }
 
 pub async fn run(engine: &Engine, command: Option<&Review>, json: bool) -> Result<u8> {
@@ -63,6 +65,18 @@ pub async fn run(engine: &Engine, command: Option<&Review>, json: bool) -> Resul
             );
             return if json { print_json(&review) } else { print_line(shown.trim_end()) }
                 .map(|()| 0);
+        }
+        Review::Undo { id } => {
+            let review = load_review(&engine.cx, id).await?;
+            abacist_engine::reopen_review(&engine.as_owner_of(&review.id).await?.cx, &review)
+                .await?;
+            say(&format!("Review {} waits.", review.id));
+            return if json {
+                print_json(&json!({"status": "ok", "id": review.id}))
+            } else {
+                Ok(())
+            }
+            .map(|()| 0);
         }
         Review::Accept { id, candidate } => {
             (load_review(&engine.cx, id).await?, ReviewAction::Accept(*candidate))

@@ -3,7 +3,7 @@
 use crate::{
     NO_ANSWER,
     args::Runs,
-    deliver::save_all,
+    deliver::{hand_over_report, save_all},
     exec,
     output::{columns, indented, local_time, one_line, print_json, print_line, say},
     review::candidates,
@@ -11,8 +11,8 @@ use crate::{
     writes::report_applied,
 };
 use abacist_engine::{
-    Engine, Replay, RunSummary, apply_writes, list_runs, load_artifacts, load_run, rate_run,
-    replay, to_apply, write_status,
+    Engine, Replay, RunFilter, RunSummary, apply_writes, clear_rating, load_artifacts, load_run,
+    rate_run, replay, run_or_its_flow, run_report, to_apply, write_status,
 };
 use abacist_types::{
     Delivery, Execution, HttpRequest, Job, Outcome, Result, Run, Step, Timing, Write, WriteStatus,
@@ -22,11 +22,20 @@ use serde_json::json;
 
 pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
     match command {
-        Runs::List { limit } => match list_runs(&engine.cx, *limit).await? {
-            runs if json => print_json(&json!({"runs": runs}))?,
-            runs if runs.is_empty() => say("There are no runs yet."),
-            runs => print_line(&table(&runs))?,
-        },
+        Runs::List { limit, rating, search } => {
+            let (text, rating) = (search.as_deref(), *rating);
+            let filter = RunFilter { text, rating, limit: *limit, ..RunFilter::default() };
+            match engine.cx.store.search(filter).await? {
+                runs if json => print_json(&json!({"runs": runs}))?,
+                runs if !runs.is_empty() => print_line(&table(&runs))?,
+                _ if text.is_some() || rating.is_some() => say("No run matches."),
+                _ => say("There are no runs yet."),
+            }
+        }
+        Runs::Report { run, file } => {
+            let run = run_or_its_flow(&engine.cx, run).await?;
+            hand_over_report(&run_report(&engine.cx, &run).await?, file.as_deref())?
+        }
         Runs::Show { run, out } => {
             let run = load_run(&engine.cx, run).await?;
             if let Some(folder) = out {
@@ -58,15 +67,23 @@ pub async fn run(engine: &Engine, command: &Runs, json: bool) -> Result<u8> {
         Runs::Rate { run, rating } => {
             let run = load_run(&engine.cx, run).await?;
             let owner = engine.as_owner_of(&run.id).await?;
-            let is_an_example = rate_run(&owner.cx, &run, rating == "right").await?;
+            let is_an_example = match &**rating {
+                "none" => clear_rating(&owner.cx, &run.id).await.map(|()| false)?,
+                _ => rate_run(&owner.cx, &run, rating == "right").await?,
+            };
             if json {
                 print_json(
                     &json!({"status": "ok", "id": run.id, "rating": rating, "example": is_an_example}),
                 )?;
             }
             say(&format!(
-                "Run {} is rated {rating}.{}",
+                "Run {} {}.{}",
                 run.id,
+                if rating == "none" {
+                    "has no rating".into()
+                } else {
+                    format!("is rated {rating}")
+                },
                 if is_an_example { " It is now a worked example." } else { "" }
             ));
         }
@@ -102,7 +119,12 @@ fn table(runs: &[RunSummary]) -> String {
             } else {
                 format!("{} by {}", run.command, run.owner)
             },
-            run.status.clone(),
+            match (run.is_right, run.review) {
+                (Some(true), _) => format!("{}, rated right", run.status),
+                (Some(false), _) => format!("{}, rated wrong", run.status),
+                (None, Some(review)) => format!("{}, review {review}", run.status),
+                (None, None) => run.status.clone(),
+            },
             value,
             one_line(&run.subject, 48),
         ]
@@ -141,6 +163,9 @@ fn describe(step: &Step) -> String {
                 .collect();
             let job = match job {
                 Job::Ask { question, .. } => format!("Question:\n{}", indented(question)),
+                Job::Exec { program, recipe: Some(name), .. } => {
+                    format!("Program, of the recipe {name}:\n{}", indented(&program.source))
+                }
                 Job::Exec { program, .. } => format!("Program:\n{}", indented(&program.source)),
                 Job::Flow { name, text } => format!("Flow {name}:\n{}", indented(text)),
             };
@@ -187,6 +212,9 @@ fn describe(step: &Step) -> String {
         }
         Step::Assumed { assumptions } => {
             assumptions.iter().map(|assumption| format!("Assumed: {assumption}\n")).collect()
+        }
+        Step::Cited { citations } => {
+            citations.iter().map(|cited| format!("Source: {cited}\n")).collect()
         }
         Step::Wrote { write } => format!("Its writes {}\n", describe_write(*write)),
         Step::Changed { write } => format!("Its changes to files {}\n", describe_write(*write)),

@@ -1,12 +1,17 @@
 //! `abacist sessions`, and the flags that name one.
 
-use crate::output::{columns, indented, local_time, print_json, print_line, say};
+use crate::{
+    deliver::hand_over_report,
+    output::{columns, indented, local_time, one_line, print_json, print_line, say},
+};
 use abacist_engine::{
-    Engine, Session, delete_session, known_session, last_session, list_sessions, open_session,
+    Conversation, Engine, Session, delete_session, known_session, last_session, list_conversations,
+    open_session, session_report, set_title,
 };
 use abacist_types::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
+use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct SessionFlags {
@@ -48,6 +53,14 @@ pub enum Sessions {
     List,
     /// Its turns, and what it holds
     Show { name: String },
+    /// Write its turns as one HTML file that can be sent
+    Report {
+        name: String,
+        /// [default: standard output]
+        file: Option<PathBuf>,
+    },
+    /// Give it a title, which its report has too
+    Title { name: String, title: String },
     /// Take its last turn back
     Undo { name: String },
     /// Remove its turns and all that it holds. Its runs stay on the record
@@ -56,17 +69,32 @@ pub enum Sessions {
 
 pub async fn run(engine: &Engine, command: Option<&Sessions>, json: bool) -> Result<u8> {
     match command.unwrap_or(&Sessions::List) {
-        Sessions::List => match list_sessions(&engine.cx).await? {
+        Sessions::List => match list_conversations(&engine.cx, "").await? {
             all if json => print_json(&json!({"sessions": all}))?,
             all if all.is_empty() => say("There are no sessions yet."),
             all => {
-                let rows = all
-                    .into_iter()
-                    .map(|one| [one.name, one.turns.to_string(), local_time(one.used_at)]);
-                print_line(&columns(["NAME", "TURNS", "USED"], rows))?;
+                let rows = all.into_iter().map(|Conversation { session, title }| {
+                    [
+                        session.name,
+                        session.turns.to_string(),
+                        local_time(session.used_at),
+                        one_line(&title, 60),
+                    ]
+                });
+                print_line(&columns(["NAME", "TURNS", "USED", "TITLE"], rows))?;
             }
         },
         Sessions::Show { name } => show(&known_session(&engine.cx, name).await?, json).await?,
+        Sessions::Report { name, file } => {
+            let html = session_report(&engine.cx, &known_session(&engine.cx, name).await?).await?;
+            hand_over_report(&html, file.as_deref())?
+        }
+        Sessions::Title { name, title } => {
+            set_title(&engine.cx, &known_session(&engine.cx, name).await?, title).await?;
+            if json {
+                print_json(&json!({"status": "ok"}))?;
+            }
+        }
         Sessions::Undo { name } => undo(&known_session(&engine.cx, name).await?, json).await?,
         Sessions::Delete { name } => {
             delete_session(&engine.cx, &known_session(&engine.cx, name).await?).await?;

@@ -3,6 +3,7 @@
 mod check;
 mod columns;
 mod dates;
+mod layout;
 mod references;
 mod sheet;
 mod statements;
@@ -48,6 +49,18 @@ fn run(request: &Request, channel: &mut Channel) -> io::Result<Report> {
             let value = sheet.evaluate(&statements, height, request.explains.then_some(&mut steps));
             match sheet.outgrown() {
                 Some(needed) => height = needed,
+                None if request.args == [layout::ARGUMENT] => {
+                    if let Some(answer) = sheet::answer_index(&statements)
+                        && (has_data || !sheet.lacks_cells_for(&statements))
+                    {
+                        let first_table =
+                            request.tables.first().and_then(|own| own.split(' ').next());
+                        let laid_out = layout::lay_out(&sheet, &statements, answer, first_table);
+                        std::fs::write(layout::FILE, laid_out.to_string())
+                            .map_err(|error| Raised::runtime("Error", error.to_string()))?;
+                    }
+                    return value;
+                }
                 None if has_data || !sheet.lacks_cells_for(&statements) => return value,
                 // A function that does not exist is a fault over any cells.
                 None if value.as_ref().is_err_and(|error| error.name == "#NAME?") => return value,

@@ -15,16 +15,22 @@ use ironcalc_base::{
     types::{Cell, CellType, FormulaValue},
 };
 use serde_json::{Value as Json, json};
+use std::collections::HashMap;
 
 pub const NAME: &str = "Sheet1";
 /// Names and lone formulas get cells from here on, so that `=SUM(A:A)` is not inside its own range.
-const FIRST_SPARE_COLUMN: i32 = 4096;
+pub const FIRST_SPARE_COLUMN: i32 = 4096;
+pub const DATETIME_FORMAT: &str = "yyyy-mm-dd hh:mm:ss";
 
 /// A row and a column.
-type Place = (i32, i32);
+pub type Place = (i32, i32);
 
 pub struct Sheet {
-    model: Model<'static>,
+    pub model: Model<'static>,
+    /// The cell in which each statement was evaluated.
+    pub places: Vec<Place>,
+    /// The number format that suits a table's column, by its sheet and its number.
+    pub column_formats: HashMap<(u32, i32), String>,
     spare_column: i32,
     dates: Dates,
     /// The row at which whole columns end.
@@ -45,10 +51,33 @@ pub fn new_model() -> Result<Model<'static>, String> {
     open(zone.leak().trim_start_matches(':')).or_else(|_| open("UTC"))
 }
 
+/// The statement that gives the value: `answer`, or else the last formula that stands alone, or else
+/// the last formula.
+pub fn answer_index(statements: &[Statement]) -> Option<usize> {
+    let is_answer = |own: &Statement| matches!(&own.target, Target::Name(name) if name.eq_ignore_ascii_case("answer"));
+    let lone = statements.iter().rposition(|own| matches!(own.target, Target::Result));
+    let last = statements.iter().rposition(|own| own.input.starts_with('='));
+    statements.iter().position(is_answer).or(lone).or(last)
+}
+
+/// The number format for a column of this type, whose first cell is `text`.
+fn number_format(kind: &str, text: &str) -> String {
+    match (kind, text.split_once('.')) {
+        ("decimal", Some((_, fraction))) => format!("#,##0.{}", "0".repeat(fraction.len())),
+        ("integer", _) => "0".into(),
+        ("date", _) => "yyyy-mm-dd".into(),
+        ("datetime", _) => DATETIME_FORMAT.into(),
+        ("time" | "duration", _) => "[h]:mm:ss".into(),
+        _ => "General".into(),
+    }
+}
+
 impl Sheet {
     pub fn new() -> Result<Self, Raised> {
         Ok(Self {
             model: new_model().map_err(refused)?,
+            places: Vec::new(),
+            column_formats: HashMap::new(),
             spare_column: FIRST_SPARE_COLUMN,
             dates: Dates::default(),
             height: 0,
@@ -136,6 +165,11 @@ impl Sheet {
                     _ => text.into(),
                 };
                 self.model.set_user_input(sheet, row, column, input)?;
+                if row > 1 {
+                    self.column_formats
+                        .entry((sheet, column))
+                        .or_insert_with(|| number_format(kind, text));
+                }
                 if sheet == 0 && row > 1 && kind.starts_with("date") {
                     self.dates.cells.insert((row, column));
                 }
@@ -144,7 +178,7 @@ impl Sheet {
         Ok(())
     }
 
-    /// The value of `answer`, or else of the last formula that stands alone, or else of the last.
+    /// The value of the statement at [`answer_index`].
     pub fn evaluate(
         &mut self,
         statements: &[Statement],
@@ -160,6 +194,7 @@ impl Sheet {
             ));
         }
         self.model.evaluate();
+        self.places = placed.iter().map(|&(_, place)| place).collect();
         if let Some(steps) = steps {
             let formulas = placed.iter().filter(|(statement, _)| statement.input.starts_with('='));
             let name = |statement: &Statement| match &statement.target {
@@ -173,11 +208,9 @@ impl Sheet {
                 Some((statement.line, name(statement), self.datum(place).ok()?))
             }));
         }
-        let is_answer = |statement: &Statement| matches!(&statement.target, Target::Name(name) if name.eq_ignore_ascii_case("answer"));
-        let answer = placed.iter().find(|(statement, _)| is_answer(statement));
-        let last = placed.iter().rfind(|(statement, _)| statement.input.starts_with('='));
-        let lone = placed.iter().rfind(|(statement, _)| matches!(statement.target, Target::Result));
-        let Some(&(statement, place)) = answer.or(lone).or(last) else { return Ok(None) };
+        let Some((statement, place)) = answer_index(statements).map(|at| placed[at]) else {
+            return Ok(None);
+        };
         self.datum(place).map(Some).map_err(|error| {
             // An error spreads from the first cell that has it.
             let has_it = |place| self.datum(place).is_err_and(|own| own.name == error.name);
@@ -272,17 +305,21 @@ impl Sheet {
     }
 
     /// The width and height to which a formula spills.
-    fn extent(&self, place: Place) -> (i32, i32) {
+    pub fn extent(&self, place: Place) -> (i32, i32) {
         match self.raw(place) {
             Some(Cell::ArrayFormula { r, .. }) => r,
             _ => (1, 1),
         }
     }
 
+    pub fn is_date(&self, place: Place) -> bool {
+        self.dates.cells.contains(&place)
+    }
+
     /// A row or a column is a list, and a block a list of rows.
     fn datum(&self, (top, left): Place) -> Result<Json, Raised> {
         let (width, height) = self.extent((top, left));
-        let is_date = self.dates.cells.contains(&(top, left));
+        let is_date = self.is_date((top, left));
         let row =
             |row| (left..left + width).map(|column| self.cell((row, column), is_date)).collect();
         let mut rows = (top..top + height).map(row).collect::<Result<Vec<Vec<_>>, _>>()?;

@@ -6,11 +6,13 @@ import errno
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import TracebackType
+    from types import CodeType, TracebackType
 
 # Beside the working directory, so that it is not among the program's own files. Where the scratch
 # folder is elsewhere, the server changes this.
 FILENAME = "/scratch/program.py"
+# The code objects of the program that is running, by their ids.
+OWN_CODE: dict[int, CodeType] = {}
 
 
 class RejectedError(Exception):
@@ -50,12 +52,25 @@ def source_lines(source: str) -> list[str]:
     return source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
+def note_compiled(code: CodeType) -> None:
+    """Take note of this program's code, and of the functions and classes in it."""
+    OWN_CODE[id(code)] = code
+    for constant in code.co_consts:
+        if isinstance(constant, type(code)):
+            note_compiled(constant)
+
+
+def is_own(code: CodeType) -> bool:
+    """A function of an earlier turn has the same file name, and the lines of another program."""
+    return id(code) in OWN_CODE
+
+
 def program_frames(entry: TracebackType | None) -> list[tuple[int, str]]:
     frames: list[tuple[int, str]] = []
     while entry:
         code = entry.tb_frame.f_code
         frame = (entry.tb_lineno or 0, "" if code.co_name == "<module>" else code.co_name)
-        if code.co_filename == FILENAME and frames[-1:] != [frame]:
+        if code.co_filename == FILENAME and is_own(code) and frames[-1:] != [frame]:
             frames.append(frame)
         entry = entry.tb_next
     return frames

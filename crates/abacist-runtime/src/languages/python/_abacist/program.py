@@ -373,6 +373,7 @@ def parsed(source: str) -> Any:
 
 def compiled(program: str | ast.Module, flags: int = 0) -> CodeType:
     code: CodeType = compile(program, errors.FILENAME, "exec", flags, dont_inherit=True)
+    errors.note_compiled(code)
     return code
 
 

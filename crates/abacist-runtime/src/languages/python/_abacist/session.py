@@ -17,7 +17,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import channel, program, seeding, state, tables
+from . import channel, errors, program, seeding, state, tables
 from .loading import LOADING
 from .server import flush_open_files, save
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 MOST_FILES = 100
+# The time of the copies of earlier turns' files. A zip file can hold none before 1980.
+COPIED_AT = 946_684_800
 
 
 def hold() -> NoReturn:
@@ -130,6 +132,7 @@ class Holder:
         own_pid = os.getpid()
         os.setpgid(0, 0)
         channel.is_an_attempt = True
+        errors.OWN_CODE.clear()
         LOADING.start_reporting()
         self.furnish(request)
         seeding.seed_generators(request.seed)
@@ -152,6 +155,8 @@ class Holder:
             with suppress(OSError):
                 os.makedirs(os.path.dirname(f"{self.folder}/{name}"), exist_ok=True)
                 shutil.copyfile(state.path_of(blob), f"{self.folder}/{name}")
+                # A later time then shows that the program has written the file again.
+                os.utime(f"{self.folder}/{name}", (COPIED_AT, COPIED_AT))
         for name in os.listdir(self.given):
             with suppress(FileExistsError):
                 os.symlink(f"{self.given}/{name}", f"{self.folder}/{name}")
@@ -162,7 +167,12 @@ class Holder:
         room, sent, left_out = request.most_file_bytes, 0, 0
         for name in files_in(self.folder):
             path, earlier = f"{self.folder}/{name}", request.files.get(name)
-            if earlier and filecmp.cmp(path, state.path_of(earlier), shallow=False):
+            is_untouched = os.path.getmtime(path) == COPIED_AT
+            if (
+                earlier
+                and is_untouched
+                and filecmp.cmp(path, state.path_of(earlier), shallow=False)
+            ):
                 continue
             if sent == MOST_FILES or os.path.getsize(path) > room:
                 left_out += 1

@@ -2,12 +2,14 @@
 //! recorded as a run of its own.
 
 use crate::{
+    follow_up::add_applied_turn,
+    replay::{last_request, recorded_request, reopen},
+};
+use abacist_execution::{
     accept::ValueRule,
     commit::{apply_files, commit_writes},
     context::RunContext,
-    follow_up::add_applied_turn,
     recorder::Recorder,
-    replay::{last_request, recorded_request, reopen},
     replies::ReplyStore,
     run::execute,
     runs::{load_artifacts, load_run},
@@ -126,7 +128,8 @@ async fn start_reusing_run<'cx>(
     request: &ExecRequest,
 ) -> Result<Recorder<'cx>> {
     let (answer_type, schema) = staged.expected_type();
-    let job = Job::Exec { program: request.program.clone(), answer_type, schema: schema.cloned() };
+    let (program, question) = (request.program.clone(), staged.question().map(String::from));
+    let job = Job::Exec { program, question, recipe: None, answer_type, schema: schema.cloned() };
     let mut recorder = Recorder::start(cx, job, &[], request.seed).await?;
     recorder.note(Step::Reused { run: staged.id.clone() });
     Ok(recorder)
@@ -201,10 +204,7 @@ async fn run_again(
     let shown = shown.filter(|shown| staged.held_write().is_none() && shown.error.is_none());
     attached.granted.applies_files = shown.is_some() && staged.mount_write_state().is_some();
     let wanted = output_spec_of(cx, staged)?;
-    let question = match staged.job() {
-        Some(Job::Ask { question, .. }) => question,
-        _ => "",
-    };
+    let question = staged.question().unwrap_or_default();
     // The staged run's value was accepted, so the same text must not count as a placeholder now.
     let shown_value = shown.and_then(|shown| shown.result.as_ref());
     let given = format!("{question}\n{}", shown_value.map_or("", Value::text));
@@ -260,7 +260,7 @@ async fn run_again(
 }
 
 /// The status of the writes of a stopped run that the caller is about to take over. Unlike
-/// [`write_status`](crate::write_status::write_status), it takes the lock and brings the journal up
+/// [`write_status`](abacist_execution::write_status::write_status), it takes the lock and brings the journal up
 /// to date.
 pub async fn settled_write_status(
     cx: &RunContext,

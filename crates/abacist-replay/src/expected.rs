@@ -1,8 +1,10 @@
 //! The tables and columns that a saved program expects, and how data is read to match them.
 
-use crate::{attach::attach, attached::Attached, context::RunContext, inputs::Inputs};
-use abacist_data::{Column, Source, Table, has_word};
-use abacist_types::{DataShape, ErrorKind::Usage, Language, Program, Result, TableShape, shorten};
+use abacist_data::{Column, DataCache, KnownColumns, Source, Table, has_word};
+use abacist_execution::{attach::attach, attached::Attached, context::RunContext, inputs::Inputs};
+use abacist_types::{
+    Citation, DataShape, ErrorKind::Usage, Language, Program, Result, TableShape, shorten,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,7 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 pub type Columns = BTreeMap<String, BTreeMap<String, String>>;
 
 /// A file that a saved program expects. It is stored as a recipe's `[[input]]`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedFile {
     pub name: String,
@@ -19,12 +21,15 @@ pub struct ExpectedFile {
     /// The first table's columns in order, if the program finds a column by its position.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     order: Vec<String>,
+    /// The figures of a document's text that the program has written in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    figures: Vec<String>,
     #[serde(default)]
-    columns: Columns,
+    pub columns: Columns,
 }
 
 /// Whether programs in `language` find a column by its position, and not by its name.
-fn uses_column_positions(language: Language) -> bool {
+pub fn uses_column_positions(language: Language) -> bool {
     matches!(language, Language::Formula | Language::Bash | Language::Cpp)
 }
 
@@ -52,8 +57,9 @@ pub fn used_columns(tables: &[TableShape], program: &Program, is_only_table: boo
 }
 
 impl ExpectedFile {
-    /// One for each file of the `data` that `program` was written for.
-    pub fn all_of(data: &DataShape, program: &Program) -> Vec<Self> {
+    /// One for each file of the `data` that `program` was written for. `citations` are those of its
+    /// answer.
+    pub fn all_of(data: &DataShape, program: &Program, citations: &[Citation]) -> Vec<Self> {
         let is_only_table = data.database.is_none()
             && data.files.iter().map(|file| file.tables.len()).sum::<usize>() == 1;
         let expected = |file: &abacist_types::FileShape| Self {
@@ -62,34 +68,95 @@ impl ExpectedFile {
                 .map(|column| column.name.clone())
                 .collect(),
             columns: used_columns(&file.tables, program, is_only_table),
+            figures: (citations.iter())
+                .filter(|cited| cited.quote.is_some() && file.origin.ends_with(&cited.file))
+                .map(|cited| cited.what.clone())
+                .collect(),
             name: file.name.clone(),
             file: file.file.clone(),
         };
         data.files.iter().map(expected).collect()
     }
 
-    /// Gives the file and its table the names that the program knows.
-    fn rename(&self, source: &mut Source) {
+    /// The columns of each of its tables, by which a file's own are respelt as it is read.
+    fn known_columns(&self) -> Vec<KnownColumns> {
+        if !self.order.is_empty() {
+            return vec![KnownColumns { names: self.order.clone(), is_ordered: true }];
+        }
+        let known = |columns: &BTreeMap<_, _>| KnownColumns {
+            names: columns.keys().cloned().collect(),
+            is_ordered: false,
+        };
+        self.columns.values().map(known).collect()
+    }
+
+    /// Whether `source` has a table with all the columns of each table that the program uses.
+    fn has_the_shape_of(&self, source: &Source) -> bool {
+        self.columns.values().all(|columns| source.tables.iter().any(|own| has_all(own, columns)))
+    }
+
+    /// Gives the file and its tables the names that the program knows. A workbook's sheets may have
+    /// been renamed or added to, and a document's tables moved, so they are found by their columns.
+    fn rename(&self, source: &mut Source) -> Result<()> {
         if source.file.is_some() && self.file.is_some() {
             source.file.clone_from(&self.file);
         }
-        let (Some((name, columns)), 1) = (self.columns.first_key_value(), self.columns.len())
-        else {
-            return;
-        };
-        if source.tables.iter().any(|table| table.name == *name) {
-            return;
+        for (name, columns) in &self.columns {
+            let tables = &mut source.tables;
+            let namesake = tables.iter().position(|table| table.name == *name);
+            if namesake.is_some_and(|at| has_all(&tables[at], columns)) {
+                continue;
+            }
+            // A sheet that the program knows by its name is not made up for by another month's.
+            let is_candidate = |table: &Table| {
+                let is_its_sheet =
+                    |sheet: &String| *name == self.name || name.ends_with(&sheet.to_lowercase());
+                table.sheet.as_ref().is_none_or(is_its_sheet)
+                    && !self.columns.contains_key(&table.name)
+                    && (tables.len() == 1 || has_all(table, columns))
+            };
+            let candidates: Vec<_> =
+                (0..tables.len()).filter(|&at| is_candidate(&tables[at])).collect();
+            match candidates[..] {
+                [] => {}
+                [only] => {
+                    let old_name = std::mem::replace(&mut tables[only].name, name.clone());
+                    namesake.into_iter().for_each(|at| tables[at].name.clone_from(&old_name));
+                }
+                _ => {
+                    let shown =
+                        |&at: &usize| tables[at].sheet.clone().unwrap_or(tables[at].name.clone());
+                    let names: Vec<_> = candidates.iter().map(shown).collect();
+                    return Err(Usage
+                        .error(format!(
+                            "{}: each of {names:?} has the columns that the program needs",
+                            source.origin
+                        ))
+                        .or_hint("choose one with --sheet"));
+                }
+            }
         }
-        // Only a file of several tables has a sheet's name in theirs.
-        let is_alone = source.tables.len() == 1;
-        let is_candidate = |table: &&mut Table| {
-            let sheet = table.sheet.as_ref();
-            is_alone && sheet.is_none_or(|sheet| name.ends_with(&sheet.to_lowercase()))
-                || *name == self.name && columns.keys().all(|name| column(table, name).is_some())
+        Ok(())
+    }
+
+    /// Fails if the document no longer has a figure that the program copied from it.
+    fn check_figures(&self, source: &Source, cache: &DataCache) -> Result<()> {
+        let passages = if self.figures.is_empty() { Vec::new() } else { source.passages(cache) };
+        let is_there = |figure: &&String| {
+            passages
+                .iter()
+                .any(|passage| passage.table.is_none() && has_figure(&passage.text, figure))
         };
-        if let [table] = &mut source.tables.iter_mut().filter(is_candidate).collect::<Vec<_>>()[..]
-        {
-            table.name.clone_from(name);
+        match self.figures.iter().find(|figure| !is_there(figure)) {
+            Some(figure) => Err(Usage
+                .error(format!(
+                    "{} does not say {figure}, which the program copied from the earlier document",
+                    source.origin
+                ))
+                .or_hint(
+                    "ask again, or change the figure in the recipe's program and in its `figures`",
+                )),
+            None => Ok(()),
         }
     }
 
@@ -120,6 +187,19 @@ impl ExpectedFile {
         }
         all
     }
+}
+
+/// Whether `figure` stands in `text`, and is no part of a longer number.
+fn has_figure(text: &str, figure: &str) -> bool {
+    let goes_on = |rest: &str| rest.trim_start_matches(['.', ',']).starts_with(char::is_numeric);
+    text.match_indices(figure).any(|(at, _)| {
+        let before: String = text[..at].chars().rev().take(2).collect();
+        !goes_on(&before) && !goes_on(&text[at + figure.len()..])
+    })
+}
+
+fn has_all(table: &Table, columns: &BTreeMap<String, String>) -> bool {
+    columns.keys().all(|name| column(table, name).is_some())
 }
 
 fn column<'a>(table: &'a Table, name: &str) -> Option<&'a Column> {
@@ -179,16 +259,69 @@ pub fn check(expected: &Columns, tables: &[Table], place: &str) -> Result<()> {
     Ok(())
 }
 
+/// Gives each input that no file is named after the one other file that has its columns. Next year's
+/// folder seldom has this year's name.
+fn name_by_shape(
+    cx: &RunContext,
+    sources: &mut Vec<Source>,
+    expected: &[ExpectedFile],
+) -> Result<()> {
+    let is_free = |source: &Source| expected.iter().all(|input| input.name != source.name);
+    let mut unmatched: Vec<_> = expected
+        .iter()
+        .filter(|input| sources.iter().all(|source| source.name != input.name))
+        .collect();
+    // An input of which the program names no column would take any file, and so goes last.
+    unmatched.sort_by_key(|input| input.columns.is_empty());
+    for (index, input) in unmatched.iter().enumerate() {
+        let is_last = index + 1 == unmatched.len();
+        let mut free: Vec<_> = sources.iter_mut().filter(|source| is_free(source)).collect();
+        // With one of each left, the later error names the column that is missing.
+        if !is_last || free.len() > 1 {
+            free.retain(|source| {
+                input.has_the_shape_of(source) && source.file.is_some() == input.file.is_some()
+            });
+        }
+        match &mut free[..] {
+            [only] => only.rename(&input.name),
+            _ if input.columns.is_empty() && input.figures.is_empty() && input.file.is_none() => {}
+            _ => {
+                return Err(Usage
+                    .error(format!("the recipe needs one file for its input {}", input.name))
+                    .or_hint(format!("pass -f {}=PATH", input.name)));
+            }
+        }
+    }
+    for unused in sources.extract_if(.., |source| is_free(source) && source.is_a_member) {
+        cx.observer.notice(format!("The recipe does not use {}.", unused.origin));
+    }
+    let is_extra = |source: &&Source| {
+        is_free(source)
+            || source.tables.first().is_some_and(|own| own.name == format!("{}_2", source.name))
+    };
+    match sources.iter().find(is_extra) {
+        Some(extra) => Err(Usage.error(format!(
+            "the recipe takes {} files, and has no input for {}",
+            expected.len(),
+            extra.origin
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Renames and checks each file. `retyped` gets the columns that another type might mend.
 fn match_files(
+    cx: &RunContext,
     attached: &mut Attached,
     expected: &[ExpectedFile],
     retyped: &mut Vec<(String, String)>,
 ) -> Result<()> {
-    let mut checked = Ok(());
+    name_by_shape(cx, &mut attached.dataset.sources, expected)?;
+    let (mut checked, cache) = (Ok(()), DataCache::new(&cx.config.folders.cache));
     for source in &mut attached.dataset.sources {
         if let Some(file) = expected.iter().find(|file| file.name == source.name) {
-            file.rename(source);
+            file.rename(source)?;
+            file.check_figures(source, &cache)?;
             retyped.extend(file.retyped(source));
             checked = checked.and(file.check(source));
         }
@@ -217,25 +350,26 @@ pub async fn attach_for(
     inputs: &Inputs,
     expected: &[ExpectedFile],
 ) -> Result<Attached> {
-    let mut attached = attach(cx, inputs).await?;
+    let known_columns = expected.iter().flat_map(ExpectedFile::known_columns).collect();
+    let mut inputs = Inputs { known_columns, ..inputs.clone() };
+    let mut attached = attach(cx, &inputs).await?;
     let mut retyped = Vec::new();
-    if let Err(mismatch) = match_files(&mut attached, expected, &mut retyped) {
+    if let Err(mismatch) = match_files(cx, &mut attached, expected, &mut retyped) {
         // Do not read the files again if one is a pipe, or if the user has set the column's type.
         let is_given = |(name, _): &(String, String)| {
             (inputs.flags.iter()).any(|(flag, text)| flag == "column-type" && has_word(text, name))
         };
         if retyped.is_empty()
             || retyped.iter().any(is_given)
-            || inputs.files.iter().any(|file| !file.place.is_file())
+            || inputs.files.iter().any(|file| !file.can_be_read_again())
         {
             return Err(mismatch);
         }
-        let mut inputs = inputs.clone();
         for (name, kind) in &retyped {
             inputs.flags.push(("column-type".into(), format!("{name}={kind}")));
         }
         attached = attach(cx, &inputs).await.map_err(|_| mismatch.clone())?;
-        match_files(&mut attached, expected, &mut Vec::new()).map_err(|_| mismatch)?;
+        match_files(cx, &mut attached, expected, &mut Vec::new()).map_err(|_| mismatch)?;
         for (name, kind) in retyped {
             cx.observer.notice(format!(
                 "The column {name:?} is read as {kind}, as it was when the program was written."

@@ -1,10 +1,12 @@
 //! Adds a finished run to a session afterwards: for `-c`, and once a held write has been applied.
 
-use crate::{
+use abacist_data::DataCache;
+use abacist_execution::{
     attach::attach,
     attached::Attached,
     context::RunContext,
     context_tables::{CONTEXT_ORIGIN, add_context_tables},
+    disk::hash_of_file,
     gateway::Gateway,
     inputs::{FileSpec, Inputs},
     runs::{flow_of, load_run, recorded_text},
@@ -13,7 +15,6 @@ use crate::{
 };
 use abacist_types::{ErrorKind::Usage, Grants, Job, Language, REDACTED, Result, Run, Step};
 use futures::future::BoxFuture;
-use std::path::Path;
 
 const MAX_RUNS_SEARCHED: u32 = 100;
 
@@ -93,13 +94,13 @@ async fn adopt_run(cx: &RunContext, run: &Run, name: Option<&str>) -> Result<Ses
     let session = open_session(cx, name)?;
     let mut data = run.data().cloned().unwrap_or_default();
     data.files.retain(|file| file.origin != CONTEXT_ORIGIN);
-    let is_there = |origin: &str| Path::new(origin).is_file();
-    let spec = |file: &abacist_types::FileShape| FileSpec {
-        name: if file.file.is_none() { Some(file.name.clone()) } else { None },
-        place: file.origin.clone().into(),
-        is_uploaded: false,
-    };
-    let files: Vec<_> = data.files.iter().filter(|file| is_there(&file.origin)).map(spec).collect();
+    let (cache, mut files) = (DataCache::new(&cx.config.folders.cache), Vec::new());
+    for file in &data.files {
+        if hash_of_file(&cache, &file.origin).await.as_ref() == Some(&file.sha256) {
+            let name = if file.file.is_none() { Some(file.name.clone()) } else { None };
+            files.push(FileSpec::new(name, file.origin.clone().into()));
+        }
+    }
     let flags = if files.len() == data.files.len() { data.flags } else { Vec::new() };
     let mut attached = attach(cx, &Inputs { files, flags, ..Inputs::default() }).await?;
     attached

@@ -1,15 +1,15 @@
 //! Gives a recorded request back the tables and files that the data cache has lost.
 
-use crate::{
+use crate::expected::{ExpectedFile, attach_for};
+use abacist_data::{DataCache, Dataset, Table};
+use abacist_execution::{
     context::RunContext,
     context_tables::{CONTEXT_ORIGIN, add_context_tables},
     disk::hash_of_file,
-    expected::{ExpectedFile, attach_for},
     inputs::{FileSpec, Inputs},
     runs::{find_run, flow_of, load_artifacts, recorded_text},
     session::session_copy,
 };
-use abacist_data::{DataCache, Dataset, Table};
 use abacist_types::{
     Artifact, Attachment, DataShape, Error, ErrorKind::Usage, ExecRequest, FileShape, Result, Run,
 };
@@ -85,7 +85,7 @@ pub(crate) async fn restore_inputs(
     {
         return Err(missing_input_error(&other.path));
     }
-    inputs.extend(dataset.attachments());
+    inputs.extend(dataset.attachments(&request.program.source));
     inputs.retain(|input| laid_out.iter().all(|newer| newer.path != input.path));
     inputs.extend(laid_out);
     let is_there = |name: &str| inputs.iter().any(|input| input.path == format!("{name}.parquet"));
@@ -121,7 +121,7 @@ async fn read_again(
         |file: &FileShape| FileSpec::new(Some(file.name.clone()), file.origin.clone().into());
     let files = data.files.iter().map(spec).collect();
     let inputs = Inputs { files, flags: data.flags.clone(), ..Inputs::default() };
-    let expected = ExpectedFile::all_of(data, &request.program);
+    let expected = ExpectedFile::all_of(data, &request.program, &[]);
     Ok(attach_for(cx, &request.program, &inputs, &expected).await?.dataset)
 }
 

@@ -1,6 +1,7 @@
 //! Runs a recorded program again, with the same inputs, limits and seed.
 
-use crate::{
+use crate::restore::restore_inputs;
+use abacist_execution::{
     access::{Access, SendPolicy},
     attach::attach,
     attached::Attached,
@@ -9,7 +10,6 @@ use crate::{
     gateway::Gateway,
     grants::open_grants,
     inputs::{Inputs, Writes},
-    restore::restore_inputs,
     session::reopen_turn,
 };
 use abacist_types::{
@@ -128,9 +128,9 @@ pub async fn reconnect(
         writes: if recorded.may_write { writes } else { Writes::Refused },
         ..Inputs::default()
     };
-    let attached = attach(cx, &inputs)
-        .await
-        .map_err(|error| error.or_hint("no password is kept: pass --db, or set PGPASSWORD"))?;
+    let attached = attach(cx, &inputs).await.map_err(|error| {
+        error.or_hint("no password is kept: pass --db, or set PGPASSWORD or MYSQL_PWD")
+    })?;
     match attached.shape().database {
         Some(now) if now.target != recorded.target => Err(Usage.error(format!(
             "the run used the database {}, and this is {}",

@@ -1,0 +1,125 @@
+//! Shows a model the passages of attached documents, and says where an answer's figures came from.
+
+use crate::task::Task;
+use abacist_data::{DataCache, Passage, Source, Table, has_word, literals};
+use abacist_program::{
+    comments::without_comments,
+    parameters::{IN_CODE, IN_PROSE, numbers},
+};
+use abacist_types::{Citation, Language, Program, pattern, shorten};
+use std::ops::Range;
+
+/// A small model reads a few hundred tokens in the time that it takes to write its program.
+pub(crate) const ROOM_FOR_PASSAGES: usize = 1800;
+/// Programs have these for reasons of their own, so one that a passage has too proves nothing.
+const EVERYDAY_NUMBERS: [f64; 4] = [0.0, 1.0, 2.0, 100.0];
+
+fn file_name(source: &Source) -> String {
+    source.origin.rsplit('/').find(|part| !part.is_empty()).unwrap_or(&source.origin).into()
+}
+
+/// The passages of all these documents, each with the name of its file.
+pub(crate) fn passages_of(cache: &DataCache, sources: &[Source]) -> Vec<Passage> {
+    let named = |source: &Source| {
+        let name = file_name(source);
+        let with_name =
+            move |own: Passage| Passage { file: own.file.or(Some(name.clone())), ..own };
+        source.passages(cache).into_iter().map(with_name)
+    };
+    sources.iter().flat_map(named).collect()
+}
+
+/// The passages as a prompt has them.
+pub(crate) fn describe_passages(passages: &[Passage]) -> String {
+    let line = |Passage { file, page, section, text, .. }: &Passage| {
+        let page = page.map(|page| format!("page {page}"));
+        let place: Vec<_> = [file.clone(), page, section.clone()].into_iter().flatten().collect();
+        format!("From {}: {text}", place.join(", "))
+    };
+    passages.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Where the documents have the tables that `program` reads, and the figures that it has copied.
+pub(crate) fn citations(task: &Task, program: &Program) -> Vec<Citation> {
+    let (code, cache) = (without_comments(program), DataCache::new(&task.cx.config.folders.cache));
+    let dataset = &task.attached.dataset;
+    let mut all = Vec::new();
+    for source in dataset.sources.iter().filter(|source| source.members.is_empty()) {
+        let passages = source.passages(&cache);
+        for (index, table) in source.tables.iter().enumerate() {
+            let is_first = dataset.tables().next().is_some_and(|first| first.name == table.name);
+            let is_read = has_word(&code, &table.name)
+                || is_first && (has_word(&code, "df") || program.language == Language::Formula);
+            let own: Vec<_> =
+                passages.iter().filter(|passage| passage.table == Some(index)).collect();
+            if is_read && !own.is_empty() {
+                let (what, pages) =
+                    (format!("the table {}", table.name), pages_read(table, &own, &code));
+                all.push(Citation::new(what, file_name(source), pages, table.title.clone()));
+            }
+        }
+    }
+    all.extend(copied_figures(task, &code));
+    all
+}
+
+/// The pages that have a cell which the program picks by its text, or else all the table's pages.
+fn pages_read(table: &Table, by_page: &[&Passage], code: &str) -> Vec<u32> {
+    let mut texts = literals(code);
+    texts.retain(|literal| !literal.text.is_empty() && table.column(&literal.text).is_none());
+    let has_a_picked_cell = |passage: &&&Passage| {
+        passage
+            .text
+            .split(['\t', '\n'])
+            .any(|cell| texts.iter().any(|literal| literal.text == cell))
+    };
+    let picked: Vec<_> =
+        by_page.iter().filter(has_a_picked_cell).filter_map(|own| own.page).collect();
+    // `!= "Lamp"` reads every row but that one.
+    let is_an_exclusion = pattern(r"(?i)!=|<>|~|\bnot\b").is_match(code);
+    if picked.is_empty() || is_an_exclusion {
+        by_page.iter().filter_map(|own| own.page).collect()
+    } else {
+        picked
+    }
+}
+
+/// The numbers of `code` that stand in a passage which the model was shown, and not in the question.
+pub(crate) fn copied_figures(task: &Task, code: &str) -> Vec<Citation> {
+    let is_close = |one: f64, other: f64| (one - other).abs() <= 1e-9 * one.abs();
+    let asked = numbers(&task.question.text, IN_PROSE);
+    let mut used: Vec<_> = numbers(code, IN_CODE).into_iter().map(|(_, number)| number).collect();
+    used.retain(|number| !EVERYDAY_NUMBERS.contains(number));
+    let mut all = Vec::new();
+    for Passage { file, page, section, text, .. } in &task.passages {
+        for (place, number) in numbers(text, IN_PROSE) {
+            let unit = pattern(r"(?i)^ ?(?:%|per ?cent|thousand|million|billion)")
+                .find(&text[place.end..]);
+            let unit = unit.map_or("", |found| found.as_str());
+            let forms = match &*unit.trim().to_lowercase() {
+                "" => vec![number],
+                "thousand" => vec![number, number * 1e3],
+                "million" => vec![number, number * 1e6],
+                "billion" => vec![number, number * 1e9],
+                _ => vec![number, number / 100.0, 1.0 + number / 100.0, 1.0 - number / 100.0],
+            };
+            let is_used = forms.iter().any(|&form| used.iter().any(|&own| is_close(own, form)));
+            if is_used && !asked.iter().any(|&(_, own)| is_close(own, number)) {
+                let what = format!("{}{unit}", &text[place.clone()]);
+                let file = file.clone().unwrap_or_default();
+                let mut citation =
+                    Citation::new(what, file, Vec::from_iter(*page), section.clone());
+                citation.quote = Some(shorten(sentence_around(text, place), 400));
+                all.push(citation);
+            }
+        }
+    }
+    all.dedup();
+    all
+}
+
+fn sentence_around(text: &str, place: Range<usize>) -> &str {
+    let start = text[..place.start].rfind(". ").map_or(0, |stop| stop + 2);
+    let end = text[place.end..].find(". ").map_or(text.len(), |stop| place.end + stop + 1);
+    &text[start..end]
+}
