@@ -3,6 +3,6 @@ import { render } from "preact";
 import { adoptTheLinksToken } from "./api/token";
 import { App } from "./shell/App";
 
-adoptTheLinksToken();
+await adoptTheLinksToken();
 addEventListener("hashchange", adoptTheLinksToken);
 render(<App />, document.body);

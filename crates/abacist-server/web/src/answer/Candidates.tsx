@@ -5,13 +5,14 @@ import { Code } from "../ui/Code";
 import { Value } from "../ui/Value";
 import { Beads } from "./Agreement";
 
-/** Side by side. `actions` gets a candidate and its number, from 1. */
+/**
+ * Side by side. `actions` gets a candidate and its number, from 1. Votes are not given as "1 of 3",
+ * since a review does not know how many samples gave no value.
+ */
 export function Candidates(props: {
   candidates: Candidate[];
-  samples?: number;
   actions?: (candidate: Candidate, number: number) => ComponentChildren;
 }) {
-  const of = props.samples ?? props.candidates.reduce((sum, { votes }) => sum + votes, 0);
   return (
     <ol class="candidates">
       {props.candidates.map((candidate, index) => (
@@ -23,8 +24,8 @@ export function Candidates(props: {
           </p>
           <Value value={candidate.result} />
           <p class="row small quiet">
-            <Beads votes={candidate.votes} of={of} />
-            {counted(candidate.votes, "vote")} of {of} · weight {candidate.weight.toFixed(2)}
+            <Beads votes={candidate.votes} of={candidate.votes} />
+            {counted(candidate.votes, "vote")} · weight {candidate.weight.toFixed(2)}
           </p>
           <Code program={candidate.program} />
           {props.actions && <div class="row last">{props.actions(candidate, index + 1)}</div>}

@@ -2,10 +2,14 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { api, got } from "../api/client";
 import { capital } from "../lib/format";
 import { submitting, useAction } from "../lib/hooks";
+import { recipeLink } from "../lib/links";
+import { withControls } from "../lib/flags";
 import { Icon } from "../ui/Icon";
 import { Trouble } from "../ui/states";
 
-export function SaveRecipe({ run }: { run: string }) {
+/** Saves one run's program, or all the turns of a session. */
+export function SaveRecipe({ from }: { from: { run: string } | { session: string } }) {
+  const isWhole = "session" in from;
   const [isOpen, setIsOpen] = useState(false);
   const [name, setName] = useState("");
   const field = useRef<HTMLInputElement>(null);
@@ -14,7 +18,7 @@ export function SaveRecipe({ run }: { run: string }) {
   const tried = useRef("");
   const { data, problem, start } = useAction(async (force: boolean) => {
     tried.current = name;
-    const saved = await got(api.POST("/v1/recipes", { body: { run, name, force } }));
+    const saved = await got(api.POST("/v1/recipes", { body: { ...from, name, force } }));
     setIsOpen(false);
     toggle.current?.focus();
     return saved;
@@ -23,7 +27,7 @@ export function SaveRecipe({ run }: { run: string }) {
   return (
     <>
       <button type="button" ref={toggle} aria-expanded={isOpen} onClick={() => setIsOpen(!isOpen)}>
-        <Icon name="save" /> Save as recipe
+        <Icon name="save" /> {isWhole ? "Save all as recipe" : "Save as recipe"}
       </button>
       {isOpen && (
         <form class="below stack tight" onSubmit={submitting(() => start(false))}>
@@ -43,7 +47,10 @@ export function SaveRecipe({ run }: { run: string }) {
               Save
             </button>
           </div>
-          <p class="quiet">A recipe runs this program again on new data, with no model.</p>
+          <p class="quiet">
+            A recipe runs {isWhole ? "every turn" : "this program"} again on new data, with no
+            model.
+          </p>
           {tried.current === name && (
             <Trouble
               problem={
@@ -61,8 +68,8 @@ export function SaveRecipe({ run }: { run: string }) {
       )}
       {data && !isOpen && (
         <output class="below quiet">
-          Saved as <a href={`/recipes/${encodeURIComponent(data.name)}`}>{data.name}</a>.{" "}
-          {data.notes?.map((note) => `${capital(note)}.`).join(" ")}
+          Saved as <a href={recipeLink(data.name)}>{data.name}</a>.{" "}
+          {data.notes?.map((note) => `${capital(withControls(note))}.`).join(" ")}
         </output>
       )}
     </>

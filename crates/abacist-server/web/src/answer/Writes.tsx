@@ -2,15 +2,24 @@ import { api, byId, got } from "../api/client";
 import type { Schemas } from "../api/types";
 import { capital } from "../lib/format";
 import { useAction } from "../lib/hooks";
+import { useRemembered } from "../lib/memory";
 import { Trouble } from "../ui/states";
 
 /** What a program would change outside its sandbox, and the button that lets it. */
 export function Writes(props: { run: string; changes: Schemas["Change"][]; held: string[] }) {
-  const { data, problem, isBusy, start } = useAction(() =>
-    got(api.POST("/v1/runs/{id}/apply", byId(props.run))),
-  );
-  const failure = data?.runs.find((run) => run.error)?.error;
-  if (data && !failure) return <output class="note good">The changes are applied.</output>;
+  const [isApplied, setIsApplied] = useRemembered(`applied ${props.run}`, false);
+  const {
+    data: failure,
+    problem,
+    isBusy,
+    start,
+  } = useAction(async () => {
+    const { runs } = await got(api.POST("/v1/runs/{id}/apply", byId(props.run)));
+    const error = runs.find((run) => run.error)?.error;
+    setIsApplied(!error);
+    return error;
+  });
+  if (isApplied) return <output class="note good">The changes are applied.</output>;
   return (
     <div class="note unsure">
       <strong>Its changes wait for you. Read the program, then apply them.</strong>

@@ -12,6 +12,7 @@ export type Shown = Pick<
   | "workings"
   | "changes"
   | "staged"
+  | "citations"
 > & {
   /** Only where a model was asked. */
   answer?: Answer;
@@ -28,8 +29,13 @@ export function ofAnswer(answer: Answer, steps: Step[]): Shown {
   return { ...answer, answer: isAsked ? answer : undefined, steps, printed };
 }
 
+export const ofRecord = (record: Schemas["RunRecord"]): Shown => ({
+  ...ofAnswer(record.summary, record.steps),
+  staged: record.awaits_apply,
+});
+
 export const ofExecution = (
-  executed: Schemas["Executed"],
+  executed: Omit<Schemas["Executed"], "steps">,
   program?: Schemas["Program"],
 ): Shown => ({
   ...executed,

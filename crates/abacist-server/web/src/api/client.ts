@@ -20,6 +20,8 @@ export const problemOf = (error: unknown): Problem =>
     ? error.problem
     : { kind: "page", message: String(error), hint: "Reload the page, then try again." };
 
+export const isNotFound = (error: unknown) => problemOf(error).kind === "not_found";
+
 /** Adds the token, and throws whatever is no success. */
 async function send(request: Request): Promise<Response> {
   const used = token.peek();
@@ -43,7 +45,12 @@ export const got = async <Data>(reply: Promise<{ data?: Data }>) => (await reply
 export const byId = (id: string) => ({ params: { path: { id } } });
 export const byName = (name: string) => ({ params: { path: { name } } });
 
-export const fetchFile = async (path: string) => (await send(new Request(path))).blob();
+/** With `body`, it is a POST of that as JSON. */
+export async function fetchFile(path: string, body?: object) {
+  const headers = { "Content-Type": "application/json" };
+  const post = body && { method: "POST", headers, body: JSON.stringify(body) };
+  return (await send(new Request(path, post))).blob();
+}
 
 export async function upload(file: File): Promise<Schemas["Upload"]> {
   const path = `/v1/files?name=${encodeURIComponent(file.name)}`;

@@ -208,6 +208,54 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sessions/{name}/title": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put: operations["set_title"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{name}/turns": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_turns"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{name}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["download_session_report"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/recipes": {
         parameters: {
             query?: never;
@@ -250,6 +298,38 @@ export interface paths {
         get?: never;
         put?: never;
         post: operations["run_recipe"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/recipes/{name}/inspect": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["inspect_for_recipe"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/recipes/{name}/content": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["download_recipe"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -312,6 +392,22 @@ export interface paths {
             cookie?: never;
         };
         get: operations["download_result"];
+        put?: never;
+        post: operations["export_result"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/runs/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["download_report"];
         put?: never;
         post?: never;
         delete?: never;
@@ -378,7 +474,7 @@ export interface paths {
         get?: never;
         put?: never;
         post: operations["rate_run"];
-        delete?: never;
+        delete: operations["clear_rating"];
         options?: never;
         head?: never;
         patch?: never;
@@ -410,6 +506,22 @@ export interface paths {
         get: operations["show_review"];
         put?: never;
         post: operations["decide_review"];
+        delete: operations["reopen_review"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/reviews/{id}/try": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["try_program"];
         delete?: never;
         options?: never;
         head?: never;
@@ -704,6 +816,7 @@ export interface components {
             confident: boolean;
             confidence_reason?: string | null;
             assumptions: string[];
+            citations?: components["schemas"]["Citation"][];
             fixes?: string[];
             asks?: string | null;
             candidates: components["schemas"]["Candidate"][];
@@ -764,6 +877,11 @@ export interface components {
             agent?: boolean;
             stream?: boolean;
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -774,6 +892,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -887,6 +1006,13 @@ export interface components {
             total_tokens: number;
         };
         Choice: "accept" | "edit" | "reject";
+        Citation: {
+            what: string;
+            file: string;
+            pages: number[];
+            section?: string | null;
+            quote?: string | null;
+        };
         CodeContext: {
             id: string;
             language: components["schemas"]["Language"];
@@ -933,6 +1059,8 @@ export interface components {
             before: string;
             after: string;
             database: "duckdb";
+        } | {
+            database: "mysql";
         };
         Comparison: {
             names: string[];
@@ -953,6 +1081,9 @@ export interface components {
             choices: components["schemas"]["ChatChoice"][];
             usage: components["schemas"]["ChatUsage"];
             abacist: components["schemas"]["Provenance"];
+        };
+        Conversation: components["schemas"]["SessionSummary"] & {
+            title: string;
         };
         DataShape: {
             files: components["schemas"]["FileShape"][];
@@ -1002,8 +1133,14 @@ export interface components {
             stdin?: string | null;
             args?: string[];
             session?: string | null;
+            edits?: string | null;
             type?: components["schemas"]["ValueType"] | null;
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -1014,6 +1151,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -1077,6 +1215,10 @@ export interface components {
             id: string;
             session?: string | null;
             staged: boolean;
+            steps?: [
+                string,
+                string
+            ][];
             rendered?: string | null;
         };
         ExecutedFiles: {
@@ -1101,6 +1243,10 @@ export interface components {
             workings?: components["schemas"]["Working"][];
             changes?: components["schemas"]["Change"][];
         };
+        Export: {
+            format: string;
+            order?: number[] | null;
+        };
         Failure: {
             kind: components["schemas"]["FailureKind"];
             name: string;
@@ -1122,6 +1268,8 @@ export interface components {
             name: string;
             file?: string | null;
             tables: components["schemas"]["TableShape"][];
+            members?: components["schemas"]["MemberFile"][];
+            content?: string | null;
         };
         Files: {
             files: components["schemas"]["Upload"][];
@@ -1202,6 +1350,11 @@ export interface components {
         };
         InspectBody: {
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -1212,6 +1365,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -1258,6 +1412,8 @@ export interface components {
             command: "ask";
         } | {
             program: components["schemas"]["Program"];
+            question?: string | null;
+            recipe?: string | null;
             answer_type?: components["schemas"]["ValueType"] | null;
             schema?: unknown;
             command: "exec";
@@ -1288,6 +1444,10 @@ export interface components {
             output_bytes: number;
             processes: number;
             files: number;
+        };
+        MemberFile: {
+            name: string;
+            sha256: string;
         };
         Message: {
             role: components["schemas"]["Role"];
@@ -1322,6 +1482,11 @@ export interface components {
         NewEntryBody: {
             text: string;
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -1332,6 +1497,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -1474,6 +1640,13 @@ export interface components {
                 [key: string]: string;
             };
             inputs: string[];
+            columns: {
+                [key: string]: string[];
+            };
+            questions: [
+                string,
+                string
+            ][];
             needs_a_database: boolean;
         };
         Recipes: {
@@ -1557,6 +1730,11 @@ export interface components {
             private?: boolean;
             stream?: boolean;
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -1567,6 +1745,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -1598,6 +1777,11 @@ export interface components {
                 [key: string]: unknown;
             };
             files?: string[];
+            folders?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             db?: string | null;
             allow_write?: boolean;
             encoding?: string | null;
@@ -1608,6 +1792,7 @@ export interface components {
             column_type?: {
                 [key: string]: string;
             };
+            missing?: string[];
             keep_rows?: boolean;
             allow_host?: string[];
             secret?: string[];
@@ -1642,6 +1827,7 @@ export interface components {
             usage: components["schemas"]["Usage"];
             timing?: components["schemas"]["Timing"] | null;
             is_right?: boolean | null;
+            review?: string | null;
             awaits_apply: boolean;
             writes?: components["schemas"]["WriteStatus"] | null;
             summary: components["schemas"]["Answered"];
@@ -1655,6 +1841,8 @@ export interface components {
             subject: string;
             status: string;
             result?: string | null;
+            is_right?: boolean | null;
+            review?: string | null;
         };
         Runs: {
             runs: components["schemas"]["RunSummary"][];
@@ -1670,7 +1858,8 @@ export interface components {
             content: string;
         };
         SaveRecipe: {
-            run: string;
+            run?: string | null;
+            session?: string | null;
             name: string;
             force?: boolean;
         };
@@ -1685,8 +1874,21 @@ export interface components {
             turns: number;
             used_at: string;
         };
+        SessionTurn: {
+            subject: string;
+            was_asked: boolean;
+            database?: string | null;
+            stdout: string;
+            answer?: components["schemas"]["Answered"] | null;
+        };
+        SessionTurns: {
+            title: string;
+            turns: components["schemas"]["SessionTurn"][];
+            files: components["schemas"]["Source"][];
+            is_private: boolean;
+        };
         Sessions: {
-            sessions: components["schemas"]["SessionSummary"][];
+            sessions: components["schemas"]["Conversation"][];
         };
         Source: {
             origin: string;
@@ -1696,6 +1898,8 @@ export interface components {
             file?: string | null;
             tables: components["schemas"]["Table"][];
             side_tables?: components["schemas"]["Table"][];
+            members?: components["schemas"]["MemberFile"][];
+            notes?: string[];
         };
         SourceFile: {
             name?: string | null;
@@ -1842,6 +2046,9 @@ export interface components {
             assumptions: string[];
             step: "assumed";
         } | {
+            citations: components["schemas"]["Citation"][];
+            step: "cited";
+        } | {
             request: components["schemas"]["ExecRequest"];
             execution: components["schemas"]["Execution"];
             step: "executed";
@@ -1864,6 +2071,7 @@ export interface components {
             columns: components["schemas"]["Column"][];
             notes: string[];
             title?: string | null;
+            pages?: number[] | null;
             footnotes?: string[];
             comment?: string | null;
             hints?: string[];
@@ -1887,6 +2095,9 @@ export interface components {
             generation_ms: number;
             execution_ms: number;
             overhead_ms: number;
+        };
+        Title: {
+            title: string;
         };
         ToolCall: {
             tool: string;
@@ -2244,7 +2455,9 @@ export interface operations {
     };
     list_sessions: {
         parameters: {
-            query?: never;
+            query?: {
+                q?: string;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -2337,6 +2550,71 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Undone"];
+                };
+            };
+        };
+    };
+    set_title: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Title"];
+            };
+        };
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_turns: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionTurns"];
+                };
+            };
+        };
+    };
+    download_session_report: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": unknown;
                 };
             };
         };
@@ -2448,6 +2726,52 @@ export interface operations {
             };
         };
     };
+    inspect_for_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InspectBody"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Inspection"];
+                };
+            };
+        };
+    };
+    download_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/toml": unknown;
+                };
+            };
+        };
+    };
     run_flow: {
         parameters: {
             query?: never;
@@ -2480,6 +2804,7 @@ export interface operations {
                 q?: string;
                 command?: string;
                 status?: string;
+                rating?: string;
             };
             header?: never;
             path?: never;
@@ -2537,6 +2862,52 @@ export interface operations {
                 };
                 content: {
                     "*/*": unknown;
+                };
+            };
+        };
+    };
+    export_result: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Export"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "*/*": unknown;
+                };
+            };
+        };
+    };
+    download_report: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": unknown;
                 };
             };
         };
@@ -2630,6 +3001,25 @@ export interface operations {
             };
         };
     };
+    clear_rating: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
     list_reviews: {
         parameters: {
             query?: {
@@ -2693,6 +3083,52 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Ruled"];
+                };
+            };
+        };
+    };
+    reopen_review: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Review"];
+                };
+            };
+        };
+    };
+    try_program: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Program"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Executed"];
                 };
             };
         };

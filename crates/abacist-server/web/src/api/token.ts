@@ -20,10 +20,22 @@ export function tokenIn(link: string): string | undefined {
   }
 }
 
-export function adoptTheLinksToken() {
+/** Whether a link was opened whose token the server does not know, and so was not adopted. */
+export const hadAStaleLink = signal(false);
+
+async function isUnknown(candidate: string) {
+  const headers = { Authorization: `Bearer ${candidate}` };
+  const response = await fetch("/v1/server", { headers }).catch(() => undefined);
+  return response?.status === 401;
+}
+
+export async function adoptTheLinksToken() {
   const found = tokenIn(location.hash);
   if (found === undefined) return;
   // Removed from the address bar and the tab's history, so that it is not bookmarked or shared.
   history.replaceState(null, "", location.pathname + location.search);
-  if (couldBeAToken(found)) token.value = found;
+  if (!couldBeAToken(found) || found === token.value) return;
+  // An old link must not sign a good token out.
+  hadAStaleLink.value = token.value !== "" && (await isUnknown(found));
+  if (!hadAStaleLink.value) token.value = found;
 }

@@ -1,8 +1,8 @@
 import { fetchFile } from "../api/client";
 
-export async function download(path: string, name: string) {
+export async function download(path: string, name: string, body?: object) {
   // A blob's address has the page's origin, so it must not keep a type that a browser would run.
-  const inert = new Blob([await fetchFile(path)], { type: "application/octet-stream" });
+  const inert = new Blob([await fetchFile(path, body)], { type: "application/octet-stream" });
   const link = document.createElement("a");
   link.href = URL.createObjectURL(inert);
   link.download = name;

@@ -21,6 +21,13 @@ export function size(bytes: number) {
   return `${three(bytes / 1000 ** power)} ${["bytes", "kB", "MB", "GB"][power]}`;
 }
 
+/** The first and the last of a document's pages, in words. It is empty if there are none. */
+export function pageRange(pages: number[]) {
+  const [first, last] = [pages[0], pages.at(-1)];
+  if (first === undefined) return "";
+  return first === last ? `page ${first}` : `pages ${first}–${last}`;
+}
+
 const momentFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const moment = (timestamp: string) => momentFormat.format(new Date(timestamp));
 

@@ -1,59 +1,67 @@
-import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { LocationProvider, useLocation } from "preact-iso/router";
 import { countReviews, may, refreshAbout } from "../api/server";
-import { isRefused, token } from "../api/token";
-import type { Schemas } from "../api/types";
+import { hadAStaleLink, isRefused, token } from "../api/token";
 import { useLoad } from "../lib/hooks";
-import { Ask } from "../screens/ask/Ask";
-import { Conversation } from "../screens/ask/conversation";
-import { Dashboard } from "../screens/dashboard/Dashboard";
-import { Recipe } from "../screens/recipes/Recipe";
-import { Recipes } from "../screens/recipes/Recipes";
-import { Reviews } from "../screens/review/Reviews";
-import { Run } from "../screens/runs/Run";
-import { Runs } from "../screens/runs/Runs";
+import { forgetEverything } from "../lib/memory";
+import { closeConversations, isAnyWorking } from "../screens/ask/conversations";
 import { Heading } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
 import { Download } from "./Download";
 import { Header } from "./Header";
 import { SignIn } from "./SignIn";
+import { SECTIONS, screenAt } from "./screens";
+import { useScrolling } from "./scrolling";
 
-/** The server's `page.rs` lists the same paths. */
-function screenAt(path: string, conversation: Conversation): [Schemas["Scope"], ComponentChildren] {
-  const [, place, name] = path.split("/").map(decodeURIComponent);
-  switch (place) {
-    case "runs":
-      return ["runs", name ? <Run key={name} id={name} /> : <Runs />];
-    case "review":
-      return ["review", <Reviews />];
-    case "recipes":
-      return ["exec", name ? <Recipe key={name} name={name} /> : <Recipes />];
-    case "dashboard":
-      return ["runs", <Dashboard />];
-    default:
-      return ["ask", <Ask conversation={conversation} />];
+function Screen() {
+  const { path, route } = useLocation();
+  const screen = screenAt(path);
+  const home = SECTIONS.find(({ scope }) => may(scope));
+  // A link to one run or recipe says why it is closed. A whole section just gives way to another.
+  const givesWay = home && screen && !may(screen.section.scope) && path === screen.section.path;
+  useLayoutEffect(() => {
+    if (givesWay) route(home.path, true);
+  }, [givesWay]);
+  if (givesWay) return null;
+  if (!screen) {
+    return (
+      <>
+        <Heading title="Not found" />
+        <Empty title="There is no such page">
+          Check the address, or <a href="/">go to the start</a>.
+        </Empty>
+      </>
+    );
   }
-}
-
-function Screens({ path }: { path: string }) {
-  // It is held here, so that a look at another screen does not end it.
-  const conversation = useMemo(() => new Conversation(), []);
-  useLayoutEffect(() => () => conversation.stop(), []);
-  const [scope, screen] = screenAt(path, conversation);
+  if (may(screen.section.scope)) return screen.content;
   return (
     <>
-      <Download isWorking={conversation.isWorking.value} />
-      {may(scope) ? (
-        screen
-      ) : (
-        <>
-          <Heading title="Not for this token" />
-          <Empty title={`This screen needs the scope “${scope}”`}>
-            Ask the server's operator for a token that has it, then sign in with that.
-          </Empty>
-        </>
+      <Heading title="Not for this token" />
+      <Empty title={`This screen needs the scope “${screen.section.scope}”`}>
+        Ask the server's operator for a token that has it, then sign in with that.
+      </Empty>
+    </>
+  );
+}
+
+/** All that one token sees. Nothing of it is left for the next. */
+function SignedIn() {
+  useLayoutEffect(
+    () => () => {
+      closeConversations();
+      forgetEverything();
+    },
+    [],
+  );
+  return (
+    <>
+      {hadAStaleLink.value && (
+        <p class="note unsure" role="alert">
+          The server does not know the token in that link, so you are signed in as before.
+        </p>
       )}
+      <Download isWorking={isAnyWorking.value} />
+      <Screen />
     </>
   );
 }
@@ -68,12 +76,14 @@ function Shell() {
     countReviews();
     return used;
   }, [used]);
-  // As a page load would: a screen reader and the Tab key start at the new screen.
+  useScrolling();
+  // As a page load would: a screen reader and the Tab key start at the new screen. A first
+  // question also changes the path, but the screen and its text box stay.
   useLayoutEffect(() => {
     if (lastPath.current === path) return;
     lastPath.current = path;
-    main.current?.focus();
-    scrollTo(0, 0);
+    hadAStaleLink.value = false;
+    if (!document.activeElement?.closest(".composer")) main.current?.focus({ preventScroll: true });
   }, [path]);
   return (
     <>
@@ -83,7 +93,7 @@ function Shell() {
           <SignIn greeting={greeting} />
         ) : (
           <Loaded from={greeting} what="abacist">
-            {(greeted) => greeted === used && <Screens key={used} path={path} />}
+            {(greeted) => greeted === used && <SignedIn key={used} />}
           </Loaded>
         )}
       </main>

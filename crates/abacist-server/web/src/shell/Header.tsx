@@ -1,19 +1,19 @@
 import { useLocation } from "preact-iso/router";
-import { about, waitingReviews } from "../api/server";
+import { about, may, waitingReviews } from "../api/server";
 import { token } from "../api/token";
+import { conversationLink } from "../lib/links";
+import { lastShown } from "../screens/ask/conversations";
 import { Icon } from "../ui/Icon";
+import { SECTIONS } from "./screens";
 import { isDark, switchTheme } from "./theme";
 
-const PLACES = [
-  ["/", "Ask"],
-  ["/runs", "Runs"],
-  ["/review", "Review"],
-  ["/recipes", "Recipes"],
-  ["/dashboard", "Dashboard"],
-];
+/** Ask leads back to the conversation that it showed last. */
+const linkTo = (path: string) =>
+  path === "/" && lastShown.value ? conversationLink(lastShown.value) : path;
 
 export function Header({ isSignedIn }: { isSignedIn: boolean }) {
-  const here = `/${useLocation().path.split("/")[1]}`;
+  const { path: current, route } = useLocation();
+  const here = current.startsWith("/conversations/") ? "/" : `/${current.split("/")[1]}`;
   return (
     <header>
       <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
@@ -24,9 +24,9 @@ export function Header({ isSignedIn }: { isSignedIn: boolean }) {
       </a>
       {isSignedIn && (
         <nav aria-label="Screens">
-          {PLACES.map(([path, name]) => (
-            <a key={path} href={path} aria-current={path === here ? "page" : undefined}>
-              {name}
+          {SECTIONS.filter(({ scope }) => may(scope)).map(({ path, label }) => (
+            <a key={path} href={linkTo(path)} aria-current={path === here ? "page" : undefined}>
+              {label}
               {path === "/review" && waitingReviews.value > 0 && (
                 <span class="count">
                   {waitingReviews.value}
@@ -44,6 +44,8 @@ export function Header({ isSignedIn }: { isSignedIn: boolean }) {
             class="plain"
             onClick={() => {
               token.value = "";
+              // The next token has no use for this one's run or conversation.
+              route("/", true);
             }}
           >
             Sign out {about.value?.token}

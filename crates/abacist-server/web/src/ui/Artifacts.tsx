@@ -1,9 +1,9 @@
 import type { Artifact } from "../api/types";
-import { dataUrl, download } from "../lib/download";
+import { dataUrl } from "../lib/download";
 import { size } from "../lib/format";
-import { useAction, useLoad } from "../lib/hooks";
-import { Icon } from "./Icon";
-import { Loaded, Trouble } from "./states";
+import { useLoad } from "../lib/hooks";
+import { DownloadButton } from "./DownloadButton";
+import { Loaded } from "./states";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp|svg\+xml)$/;
 const LARGEST_SHOWN = 10_000_000;
@@ -19,7 +19,6 @@ function Picture({ file, url }: { file: Artifact; url: string }) {
 
 /** A picture is shown. Any other file, a web page included, can only be saved. */
 export function Artifacts({ files }: { files: Artifact[] }) {
-  const saving = useAction(download);
   return (
     <>
       {files.map(({ url, ...file }) => (
@@ -32,18 +31,13 @@ export function Artifacts({ files }: { files: Artifact[] }) {
               {file.name} · {size(file.bytes)}
             </span>
             {url && (
-              <button
-                type="button"
-                aria-label={`Download ${file.name}`}
-                onClick={() => saving.start(url, file.name.replace(/.*\//, ""))}
-              >
-                <Icon name="download" /> Download
-              </button>
+              <DownloadButton what={file.name} path={url} fileName={file.name.replace(/.*\//, "")}>
+                Download
+              </DownloadButton>
             )}
           </div>
         </div>
       ))}
-      <Trouble problem={saving.problem} />
     </>
   );
 }

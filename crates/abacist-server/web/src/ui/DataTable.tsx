@@ -1,28 +1,34 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Table, TypedValue } from "../api/types";
-import { cellText, fractionOf, isNumeric, sorted } from "../lib/cells";
-import { download } from "../lib/download";
+import { cellText, fractionOf, isNumeric } from "../lib/cells";
 import { count, counted } from "../lib/format";
-import { useAction } from "../lib/hooks";
+import { useRemembered } from "../lib/memory";
+import { rowOrder } from "../lib/sorting";
+import { ExportButton } from "./DownloadButton";
 import { Formula } from "./Formula";
-import { Icon } from "./Icon";
 import { Scroll } from "./parts";
-import { Trouble } from "./states";
 
 const PAGE = 100;
 
-/** Only one page of rows is ever in the document. `run` is where its file comes from. */
-export function DataTable(props: { table: Table; expressions?: TypedValue[]; run?: string }) {
+type Sort = { column: number; isDescending: boolean } | undefined;
+
+/** Only one page of rows is ever in the document. `run` is where its downloads come from. */
+export function DataTable(props: {
+  table: Table;
+  expressions?: TypedValue[];
+  run?: string;
+  /** An object's download has a row for each key only if it is given an order. */
+  isAnObject?: boolean;
+}) {
   const { table, expressions, run } = props;
-  const [order, setOrder] = useState<{ column: number; isDescending: boolean }>();
-  const [page, setPage] = useState(0);
-  const rows = useMemo(
-    () => (order ? sorted(table, order.column, order.isDescending) : table.rows),
-    [table, order],
+  const [sort, setSort] = useRemembered<Sort>(run && `sort ${run}`, undefined);
+  const [page, setPage] = useRemembered(run && `page ${run}`, 0);
+  const order = useMemo(
+    () => (sort ? rowOrder(table, sort.column, sort.isDescending) : [...table.rows.keys()]),
+    [table, sort],
   );
-  const saving = useAction((format: string) =>
-    download(`/v1/runs/${run}/result?format=${format}`, `result.${format}`),
-  );
+  const exportOrder = sort || props.isAnObject ? order : undefined;
+  const { rows } = table;
   const pages = Math.ceil(rows.length / PAGE);
   const first = page * PAGE;
   const turnTo = (wanted: number) => setPage(Math.max(0, Math.min(pages - 1, wanted)));
@@ -31,7 +37,7 @@ export function DataTable(props: { table: Table; expressions?: TypedValue[]; run
     [table],
   );
   const align = (column: number) => (numeric[column] ? "number" : undefined);
-  const visible = rows.slice(first, first + PAGE);
+  const visible = order.slice(first, first + PAGE).map((index) => rows[index] ?? []);
   const longest = numeric.map((is, column) =>
     is ? Math.max(...visible.map((row) => fractionOf(row[column]).length)) : 0,
   );
@@ -39,17 +45,18 @@ export function DataTable(props: { table: Table; expressions?: TypedValue[]; run
   const padding = (cell: unknown, column: number) =>
     ".".padEnd(longest[column] ?? 0, "0").slice(fractionOf(cell).length, longest[column]) ||
     undefined;
-  const direction = order?.isDescending ? "descending" : "ascending";
+  const direction = sort?.isDescending ? "descending" : "ascending";
 
   function sortBy(column: number) {
-    const isSame = order?.column === column;
-    setOrder(isSame && order.isDescending ? undefined : { column, isDescending: isSame });
+    const isSame = sort?.column === column;
+    setSort(isSame && sort.isDescending ? undefined : { column, isDescending: isSame });
     setPage(0);
   }
 
   function show(cell: unknown) {
     if (cell == null) return <span class="quiet">–</span>;
     const text = cellText(cell);
+    if (typeof cell === "object") return <span class="nested">{text}</span>;
     const latex = expressions?.find((expression) => expression.text === cell)?.latex;
     return latex ? <Formula latex={latex} text={text} /> : text;
   }
@@ -64,7 +71,7 @@ export function DataTable(props: { table: Table; expressions?: TypedValue[]; run
                 <th
                   scope="col"
                   class={align(column)}
-                  aria-sort={order?.column === column ? direction : undefined}
+                  aria-sort={sort?.column === column ? direction : undefined}
                 >
                   <button type="button" title="Sort" onClick={() => sortBy(column)}>
                     {name || `Column ${column + 1}`}
@@ -115,18 +122,9 @@ export function DataTable(props: { table: Table; expressions?: TypedValue[]; run
             </button>
           </span>
         )}
-        {run && (
-          <span class="row">
-            <button type="button" aria-label="Download CSV" onClick={() => saving.start("csv")}>
-              <Icon name="download" /> CSV
-            </button>
-            <button type="button" aria-label="Download Excel" onClick={() => saving.start("xlsx")}>
-              <Icon name="download" /> Excel
-            </button>
-          </span>
-        )}
+        {run && <ExportButton run={run} format="csv" order={exportOrder} />}
+        {run && <ExportButton run={run} format="xlsx" order={exportOrder} />}
       </div>
-      <Trouble problem={saving.problem} />
     </div>
   );
 }

@@ -5,6 +5,7 @@ const PATHS = {
   save: "M5 3h10v14l-5-4-5 4z",
   download: "M10 3v10M6 9.5l4 4 4-4M4 17h12",
   file: "M5 2.5h6l4 4v11H5zM11 2.5v4h4",
+  folder: "M2.5 4.5h5l2 2h8v9.5h-15z",
   plus: "M10 4v12M4 10h12",
   replay: "M4 10a6 6 0 1 0 2-4.5M5.5 2v4h4",
   link: "M8.5 11.5l3-3M9 6l1.5-1.5a3.5 3.5 0 0 1 5 5L14 11M11 14l-1.5 1.5a3.5 3.5 0 0 1-5-5L6 9",

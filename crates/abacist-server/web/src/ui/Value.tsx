@@ -1,7 +1,8 @@
 import { useMemo } from "preact/hooks";
 import type { TypedValue } from "../api/types";
-import { cellText, tableOf } from "../lib/cells";
+import { cellText, isObject, tableOf } from "../lib/cells";
 import { DataTable } from "./DataTable";
+import { ExportButton } from "./DownloadButton";
 import { Formula } from "./Formula";
 import { Scroll, Text } from "./parts";
 
@@ -33,10 +34,16 @@ function Digits({ text }: { text: string }) {
   );
 }
 
-/** A value is shown by its `text`, which has every digit. */
-export function Value({ value, run }: { value: TypedValue; run?: string }) {
+/** A value is shown by its `text`, which has every digit. With `run`, it can be downloaded. */
+export function Value(props: { value: TypedValue; run?: string; hasFormulas?: boolean }) {
+  const { value, run } = props;
   const table = useMemo(() => tableOf(value), [value]);
-  if (table) return <DataTable table={table} expressions={value.expressions} run={run} />;
+  if (table) {
+    const isAnObject = value.type !== "table" && isObject(value.value);
+    return (
+      <DataTable table={table} expressions={value.expressions} run={run} isAnObject={isAnObject} />
+    );
+  }
   if (value.type === "expression") return <Expression value={value} />;
   const isShort = value.text.length <= LONGEST_HEADLINE && !value.text.includes("\n");
   return (
@@ -51,6 +58,12 @@ export function Value({ value, run }: { value: TypedValue; run?: string }) {
       {value.expressions?.map((inner) => (
         <Expression value={inner} />
       ))}
+      {run && props.hasFormulas && (
+        <div class="row small">
+          <span class="quiet grow">The workbook has the data and the live formula.</span>
+          <ExportButton run={run} format="xlsx" />
+        </div>
+      )}
     </>
   );
 }

@@ -25,6 +25,40 @@ export const Status = ({ status }: { status: string }) => (
   <Badge tone={TONES[status]}>{status === "ok" ? "Ran" : words(status)}</Badge>
 );
 
+const REVIEW_STATES: Record<string, string> = {
+  waiting: "Waits for review",
+  accepted: "Answered in review",
+  edited: "Answered in review",
+  rejected: "Rejected in review",
+};
+
+/** A run that was sent to a person has abstained, but its review is what the reader wants to know. */
+export function RunStatus({ run }: { run: { status: string; review?: string | null } }) {
+  if (!run.review) return <Status status={run.status} />;
+  return <Badge tone={TONES[run.review] ?? "unsure"}>{REVIEW_STATES[run.review]}</Badge>;
+}
+
+/** A main button that turns into Stop while its work is under way, and so keeps the focus. */
+export function StartOrStop(
+  props: Children & { isWorking: boolean; isBlocked?: boolean; onStart(): void; onStop(): void },
+) {
+  function press(event: MouseEvent) {
+    if (!props.isWorking) props.onStart();
+    // The second half of a double click must not stop what the first began.
+    else if (event.detail < 2) props.onStop();
+  }
+  return (
+    <button
+      type="button"
+      class={props.isWorking ? "start" : "start primary"}
+      aria-disabled={!props.isWorking && props.isBlocked}
+      onClick={press}
+    >
+      {props.isWorking ? "Stop" : props.children}
+    </button>
+  );
+}
+
 export function Heading({ title, lead, children }: Children & { title: string; lead?: string }) {
   useTitle(title.slice(0, 80));
   return (
@@ -97,11 +131,14 @@ export function Select(props: {
   );
 }
 
-export const Check = (props: Children & { checked: boolean; onChange(is: boolean): void }) => (
+export const Check = (
+  props: Children & { checked: boolean; isLocked?: boolean; onChange(is: boolean): void },
+) => (
   <label class="check">
     <input
       type="checkbox"
       checked={props.checked}
+      disabled={props.isLocked}
       onChange={(event) => props.onChange(event.currentTarget.checked)}
     />
     {props.children}

@@ -1,6 +1,7 @@
 // What a screen shows in place of its content.
 import type { ComponentChildren } from "preact";
 import type { Problem } from "../api/types";
+import { withControls } from "../lib/flags";
 import { capital, sentence } from "../lib/format";
 import type { Loading } from "../lib/hooks";
 
@@ -17,7 +18,7 @@ const NEXT: Record<string, string> = {
 };
 
 /** What to do about it. */
-export const nextStep = ({ kind, hint }: Problem) => hint ?? NEXT[kind];
+export const nextStep = ({ kind, hint }: Problem) => (hint ? withControls(hint) : NEXT[kind]);
 
 export const Busy = ({ children }: { children: ComponentChildren }) => (
   <output class="busy">{children}</output>
@@ -29,7 +30,7 @@ export function Trouble(props: { problem?: Problem | null; children?: ComponentC
   const hint = nextStep(problem);
   return (
     <div class="note bad" role="alert">
-      <strong>{sentence(problem.message)}</strong>
+      <strong>{sentence(withControls(problem.message))}</strong>
       {hint && <p>{capital(hint)}</p>}
       {children}
     </div>

@@ -1,4 +1,6 @@
-import type { Conversation, Options } from "./conversation";
+import { pickedFile } from "../../files/picked";
+import type { Conversation } from "./conversation";
+import type { Options } from "./saved";
 import orders from "./orders.csv";
 
 interface Example {
@@ -29,8 +31,7 @@ const EXAMPLES: Example[] = [
 
 export function Examples({ conversation }: { conversation: Conversation }) {
   function start({ question, file, options }: Example) {
-    conversation.files.clear();
-    if (file) conversation.files.add([file]);
+    if (file) conversation.files.add([pickedFile(file)]);
     conversation.ask(question, options);
   }
   return (

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRemembered } from "../../lib/memory";
 import { api, got } from "../../api/client";
 import type { Schemas } from "../../api/types";
 import { useLoad } from "../../lib/hooks";
@@ -9,8 +9,8 @@ import { Evals } from "./Evals";
 import { Trends } from "./Trends";
 
 export function Dashboard() {
-  const [days, setDays] = useState("30");
-  const [whose, setWhose] = useState("users");
+  const [days, setDays] = useRemembered("dashboard period", "30");
+  const [whose, setWhose] = useRemembered("dashboard source", "users");
   const stats = useLoad(() => {
     const query = { since: days ? since(Number(days)) : undefined, evals: whose === "evals" };
     // The client's types turn pairs into lists.
@@ -20,7 +20,7 @@ export function Dashboard() {
     <>
       <Heading
         title="Dashboard"
-        lead="How well questions are answered, how fast, and at what cost."
+        lead="How well questions are answered, how fast, and at what cost. Runs of recipes and of your own programs are not counted, nor are their ratings."
       >
         <div class="row">
           <Select

@@ -21,13 +21,26 @@ const Flips = ({ name, flips }: { name: string; flips: Schemas["Flip"][] }) =>
     </More>
   );
 
+const setsOf = ({ sets }: Eval) => sets.join(", ");
+
+/** The latest two evals of the same sets. Two of different sets seldom share a question. */
+function latestPair(evals: Eval[]) {
+  for (const [index, b] of [...evals.entries()].reverse()) {
+    const a = evals.slice(0, index).findLast((one) => setsOf(one) === setsOf(b));
+    if (a) return [a.id, b.id];
+  }
+  return [];
+}
+
 function Comparison({ evals }: { evals: Eval[] }) {
-  const [a, setA] = useState(evals.at(-2)?.id ?? "");
-  const [b, setB] = useState(evals.at(-1)?.id ?? "");
+  const [a, setA] = useState(latestPair(evals)[0] ?? "");
+  const [b, setB] = useState(latestPair(evals)[1] ?? "");
   const compared = useLoad(
-    () => got(api.GET("/v1/evals/compare", { params: { query: { a, b } } })),
+    async () =>
+      a && b ? got(api.GET("/v1/evals/compare", { params: { query: { a, b } } })) : undefined,
     [a, b],
   );
+  const cannotBeCompared = !a || !b || compared.problem?.kind === "usage";
   const options = evals.map(
     (one, index) =>
       [one.id, `#${index + 1} ${one.method}, ${one.model.replace(/ at \S+$/, "")}`] as const,
@@ -35,47 +48,52 @@ function Comparison({ evals }: { evals: Eval[] }) {
   return (
     <>
       <div class="row">
-        <Select label="Eval A" value={a} options={options} onChange={setA} />
-        <Select label="Eval B" value={b} options={options} onChange={setB} />
+        <Select label="Eval A" value={a} options={[["", "Choose…"], ...options]} onChange={setA} />
+        <Select label="Eval B" value={b} options={[["", "Choose…"], ...options]} onChange={setB} />
       </div>
-      <Loaded from={compared} what="the comparison">
-        {(pair) => (
-          <>
-            {(["a", "b"] as const).map((side) => (
-              <p key={side} class="score">
-                <strong>{side.toUpperCase()}</strong>
-                <progress
-                  aria-label={`Accuracy of ${side.toUpperCase()}`}
-                  value={pair[side].share ?? 0}
-                />
-                {rate(pair[side])}
-              </p>
-            ))}
-            <p>
-              {pair.p_value >= SIGNIFICANT ? (
-                <Badge>Could be chance</Badge>
-              ) : pair.difference.share > 0 ? (
-                <Badge tone="good">B is better</Badge>
-              ) : (
-                <Badge tone="bad">B is worse</Badge>
-              )}{" "}
-              B against A: {difference(pair.difference)}, p&nbsp;=&nbsp;
-              {pair.p_value.toPrecision(2)}.
-              {pair.unpaired > 0 &&
-                ` Left out: ${count(pair.unpaired)} that only one of them scored.`}
-            </p>
-            <Flips name="that B gained" flips={pair.gained} />
-            <Flips name="that B lost" flips={pair.lost} />
-          </>
-        )}
-      </Loaded>
+      {cannotBeCompared ? (
+        <p class="quiet absent">Choose two evals that have questions in common.</p>
+      ) : (
+        <Loaded from={compared} what="the comparison">
+          {(pair) =>
+            pair && (
+              <>
+                {(["a", "b"] as const).map((side) => (
+                  <p key={side} class="score">
+                    <strong>{side.toUpperCase()}</strong>
+                    <progress
+                      aria-label={`Accuracy of ${side.toUpperCase()}`}
+                      value={pair[side].share ?? 0}
+                    />
+                    {rate(pair[side])}
+                  </p>
+                ))}
+                <p>
+                  {pair.p_value >= SIGNIFICANT ? (
+                    <Badge>Could be chance</Badge>
+                  ) : pair.difference.share > 0 ? (
+                    <Badge tone="good">B is better</Badge>
+                  ) : (
+                    <Badge tone="bad">B is worse</Badge>
+                  )}{" "}
+                  B against A: {difference(pair.difference)}, p&nbsp;=&nbsp;
+                  {pair.p_value.toPrecision(2)}.
+                  {pair.unpaired > 0 &&
+                    ` Left out: ${count(pair.unpaired)} that only one of them scored.`}
+                </p>
+                <Flips name="that B gained" flips={pair.gained} />
+                <Flips name="that B lost" flips={pair.lost} />
+              </>
+            )
+          }
+        </Loaded>
+      )}
     </>
   );
 }
 
 export function Evals() {
   const past = useLoad(() => got(api.GET("/v1/evals")), []);
-  const setsOf = ({ sets }: Eval) => sets.join(", ");
   return (
     <Loaded from={past} what="the evals">
       {({ evals }) =>

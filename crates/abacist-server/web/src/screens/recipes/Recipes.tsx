@@ -1,8 +1,21 @@
+import type { ComponentChildren } from "preact";
 import { api, got } from "../../api/client";
-import { dotted, languageName } from "../../lib/format";
+import { counted, dotted, languageName } from "../../lib/format";
 import { useLoad } from "../../lib/hooks";
-import { Heading } from "../../ui/parts";
-import { Empty, Loaded, Trouble } from "../../ui/states";
+import { recipeLink } from "../../lib/links";
+import { Badge, Heading } from "../../ui/parts";
+import { Empty, Loaded } from "../../ui/states";
+import { parametersOf } from "./parameters";
+
+const Card = (props: { name: string; text?: string; children: ComponentChildren }) => (
+  <li>
+    <a class="card padded stack tight" href={recipeLink(props.name)}>
+      <h2>{props.name}</h2>
+      <p class="grow">{props.text}</p>
+      <p class="quiet small">{props.children}</p>
+    </a>
+  </li>
+);
 
 export function Recipes() {
   const all = useLoad(() => got(api.GET("/v1/recipes")), []);
@@ -10,45 +23,38 @@ export function Recipes() {
     <>
       <Heading
         title="Recipes"
-        lead="Programs that you kept. Each runs on new data with no model."
+        lead="Programs and conversations that you kept. Each runs on new data with no model."
       />
       <Loaded from={all} what="the recipes">
         {({ recipes, unreadable }) => (
           <>
-            {recipes.length === 0 && (
+            {recipes.length + Object.keys(unreadable).length === 0 && (
               <Empty title="No recipes yet">
                 <a href="/">Ask a question</a>, then choose “Save as recipe” under an answer that
                 you trust.
               </Empty>
             )}
             <ul class="recipes bare">
-              {recipes.map(({ name, question, language, inputs, parameters }) => (
-                <li key={name}>
-                  <a class="card padded stack tight" href={`/recipes/${encodeURIComponent(name)}`}>
-                    <h2>{name}</h2>
-                    <p class="grow">{question}</p>
-                    <p class="quiet small">
-                      {dotted(
-                        languageName(language),
-                        inputs.length && `takes ${inputs.join(", ")}`,
-                        Object.keys(parameters).length &&
-                          `you set ${Object.keys(parameters).join(", ")}`,
-                      )}
-                    </p>
-                  </a>
-                </li>
+              {recipes.map((recipe) => {
+                const { name, question, questions, language, inputs } = recipe;
+                const labels = [...new Set(parametersOf(recipe).map(({ label }) => label))];
+                return (
+                  <Card key={name} name={name} text={question || questions[0]?.[1]}>
+                    {dotted(
+                      languageName(language),
+                      questions.length > 0 && counted(questions.length, "question"),
+                      inputs.length > 0 && `takes ${inputs.join(", ")}`,
+                      labels.length > 0 && `you set ${labels.join(", ")}`,
+                    )}
+                  </Card>
+                );
+              })}
+              {Object.entries(unreadable).map(([name, why]) => (
+                <Card key={name} name={name} text={why}>
+                  <Badge tone="bad">Cannot be read</Badge>
+                </Card>
               ))}
             </ul>
-            {Object.entries(unreadable).map(([name, why]) => (
-              <Trouble
-                key={name}
-                problem={{
-                  kind: "usage",
-                  message: `${name}: ${why}`,
-                  hint: "Correct its file on the server, or save another under its name.",
-                }}
-              />
-            ))}
           </>
         )}
       </Loaded>

@@ -1,130 +1,31 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Candidates } from "../../answer/Candidates";
-import { api, byId, got, Refusal } from "../../api/client";
-import { countReviews, loadReviews, may } from "../../api/server";
-import type { Program, Schemas } from "../../api/types";
-import { capital, counted, moment } from "../../lib/format";
-import { useAction, useLoad } from "../../lib/hooks";
-import { Editor } from "../../ui/Editor";
-import { Icon } from "../../ui/Icon";
-import { Check, Heading, Status } from "../../ui/parts";
-import { Empty, Loaded, Trouble } from "../../ui/states";
-import { Value } from "../../ui/Value";
+import { api, byId, got } from "../../api/client";
+import { loadReviews } from "../../api/server";
+import { counted } from "../../lib/format";
+import { useLoad } from "../../lib/hooks";
+import { useRemembered } from "../../lib/memory";
+import { Check, Heading } from "../../ui/parts";
+import { Empty, Loaded } from "../../ui/states";
+import { ReviewCard } from "./ReviewCard";
 
 const AT_ONCE = 20;
 
-function Review({ listed }: { listed: Schemas["Review"] }) {
-  const [draft, setDraft] = useState<Program>();
-  const { data, problem, isBusy, start } = useAction(async (body: Schemas["Decide"]) => {
-    const ruled = await got(api.POST("/v1/reviews/{id}", { ...byId(listed.id), body }));
-    const failure = ruled.answer?.error;
-    if (failure && !ruled.review.decision) {
-      const message = [failure.name, failure.message].filter(Boolean).join(": ");
-      throw new Refusal({
-        ...failure,
-        message,
-        hint: "The question still waits. Correct the program, and run it again.",
-      });
-    }
-    countReviews();
-    return ruled;
-  });
-  const opener = useRef<HTMLElement | null>(null);
-  const edit = (program: Program) => (event: { currentTarget: HTMLElement }) => {
-    opener.current = event.currentTarget;
-    setDraft(program);
-  };
-  const verdict = useRef<HTMLDivElement>(null);
-  // The button that had the focus is gone.
-  useLayoutEffect(() => data && verdict.current?.focus(), [data]);
-  const { id, question, asked_at, reason, candidates, decision, answer } = data?.review ?? listed;
+export function OneReview({ id }: { id: string }) {
+  const review = useLoad(() => got(api.GET("/v1/reviews/{id}", byId(id))), [id]);
   return (
-    <section class="card padded stack review">
-      <div class="stack tight">
-        <h2>{question}</h2>
-        <p class="quiet small">
-          {moment(asked_at)} · {capital(reason)} · <a href={`/runs/${id}`}>Timeline</a>
-        </p>
-      </div>
-      {decision ? (
-        <div ref={verdict} class="stack tight" tabIndex={-1}>
-          <p class="row">
-            <Status status={decision} />
-            {answer ? (
-              <a href={`/runs/${answer}`}>See the answer's run</a>
-            ) : (
-              "It is closed with no answer."
-            )}
-          </p>
-          {data?.answer?.result && <Value value={data.answer.result} run={data.answer.id} />}
-        </div>
-      ) : (
-        <>
-          {candidates.length === 0 && (
-            <p>No program gave a value. Write one, or reject the question.</p>
-          )}
-          <Candidates
-            candidates={candidates}
-            actions={({ program }, candidate) => (
-              <>
-                <button
-                  type="button"
-                  class="primary"
-                  aria-label={`Accept candidate ${candidate}`}
-                  aria-disabled={isBusy}
-                  onClick={() => start({ decision: "accept", candidate })}
-                >
-                  <Icon name="check" /> Accept
-                </button>
-                {may("exec") && (
-                  <button
-                    type="button"
-                    aria-label={`Edit candidate ${candidate}`}
-                    onClick={edit(program)}
-                  >
-                    <Icon name="edit" /> Edit
-                  </button>
-                )}
-              </>
-            )}
-          />
-          {draft && (
-            <Editor
-              key={draft}
-              program={draft}
-              effect="It runs on the question's data, and its value becomes the answer."
-              isBusy={isBusy}
-              onRun={(program) => start({ decision: "edit", program })}
-              onCancel={() => {
-                setDraft(undefined);
-                opener.current?.focus();
-              }}
-            />
-          )}
-          <Trouble problem={problem} />
-          <div class="row small">
-            {may("exec") && (
-              <button type="button" onClick={edit({ language: "python", source: "" })}>
-                Write my own
-              </button>
-            )}
-            <button
-              type="button"
-              aria-disabled={isBusy}
-              onClick={() => start({ decision: "reject" })}
-            >
-              <Icon name="cross" /> {candidates.length > 1 ? "Reject them all" : "Reject"}
-            </button>
-          </div>
-        </>
-      )}
-    </section>
+    <>
+      <Heading title="Review">
+        <a href="/review">See all that wait</a>
+      </Heading>
+      <Loaded from={review} what="the review">
+        {(found) => <ReviewCard listed={found} />}
+      </Loaded>
+    </>
   );
 }
 
 export function Reviews() {
-  const [all, setAll] = useState(false);
-  const [most, setMost] = useState(AT_ONCE);
+  const [all, setAll] = useRemembered("decided reviews too", false);
+  const [most, setMost] = useRemembered("reviews shown", AT_ONCE);
   const reviews = useLoad(async () => {
     const listed = await loadReviews(all);
     return [
@@ -152,7 +53,7 @@ export function Reviews() {
               </Empty>
             )}
             {list.slice(0, most).map((review) => (
-              <Review key={review.id} listed={review} />
+              <ReviewCard key={review.id} listed={review} />
             ))}
             {list.length > most && (
               <button type="button" onClick={() => setMost(most + AT_ONCE)}>

@@ -1,13 +1,15 @@
 import { useEffect } from "preact/hooks";
 import { AnswerCard } from "../../answer/AnswerCard";
-import { ofAnswer } from "../../answer/shown";
-import { api, byId, got } from "../../api/client";
+import { ofRecord } from "../../answer/shown";
+import { loadRun } from "../../api/runs";
+import { conversationLink, recipeLink } from "../../lib/links";
+import { ReportButton } from "../../ui/DownloadButton";
 import { may } from "../../api/server";
 import { type Schemas, type Step, stepsOf, type Usage } from "../../api/types";
 import { count, counted, dollars, duration, moment, tokens, wholeTime } from "../../lib/format";
 import { useAction, useLoad } from "../../lib/hooks";
 import { Icon } from "../../ui/Icon";
-import { Heading, Status, type Tile, Tiles } from "../../ui/parts";
+import { Heading, RunStatus, type Tile, Tiles } from "../../ui/parts";
 import { Busy, Loaded } from "../../ui/states";
 import { Replay } from "./Replay";
 import { Timeline } from "./Timeline";
@@ -62,24 +64,36 @@ function Bill(props: { timing: Schemas["Timing"]; usage: Usage; steps: Step[] })
   return <Tiles tiles={tiles} />;
 }
 
+function titleOf(job?: Schemas["Job"]) {
+  if (job?.command === "flow") return `Flow ${job.name}`;
+  // A recipe's question has the numbers that it was saved with, and this run may have had others.
+  if (job?.command === "exec" && job.recipe) return `Recipe ${job.recipe}`;
+  return job?.question || "A program's run";
+}
+
+/** A link to the recipe or the conversation that a run is part of. */
+function Origin({ run, job }: { run: Schemas["RunRecord"]; job?: Schemas["Job"] }) {
+  const { session } = run.summary;
+  if (job?.command === "exec" && job.recipe) {
+    return <a href={recipeLink(job.recipe)}>See its recipe</a>;
+  }
+  if (!session || !may("ask")) return null;
+  return <a href={conversationLink(session, run.id)}>See it in its conversation</a>;
+}
+
 function Record({ run }: { run: Schemas["RunRecord"] }) {
   const { id, steps, timing, usage } = run;
   const job = stepsOf(steps, "started")[0]?.job;
-  const title =
-    job?.command === "ask"
-      ? job.question
-      : job?.command === "flow"
-        ? `Flow ${job.name}`
-        : "A program's run";
   const executions = stepsOf(steps, "executed");
   const usedEarlierTurns = executions.some(({ request }) => /#[1-9]/.test(request.session ?? ""));
   return (
     <>
       <div class="stack tight subject-of-run">
         <p class="row small quiet">
-          <Status status={run.status} /> {moment(run.started_at)} · <code>{id}</code>
+          <RunStatus run={run} /> {moment(run.started_at)} · <code>{id}</code>
+          <Origin run={run} job={job} />
         </p>
-        <Heading title={title} />
+        <Heading title={titleOf(job)} />
       </div>
       {run.status === "unfinished" ? (
         <Busy>
@@ -87,11 +101,11 @@ function Record({ run }: { run: Schemas["RunRecord"] }) {
         </Busy>
       ) : (
         <AnswerCard
-          shown={{ ...ofAnswer(run.summary, steps), staged: run.awaits_apply }}
-          wasRight={run.is_right}
+          shown={ofRecord(run)}
           canBeSaved={!usedEarlierTurns && (may("ask") || may("exec"))}
         >
           <CopyLink id={id} />
+          <ReportButton of={`/v1/runs/${id}`} />
           {may("exec") && executions.length > 0 && <Replay run={id} />}
         </AnswerCard>
       )}
@@ -104,11 +118,7 @@ function Record({ run }: { run: Schemas["RunRecord"] }) {
 }
 
 export function Run({ id }: { id: string }) {
-  // The client's types turn pairs into lists.
-  const run = useLoad(
-    () => got(api.GET("/v1/runs/{id}", byId(id))) as Promise<Schemas["RunRecord"]>,
-    [id],
-  );
+  const run = useLoad(() => loadRun(id), [id]);
   useEffect(() => {
     if (run.data?.status !== "unfinished") return;
     const timer = setTimeout(run.reload, POLL_MS);

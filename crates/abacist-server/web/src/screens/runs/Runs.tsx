@@ -1,12 +1,11 @@
-import { useEffect, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { api, got } from "../../api/client";
 import { moment } from "../../lib/format";
-import { submitting, useLoad } from "../../lib/hooks";
-import { Heading, Select, Status } from "../../ui/parts";
+import { useLoad } from "../../lib/hooks";
+import { Badge, Heading, RunStatus, Select } from "../../ui/parts";
+import { SearchField } from "../../ui/SearchField";
 import { Empty, Loaded } from "../../ui/states";
 
-const PAUSE_MS = 200;
 const KINDS = { ask: "Question", exec: "Program", flow: "Flow" };
 const STATUSES = {
   answered: "Answered",
@@ -16,6 +15,7 @@ const STATUSES = {
   interrupted: "Interrupted",
   unfinished: "Unfinished",
 };
+const RATINGS = { right: "Right", wrong: "Wrong", none: "Not rated" };
 
 /** A table's text is Markdown, of which a list has only the start. */
 const outline = (result?: string | null) =>
@@ -26,56 +26,46 @@ const outline = (result?: string | null) =>
 
 export function Runs() {
   const { query, route } = useLocation();
-  const { q = "", command = "", status = "", before = "" } = query;
-  const [text, setText] = useState(q);
+  const { q = "", command = "", status = "", rating = "", before = "" } = query;
+  const filters = { q, command, status, rating };
   // The filters are in the address, so that Back and a bookmark keep them.
   const address = (changed: Record<string, string>) => {
-    const pairs = Object.entries({ q: text, command, status, ...changed }).filter(
-      ([, value]) => value,
-    );
+    const pairs = Object.entries({ ...filters, ...changed }).filter(([, value]) => value);
     return pairs.length ? `/runs?${new URLSearchParams(pairs)}` : "/runs";
   };
-  useEffect(() => setText(q), [q]);
-  useEffect(() => {
-    if (text === q) return;
-    const timer = setTimeout(() => route(address({}), true), PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [text, q, command, status]);
-  useEffect(() => scrollTo(0, 0), [before]);
+  const filter = (changed: Record<string, string>) => route(address(changed), true);
   const page = useLoad(
-    () => got(api.GET("/v1/runs", { params: { query: { q, command, status, before } } })),
-    [q, command, status, before],
+    () => got(api.GET("/v1/runs", { params: { query: { ...filters, before } } })),
+    [...Object.values(filters), before],
   );
   return (
     <>
       <Heading title="Runs" lead="Every question and program, the newest first." />
-      <form
-        class="row bottom"
-        aria-label="Filters"
-        onSubmit={submitting(() => route(address({}), true))}
-      >
-        <label class="field search">
-          Search
-          <input
-            type="search"
-            placeholder="A question, a program, a value or an id"
-            value={text}
-            onInput={(event) => setText(event.currentTarget.value)}
-          />
-        </label>
+      <search class="row bottom">
+        <SearchField
+          value={q}
+          placeholder="Words of a question, a program or a value, or an id"
+          onSearch={(text) => filter({ q: text })}
+        />
         <Select
           label="Kind"
           value={command}
           options={[["", "Any"], ...Object.entries(KINDS)]}
-          onChange={(value) => route(address({ command: value }), true)}
+          onChange={(value) => filter({ command: value })}
         />
         <Select
           label="Status"
           value={status}
           options={[["", "Any"], ...Object.entries(STATUSES)]}
-          onChange={(value) => route(address({ status: value }), true)}
+          onChange={(value) => filter({ status: value })}
         />
-      </form>
+        <Select
+          label="Rating"
+          value={rating}
+          options={[["", "Any"], ...Object.entries(RATINGS)]}
+          onChange={(value) => filter({ rating: value })}
+        />
+      </search>
       <Loaded from={page} what="the runs">
         {({ runs, next }) =>
           runs.length ? (
@@ -88,7 +78,14 @@ export function Runs() {
                         {run.command === "flow" ? `Flow ${run.subject}` : run.subject || run.id}
                       </span>
                       <span class="value mono">{outline(run.result)}</span>
-                      <Status status={run.status} />
+                      <span class="row marks">
+                        <RunStatus run={run} />
+                        {run.is_right != null && (
+                          <Badge tone={run.is_right ? "good" : "bad"}>
+                            {run.is_right ? "Right" : "Wrong"}
+                          </Badge>
+                        )}
+                      </span>
                       <time class="quiet small" dateTime={run.started_at}>
                         {moment(run.started_at)}
                       </time>
@@ -109,7 +106,7 @@ export function Runs() {
                 )}
               </div>
             </>
-          ) : q || command || status || before ? (
+          ) : Object.values(filters).some(Boolean) || before ? (
             <Empty title="No run matches">
               Try other words, or <a href="/runs">clear the filters</a>.
             </Empty>

@@ -11,6 +11,7 @@ import {
   spending,
   words,
 } from "../../lib/format";
+import { withControls } from "../../lib/flags";
 import { Code, Diff } from "../../ui/Code";
 import { Badge, More, Text } from "../../ui/parts";
 import { type Stage, timeOf } from "./stages";
@@ -52,7 +53,7 @@ const RunLink = ({ id }: { id: string }) => <a href={`/runs/${id}`}>run {id}</a>
 const Failure = ({ failure }: { failure: Schemas["Failure"] }) => (
   <div class="note bad">
     <strong>
-      {failure.name}: {failure.message}
+      {failure.name}: {withControls(failure.message)}
       {failure.line && ` (line ${failure.line})`}
     </strong>
     {failure.trace && (
@@ -141,10 +142,10 @@ const Vote = ({ tally }: { tally: Schemas["Tally"] }) => (
 );
 
 /** The steps that one sentence tells. */
-function sentence(step: Step) {
+function sentence(step: Step, usedAModel: boolean) {
   switch (step.step) {
     case "started":
-      return step.job.command === "ask" ? `Asked ${step.job.model}` : "Started";
+      return step.job.command === "ask" && usedAModel ? `Asked ${step.job.model}` : "Started";
     case "attached":
       return `Attached ${[...step.data.files.map(({ origin }) => origin), step.data.database?.engine].filter(Boolean).join(", ")}`;
     case "private":
@@ -156,7 +157,7 @@ function sentence(step: Step) {
     case "chose":
       return `Chose ${languageName(step.language)}: ${step.reason}`;
     case "warned":
-      return step.warning;
+      return withControls(step.warning);
     case "changed":
       return `Its changes to files ${WRITES[step.write]}`;
     case "wrote":
@@ -196,6 +197,8 @@ function sentence(step: Step) {
       return `Fixed with no model: ${step.changes.join("; ")}`;
     case "assumed":
       return `Assumed: ${step.assumptions.join("; ")}`;
+    case "cited":
+      return `Cited ${step.citations.map(({ what, file }) => `${what} from ${file}`).join("; ")}`;
     case "fell_back":
       return `Fell back to the next stage: ${step.stage}`;
     case "referred":
@@ -210,7 +213,8 @@ function sentence(step: Step) {
   }
 }
 
-export function StepView({ step, stage }: { step: Step; stage: Stage }) {
+export function StepView(props: { step: Step; stage: Stage; usedAModel: boolean }) {
+  const { step, stage } = props;
   const execution = stage.steps.find((one) => one.step === "executed")?.execution;
   switch (step.step) {
     case "prompted": {
@@ -312,6 +316,6 @@ export function StepView({ step, stage }: { step: Step; stage: Stage }) {
         </p>
       );
     default:
-      return <p>{sentence(step)}</p>;
+      return <p>{sentence(step, props.usedAModel)}</p>;
   }
 }

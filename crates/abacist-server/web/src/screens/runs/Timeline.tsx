@@ -31,6 +31,9 @@ function tone({ steps }: Stage) {
   return undefined;
 }
 
+/** A person's answer and a reused program start with a question too, but call no model. */
+const isAModelsWork = ({ step }: Step) => step === "prompted";
+
 export const Timeline = ({ steps }: { steps: Step[] }) => (
   <ol class="timeline bare small" aria-label="Timeline">
     {stages(steps).map((stage) => (
@@ -43,7 +46,7 @@ export const Timeline = ({ steps }: { steps: Step[] }) => (
             </div>
           )}
           {stage.steps.map((step) => (
-            <StepView step={step} stage={stage} />
+            <StepView step={step} stage={stage} usedAModel={steps.some(isAModelsWork)} />
           ))}
         </div>
       </li>

@@ -14,6 +14,7 @@ const BETWEEN_ATTEMPTS: Step["step"][] = [
   "chose",
   "voted",
   "assumed",
+  "cited",
   "fell_back",
   "referred",
   "planned",
