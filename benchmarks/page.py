@@ -72,7 +72,7 @@ def main() -> None:
             report("Open the list of 100,000 runs", lambda: opening(page, "/runs", ".runs li"))
             report(
                 "Open a search that only the oldest matches",
-                lambda: opening(page, "/runs?q=Question+0", ".runs li"),
+                lambda: opening(page, f"/runs?q={0:016x}", ".runs li"),
             )
             report("Open a table of 10,000 rows", lambda: opening(page, table, ".data td"))
             report("Sort it by integers of 22 digits", lambda: sorting(page, table))
