@@ -59,6 +59,21 @@ def test_other_fields_reach_the_server(abacist):
     assert repr(result) == "<abacist.Result ok: '18'>"
 
 
+def test_a_folder_and_a_document_give_a_cited_answer_and_a_report(abacist, module_model, tmp_path):
+    (folder := tmp_path / "orders").mkdir()
+    (folder / "may.csv").write_text("Item,units\nBrass bolt,2\n")
+    (folder / "june.csv").write_text("UNITS,item\n3,Brass bolt\n")
+    prices = harness.ROOT / "crates/abacist/tests/files/documents/prices.pdf"
+    assert abacist.exec("answer = len(may)", files={"may": folder / "m*.csv"}).value == 1
+    module_model.writes("answer = int(orders.iloc[:, :2].sum(numeric_only=True).sum()) * len(prices)")
+    report = tmp_path / "report.html"
+    result = abacist.ask("Units times items?", files=[folder, prices], report=report)
+    assert result.value == 300
+    assert [(each["file"], each["pages"]) for each in result.citations] == [("prices.pdf", [1, 2])]
+    assert "Units times items?" in report.read_text()
+    assert str(tmp_path) not in report.read_text()
+
+
 def test_files_come_back_as_bytes(abacist):
     result = abacist.exec("open('a b.bin', 'wb').write(b'\\0\\xff')")
     assert (result.value, result.artifacts) == (None, {"a b.bin": b"\0\xff"})

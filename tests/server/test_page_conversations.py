@@ -130,6 +130,7 @@ def test_a_database_a_glossary_and_the_list_of_conversations(serve, model, visit
     page.goto("about:blank")
     visitor.open(address)
     expect(page.locator(".turn")).to_contain_text("42")
+    expect(page.get_by_label("Database")).to_have_value("shop")
 
     link(page, "New conversation").click()
     attach(page, "sales.csv", SALES)

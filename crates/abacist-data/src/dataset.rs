@@ -73,6 +73,10 @@ impl Source {
         }
     }
 
+    pub fn is_binary_document(&self) -> bool {
+        abacist_formats::format::BINARY_DOCUMENT_FORMATS.contains(&&*self.format)
+    }
+
     /// Its text, if it is a document. Otherwise empty.
     pub fn passages(&self, cache: &DataCache) -> Vec<Passage> {
         let json = cache.find(&self.key).and_then(|entry| fs::read(entry.join(PASSAGES)).ok());

@@ -9,8 +9,8 @@ pub(crate) fn grid(value: &Value) -> (Vec<String>, Vec<Vec<Datum>>) {
     match value.coerce(ValueType::Table).as_ref().unwrap_or(value).to_datum() {
         Datum::Table { columns, rows, .. } => (columns, rows),
         Datum::Map(fields) => {
-            let (names, row) = fields.into_iter().unzip();
-            (names, vec![row])
+            let (names, row): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
+            (names, transposed(&row).unwrap_or(vec![row]))
         }
         Datum::List(items) => (
             Vec::new(),
@@ -21,6 +21,20 @@ pub(crate) fn grid(value: &Value) -> (Vec<String>, Vec<Vec<Datum>>) {
         ),
         scalar => (Vec::new(), vec![vec![scalar]]),
     }
+}
+
+/// The rows of `columns`, if each is a list and all have one length that is not 0.
+fn transposed(columns: &[Datum]) -> Option<Vec<Vec<Datum>>> {
+    let Some(Datum::List(first)) = columns.first() else { return None };
+    let mut rows = vec![Vec::new(); first.len()];
+    for column in columns {
+        let Datum::List(cells) = column else { return None };
+        if cells.is_empty() || cells.len() != rows.len() {
+            return None;
+        }
+        rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell.clone()));
+    }
+    Some(rows)
 }
 
 /// The value's columns and rows, except that an object which is no table has a row for each key, and so fits a

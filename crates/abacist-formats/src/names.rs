@@ -5,7 +5,7 @@ use std::collections::HashSet;
 /// Words that one of the languages, or a harness, has a use for.
 const RESERVED: &str = "all and answer any args array as asc assert async await begin both break case cast catch check class \
     collate column const continue create date datetime def default del delete desc describe distinct do elif else end error except \
-    export exports false fetch finally for from function global group having home host if import in input into is json lambda let \
+    export false fetch finally for from function global group having home host if import in input into is json lambda let \
     limit local math matches module new not np null offset on only or order os pass pd pid pivot plt print process query raise \
     require return select show some sum switch table then this throw time to today true try union unique using var when where \
     while window with yield";

@@ -103,6 +103,11 @@ pub(crate) fn candidates(tables: &[Table]) -> Vec<Candidate> {
     found
 }
 
+/// Whether the columns' names suggest a key between two of these tables. No value is read.
+pub fn may_refer_to_each_other(tables: &[Table]) -> bool {
+    !candidates(tables).is_empty()
+}
+
 /// Makes a foreign key of each candidate that the values bear out.
 pub(crate) fn accept(
     tables: &mut [Table],

@@ -11,5 +11,6 @@ mod matching;
 pub mod passages;
 pub mod text_tables;
 
+pub use keys::may_refer_to_each_other;
 pub use link::{link_database, link_files};
 pub use matching::{ValueMatch, describe_matches};

@@ -2,6 +2,7 @@
 
 use abacist_data::{Column, DataCache, KnownColumns, Source, Table, has_word};
 use abacist_execution::{attach::attach, attached::Attached, context::RunContext, inputs::Inputs};
+use abacist_program::comments::without_comments;
 use abacist_types::{
     Citation, DataShape, ErrorKind::Usage, Language, Program, Result, TableShape, shorten,
 };
@@ -36,17 +37,14 @@ pub fn uses_column_positions(language: Language) -> bool {
 /// The tables that `program` uses, each with the columns that it names, or with all if it names
 /// none.
 pub fn used_columns(tables: &[TableShape], program: &Program, is_only_table: bool) -> Columns {
-    let is_named = |name: &str| {
-        has_word(&program.source, name.rsplit('.').next().unwrap_or(name).trim_matches('"'))
-    };
+    let code = without_comments(program);
+    let is_named =
+        |name: &str| has_word(&code, name.rsplit('.').next().unwrap_or(name).trim_matches('"'));
     let uses_column_positions = uses_column_positions(program.language);
     let columns = |table: &TableShape| {
         let takes_all = uses_column_positions
-            || !table.columns.iter().any(|column| has_word(&program.source, &column.name));
-        let own = table
-            .columns
-            .iter()
-            .filter(|column| takes_all || has_word(&program.source, &column.name));
+            || !table.columns.iter().any(|column| has_word(&code, &column.name));
+        let own = table.columns.iter().filter(|column| takes_all || has_word(&code, &column.name));
         (table.name.clone(), own.map(|column| (column.name.clone(), column.kind.clone())).collect())
     };
     tables
@@ -342,6 +340,20 @@ fn keep_first_table_for_df(attached: &mut Attached, expected: &[ExpectedFile], p
     }
 }
 
+/// Turns each `--column-type INPUT.COLUMN` into `COLUMN`, since a file has its own name while it is
+/// read, and gets its input's only afterwards. Returns whether it is worth reading the files again.
+fn drop_input_names_from_types(inputs: &mut Inputs, expected: &[ExpectedFile]) -> bool {
+    let mut has_changed = false;
+    for (_, text) in inputs.flags.iter_mut().filter(|(flag, _)| flag == "column-type") {
+        if let Some((input, rest)) = text.split_once('.')
+            && expected.iter().any(|file| file.name == input)
+        {
+            (*text, has_changed) = (rest.into(), true);
+        }
+    }
+    has_changed && inputs.files.iter().all(|file| file.can_be_read_again())
+}
+
 /// Opens `inputs` for a saved program. A column is read with the type that it had then, if all
 /// its cells fit that and stay distinct.
 pub async fn attach_for(
@@ -352,7 +364,12 @@ pub async fn attach_for(
 ) -> Result<Attached> {
     let known_columns = expected.iter().flat_map(ExpectedFile::known_columns).collect();
     let mut inputs = Inputs { known_columns, ..inputs.clone() };
-    let mut attached = attach(cx, &inputs).await?;
+    let mut attached = match attach(cx, &inputs).await {
+        Err(error) if drop_input_names_from_types(&mut inputs, expected) => {
+            attach(cx, &inputs).await.map_err(|_| error)?
+        }
+        attached => attached?,
+    };
     let mut retyped = Vec::new();
     if let Err(mismatch) = match_files(cx, &mut attached, expected, &mut retyped) {
         // Do not read the files again if one is a pipe, or if the user has set the column's type.

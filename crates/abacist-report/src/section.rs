@@ -70,7 +70,7 @@ impl Section {
             Some(Job::Exec { recipe: Some(name), .. }) => {
                 (format!("from the recipe {name}"), false)
             }
-            _ => ("written or edited by hand".into(), false),
+            _ => ("given by the user".into(), false),
         };
         let trust = match answer.confidence_reason {
             Some(reason) if is_by_a_model => Some(Trust {

@@ -8,6 +8,8 @@ use crate::{
     template::{InputKind, Template, Variables},
 };
 use abacist_config::language_named;
+use abacist_data::Table;
+use abacist_linking::may_refer_to_each_other;
 use abacist_model::ModelProfile;
 use abacist_runtime::LanguageProfile;
 use abacist_types::{Language, Result, ValueType};
@@ -296,6 +298,8 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
     /// The language's template for what the question comes with.
     fn template_for(&self, language: Language) -> Result<Template> {
         let Task { question, attached, setup, .. } = self.task;
+        let tables_of_files: Vec<_> =
+            attached.dataset.tables().map(Table::without_values).collect();
         let given = if attached.granted.grants.browser {
             Some(InputKind::Page)
         } else if attached.database.is_some()
@@ -304,6 +308,8 @@ impl<'a, 'cx> ApproachContext<'a, 'cx> {
             Some(InputKind::Database)
         } else if self.task.has_figures() && language == Language::Python {
             Some(InputKind::Report)
+        } else if may_refer_to_each_other(&tables_of_files) {
+            Some(InputKind::LinkedTables)
         } else if !attached.tables().is_empty() {
             Some(InputKind::Tables)
         } else if attached.granted.proxy.is_some() {

@@ -29,11 +29,15 @@ pub(crate) fn passages_of(cache: &DataCache, sources: &[Source]) -> Vec<Passage>
     sources.iter().flat_map(named).collect()
 }
 
-/// The passages as a prompt has them.
+/// The passages as a prompt has them. A document is named without its extension, which would tempt a
+/// model to open the file.
 pub(crate) fn describe_passages(passages: &[Passage]) -> String {
     let line = |Passage { file, page, section, text, .. }: &Passage| {
         let page = page.map(|page| format!("page {page}"));
-        let place: Vec<_> = [file.clone(), page, section.clone()].into_iter().flatten().collect();
+        let name =
+            file.as_ref().map(|file| file.rsplit_once('.').map_or(&**file, |(stem, _)| stem));
+        let place: Vec<_> =
+            [name.map(String::from), page, section.clone()].into_iter().flatten().collect();
         format!("From {}: {text}", place.join(", "))
     };
     passages.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -127,6 +127,8 @@ struct TemplateExample {
 #[serde(rename_all = "snake_case")]
 pub enum InputKind {
     Tables,
+    /// Tables of which one seems to refer to another. A template for `Tables` serves these too.
+    LinkedTables,
     Database,
     /// A schema, or a format such as YAML.
     Document,

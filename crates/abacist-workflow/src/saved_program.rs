@@ -73,6 +73,8 @@ fn hard_coded_warning(saved: &Program, question: &str) -> Option<String> {
 pub(crate) struct RecipeChecks {
     /// The parameters that the program uses, each as `NAME=VALUE`.
     parameters: Vec<String>,
+    /// Those of them that differ from the question's.
+    changed_parameters: Vec<String>,
     hard_coded_warning: Option<String>,
 }
 
@@ -87,8 +89,11 @@ impl RecipeChecks {
         let mut values = defaults.clone();
         values.extend(settings.iter().cloned());
         values.retain(|name, _| saved.source.contains(&format!("{{{{{name}")));
+        let as_setting = |(name, value): (&String, &String)| format!("{name}={value}");
+        let changed = values.iter().filter(|&(name, value)| defaults.get(name) != Some(value));
         Self {
-            parameters: values.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            parameters: values.iter().map(as_setting).collect(),
+            changed_parameters: changed.map(as_setting).collect(),
             hard_coded_warning: hard_coded_warning(saved, question),
         }
     }
@@ -97,9 +102,13 @@ impl RecipeChecks {
     pub(crate) async fn run(
         &self,
         cx: &RunContext,
-        script: Script,
+        mut script: Script,
         attached: &Attached,
     ) -> Result<Run> {
+        // The saved question has the old numbers, and must not stand alone over the new value.
+        if !script.question.is_empty() && !self.changed_parameters.is_empty() {
+            script.question += &format!(" (Run with {}.)", self.changed_parameters.join(", "));
+        }
         let program = script.program.clone();
         let is_answering = script.answering;
         let warnings = |execution: &Execution| {

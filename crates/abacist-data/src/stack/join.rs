@@ -104,7 +104,7 @@ pub(super) fn join(
     for column in &mut table.columns {
         let own = columns.values().find(|own| own.name == column.name);
         if column.name == file_column {
-            column.hint = Some("the file that the row is from".into());
+            column.hint = Some("where the row came from; all are loaded".into());
         } else if column.unit.is_none() && column.is_number() {
             column.unit = own.and_then(|own| own.unit.clone());
         }

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod encodings;
+mod folders;
 mod formats;
 mod headers;
 mod layout;

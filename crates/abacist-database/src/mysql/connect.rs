@@ -1,6 +1,6 @@
 //! Reads a `mysql://` URL, and opens connections with the TLS that it asks for.
 
-use abacist_types::{Context, Error, ErrorKind::Usage, Result};
+use abacist_types::{Context, Error, ErrorKind::Usage, Result, pattern};
 use mysql_async::{ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts};
 use percent_encoding::percent_decode_str;
 use std::{path::PathBuf, time::Duration};
@@ -155,6 +155,9 @@ impl Server {
                 {
                     Conn::new(self.options.clone()).await
                 }
+                Err(error) if let Some(tls) = self.tls_for_presented_name(&error) => {
+                    Conn::new(self.options.clone().ssl_opts(tls)).await
+                }
                 connected => connected,
             }
         };
@@ -162,6 +165,15 @@ impl Server {
             Ok(connected) => connected.map_err(|error| self.explain(error)),
             Err(_) => Err(self.error(&format!("it gave no answer in {CONNECT_TIMEOUT:?}"))),
         }
+    }
+
+    /// VERIFY_CA checks who signed a certificate, and not its name. mysql_async 0.37 no longer knows
+    /// rustls's error for a wrong name, so a second try expects the name that the server presented.
+    fn tls_for_presented_name(&self, error: &mysql_async::Error) -> Option<SslOpts> {
+        let tls = self.tls.clone().filter(SslOpts::skip_domain_validation)?;
+        let message = error.to_string();
+        let presented = pattern(r#"(?:DnsName\("|IpAddress\()([^")]+)"#).captures(&message)?;
+        Some(tls.with_danger_tls_hostname_override(Some(presented[1].replace('*', "any"))))
     }
 
     fn error(&self, why: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use super::Attached;
 use crate::{carried, context_tables::FIGURES, database::RunDatabase};
-use abacist_data::profile;
+use abacist_data::{Source, profile};
 use abacist_runtime::LanguageProfile;
 use abacist_types::Language;
 
@@ -89,8 +89,13 @@ impl Attached {
         let figures: Vec<_> = figures.map(|source| &source.name).collect();
         own.retain(|table| !figures.contains(&&table.name));
         let remote: Vec<_> = self.database.iter().flat_map(|database| &database.tables).collect();
-        let files: Vec<_> =
-            self.dataset.sources.iter().filter_map(|source| source.file.as_deref()).collect();
+        // A model that is told of a PDF tries to parse it, though its tables and text are given.
+        let is_worth_opening = |source: &&Source| {
+            !source.is_binary_document()
+                || source.file.as_ref().is_some_and(|file| question.contains(file))
+        };
+        let sources = self.dataset.sources.iter().filter(is_worth_opening);
+        let files: Vec<_> = sources.filter_map(|source| source.file.as_deref()).collect();
         let mut parts = match (&own[..], &remote[..]) {
             ([], only) | (only, []) => vec![profile(only, question, is_private, room)],
             _ => [("From files", own), ("In the database", remote)]

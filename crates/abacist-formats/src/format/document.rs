@@ -18,6 +18,10 @@ use zip::ZipArchive;
 
 /// A file with such an extension is meant to be a document.
 pub const DOCUMENT_EXTENSIONS: &[&str] = &["pdf", "docx", "html", "htm", "xhtml"];
+const PDF: &str = "PDF";
+const WORD: &str = "Word document";
+/// The formats of the documents that a program cannot read as text.
+pub const BINARY_DOCUMENT_FORMATS: [&str; 2] = [PDF, WORD];
 /// The first bytes of a compound file, as which Office saves old formats and encrypted new ones.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
@@ -94,8 +98,8 @@ pub(super) fn is_a_page(opening: &str, extension: &str) -> bool {
 
 pub(super) fn read(path: &Path, kind: DocumentKind, context: ReadContext) -> Result<DecodedFile> {
     let (argument, format) = match kind {
-        DocumentKind::Pdf => ("pdf", "PDF"),
-        DocumentKind::Word => ("docx", "Word document"),
+        DocumentKind::Pdf => ("pdf", PDF),
+        DocumentKind::Word => ("docx", WORD),
         DocumentKind::Html => ("html", "HTML"),
     };
     if fs::metadata(path).is_ok_and(|file| file.len() > LARGEST_TEXT_DOCUMENT) {

@@ -10,6 +10,7 @@ mod unpack;
 mod workbook;
 
 pub use decoded::{DecodedFile, Passage};
+pub use document::BINARY_DOCUMENT_FORMATS;
 pub use document::DOCUMENT_EXTENSIONS;
 pub use sample::start_of;
 

@@ -6,7 +6,9 @@ use crate::{
     call::{Client, WORK_SCOPES},
     extract::{Body, InPath, InQuery},
 };
-use abacist_engine::{Conversation, Engine, Session, Source, find_run, session_report, title_of};
+use abacist_engine::{
+    Conversation, Engine, Session, Source, find_run, recorded_target, session_report, title_of,
+};
 use abacist_types::{Job, Run};
 use axum::{Json, http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
@@ -120,6 +122,12 @@ pub(crate) async fn list_turns(
 ) -> JsonResult<SessionTurns> {
     let ((engine, session), paths) = (find(&client, &name).await?, client.paths());
     let (history, mut turns) = (session.history().await?, Vec::new());
+    // The server's own token is shown paths, but asks by name as any other does.
+    let name_of = |target: &String| {
+        let mut offered = client.app.settings().databases.iter();
+        let found = offered.find(|(_, own)| recorded_target(own) == *target);
+        found.map_or(target, |(name, _)| name).clone()
+    };
     for turn in &history {
         let mut run = find_run(&engine.cx, &turn.run).await?;
         run.iter_mut().for_each(|run| paths.hide_in_run(run));
@@ -127,7 +135,7 @@ pub(crate) async fn list_turns(
         turns.push(SessionTurn {
             subject: turn.question.clone().unwrap_or_else(|| turn.subject()),
             was_asked: matches!(run.and_then(Run::job), Some(Job::Ask { .. })),
-            database: run.and_then(|run| Some(run.data()?.database.as_ref()?.target.clone())),
+            database: run.and_then(|run| Some(name_of(&run.data()?.database.as_ref()?.target))),
             stdout: run
                 .and_then(Run::last_execution)
                 .map(|(_, own)| own.stdout.clone())

@@ -1,5 +1,5 @@
-//! Mends a Python program that has failed to reach its table: nothing defines the name that it uses,
-//! or the rows do not have the labels that it looks up.
+//! Mends a Python program that has failed to reach its data: it opens a file for a table that is
+//! loaded, nothing defines the name that it uses, or the rows do not have the labels that it looks up.
 
 use super::Fixed;
 use crate::{task::Task, transcript::Rejection, trial::Trial};
@@ -9,26 +9,66 @@ use abacist_types::{AttemptError, Program, pattern};
 /// A program's new source, and what was changed.
 type Rewrite = (String, String);
 
-/// Mends a program that has failed its `trial`, if there is just one table that it could mean.
+/// Mends a program that has failed its `trial`.
 pub(super) fn fix(task: &Task, (program, changes): &Fixed, trial: &Trial) -> Option<Fixed> {
-    let [table] = task.attached.dataset.tables().collect::<Vec<_>>()[..] else { return None };
-    let undefined = undefined_name(trial);
-    let mut rewrite = undefined.and_then(|name| rename_table(table, program, name));
-    if task.has_figures() {
-        rewrite = rewrite
-            .or_else(|| index_figures(table, program, undefined?))
-            .or_else(|| look_up_by_label(table, program));
-    }
-    let (source, change) = rewrite?;
-    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
-}
-
-/// The name on which a Python program has failed, since nothing defines it.
-fn undefined_name(trial: &Trial) -> Option<&str> {
     let Trial::Rejected(Rejection { error: AttemptError::Failed(failure), .. }) = trial else {
         return None;
     };
-    Some(pattern(r"^name '(\w+)' is not defined").captures(&failure.message)?.get(1)?.as_str())
+    let tables: Vec<_> = task.attached.dataset.tables().collect();
+    let message = &failure.message;
+    let (source, change) = use_loaded_tables(&tables, program, message)
+        .or_else(|| read_results_as_floats(program, message))
+        .or_else(|| match tables[..] {
+            [table] => reach_only_table(task, table, program, message),
+            _ => None,
+        })?;
+    Some((Program::new(program.language, source), [&changes[..], &[change]].concat()))
+}
+
+/// If a program has failed to open `NAME.csv`, where NAME is a table, gives it the table. A call with
+/// options is left, since they would change what is read.
+fn use_loaded_tables(tables: &[&Table], program: &Program, message: &str) -> Option<Rewrite> {
+    if !message.contains("No such file or directory") {
+        return None;
+    }
+    let (mut source, mut names) = (program.source.clone(), Vec::new());
+    for Table { name, .. } in tables {
+        let read = pattern(&format!(r#"\b(?:pd|pandas)\.read_\w+\(["']{name}\.\w+["']\)"#));
+        if read.is_match(&source) {
+            source = read.replace_all(&source, format!("{name}.copy()")).into();
+            names.push(name.as_str());
+        }
+    }
+    let change = format!("a loaded table is used in place of a file: {}", names.join(", "));
+    (!names.is_empty()).then_some((source, change))
+}
+
+/// Python does no arithmetic between a float and a `Decimal`, which an earlier result from SQL can be.
+fn read_results_as_floats(program: &Program, message: &str) -> Option<Rewrite> {
+    let operand = pattern(r"([-+*/] *)(result_\d+)\b|\b(result_\d+)( *[-+*/])");
+    let mixes_them = message.contains("'decimal.Decimal'") && message.contains("'float'");
+    if !mixes_them || !operand.is_match(&program.source) {
+        return None;
+    }
+    let source = operand.replace_all(&program.source, "${1}float(${2}${3})${4}");
+    Some((source.into(), "an earlier result is read as a float".into()))
+}
+
+fn reach_only_table(
+    task: &Task,
+    table: &Table,
+    program: &Program,
+    message: &str,
+) -> Option<Rewrite> {
+    let undefined = pattern(r"^name '(\w+)' is not defined").captures(message);
+    let undefined = undefined.and_then(|found| Some(found.get(1)?.as_str()));
+    let renamed = undefined.and_then(|name| rename_table(table, program, name));
+    if !task.has_figures() {
+        return renamed;
+    }
+    renamed
+        .or_else(|| index_figures(table, program, undefined?))
+        .or_else(|| look_up_by_label(table, program))
 }
 
 /// If a program looks a figure up in `name`, which it has not defined, defines that as `table`.

@@ -157,7 +157,10 @@ impl Catalog {
             }
             let when = Regex::new(&header.when.unwrap_or_default())
                 .context(Usage, format_args!("{origin}: when"))?;
-            if header.given == given && when.is_match(question) {
+            let fits = header.given == given
+                || (header.given, given)
+                    == (Some(InputKind::Tables), Some(InputKind::LinkedTables));
+            if fits && when.is_match(question) {
                 let template = self.named(name)?;
                 if template.serves(language) {
                     return Ok(template);

@@ -40,7 +40,13 @@ fn finished(id: &str, question: &str) -> Run {
 }
 
 fn turn(parent: Option<i64>, body: &str) -> NewTurn {
-    NewTurn { session: "work".into(), parent, body: body.into(), state: "{}".into() }
+    NewTurn {
+        session: "work".into(),
+        parent,
+        replaces_later_turns: false,
+        body: body.into(),
+        state: "{}".into(),
+    }
 }
 
 async fn a_turn_and_the_end_of_its_run_are_written_together_or_not_at_all(engine: Engine) {

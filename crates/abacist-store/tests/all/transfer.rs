@@ -25,6 +25,7 @@ async fn fill(operator: &dyn Store) {
         store.append(&long, written).await.unwrap();
     }
     store.rate("r1", true).await.unwrap();
+    store.set_session_title("year", "The year's sales").await.unwrap();
     store.save_program("r1", "key", &program).await.unwrap();
     store.begin_write("r1", "r2", "r2").await.unwrap();
     store
@@ -127,8 +128,10 @@ async fn everything_goes_to_postgresql_and_back() {
         // Only a cluster has these, and `cluster pull` moves its files.
         own_tables.retain(|table| !["files", "paces"].contains(&&**table));
         assert_eq!(own_tables, tables(&places[0]).await);
-        // A table that no export holds would be empty here. These three hold nothing that lasts.
-        own_tables.retain(|table| !["abandoned", "digests", "unchained"].contains(&&**table));
+        // A table that no export holds would be empty here. These hold nothing that lasts.
+        own_tables.retain(|table| {
+            !["abandoned", "digests", "search_texts", "unchained"].contains(&&**table)
+        });
         for table in own_tables {
             assert_eq!(
                 place.run_sql(&format!("SELECT 'a row' FROM {table} LIMIT 1")).await,

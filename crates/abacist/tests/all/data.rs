@@ -184,6 +184,7 @@ async fn the_worked_examples_over_tables_run() {
     let yesterday = jiff::Zoned::now().date().first_of_month().yesterday().unwrap();
     for (template, files) in [
         ("python/data/tables", true),
+        ("python/data/linked-tables", true),
         ("python/data/chart", true),
         ("sql/data/tables", true),
         ("python/data/database", false),
@@ -210,10 +211,16 @@ async fn the_worked_examples_over_tables_run() {
             "race.csv",
             "Rank,Runner,Club,Home,Points\n1,Mia Holm,Ridge,\"Bergen, Norway\",90\n2,Ade Bello,Ridge,\"Lagos, Nigeria\",70\n3,Jun Sato,Valley,\"Kyoto, Japan\",45\n",
         );
+        user.write("bookings.csv", "day,hotel,room,nights\n2023-05-01,Ridge,Loft,2\n");
+        user.write("rooms.csv", "room,view,rate\nLoft,Sea,45.50\nSuite,Garden,90.00\n");
         crate::databases::make_sqlite(&user, "library.db", "CREATE TABLE book (book_id, title, genre); CREATE TABLE loan (book_id, member, fee); INSERT INTO book VALUES (1, 'a', 'crime'), (2, 'b', 'poetry'); INSERT INTO loan VALUES (1, 'x', 2), (2, 'y', 3)").await;
-        let data: &[&str] =
+        let mut data: &[&str] =
             if files { &["-f", "orders.csv", "-f", "race.csv"] } else { &["--db", "library.db"] };
         for example in examples {
+            // An example is over the data of the one before it, unless it has its own.
+            if example.get("data").is_some_and(|own| own.to_string().contains("Table bookings")) {
+                data = &["-f", "bookings.csv", "-f", "rooms.csv"];
+            }
             let is_in_sql = example.get("way").is_some_and(|way| way.as_str() == Some("in-sql"));
             let ask = [
                 "ask",

@@ -20,7 +20,7 @@ pub fn sql(query: &str) -> wiremock::ResponseTemplate {
     reply(&format!("```sql\n{query}\n```"))
 }
 
-async fn prompt(user: &User, index: usize) -> String {
+pub async fn prompt(user: &User, index: usize) -> String {
     let sent = user.sent().await;
     let messages = sent[index]["messages"].as_array().unwrap();
     Vec::from_iter(messages.iter().map(|message| message["content"].as_str().unwrap())).join("\n")

@@ -21,6 +21,10 @@ async fn a_recipe_runs_on_new_data_with_no_model_and_names_what_does_not_fit() {
     };
     run("price\n100\n", &[]).await.prints("20");
     run("price\n100\n", &["--set", "rate=0.07"]).await.prints("7");
+    user.run(&["runs", "report", "last", "tax.html"]).await;
+    let report = fs::read_to_string(user.home.path().join("tax.html")).unwrap();
+    assert!(report.contains("(Run with rate=0.07.)"), "{report}");
+    run("price\n100\n", &["--column-type", "sales.price=number"]).await.prints("20");
     run("price\n100\n", &["--set", "rate=1; import os"])
         .await
         .fails(2, "rate must be a plain number");

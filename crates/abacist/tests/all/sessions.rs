@@ -73,7 +73,7 @@ async fn a_follow_up_is_about_the_last_result_and_has_its_own_value() {
         assert!(prompt.contains(part), "{part} in {prompt}");
     }
     user.run(&["runs", "replay"]).await.prints("3");
-    user.run(&["recipe", "save", "last", "r"]).await.fails(2, "earlier programs");
+    user.run(&["recipe", "save", "last", "r"]).await.says("result_2_over=5");
 }
 
 async fn holds_its_state(tier: &str) {

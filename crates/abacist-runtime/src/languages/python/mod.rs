@@ -58,7 +58,7 @@ const HARNESS: HarnessFiles = files!("_abacist":
 );
 /// The package that extracts a document's tables and text.
 const DOCUMENTS: HarnessFiles = files!("_abacist_documents":
-    "__init__.py", "content.py", "pdf.py", "pdf_tables.py", "pdf_text.py", "web.py", "word.py",
+    "__init__.py", "content.py", "pdf.py", "pdf_geometry.py", "pdf_tables.py", "pdf_text.py", "web.py", "word.py",
 );
 const HARNESS_INSIDE: &str = "/opt/abacist/python";
 
@@ -156,6 +156,7 @@ impl LanguageRuntime for Python {
                 include_str!("prompt.toml"),
                 include_str!("data/chart.toml"),
                 include_str!("data/document.toml"),
+                include_str!("data/linked-tables.toml"),
                 include_str!("data/tables.toml"),
                 include_str!("data/report.toml"),
                 include_str!("data/load.toml"),

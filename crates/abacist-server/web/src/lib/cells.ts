@@ -26,13 +26,22 @@ function keysOf(object: object, json: string) {
 function tableOfObject(object: Record<string, unknown>, json: string): Table | undefined {
   const keys = keysOf(object, json);
   if (keys.length === 0) return undefined;
-  if (Object.values(object).some(Array.isArray)) {
-    return { columns: columnsNamed(keys), rows: [keys.map((key) => object[key])] };
+  const fields = keys.map((key) => object[key]);
+  if (fields.some(Array.isArray)) {
+    return { columns: columnsNamed(keys), rows: transposed(fields) ?? [fields] };
   }
   return {
     columns: [{ name: "Key", type: "text" }, ...columnsNamed(["Value"])],
     rows: keys.map((key) => [key, object[key]]),
   };
+}
+
+/** The rows of `columns`, if each is a list and all have one length that is not 0. */
+function transposed(columns: unknown[]): unknown[][] | undefined {
+  if (!columns.every(Array.isArray)) return undefined;
+  const [first = []] = columns;
+  if (first.length === 0 || columns.some(({ length }) => length !== first.length)) return undefined;
+  return first.map((_, index) => columns.map((cells) => cells[index]));
 }
 
 function tableOfLists(lists: unknown[][]): Table | undefined {

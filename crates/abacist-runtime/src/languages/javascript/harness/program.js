@@ -207,7 +207,7 @@ async function evaluate(source, file) {
   if (!file.endsWith(".mjs")) {
     return vm
       .runInThisContext(`(async function () {${source}\n})`, options)
-      .call(globalThis.exports);
+      .call(globalThis.module?.exports);
   }
   fs.writeFileSync(file, source);
   return vm.runInThisContext("(file) => import(file)", { ...options, filename: `${file}.loader` })(
