@@ -156,6 +156,7 @@ impl Poll {
                 && margin.is_clear()
                 && margin.lead() >= leads.confident
                 && self.declines.is_empty(),
+            unconfirmed_input: None,
         }
     }
 

@@ -163,6 +163,7 @@ impl<'cx> Solver<'cx> {
     async fn prepare(&mut self) -> Result<Option<Outcome>> {
         let task = &mut self.task;
         task.link().await?;
+        task.find_unconfirmed_results().await?;
         task.glossary = glossary_for(task).await?;
         if self.strategy.is_one_sample()
             || self.strategy.confirms && !self.strategy.requires_confidence
@@ -267,7 +268,15 @@ impl<'cx> Solver<'cx> {
 
     /// The outcome of the samples so far.
     fn close_vote(&mut self) -> Outcome {
-        let tally = self.poll.tally(self.task.setup.scorer.leads);
+        let mut tally = self.poll.tally(self.task.setup.scorer.leads);
+        // Programs that agree prove nothing about a figure that they both take for granted.
+        if tally.confident
+            && let Some(program) = self.poll.leader().and_then(|own| own.program.as_ref())
+        {
+            let is_used = |name: &&String| abacist_data::has_word(&program.source, name);
+            tally.unconfirmed_input = self.task.unconfirmed_results.iter().find(is_used).cloned();
+            tally.confident = tally.unconfirmed_input.is_none();
+        }
         let mut objection = self.poll.objection();
         // With a fallback at hand, programs that differ are a reason to try it.
         let has_fallbacks = self.strategy.rounds.len() > 1;

@@ -19,7 +19,7 @@ use abacist_execution::{
 };
 use abacist_linking::{ValueMatch, link_database, link_files, passages::relevant_passages};
 use abacist_sql::{Dialect, Schema};
-use abacist_types::{Job, Language, Program, Result, Step};
+use abacist_types::{Answer, Job, Language, Program, Result, Step};
 use jiff::civil::Date;
 
 pub struct Task<'cx> {
@@ -34,6 +34,8 @@ pub struct Task<'cx> {
     pub(crate) named_values: Vec<ValueMatch>,
     /// The passages of its documents that bear on the question, once the data is linked.
     pub(crate) passages: Vec<Passage>,
+    /// The session's earlier answers that were not confident, by names such as `result_2`.
+    pub(crate) unconfirmed_results: Vec<String>,
     /// The question's own glossary, and the entries that are kept with its data.
     pub(crate) glossary: String,
     /// Whether the question's text ends with the user's reply to what they were asked back.
@@ -73,6 +75,7 @@ impl<'cx> Task<'cx> {
             attached,
             named_values: Vec::new(),
             passages: Vec::new(),
+            unconfirmed_results: Vec::new(),
             glossary: String::new(),
             is_reply: false,
             context_with_tables: None,
@@ -131,6 +134,21 @@ impl<'cx> Task<'cx> {
             let (named, sources) = blocking(link).await?;
             self.attached.dataset.sources = sources;
             self.named_values.splice(..0, named);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn find_unconfirmed_results(&mut self) -> Result<()> {
+        let history = self.attached.turn.iter().flat_map(|turn| turn.history.iter());
+        let runs: Vec<_> = history.map(|turn| turn.run.clone()).collect();
+        for (id, number) in runs.iter().zip(1..) {
+            if let Some(run) = find_run(self.cx, id).await?
+                && matches!(run.job(), Some(Job::Ask { .. }))
+                && !Answer::from(&run).confident
+                && !run.steps.iter().any(|step| matches!(step, Step::Reviewed { .. }))
+            {
+                self.unconfirmed_results.push(format!("result_{number}"));
+            }
         }
         Ok(())
     }

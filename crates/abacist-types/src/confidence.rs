@@ -30,8 +30,11 @@ pub(crate) fn confidence_reason(run: &Run, is_confident: bool, reused: Option<&s
             "others"
         };
         reason += &format!("; {who} gave {}", values.join(", "));
-    } else if leader.votes > 1 && !is_confident {
+    } else if leader.votes > 1 && !is_confident && tally.unconfirmed_input.is_none() {
         reason += ", and their lead is slight";
+    }
+    if let Some(input) = &tally.unconfirmed_input {
+        reason += &format!("; it rests on {input}, which was not confident");
     }
     reason
 }

@@ -50,6 +50,9 @@ pub struct Tally {
     pub candidates: Vec<Candidate>,
     pub samples: u32,
     pub confident: bool,
+    /// An earlier result, such as `result_2`, which the leader uses and which was not confident.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unconfirmed_input: Option<String>,
 }
 
 /// Why an answer is withheld.

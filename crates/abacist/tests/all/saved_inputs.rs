@@ -107,3 +107,17 @@ async fn linked_tables_get_examples_of_a_merge_and_programs_reach_them() {
     let units = user.run(&["ask", "-c", "How many units in all?"]).await;
     units.prints("8").says("a loaded table is used in place of a file: orders");
 }
+
+#[tokio::test]
+async fn an_answer_that_rests_on_an_unconfirmed_one_is_not_confident() {
+    let half = "answer = result_1 / 2";
+    let user =
+        User::with_programs(&["answer = 6 * 7", half, half, "answer = 9 * 2", "answer = 2 * 9"])
+            .await;
+    user.run(&["ask", "What is 6 times 7?"]).await.says("Not confident");
+    let twice = ["--samples", "2", "--approaches", "usual"];
+    let halved = user.run(&[&["ask", "-c", "What is half of that?"], &twice[..]].concat()).await;
+    halved.prints("21").says("Not confident: 2 of 2 samples agree; it rests on result_1");
+    let other = user.run(&[&["ask", "-c", "What is 9 times 2?"], &twice[..]].concat()).await;
+    other.prints("18").says("Confident: 2 of 2");
+}
