@@ -78,7 +78,7 @@ def test_a_picked_folder_leaves_its_hidden_files_behind(visitor, tmp_path):
     with page.expect_file_chooser() as choosing:
         button(page, "Add a folder").click()
     choosing.value.set_files(folder)
-    expect(page.get_by_text("Table exports_data: 6 rows, 4 columns")).to_be_visible()
+    expect(page.get_by_text("Table exports: 6 rows, 4 columns")).to_be_visible()
     uploads = visitor.server.http.get("/v1/files").json()["files"]
     assert sorted(one["name"] for one in uploads) == ["june.csv", "may.csv"]
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import schemathesis
-from harness import ANSWER, MODEL, TOKEN, ask, ok, run, upload
+from harness import ANSWER, MODEL, ROOT, TOKEN, ask, ok, run, upload
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
     response_schema_conformance,
@@ -98,6 +98,9 @@ def test_real_runs_with_every_kind_of_step_fit_the_spec(serve, model, site, shop
     ask(http, dry_run=True)
     model.writes("# LOOK\nprint(sales)", "# Assume: prices have tax in\nsales['Price'].sum()")
     ask(http, "What do the prices add up to?", files=[file])
+    model.writes("answer = 1000 * 0.035")
+    prices = upload(http, "prices.pdf", (ROOT / "examples/shop/prices.pdf").read_bytes())
+    ask(http, "How much commission is owed on 1000?", files=[prices], language="python")
     (server.home / "pens.csv").write_text("box,pens\nA,6\nB,7\n")
     model.writes("pens['pens'].sum()", "sum(pens['pens'])")
     for _ in ["confirmed", "reused"]:

@@ -4,7 +4,7 @@ use abacist_data::{Column, DataCache, KnownColumns, Source, Table, has_word};
 use abacist_execution::{attach::attach, attached::Attached, context::RunContext, inputs::Inputs};
 use abacist_program::comments::without_comments;
 use abacist_types::{
-    Citation, DataShape, ErrorKind::Usage, Language, Program, Result, TableShape, shorten,
+    Citation, DataShape, ErrorKind::Usage, Language, Program, Result, TableShape, pattern, shorten,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
@@ -34,38 +34,52 @@ pub fn uses_column_positions(language: Language) -> bool {
     matches!(language, Language::Formula | Language::Bash | Language::Cpp)
 }
 
-/// The tables that `program` uses, each with the columns that it names, or with all if it names
-/// none.
+/// Whether `code` matches the columns of several tables by their names, without naming them.
+fn joins_implicitly(code: &str) -> bool {
+    let merges_without_keys =
+        code.contains("merge(") && !pattern(r"\b(?:left_|right_)?(?:on|index) ?=").is_match(code);
+    merges_without_keys || pattern(r"\.concat\(|(?i:\bnatural\s|\bby name\b)").is_match(code)
+}
+
+/// The tables that `program` uses, each with the columns that it names or joins on, or with all if it
+/// names none.
 pub fn used_columns(tables: &[TableShape], program: &Program, is_only_table: bool) -> Columns {
     let code = without_comments(program);
     let is_named =
         |name: &str| has_word(&code, name.rsplit('.').next().unwrap_or(name).trim_matches('"'));
     let uses_column_positions = uses_column_positions(program.language);
-    let columns = |table: &TableShape| {
+    let used: Vec<_> = (tables.iter())
+        .filter(|table| is_only_table || uses_column_positions || is_named(&table.name))
+        .collect();
+    let joins_implicitly = joins_implicitly(&code);
+    let is_a_key = |name: &str| {
+        let has_it = |table: &&&TableShape| table.columns.iter().any(|own| own.name == name);
+        joins_implicitly && used.iter().filter(has_it).count() > 1
+    };
+    let columns = |table: &&TableShape| {
         let takes_all = uses_column_positions
             || !table.columns.iter().any(|column| has_word(&code, &column.name));
-        let own = table.columns.iter().filter(|column| takes_all || has_word(&code, &column.name));
+        let own = (table.columns.iter())
+            .filter(|column| takes_all || has_word(&code, &column.name) || is_a_key(&column.name));
         (table.name.clone(), own.map(|column| (column.name.clone(), column.kind.clone())).collect())
     };
-    tables
-        .iter()
-        .filter(|table| is_only_table || uses_column_positions || is_named(&table.name))
-        .map(columns)
-        .collect()
+    used.iter().map(columns).collect()
 }
 
 impl ExpectedFile {
     /// One for each file of the `data` that `program` was written for. `citations` are those of its
     /// answer.
     pub fn all_of(data: &DataShape, program: &Program, citations: &[Citation]) -> Vec<Self> {
-        let is_only_table = data.database.is_none()
-            && data.files.iter().map(|file| file.tables.len()).sum::<usize>() == 1;
+        let tables: Vec<_> = data.files.iter().flat_map(|file| file.tables.clone()).collect();
+        let used = used_columns(&tables, program, data.database.is_none() && tables.len() == 1);
         let expected = |file: &abacist_types::FileShape| Self {
             order: (file.tables.iter().take(uses_column_positions(program.language).into()))
                 .flat_map(|table| &table.columns)
                 .map(|column| column.name.clone())
                 .collect(),
-            columns: used_columns(&file.tables, program, is_only_table),
+            columns: (used.clone().into_iter())
+                .filter(|(name, _)| file.tables.iter().any(|table| table.name == *name))
+                .collect(),
             figures: (citations.iter())
                 .filter(|cited| cited.quote.is_some() && file.origin.ends_with(&cited.file))
                 .map(|cited| cited.what.clone())

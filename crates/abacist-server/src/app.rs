@@ -5,9 +5,9 @@ use crate::{
     job_leases::JobLeases,
     locked,
     sessions::LiveSessions,
-    telemetry::{Metrics, Progress, Traces, logging_observer},
 };
 use abacist_engine::{Config, Engine, EngineOptions, ServerSettings, warm_python};
+use abacist_telemetry::{Metrics, Progress, Traces, logging_observer};
 use abacist_types::{ErrorKind::Usage, Result};
 use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
@@ -54,7 +54,7 @@ impl App {
             ),
             sessions: LiveSessions::new(&server),
             jobs: JobLeases::default(),
-            metrics: Arc::new(Metrics::new()),
+            metrics: Arc::default(),
             traces: Traces::from_env()?,
             slots: Arc::new(Semaphore::new(server.max_requests)),
             tasks: TaskTracker::new(),

@@ -6,10 +6,10 @@ use crate::{
     app::App,
     host_paths::HostPaths,
     locked,
-    telemetry::RunTrace,
 };
 use abacist_engine::{Engine, Interruption, Session};
 use abacist_store::ClusterLock;
+use abacist_telemetry::RunTrace;
 use abacist_types::{Event, Observer, Run, Step};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use futures::{

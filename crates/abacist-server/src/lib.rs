@@ -25,13 +25,12 @@ mod page;
 mod protocols;
 mod routes;
 mod sessions;
-mod telemetry;
 mod uploads;
 
+pub use abacist_telemetry::{logging_observer, start_logs};
 pub use access::{OperatorAuth, Rights, Scope, TokenSummary, create_token, list_tokens};
 pub use listen::Server;
 pub use mcp::serve_on_stdio;
-pub use telemetry::{logging_observer, start_logs};
 
 use abacist_engine::is_plain;
 use abacist_types::{Context, ErrorKind, Result};

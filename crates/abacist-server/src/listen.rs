@@ -6,9 +6,9 @@ use crate::{
     connections::{Connections, InRequest},
     jobs,
     routes::router,
-    telemetry::start_logs,
 };
 use abacist_engine::{Config, prune_runs};
+use abacist_telemetry::start_logs;
 use abacist_types::{Context, ErrorKind::Setup, Result};
 use http_body_util::BodyExt;
 use hyper::{

@@ -1,7 +1,7 @@
 //! Lists what an answer takes for granted: what its model says that it assumed, and what its program
 //! shows.
 
-use crate::{documents::citations, task::Task};
+use crate::{citations::citations, task::Task};
 use abacist_checks::checks::unasked_filters;
 use abacist_data::{folded, literals, quoted};
 use abacist_execution::recorder::Recorder;

@@ -1,12 +1,8 @@
-//! Shows a model the passages of attached documents, and says where an answer's figures came from.
+//! Shows a model the passages of attached documents, and finds the figures that it has copied.
 
-use crate::task::Task;
-use abacist_data::{DataCache, Passage, Source, Table, has_word, literals};
-use abacist_program::{
-    comments::without_comments,
-    parameters::{IN_CODE, IN_PROSE, numbers},
-};
-use abacist_types::{Citation, Language, Program, pattern, shorten};
+use abacist_data::{DataCache, Passage, Source};
+use abacist_program::parameters::{IN_CODE, IN_PROSE, numbers};
+use abacist_types::{Citation, pattern, shorten};
 use std::ops::Range;
 
 /// A small model reads a few hundred tokens in the time that it takes to write its program.
@@ -14,7 +10,7 @@ pub(crate) const ROOM_FOR_PASSAGES: usize = 1800;
 /// Programs have these for reasons of their own, so one that a passage has too proves nothing.
 const EVERYDAY_NUMBERS: [f64; 4] = [0.0, 1.0, 2.0, 100.0];
 
-fn file_name(source: &Source) -> String {
+pub(crate) fn file_name(source: &Source) -> String {
     source.origin.rsplit('/').find(|part| !part.is_empty()).unwrap_or(&source.origin).into()
 }
 
@@ -43,59 +39,14 @@ pub(crate) fn describe_passages(passages: &[Passage]) -> String {
     passages.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Where the documents have the tables that `program` reads, and the figures that it has copied.
-pub(crate) fn citations(task: &Task, program: &Program) -> Vec<Citation> {
-    let (code, cache) = (without_comments(program), DataCache::new(&task.cx.config.folders.cache));
-    let dataset = &task.attached.dataset;
-    let mut all = Vec::new();
-    for source in dataset.sources.iter().filter(|source| source.members.is_empty()) {
-        let passages = source.passages(&cache);
-        for (index, table) in source.tables.iter().enumerate() {
-            let is_first = dataset.tables().next().is_some_and(|first| first.name == table.name);
-            let is_read = has_word(&code, &table.name)
-                || is_first && (has_word(&code, "df") || program.language == Language::Formula);
-            let own: Vec<_> =
-                passages.iter().filter(|passage| passage.table == Some(index)).collect();
-            if is_read && !own.is_empty() {
-                let (what, pages) =
-                    (format!("the table {}", table.name), pages_read(table, &own, &code));
-                all.push(Citation::new(what, file_name(source), pages, table.title.clone()));
-            }
-        }
-    }
-    all.extend(copied_figures(task, &code));
-    all
-}
-
-/// The pages that have a cell which the program picks by its text, or else all the table's pages.
-fn pages_read(table: &Table, by_page: &[&Passage], code: &str) -> Vec<u32> {
-    let mut texts = literals(code);
-    texts.retain(|literal| !literal.text.is_empty() && table.column(&literal.text).is_none());
-    let has_a_picked_cell = |passage: &&&Passage| {
-        passage
-            .text
-            .split(['\t', '\n'])
-            .any(|cell| texts.iter().any(|literal| literal.text == cell))
-    };
-    let picked: Vec<_> =
-        by_page.iter().filter(has_a_picked_cell).filter_map(|own| own.page).collect();
-    // `!= "Lamp"` reads every row but that one.
-    let is_an_exclusion = pattern(r"(?i)!=|<>|~|\bnot\b").is_match(code);
-    if picked.is_empty() || is_an_exclusion {
-        by_page.iter().filter_map(|own| own.page).collect()
-    } else {
-        picked
-    }
-}
-
 /// The numbers of `code` that stand in a passage which the model was shown, and not in the question.
-pub(crate) fn copied_figures(task: &Task, code: &str) -> Vec<Citation> {
+pub(crate) fn copied_figures(question: &str, passages: &[Passage], code: &str) -> Vec<Citation> {
     let is_close = |one: f64, other: f64| (one - other).abs() <= 1e-9 * one.abs();
-    let asked = numbers(&task.question.text, IN_PROSE);
+    let asked = numbers(question, IN_PROSE);
     let mut used: Vec<_> = numbers(code, IN_CODE).into_iter().map(|(_, number)| number).collect();
     used.retain(|number| !EVERYDAY_NUMBERS.contains(number));
     let mut all = Vec::new();
-    for Passage { file, page, section, text, .. } in &task.passages {
+    for Passage { file, page, section, text, .. } in passages {
         for (place, number) in numbers(text, IN_PROSE) {
             let unit = pattern(r"(?i)^ ?(?:%|per ?cent|thousand|million|billion)")
                 .find(&text[place.end..]);

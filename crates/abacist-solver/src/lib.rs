@@ -34,6 +34,7 @@ mod briefing;
 mod calls;
 mod chat;
 mod choose;
+mod citations;
 pub mod client;
 mod documents;
 pub mod examples;

@@ -245,7 +245,7 @@ impl<'cx> Task<'cx> {
         attached.has_own_data()
             && !attached.has_earlier_state()
             && !attached.is_named_in(&program.source, program.language)
-            && copied_figures(self, &program.source).is_empty()
+            && copied_figures(&self.question.text, &self.passages, &program.source).is_empty()
             && (self.passages.is_empty() || !attached.tables().is_empty())
     }
 }

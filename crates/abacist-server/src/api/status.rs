@@ -6,9 +6,9 @@ use crate::{
     app::App,
     call::Client,
     locked,
-    telemetry::Progress,
 };
 use abacist_disk::is_full_disk;
+use abacist_telemetry::Progress;
 use abacist_types::{Isolation, Language, Limits};
 use axum::{
     Json,

@@ -5,10 +5,9 @@
 mod report;
 mod tools;
 
-use crate::{
-    access::OperatorAuth, api_error::ApiError, app::App, call::Client, telemetry::start_logs,
-};
+use crate::{access::OperatorAuth, api_error::ApiError, app::App, call::Client};
 use abacist_engine::{Config, Inputs, inspect_inputs};
+use abacist_telemetry::start_logs;
 use abacist_types::{Context, ErrorKind, Result};
 use axum::http::request::Parts;
 use rmcp::{

@@ -2085,6 +2085,7 @@ export interface components {
             candidates: components["schemas"]["Candidate"][];
             samples: number;
             confident: boolean;
+            unconfirmed_input?: string | null;
         };
         TemplateId: {
             name: string;

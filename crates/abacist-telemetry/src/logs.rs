@@ -1,10 +1,4 @@
-//! Metrics, traces and logs. None holds a question, a program or a value.
-
-mod metrics;
-mod traces;
-
-pub(crate) use metrics::Metrics;
-pub(crate) use traces::{RunTrace, Traces};
+//! The log, on standard error.
 
 use abacist_types::{Event, Observer};
 use serde::Serialize;
@@ -64,8 +58,8 @@ pub fn start_logs(json: bool) -> WorkerGuard {
         layer.compact().boxed()
     };
     // Only abacist's own events are logged, since libraries' events can hold users' text.
-    let own = Targets::new()
-        .with_targets(["abacist_cluster", "abacist_server"].map(|own| (own, Level::INFO)));
+    let crates = ["abacist_cluster", "abacist_server", "abacist_telemetry"];
+    let own = Targets::new().with_targets(crates.map(|own| (own, Level::INFO)));
     // This fails if a program that embeds the server has set a subscriber already.
     let _ = tracing_subscriber::registry().with(layer).with(own).try_init();
     guard

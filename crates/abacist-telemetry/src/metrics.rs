@@ -28,7 +28,7 @@ const GAUGES: [(&str, &str); 8] = [
     ("jobs_running", "Jobs that run"),
 ];
 
-pub(crate) struct Metrics {
+pub struct Metrics {
     registry: Registry,
     requests: Family<Labels, Counter>,
     request_seconds: Family<Labels, Histogram>,
@@ -44,8 +44,8 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.map(|(name, value)| (name, value.replace(['"', '\\', '\n'], "_"))).into()
 }
 
-impl Metrics {
-    pub fn new() -> Self {
+impl Default for Metrics {
+    fn default() -> Self {
         // From a quarter of a millisecond to nine minutes.
         let seconds = || {
             Family::<_, _>::new_with_constructor(|| {
@@ -80,7 +80,9 @@ impl Metrics {
         }
         all
     }
+}
 
+impl Metrics {
     pub fn count_request(&self, route: &str, status: StatusCode, time: Duration) {
         self.requests.get_or_create(&labels([("route", route), ("status", status.as_str())])).inc();
         self.request_seconds.get_or_create(&labels([("route", route)])).observe(time.as_secs_f64());

@@ -21,7 +21,7 @@ use std::{
 };
 
 /// The exporter of spans. It does nothing unless the environment names an OTLP endpoint.
-pub(crate) struct Traces(Option<(SdkTracerProvider, SdkTracer)>);
+pub struct Traces(Option<(SdkTracerProvider, SdkTracer)>);
 
 impl Traces {
     pub fn from_env() -> Result<Self> {
@@ -77,7 +77,7 @@ impl Traces {
 }
 
 /// The spans of one call's runs.
-pub(crate) struct RunTrace {
+pub struct RunTrace {
     tracer: SdkTracer,
     request: Context,
     state: Mutex<TraceState>,
