@@ -7,15 +7,18 @@ import os
 import secrets
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 from urllib.parse import quote
 
+from ._caller import Caller, Output, Tools, split_variables
 from ._errors import Error
 from ._http import Http
-from ._inputs import Files, uploaded
+from ._inputs import Files, NamedFiles, named_files, uploaded
 from ._private import Private
-from ._result import Result, check
+from ._result import NoAnswer, Result, check
 
 ValueType: TypeAlias = Literal[
     "integer", "number", "decimal", "boolean", "text", "date", "list", "table", "json", "expression"
@@ -44,7 +47,7 @@ class Runner(ABC):
         """
         fields |= {"type": type, "language": language, "model": model, "samples": samples}
         fields |= {"question": question, "glossary": glossary, "report": report}
-        return self._run("ask", files, fields)
+        return self._run("ask", named_files(files), fields, None)
 
     def exec(
         self,
@@ -53,18 +56,35 @@ class Runner(ABC):
         files: Files = (),
         type: ValueType | None = None,
         language: str = "python",
+        variables: Mapping[str, Any] | None = None,
+        tools: Tools = (),
+        on_output: Callable[[Output], object] | None = None,
         report: str | os.PathLike[str] | None = None,
         **fields: Any,
     ) -> Result:
         """Run a program in the sandbox. Raises `NoAnswer` if it fails.
 
-        `files` and `report` are as for `ask`. `fields` are any others of `POST /v1/exec`.
+        The program finds `variables` by their names, and can call `tools`, which are functions of
+        this process. `on_output` is given its output as it is printed. `files` and `report` are as
+        for `ask`. `fields` are any others of `POST /v1/exec`.
         """
         fields |= {"source": source, "type": type, "language": language, "report": report}
-        return self._run("exec", files, fields)
+        named = named_files(files)
+        if variables:
+            fields["variables"], tables = split_variables(variables, language)
+            named += tables.items()
+        caller = Caller(tools, on_output) if tools or on_output else None
+        try:
+            return self._run("exec", named, fields, caller)
+        except NoAnswer as failure:
+            raised = caller.last_error if caller else None
+            name = (failure.result.record.get("error") or {}).get("name")
+            if raised is not None and name == raised.__class__.__name__:
+                failure.__cause__ = raised
+            raise
 
     @abstractmethod
-    def _run(self, route: str, files: Files, fields: dict[str, Any]) -> Result: ...
+    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result: ...
 
 
 class Client(Runner):
@@ -85,7 +105,7 @@ class Client(Runner):
         The model is shown it whenever such data is attached. Gives the entry's id.
         """
         http = self._http()
-        with uploaded(http, files) as uploads:
+        with uploaded(http, named_files(files)) as uploads:
             body = json.dumps({"text": text, "db": db} | uploads)
             return str(http.post("/v1/glossary", body.encode())["id"])
 
@@ -115,14 +135,17 @@ class Client(Runner):
     def _http(self, model: str | None = None) -> Http:
         return self._server.http(model) if isinstance(self._server, Private) else self._server
 
-    def _run(self, route: str, files: Files, fields: dict[str, Any]) -> Result:
+    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result:
         if fields.get("stream"):
-            raise Error("usage", "this client does not stream", "use the HTTP API for that")
+            raise Error("usage", "stream is no argument here", "pass on_output to exec")
         body = {name: field for name, field in fields.items() if field is not None}
         report = body.pop("report", None)
         http = self._http(body.get("model"))
         with uploaded(http, files) as uploads:
-            record = http.post(f"/v1/{route}", json.dumps(body | uploads).encode())
+            if caller:
+                record = caller.run(http, body | uploads)
+            else:
+                record = http.post(f"/v1/{route}", json.dumps(body | uploads).encode())
         if route == "exec":
             record["program"] = {"language": record["language"], "source": body["source"]}
         artifacts = {file["name"]: http.send("GET", file["url"]) for file in record["artifacts"]}
@@ -142,6 +165,21 @@ class Session(Runner):
         self._client = client
         self.name = name
 
+    def fork(self, name: str | None = None) -> Session:
+        """A session that starts from this one's state. Neither sees the other's later changes."""
+        fork = self._client.session(name)
+        try:
+            self._client._http().send("POST", f"{self._path()}/fork?to={quote(fork.name, safe='')}")
+        except Error as error:
+            # A session that has had no turn is unknown to the server, and has nothing to give.
+            if error.kind != "not_found":
+                raise
+        return fork
+
+    def holds(self) -> list[str]:
+        """A line for each of its tables, variables and files."""
+        return list(json.loads(self._client._http().send("GET", self._path()))["holds"])
+
     def undo(self) -> None:
         """Take the last turn back."""
         self._client._http().send("POST", f"{self._path()}/undo")
@@ -160,8 +198,25 @@ class Session(Runner):
     def _path(self) -> str:
         return f"/v1/sessions/{quote(self.name, safe='')}"
 
-    def _run(self, route: str, files: Files, fields: dict[str, Any]) -> Result:
-        return self._client._run(route, files, fields | {"session": self.name})
+    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result:
+        return self._client._run(route, files, fields | {"session": self.name}, caller)
+
+
+class SharedClient(Client):
+    """The client of the module's own functions: of the server at ABACIST_URL, or else a private one."""
+
+    def __init__(self) -> None:
+        self._server = Private([])
+
+    def _http(self, model: str | None = None) -> Http:
+        if url := os.environ.get("ABACIST_URL"):
+            return remote(url, os.environ.get("ABACIST_TOKEN"))
+        return super()._http(model)
+
+
+@lru_cache(maxsize=1)
+def remote(url: str, token: str | None) -> Http:
+    return Http(url, token)
 
 
 def private(server: Private) -> Client:
@@ -182,4 +237,4 @@ def serve(*flags: str | os.PathLike[str]) -> Client:
     return client
 
 
-shared = private(Private([]))
+shared = SharedClient()

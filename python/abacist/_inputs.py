@@ -29,19 +29,21 @@ class PandasTable(Protocol):
 
 Input: TypeAlias = str | os.PathLike[str] | PandasTable | ArrowTable
 Files: TypeAlias = Input | Sequence[Input] | Mapping[str, Input]
+NamedFiles: TypeAlias = list[tuple[str | None, object]]
+
+
+def named_files(files: Files) -> NamedFiles:
+    if isinstance(files, Mapping):
+        return list(files.items())
+    return [(None, one) for one in (files if isinstance(files, list | tuple) else [files])]
 
 
 @contextmanager
-def uploaded(http: Http, files: Files) -> Iterator[dict[str, Any]]:
-    """Gives a request's fields for `files`, and deletes the uploads after it.
+def uploaded(http: Http, named: NamedFiles) -> Iterator[dict[str, Any]]:
+    """Gives a request's fields for these files, and deletes the uploads after it.
 
     A session keeps its own copies.
     """
-    named: list[tuple[str | None, object]]
-    if isinstance(files, Mapping):
-        named = list(files.items())
-    else:
-        named = [(None, one) for one in (files if isinstance(files, list | tuple) else [files])]
     with ExitStack() as cleanup:
 
         def upload(name: str | None, given: object) -> str:

@@ -29,16 +29,19 @@ exec "$@" 3<&-
 """
 # The server makes its own token, and must not tell systemd that the caller is ready.
 NOT_INHERITED = ("ABACIST_TOKEN", "NOTIFY_SOCKET")
-# A file can be as large as on the command line.
+# A file can be as large as on the command line, and a session can keep all its forks alive.
 DEFAULTS = {
     "ABACIST_SERVER_LOG_REQUESTS": "false",
     "ABACIST_SERVER_MAX_UPLOAD": "8G",
     "ABACIST_SERVER_MAX_STORED": "64G",
+    "ABACIST_SERVER_MAX_SESSIONS": "96",
+    "ABACIST_SERVER_MAX_STATEFUL": "1024",
 }
 # Another server's jobs would be cut short when the caller ends, and would get its grants.
 FIXED = {"ABACIST_SERVER_JOB_CONCURRENCY": "0"}
 # Longer than the server's own `drain`.
 SECONDS_TO_STOP = 40
+REMOTE = "reach a server: set ABACIST_URL and ABACIST_TOKEN, or use abacist.Client(url, token)"
 
 # Held across a fork, so that a forked process finds each watcher's pipe in `children`.
 forking = threading.RLock()
@@ -58,14 +61,13 @@ def binary() -> str:
     for place in places:
         if found := shutil.which(str(place)):
             return found
-    raise Error("setup", "cannot find the abacist command", "install the wheel again")
+    raise Error("setup", "cannot find the abacist command", f"install the wheel for Linux, or {REMOTE}")
 
 
 class Child:
     def __init__(self, flags: Sequence[str], variables: dict[str, str]) -> None:
         if sys.platform != "linux":
-            hint = "use WSL2, or reach a server with abacist.Client(url, token)"
-            raise Error("setup", "abacist's sandbox needs Linux", hint)
+            raise Error("setup", "abacist's sandbox needs Linux", f"use WSL2, or {REMOTE}")
         inherited = {name: text for name, text in os.environ.items() if name not in NOT_INHERITED}
         command = [binary(), "serve", "--json", "--listen", "127.0.0.1:0", *flags]
         with tempfile.TemporaryFile() as log:
@@ -120,8 +122,9 @@ class Child:
 class Private:
     """Starts a server at first need, and again if it has died or this process is a fork."""
 
-    def __init__(self, flags: Sequence[str]) -> None:
+    def __init__(self, flags: Sequence[str], variables: dict[str, str] | None = None) -> None:
         self.flags = flags
+        self.variables = variables or {}
         self.forget()
         owners.add(self)
 
@@ -137,7 +140,7 @@ class Private:
                 if child:
                     child.release()
                 offer = {"ABACIST_SERVER_MODELS": model} if model else {}
-                child = self.by_model[model] = Child(self.flags, offer)
+                child = self.by_model[model] = Child(self.flags, self.variables | offer)
             return child.http
 
     def close(self) -> None:

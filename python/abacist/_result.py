@@ -20,6 +20,9 @@ class Result:
         self.status: str = record["status"]
         self.program: str | None = program.get("source")
         self.language: str | None = program.get("language")
+        # What a given program printed.
+        self.stdout: str = record.get("stdout", "")
+        self.stderr: str = record.get("stderr", "")
         self.confident: bool = record.get("confident", False)
         self.confidence_reason: str | None = record.get("confidence_reason")
         self.assumptions: list[str] = record.get("assumptions", [])

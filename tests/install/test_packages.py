@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from harness import TOKEN, Server
 from pages import install_commands
 
 SHARED = {
@@ -61,9 +62,37 @@ def test_the_archive_is_one_folder(user, release):
     assert names == {f"{archive.name.removesuffix('.tar.gz')}/{file}" for file in files}
 
 
-def test_the_checksums_cover_both(user, release):
+def test_the_checksums_cover_each(user, release):
     checked = user.run("sha256sum", "--check", *release.glob("*.sha256"))
-    assert re.fullmatch(r"\S+\.tar\.gz: OK\n\S+-py3-none-manylinux\S+\.whl: OK\n", checked)
+    files = [r"\S+\.tar\.gz", r"\S+-py3-none-any\.whl", r"\S+-py3-none-manylinux\S+\.whl"]
+    assert re.fullmatch("".join(f"{file}: OK\n" for file in files), checked)
+
+
+@pytest.mark.parametrize("platform", ["win_amd64", "macosx_14_0_arm64"])
+def test_another_system_gets_the_client_alone(user, venv, release, model, platform, tmp_path):
+    target = user.home / platform
+    where = ["--no-index", "--find-links", release, "--target", target]
+    only = ["--platform", platform, "--only-binary", ":all:"]
+    user.run(venv / "bin/python", "-m", "pip", "install", *where, *only, "abacist")
+    assert not (target / "bin").exists()
+    # Windows has none of these.
+    script = """
+import os, signal, sys
+import http.client, subprocess, tempfile, importlib.metadata, secrets, concurrent.futures
+del os.register_at_fork, signal.setitimer, signal.SIGALRM
+sys.platform = "win32"
+import abacist
+print(abacist.exec("double(21)", tools={"double": lambda n: 2 * n}).value)
+del os.environ["ABACIST_URL"]
+abacist.exec("1")
+"""
+    server = Server(tmp_path / "home", model)
+    try:
+        remote = {"ABACIST_URL": server.url, "ABACIST_TOKEN": TOKEN, "PYTHONPATH": str(target)}
+        ran = user.attempt(venv / "bin/python", "-S", "-c", script, **remote)
+    finally:
+        server.close()
+    assert ran.stdout == "42\n" and "set ABACIST_URL" in ran.stderr, ran.stderr
 
 
 def test_both_have_one_binary(local, venv):

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import threading
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -34,6 +35,30 @@ def anyio_backend():
 def server(tmp_path_factory):
     with one_server(tmp_path_factory) as started:
         yield started
+
+
+SHOP = """
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel
+
+server = MCPServer("shop")
+
+class Order(BaseModel):
+    id: int
+    total: float
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def list_orders(status: str, limit: int | None = None) -> list[Order]:
+    "The orders that have a status"
+    return [Order(id=n, total=n / 2) for n in range(limit or 5000)]
+
+@server.tool()
+def close_shop() -> str:
+    raise SystemExit
+
+server.run()
+"""
 
 
 def on_stdio(env, *flags, **options):
@@ -348,3 +373,26 @@ def test_standard_output_carries_the_protocol_alone(env):
     assert [reply["id"] for reply in replies] == [1, 2]
     assert replies[1]["result"]["structuredContent"]["stdout"] == "a\n"
     assert (rest, process.returncode) == ("", 0)
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_code_mode_finds_typed_functions_and_keeps_their_results_back(serve, transport):
+    command = json.dumps([sys.executable, "-c", SHOP])
+    server = serve(config=f'[tools.shop]\ncommand = {command}\n[server]\ntools = ["shop"]')
+    on_either = on_stdio(server.env, "--tool", "shop") if transport == "stdio" else over_http(server)
+    async with on_either as client:
+        found = (await client.call_tool("search_tools", {"query": "open orders"})).content[0].text
+        types = '(status: str, limit: int | None = None) -> list[{"id": int, "total": float}]'
+        assert found == f'def list_orders{types}:\n    """The orders that have a status"""'
+
+        async def value(code, **more):
+            ran = await client.call_tool("run_code", {"code": code, **more})
+            assert len(ran.model_dump_json()) < 2000
+            return (ran.structured_content["result"] or {}).get("value")
+
+        assert await value("sum(order['total'] for order in list_orders('open'))") == 6248750
+        assert await value("search_tools('order')") == found
+        assert await value("SELECT 1", language="sql") == 1
+        # The write is held back, so the shop's server lives on.
+        assert await value("close_shop()") is None
+        assert await value("list_orders('open', 2).length", language="javascript") == 2

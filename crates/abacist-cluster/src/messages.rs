@@ -3,7 +3,8 @@
 
 use abacist_runtime::{RestoreResult, SavedVariable};
 use abacist_types::{
-    Artifact, Context, ErrorKind::Setup, ExecRequest, Execution, Failure, Isolation, Result, Value,
+    Artifact, Context, ErrorKind::Setup, ExecRequest, Execution, Failure, Isolation, OutputStream,
+    Result, Value,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, io};
@@ -30,6 +31,9 @@ pub struct WorkerInfo {
 pub(crate) struct WorkRequest {
     pub tenant: String,
     pub serves_another: bool,
+    /// Whether the front wants the program's output as it is printed.
+    #[serde(default)]
+    pub watches_output: bool,
     pub order: WorkKind,
 }
 
@@ -105,6 +109,8 @@ pub(crate) enum FromWorker {
     /// The program has connected to its proxy. This is the address of a new stream for that
     /// connection.
     Connect(String),
+    /// More of the program's output, which is the message's one part.
+    Printed(OutputStream),
     Done(Result<WorkResult>),
 }
 

@@ -1,6 +1,9 @@
 //! All of a command's or a request's configuration.
 
-use crate::{Folders, ModelSettings, ServerSettings, Settings, SettingsTable, file::ConfigFile};
+use crate::{
+    AddedPackages, Folders, ModelSettings, ServerSettings, Settings, SettingsTable,
+    file::ConfigFile,
+};
 use abacist_model::{ModelOptions, Price};
 use abacist_redact::Redactor;
 use abacist_toolchain::Cache;
@@ -26,8 +29,16 @@ pub struct Config {
 }
 
 impl Config {
-    /// Layers the defaults, then `config.toml`, then the `ABACIST_*` variables.
+    /// Layers the defaults, then `config.toml`, then the `ABACIST_*` variables, and adds the packages
+    /// of `packages.toml`.
     pub fn load(home: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self> {
+        let mut config = Self::load_without_packages(home, cache)?;
+        AddedPackages::read(&config.folders)?.add_to(&mut config.settings)?;
+        Ok(config)
+    }
+
+    /// The same, for the command that changes `packages.toml`.
+    pub fn load_without_packages(home: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self> {
         let folders = Folders::find(home, cache)?;
         let ConfigFile { mut settings, models, tools, mut server } =
             ConfigFile::read(&folders.config)?;

@@ -49,6 +49,10 @@ impl Folders {
         self.home.join("store.sqlite")
     }
 
+    pub fn packages_file(&self) -> PathBuf {
+        self.config.join("packages.toml")
+    }
+
     pub fn templates(&self) -> PathBuf {
         self.config.join("templates")
     }

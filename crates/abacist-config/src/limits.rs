@@ -74,7 +74,8 @@ impl Settings {
     /// user has added, since a model is told of them.
     pub fn allowed_imports(&self) -> Vec<String> {
         let added = self.node_packages.iter().map(|pin| pin.name.clone());
-        self.allow_imports.iter().cloned().chain(added).collect()
+        let modules = self.added_packages.iter().flat_map(|package| package.modules.clone());
+        self.allow_imports.iter().cloned().chain(added).chain(modules).collect()
     }
 
     /// The same for commands. Most packages are named after theirs.

@@ -1,7 +1,7 @@
 //! The top-level settings. `max_tokens` here is also `ABACIST_MAX_TOKENS`, and `--max-tokens` on the
 //! commands that list it.
 
-use crate::{Fallback, Variant, table::settings};
+use crate::{AddedPackage, Fallback, Variant, table::settings};
 use abacist_redact::Pattern;
 use abacist_runtime::{Capacity, CgroupChoice, RuntimeOptions};
 use abacist_toolchain::{CondaPin, NpmPin};
@@ -159,6 +159,10 @@ settings! {
         store: Url => url(&["postgres", "postgresql"]),
         /// Run programs on the workers of this NATS server, and not here
         queue: Url => url(&["nats", "tls"]),
+    }
+    and {
+        /// What `abacist packages` has added. Their pins are among the settings above.
+        added_packages: Vec<AddedPackage>,
     }
 }
 

@@ -13,6 +13,7 @@ mod conversations;
 pub mod doctor;
 mod engine;
 mod export;
+mod packages;
 mod prune;
 mod report;
 mod setup;
@@ -25,13 +26,14 @@ pub use cluster::open_worker;
 pub use conversations::{Conversation, list_conversations, set_title, title_of};
 pub use engine::{Engine, EngineOptions};
 pub use export::export_store;
+pub use packages::{add_packages, remove_packages};
 pub use prune::{prune, prune_runs};
 pub use report::{check_report_path, run_report, session_report, write_report};
 pub use setup::{set_up_language, set_up_local_model, warm_python};
 
 pub use abacist_config::{
-    Config, Offer, ServerSettings, Settings, SettingsTable, is_plain, language_named, one_of,
-    parse_age,
+    AddedPackage, AddedPackages, Config, Offer, ServerSettings, Settings, SettingsTable, is_plain,
+    language_named, one_of, parse_age,
 };
 pub use abacist_data::{MOST_FILES, Source, Table, text};
 pub use abacist_document::{Format, Schema, reordered};
@@ -39,6 +41,7 @@ pub use abacist_eval as eval;
 pub use abacist_eval::{statistics, stats};
 pub use abacist_execution::{
     access::Access,
+    caller::{CallFunction, Caller, OnOutput},
     context::new_id,
     database::recorded_target,
     disk::release_upload,
@@ -48,10 +51,10 @@ pub use abacist_execution::{
     interruption::Interruption,
     runs::{find_run, load_artifacts, load_run, run_or_its_flow, settled_run},
     session::{
-        Session, delete_session, delete_session_files, is_missing_from_session, known_session,
-        list_sessions, open_session, session_bytes,
+        Session, delete_session, delete_session_files, fork_session, is_missing_from_session,
+        known_session, list_sessions, open_session, session_bytes,
     },
-    tools::tool_names,
+    tools::{search_tools, tool_names},
     wanted::{AnswerTemplate, OutputSpec, read_schema, render},
     write_status::{may_have_written, write_status},
 };
@@ -80,7 +83,7 @@ pub use abacist_solver::{
 pub use abacist_store::{
     Decision, Example, GlossaryEntry, RatingFilter, RunFilter, RunSummary, SessionSummary,
 };
-pub use abacist_tools::{Arguments, Tool, is_a_name, schema_of};
+pub use abacist_tools::{Arguments, SEARCH_TOOLS, Tool, is_a_name, schema_of};
 pub use abacist_workflow::{
     flow::{Flow, FlowOptions, run_flow, run_given_flow},
     recipe::{

@@ -4,6 +4,7 @@ mod describe;
 mod listing;
 
 use crate::{
+    caller::Caller,
     carried::CarriedState,
     context::RunContext,
     context_tables::is_from_context,
@@ -44,6 +45,7 @@ pub struct Attached {
     pub granted: ResolvedGrants,
     /// Values and files from the earlier steps of a flow, or from the caller.
     pub carried: CarriedState,
+    pub caller: Caller,
     /// The program of a flow's step that has failed, if this run is to repair it.
     pub failed_program: Option<String>,
     /// The run's turn, if it is part of a session.
@@ -100,6 +102,7 @@ impl Attached {
             add_dataset(cx, &mut request, &self.dataset);
         }
         self.granted.apply_grants(&mut request, &cx.config.settings);
+        self.caller.add_to_request(&mut request)?;
         Ok(request)
     }
 

@@ -1,7 +1,7 @@
 //! Runs a given program, with no model.
 
 use crate::{
-    accept::ValueRule, access::SendPolicy, attach::attach, attached::Attached,
+    accept::ValueRule, access::SendPolicy, attach::attach, attached::Attached, caller::Caller,
     commit::commit_writes, context::RunContext, diagnose::misspelling, inputs::Inputs,
     run::execute, session::Session, wanted::OutputSpec,
 };
@@ -39,6 +39,7 @@ pub struct Script {
     /// Files to put in the working directory unchanged, without reading them as tables.
     pub files: Vec<Artifact>,
     pub style: Style,
+    pub caller: Caller,
 }
 
 impl Script {
@@ -57,6 +58,7 @@ impl Script {
             session: None,
             files: Vec::new(),
             style: Style::Usual,
+            caller: Caller::default(),
         }
     }
 
@@ -84,7 +86,7 @@ impl Script {
 }
 
 /// Runs a program. An `Err` means that no run could be recorded.
-pub fn exec_script<'a>(cx: &'a RunContext, script: Script) -> BoxFuture<'a, Result<Run>> {
+pub fn exec_script<'a>(cx: &'a RunContext, mut script: Script) -> BoxFuture<'a, Result<Run>> {
     Box::pin(async move {
         script.validate()?;
         let mut attached = attach(cx, &script.inputs).await?;
@@ -92,6 +94,7 @@ pub fn exec_script<'a>(cx: &'a RunContext, script: Script) -> BoxFuture<'a, Resu
             attached.granted.send_policy = SendPolicy::Send;
         }
         attached.carried.files.clone_from(&script.files);
+        attached.caller = std::mem::take(&mut script.caller);
         if let Some(session) = &script.session {
             attached.join(cx, session, None, false).await?;
         }

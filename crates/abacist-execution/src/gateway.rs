@@ -4,17 +4,18 @@
 use crate::{
     access::SendPolicy,
     attached::Attached,
+    caller::{CallFunction, OutputRelay, callback_arguments},
     context::{RunContext, blocking},
     database::RunDatabase,
     effects::Effects,
     replies::SavedReply,
 };
 use abacist_egress::{OutgoingWrite, Proxy, ProxyEvent, WriteDecision};
-use abacist_runtime::{Host, ProxyConnection};
+use abacist_runtime::{ExecEvent, Host, ProxyConnection};
 use abacist_staging::{Changes, Replica};
 use abacist_types::{
-    Delivery, ExecRequest, ExecStatus, Execution, Failure, FailureKind, Result, Step, ToolCall,
-    Value, content_hash, shorten,
+    Delivery, ExecRequest, ExecStatus, Execution, Failure, FailureKind, OutputStream, Result, Step,
+    ToolCall, Value, content_hash, shorten,
 };
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -57,6 +58,7 @@ pub struct Gateway<'a> {
     events: Option<mpsc::UnboundedSender<GatewayEvent>>,
     proxy: Option<(Arc<Proxy>, tokio::sync::Mutex<mpsc::UnboundedReceiver<ProxyEvent>>)>,
     violations: Mutex<Violations>,
+    output: Option<OutputRelay<'a>>,
     /// Set for a program that may send no write, whatever the grants allow.
     pub is_read_only: bool,
 }
@@ -70,7 +72,17 @@ impl<'a> Gateway<'a> {
         let proxy =
             attached.granted.proxy.clone().map(|(policy, authority)| Proxy::new(policy, authority));
         let proxy = proxy.map(|(proxy, proxy_events)| (proxy, proxy_events.into()));
-        Self { cx, attached, events, proxy, violations: Mutex::default(), is_read_only: false }
+        let output =
+            attached.caller.on_output.as_ref().map(|own| OutputRelay::new(own, &cx.redactor));
+        Self {
+            cx,
+            attached,
+            events,
+            proxy,
+            violations: Mutex::default(),
+            output,
+            is_read_only: false,
+        }
     }
 
     /// Runs the program, and collects its changes to mounted folders. `request` is first completed
@@ -97,6 +109,7 @@ impl<'a> Gateway<'a> {
                 cx.executor.execute(request, &self).await?
             }
         };
+        self.output.iter().for_each(OutputRelay::finish);
         if let Some((_, proxy_events)) = &self.proxy {
             let mut proxy_events = proxy_events.lock().await;
             while let Ok(event) = proxy_events.try_recv() {
@@ -271,6 +284,27 @@ impl<'a> Gateway<'a> {
         outcome
     }
 
+    /// Calls a function of the caller's. What that does is the caller's own doing, so it is no write.
+    async fn call_back(
+        &self,
+        name: &str,
+        function: &CallFunction,
+        sent: &[Value],
+    ) -> Result<Json, String> {
+        let arguments = self.cx.redactor.mask_known_secrets(callback_arguments(sent))?;
+        let recorded = truncated(&arguments);
+        let outcome = function(name, arguments).await;
+        self.report_call(name, recorded, &outcome);
+        outcome
+    }
+
+    fn report_call(&self, name: &str, arguments: Json, outcome: &Result<Json, String>) {
+        let outcome =
+            outcome.as_ref().map(truncated).map_err(|why| shorten(why, MAX_RECORDED_LENGTH));
+        let call = ToolCall { tool: name.into(), arguments, outcome };
+        self.report(GatewayEvent::Step(Step::Called { call }.into()));
+    }
+
     /// Decides whether `write` may be sent. If it may, it is on the record when this returns.
     async fn decide_write(&self, write: &OutgoingWrite) -> WriteDecision {
         self.decide_write_by(write, self.attached.granted.send_policy).await
@@ -322,6 +356,18 @@ fn truncated(json: &Json) -> Json {
 
 #[async_trait]
 impl Host for Gateway<'_> {
+    fn on_event(&self, event: ExecEvent<'_>) {
+        match (&self.output, event) {
+            (Some(output), ExecEvent::Stdout(bytes)) => output.push(OutputStream::Stdout, bytes),
+            (Some(output), ExecEvent::Stderr(bytes)) => output.push(OutputStream::Stderr, bytes),
+            (None, _) => {}
+        }
+    }
+
+    fn watches_output(&self) -> bool {
+        self.output.is_some()
+    }
+
     fn tenant(&self) -> &str {
         &self.cx.owner
     }
@@ -338,6 +384,9 @@ impl Host for Gateway<'_> {
     }
 
     async fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Json, String> {
+        if let Some(function) = self.attached.caller.function(name) {
+            return self.call_back(name, function, &arguments).await;
+        }
         let granted = &self.attached.granted;
         let Some(tool) = granted.tools.iter().find(|tool| tool.name == name) else {
             return match &self.attached.database {
@@ -368,12 +417,7 @@ impl Host for Gateway<'_> {
         if tool.writes {
             self.report_sent(write, delivery, serde_json::to_vec(&outcome).ok());
         }
-        let call = ToolCall {
-            tool: name.into(),
-            arguments: recorded,
-            outcome: outcome.as_ref().map(truncated).map_err(String::clone),
-        };
-        self.report(GatewayEvent::Step(Step::Called { call }.into()));
+        self.report_call(name, recorded, &outcome);
         outcome
     }
 }

@@ -54,7 +54,7 @@ pub async fn open_grants(cx: &RunContext, access: &Access) -> Result<ResolvedGra
         send_policy: if access.applies { SendPolicy::Send } else { SendPolicy::Hold },
         applies_files: access.applies,
         mount_names: mounts.iter().map(|mount| mount_name(cx, mount)).collect(),
-        grants: Grants { hosts, secrets, variables, browser, mounts, functions: Vec::new() },
+        grants: Grants { hosts, secrets, variables, browser, mounts, ..Grants::default() },
         ..ResolvedGrants::default()
     };
     granted.grants.functions = granted.tools.iter().map(|tool| tool.name.clone()).collect();

@@ -14,6 +14,7 @@ pub mod accept;
 pub mod access;
 pub mod attach;
 pub mod attached;
+pub mod caller;
 pub mod carried;
 pub mod commit;
 pub mod context;

@@ -1,20 +1,38 @@
 //! Finds tools by name, among the library's closures and the config's endpoints and servers.
 
 use crate::context::RunContext;
-use abacist_tools::Tool;
+use abacist_tools::{SEARCH_TOOLS, Tool, search, search_tool};
 use abacist_types::{ErrorKind::Usage, Result};
 
 /// Names that already mean something in a program, so that no tool may have them.
-const RESERVED_NAMES: &[&str] = &["answer", "browse", "print", "query", "require"];
+pub(crate) const RESERVED_NAMES: &[&str] = &["answer", "browse", "print", "query", "require"];
 
 /// Expands `names` into the names of single tools: an MCP server's name becomes those of its tools.
 pub async fn tool_names(cx: &RunContext, names: &[String]) -> Result<Vec<String>> {
     Ok(tools_named(cx, names).await?.into_iter().map(|tool| tool.name).collect())
 }
 
-/// The tools that `names` select. An MCP server is started only when one of its tools may be
-/// needed, and then runs until the last context that shares it is dropped.
+/// The declarations of those tools of `names` that best match `query`.
+pub async fn search_tools(cx: &RunContext, names: &[String], query: &str) -> Result<String> {
+    Ok(search(&find_tools(cx, names).await?, query))
+}
+
+/// The tools that `names` select. Among the names, [`SEARCH_TOOLS`] is a tool that searches the others.
 pub(crate) async fn tools_named(cx: &RunContext, names: &[String]) -> Result<Vec<Tool>> {
+    let is_the_users_own = cx.config.tools.contains_key(SEARCH_TOOLS)
+        || cx.config.library_tools.iter().any(|tool| tool.name == SEARCH_TOOLS);
+    let (searches, others): (Vec<_>, Vec<_>) =
+        names.iter().cloned().partition(|name| name == SEARCH_TOOLS && !is_the_users_own);
+    let mut tools = find_tools(cx, &others).await?;
+    if !searches.is_empty() && tools.iter().all(|tool| tool.name != SEARCH_TOOLS) {
+        tools.push(search_tool(tools.clone()));
+    }
+    Ok(tools)
+}
+
+/// The configured tools that `names` select. An MCP server is started only when one of its tools may
+/// be needed, and then runs until the last context that shares it is dropped.
+async fn find_tools(cx: &RunContext, names: &[String]) -> Result<Vec<Tool>> {
     if names.is_empty() {
         return Ok(Vec::new());
     }

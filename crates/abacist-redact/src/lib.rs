@@ -2,10 +2,13 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod lines;
 mod shapes;
 mod stream;
 #[cfg(test)]
 mod tests;
+
+pub use lines::MaskedLines;
 
 use abacist_types::{Event, Mask, Observer, REDACTED};
 use regex::{Regex, RegexBuilder};

@@ -149,6 +149,11 @@ pub(crate) async fn reopen(
     database: Option<&str>,
     applies: bool,
 ) -> Result<Attached> {
+    if !request.grants.callbacks.is_empty() {
+        return Err(abacist_types::ErrorKind::Usage
+            .error("the program cannot run again, since it had functions of its caller's")
+            .or_hint("run it from that caller"));
+    }
     restore_inputs(cx, run, request).await?;
     let mut attached =
         reconnect(cx, run, database, if applies { Writes::Applied } else { Writes::Refused })

@@ -12,7 +12,7 @@ use abacist_types::{
 };
 use futures::{SinkExt, StreamExt};
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use std::io;
 use tokio::{io::AsyncWriteExt, net::UnixStream};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
@@ -20,6 +20,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 /// A message from the supervisor to a harness.
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a message is sent at once, and never stored")]
 pub(crate) enum ToHarness<'a> {
     /// Check and run this program.
     Run {
@@ -30,6 +31,10 @@ pub(crate) enum ToHarness<'a> {
         allow_imports: &'a [String],
         allow_commands: &'a [String],
         functions: &'a [String],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        callbacks: &'a [String],
+        #[serde(skip_serializing_if = "Map::is_empty")]
+        variables: &'a Map<String, Json>,
         /// Each table as its name and then its columns' types, between spaces.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tables: Vec<String>,
@@ -61,6 +66,12 @@ pub(crate) enum ToHarness<'a> {
     Keep(Option<u32>),
     /// In a session: end this attempt.
     Discard(u32),
+    /// In a session: copy the active branch's state to a new branch with this number.
+    Fork(u32),
+    /// In a session: make this branch the active one.
+    Switch(u32),
+    /// In a session: end this branch, which is not the active one.
+    EndBranch(u32),
     /// Warm up by running a fixed program, and say `ReadySandbox` again.
     Rehearse {},
     /// The result of the program's call of a host function.
@@ -80,6 +91,8 @@ impl<'a> From<&SandboxJob<'a>> for ToHarness<'a> {
             policy: request.policy,
             allow_imports: &request.allow_imports,
             functions: &request.grants.functions,
+            callbacks: &request.grants.callbacks,
+            variables: &request.variables,
             allow_commands: &request.allow_commands,
             tables: request
                 .tables

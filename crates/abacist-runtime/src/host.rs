@@ -23,6 +23,11 @@ pub trait Host: Send + Sync {
     /// Receives the program's output as it arrives.
     fn on_event(&self, _event: ExecEvent<'_>) {}
 
+    /// Whether [`on_event`](Self::on_event) uses the output. A worker sends it on only then.
+    fn watches_output(&self) -> bool {
+        false
+    }
+
     /// Whose program this is. Tenants share the pool fairly, and never share a compiled binary.
     fn tenant(&self) -> &str {
         ""

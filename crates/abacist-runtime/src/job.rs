@@ -2,9 +2,10 @@
 
 use crate::{LanguageProfile, binaries::Binary, languages::runtime};
 use abacist_types::{ExecRequest, Isolation, Limits};
+use std::collections::BTreeMap;
 
 /// The processes that a session's sandbox needs beyond a program's limit: its first process, the
-/// one that holds the state, and one for each sample of a vote.
+/// one that holds the state, and one for each other branch and each sample of a vote.
 const SESSION_PROCESSES: u64 = 2 + 100;
 
 /// One stage of a request, with the limits that apply to it.
@@ -43,6 +44,8 @@ pub(crate) struct SessionAttempt<'a> {
     /// The files to put in the program's folder: each name, with its content's name in the state
     /// folder.
     pub files: &'a [(String, String)],
+    /// Those of the contents that the state folder lacks, by name, in base64.
+    pub contents: &'a BTreeMap<String, String>,
     #[serde(rename = "most_file_bytes")]
     pub max_bytes: u64,
     /// How many other processes the sandbox has, beside this attempt's.

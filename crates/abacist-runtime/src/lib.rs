@@ -28,7 +28,9 @@ pub use channel::with_keys;
 pub use executor::Executor;
 pub use fair_queue::{FairQueue, Load};
 pub use host::{ExecEvent, Host, ProxyConnection, SilentHost};
-pub use languages::{LanguageHint, LanguageProfile, PAGE_OUTLINE, install};
+pub use languages::{
+    LanguageHint, LanguageProfile, PAGE_OUTLINE, install, modules_of, resolve_packages,
+};
 pub use local::LocalExecutor;
 pub use options::RuntimeOptions;
 pub use queue::Capacity;

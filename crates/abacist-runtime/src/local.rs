@@ -9,7 +9,7 @@ use crate::{
     outcome,
     pool::{BusySandbox, Pool, ReadySandbox},
     queue::Queue,
-    session::LocalSession,
+    session::{Branch, LocalSession},
     supervise::supervise,
 };
 use abacist_sandbox::{HostEnvironment, SCRATCH, ServerSpec, Tier};
@@ -362,7 +362,7 @@ impl LocalExecutor {
     /// Fails if the language or the tier lacks something that the request needs. A request is
     /// honoured in full, or refused.
     fn refuse_unsupported(&self, &SandboxJob { request, profile, .. }: &SandboxJob) -> Result<()> {
-        if !request.grants.functions.is_empty() && profile.database_prompt.is_none() {
+        if request.grants.callable().next().is_some() && profile.database_prompt.is_none() {
             return Err(Usage
                 .error(format!("{} cannot call the host's functions", request.program.language)));
         }
@@ -438,7 +438,8 @@ impl Executor for LocalExecutor {
         let (ready, pool) = self.sandbox_for(&job).await?;
         let ceiling = self.tier().ceiling(&job.limits);
         let (queue, cache) = (self.queue.clone(), self.cache.clone());
-        Ok(Box::new(LocalSession::new(ready, pool, queue, cache, &job, ceiling).await?))
+        let session = LocalSession::new(ready, pool, queue, cache, &job, ceiling).await?;
+        Ok(Box::new(Branch::first(session)))
     }
 
     fn load(&self) -> Load {

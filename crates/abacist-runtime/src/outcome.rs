@@ -9,6 +9,9 @@ use abacist_types::{
 };
 use std::{os::unix::process::ExitStatusExt, path::Path, process::ExitStatus, time::Duration};
 
+/// Each call stops the clock, so their number needs a bound of its own.
+pub(crate) const MAX_HOST_CALLS: u32 = 10_000;
+
 /// A limit that a program met.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Breach {
@@ -19,7 +22,9 @@ pub(crate) enum Breach {
     Output,
     Disk,
     Files,
-    /// What came over the channel was too long, too often, or no message at all.
+    /// It called the host's functions, or sent other messages, too often.
+    Calls,
+    /// What came over the channel was too long, or no message at all.
     Channel,
 }
 
@@ -144,6 +149,9 @@ fn failure_for(breach: Breach, limits: &Limits) -> Failure {
         }
         Breach::Disk => (Disk, "DiskLimit", over("disk limit", size_text(limits.disk_bytes))),
         Breach::Files => (Disk, "FileLimit", over("limit", format!("{} files", limits.files))),
+        Breach::Calls => {
+            (Output, "OutputLimit", over("limit", format!("{MAX_HOST_CALLS} calls of the host")))
+        }
         Breach::Channel => (
             Output,
             "OutputLimit",

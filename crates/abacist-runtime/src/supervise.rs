@@ -11,7 +11,7 @@ use crate::{
     channel::{Channel, ToHarness},
     fonts,
     job::SandboxJob,
-    outcome::{Breach, Observation},
+    outcome::{Breach, MAX_HOST_CALLS, Observation},
     pool::{KILL_TIMEOUT, ProgramStreams, ReadySandbox},
 };
 use abacist_sandbox::{CollectedFiles, Process, ProgramExit, ResourceUsage};
@@ -49,8 +49,6 @@ const WATCHDOG_INTERVAL: Duration = Duration::from_millis(10);
 /// again.
 const KILL_TIMER_SLACK: Duration = Duration::from_secs(2);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-/// Each call stops the clock, so their number needs a bound of its own.
-const MAX_HOST_CALLS: u32 = 10_000;
 const MAX_WORKINGS: usize = 200;
 
 /// The state of watching one running program.
@@ -423,7 +421,10 @@ impl<'a> Supervisor<'a> {
                     if attempt.is_some() && length <= room =>
                 {
                     room -= length;
-                    let Some(content) = channel.receive_content(length).await else { break };
+                    let Some(content) = channel.receive_content(length).await else {
+                        self.stop(Breach::Channel);
+                        return None;
+                    };
                     files.add(name, content);
                     continue;
                 }
@@ -446,7 +447,10 @@ impl<'a> Supervisor<'a> {
                     returned = self.call_host(&name, &arguments) => returned,
                     () = self.stopped() => return None,
                 },
-                Ok(Some(_)) | Err(_) => break,
+                Ok(Some(_)) | Err(_) => {
+                    self.stop(Breach::Channel);
+                    return None;
+                }
             };
             match channel.send(&reply.map_or_else(ToHarness::Raised, ToHarness::Returned)).await {
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
@@ -461,7 +465,7 @@ impl<'a> Supervisor<'a> {
                 sent => sent.ok()?,
             }
         }
-        self.stop(Breach::Channel);
+        self.stop(Breach::Calls);
         None
     }
 
@@ -473,7 +477,7 @@ impl<'a> Supervisor<'a> {
         if let (fonts::INSTALL, [Datum::Text(set)]) = (name, arguments) {
             return self.install_fonts(set).await.map(|()| serde_json::Value::Null);
         }
-        if !self.job.request.grants.functions.iter().any(|granted| granted == name) {
+        if !self.job.request.grants.callable().any(|granted| granted == name) {
             return Err(format!("{name} was not granted"));
         }
         let arguments = arguments.iter().map(Datum::to_value).collect::<Result<_, _>>()?;

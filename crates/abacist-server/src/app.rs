@@ -2,6 +2,7 @@
 
 use crate::{
     access::{OperatorAuth, TokenRegistry},
+    callbacks::WaitingCalls,
     job_leases::JobLeases,
     locked,
     sessions::LiveSessions,
@@ -22,6 +23,7 @@ pub(crate) struct App {
     pub token_registry: TokenRegistry,
     pub sessions: LiveSessions,
     pub jobs: JobLeases,
+    pub waiting_calls: WaitingCalls,
     pub metrics: Arc<Metrics>,
     pub traces: Traces,
     /// The download or installation that is under way, for `GET /v1/server`.
@@ -54,6 +56,7 @@ impl App {
             ),
             sessions: LiveSessions::new(&server),
             jobs: JobLeases::default(),
+            waiting_calls: WaitingCalls::default(),
             metrics: Arc::default(),
             traces: Traces::from_env()?,
             slots: Arc::new(Semaphore::new(server.max_requests)),

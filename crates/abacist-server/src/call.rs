@@ -10,7 +10,7 @@ use crate::{
 use abacist_engine::{Engine, Interruption, Session};
 use abacist_store::ClusterLock;
 use abacist_telemetry::RunTrace;
-use abacist_types::{Event, Observer, Run, Step};
+use abacist_types::{Event, Observer, OutputStream, Run, Step};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use futures::{
     StreamExt,
@@ -129,6 +129,10 @@ pub(crate) enum Update {
     /// More of the model's reply.
     Text(String),
     Notice(String),
+    /// More lines of a program's output.
+    Output(OutputStream, String),
+    /// The program calls a function of the client's.
+    Call(serde_json::Value),
 }
 
 /// An item of a streamed call: any number of updates, and then the result.
@@ -143,7 +147,8 @@ impl<T> Streamed<T> {
             Self::Update(Update::Step(step)) => paths.hide_in_step(step),
             Self::Update(Update::Notice(text)) => paths.hide_in(text),
             Self::Done(Err(api_error)) => paths.hide_in_all(api_error.texts()),
-            Self::Update(Update::Text(_)) | Self::Done(Ok(_)) => {}
+            Self::Update(Update::Text(_) | Update::Output(..) | Update::Call(_))
+            | Self::Done(Ok(_)) => {}
         }
         self
     }
@@ -208,6 +213,13 @@ impl Drop for InterruptOnDrop {
 impl Call {
     pub fn warn(&self, warning: String) {
         locked(&self.events.warnings).push(warning);
+    }
+
+    /// A function that adds an update to this call's [stream](Self::stream).
+    pub fn update_sender(&self) -> impl Fn(Update) + Send + Sync + use<> {
+        let events = self.events.clone();
+        // Its reader may have gone.
+        move |update| drop(events.stream.get().map(|stream| stream.send(update)))
     }
 
     /// Removes and returns the warnings so far, with the host's paths hidden.

@@ -10,6 +10,7 @@ mod api;
 mod api_error;
 mod app;
 mod call;
+mod callbacks;
 mod connections;
 mod extract;
 mod gate;

@@ -37,6 +37,14 @@ impl LiveSessions {
         Ok(session)
     }
 
+    /// Keeps a session alive that was opened by [`visit`](Self::visit).
+    pub fn keep_alive(&self, engine: &Engine, session: Session) {
+        let key: Key = (engine.cx.owner.as_str().into(), session.name().into());
+        let mut live = locked(&self.live);
+        live.insert(key, (session, Instant::now()));
+        self.trim(&mut live);
+    }
+
     /// Evicts sessions until they are within the limit. The owner with the most loses one first, so
     /// that one token cannot evict all the others'. A session that is in use stays, since evicting
     /// it would free nothing, and a drain must wait for its save.

@@ -81,15 +81,14 @@ impl Approach {
     /// The sentence that lists what a program can import or run.
     pub fn installed(&self, task: &Task) -> Option<String> {
         let (language, settings) = (self.system_language(), &task.config);
-        let added: Vec<&str> = match language {
-            // Nothing is known of the user's own interpreter.
-            Language::Python if settings.python.is_some() => return None,
-            Language::Python => settings.python_packages.iter().map(|pin| &*pin.name).collect(),
-            Language::Bash => settings.bash_packages.iter().map(|pin| &*pin.name).collect(),
-            Language::JavaScript => settings.node_packages.iter().map(|pin| &*pin.name).collect(),
-            _ => Vec::new(),
-        };
-        let all = [LanguageProfile::of(language).installed, &added].concat();
+        // Nothing is known of the user's own interpreter.
+        if language == Language::Python && settings.python.is_some() {
+            return None;
+        }
+        let mut all = LanguageProfile::of(language).installed.to_vec();
+        let mut added = settings.added_modules(language);
+        added.retain(|name| !all.contains(name));
+        all.extend(added);
         if all.is_empty() { None } else { Some(format!("Installed: {}.", all.join(", "))) }
     }
 

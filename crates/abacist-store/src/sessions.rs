@@ -38,6 +38,10 @@ pub trait SessionStore: Send + Sync {
     /// turn.
     async fn add_turn(&self, turn: &NewTurn) -> Result<i64>;
 
+    /// Makes a new session of `turns`, each a body and a state, in one transaction. Returns the last
+    /// one's id.
+    async fn add_session(&self, name: &str, turns: Vec<(String, String)>) -> Result<Option<i64>>;
+
     /// Does [`Store::append`](crate::Store::append) and [`add_turn`](Self::add_turn) in one
     /// transaction.
     async fn append_with_turn(&self, run: &Run, written: usize, turn: &NewTurn) -> Result<i64>;

@@ -4,7 +4,9 @@
 //! resumes and verifies both packages and weights. An environment is built in a temporary folder,
 //! for the path that it will have in the sandbox, and appears by one rename.
 
-use crate::{Cache, Checksum, CondaPin, Download, PendingInstall, http_client, origin, pin};
+use crate::{
+    Cache, Checksum, CondaPin, Download, PendingInstall, ResolvedPackage, http_client, origin, pin,
+};
 use abacist_types::{Context, ErrorKind::Setup, Result, content_hash};
 use futures::future::BoxFuture;
 use rattler::{install::Installer, package_cache::PackageCache};
@@ -83,7 +85,8 @@ impl CondaEnvironment<'_> {
             return Ok(None);
         };
         cache.observer.working(&format!("Finding packages for {}", self.name));
-        let mut records = self.resolve(cache, &staging.scratch("index")).await?;
+        let (mut records, built_in) = self.resolve(cache, &staging.scratch("index")).await?;
+        pin::check_all_pinned(self.added, &records, &built_in)?;
         let downloads = records.iter().map(download).collect::<Result<Vec<_>>>()?;
         let task = format!("Downloading {}", self.name);
         Download::all(&downloads, &staging.downloads(), &task, &cache.observer).await?;
@@ -106,7 +109,40 @@ impl CondaEnvironment<'_> {
         Ok(Some(staging))
     }
 
-    async fn resolve(&self, cache: &Cache, index: &Path) -> Result<Vec<RepoDataRecord>> {
+    /// Chooses the files for `added`, which need not be pinned yet, and installs nothing. `scratch`
+    /// is a folder for the channel's index.
+    pub fn find_pins<'a>(
+        &'a self,
+        cache: &'a Cache,
+        scratch: &'a Path,
+    ) -> BoxFuture<'a, Result<Vec<ResolvedPackage>>> {
+        Box::pin(async move {
+            let (chosen, built_in) = self.resolve(cache, scratch).await?;
+            Ok(pin::resolved(self.added, &chosen, &built_in))
+        })
+    }
+
+    /// The paths of the files that an installed package has brought.
+    pub fn files_of(&self, package: &str, cache: &Cache) -> Vec<String> {
+        let prefix = self.version_of(package, cache).replace(' ', "-") + "-";
+        let records =
+            std::fs::read_dir(self.folder(cache).join("conda-meta")).into_iter().flatten();
+        let read = |record: std::fs::DirEntry| {
+            let mut json: serde_json::Value =
+                serde_json::from_slice(&std::fs::read(record.path()).ok()?).ok()?;
+            serde_json::from_value(json["files"].take()).ok()
+        };
+        let mut own =
+            records.flatten().filter(|one| one.file_name().to_string_lossy().starts_with(&prefix));
+        own.find_map(read).unwrap_or_default()
+    }
+
+    /// The files that the environment needs, and those that it would need with nothing added.
+    async fn resolve(
+        &self,
+        cache: &Cache,
+        index: &Path,
+    ) -> Result<(Vec<RepoDataRecord>, Vec<RepoDataRecord>)> {
         let failing = format!("cannot install {}", self.name);
         let channel = match &cache.conda_mirror {
             Some(mirror) => Channel::from_url(mirror.clone()),
@@ -159,13 +195,12 @@ impl CondaEnvironment<'_> {
             };
             Ok(Solver.solve(task).context(Setup, &failing)?.records)
         };
+        let built_in = solve(&specs[..self.specs.len()])?;
         if self.added.is_empty() {
-            return solve(&specs);
+            return Ok((built_in.clone(), built_in));
         }
         pin::check_offered(self.added, records())?;
-        let records = solve(&specs)?;
-        pin::check_all_pinned(self.added, &records, &solve(&specs[..self.specs.len()])?)?;
-        Ok(records)
+        Ok((solve(&specs)?, built_in))
     }
 }
 

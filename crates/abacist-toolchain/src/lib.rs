@@ -16,7 +16,7 @@ pub use hub::{Hub, HubListing};
 pub use install::{PendingInstall, gigabytes, lock};
 pub use llama_cpp::{Converter, LlamaCpp};
 pub use npm_pin::NpmPin;
-pub use pin::{CondaPin, refuse_unpinned};
+pub use pin::{CondaPin, ResolvedPackage, refuse_unpinned};
 
 use abacist_types::{
     Context,

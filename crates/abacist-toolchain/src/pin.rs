@@ -14,6 +14,15 @@ pub struct CondaPin {
     sha256: Option<String>,
 }
 
+/// A package that a registry has chosen, as the config would pin it.
+pub struct ResolvedPackage {
+    pub name: String,
+    /// `None` if abacist installs it anyway.
+    pub pin: Option<String>,
+    /// The names of the packages that it needs.
+    pub needs: Vec<String>,
+}
+
 impl FromStr for CondaPin {
     type Err = ();
 
@@ -67,12 +76,17 @@ impl CondaPin {
     }
 }
 
-/// Fails if the channel has no file with a pin's hash.
+/// Fails if the channel has no package of a pin's name, or no file with its hash.
 pub(crate) fn check_offered<'a>(
     pins: &[CondaPin],
     offered: impl Iterator<Item = &'a RepoDataRecord>,
 ) -> Result<()> {
     let offered: Vec<_> = offered.map(CondaPin::of).collect();
+    if let Some(pin) = pins.iter().find(|pin| offered.iter().all(|file| file.name != pin.name)) {
+        return Err(Setup
+            .error(format!("conda-forge has no package {:?}", pin.name))
+            .or_hint("check the spelling; its name there can differ from that on PyPI"));
+    }
     let is_missing =
         |pin: &&CondaPin| pin.sha256.is_some() && !offered.iter().any(|file| pin.matches(file));
     match pins.iter().find(is_missing) {
@@ -81,6 +95,28 @@ pub(crate) fn check_offered<'a>(
             .error(format!("the channel has no file that matches the package \"{pin}\""))
             .or_hint("the hash is mistyped or for another platform, or the channel has changed")),
     }
+}
+
+/// Each of the `chosen` packages, with a pin if it goes beyond `built_in` or is asked for by version.
+pub(crate) fn resolved(
+    asked: &[CondaPin],
+    chosen: &[RepoDataRecord],
+    built_in: &[RepoDataRecord],
+) -> Vec<ResolvedPackage> {
+    let resolve = |record: &RepoDataRecord| {
+        let file = CondaPin::of(record);
+        let needs_a_pin =
+            built_in.iter().all(|own| own.package_record.name != record.package_record.name)
+                || asked.iter().any(|pin| pin.name == file.name && pin.version.is_some());
+        let name_in =
+            |spec: &String| spec.split([' ', '[', '<', '>', '=']).next().map(String::from);
+        ResolvedPackage {
+            pin: if needs_a_pin { Some(file.to_string()) } else { None },
+            needs: record.package_record.depends.iter().filter_map(name_in).collect(),
+            name: file.name,
+        }
+    };
+    chosen.iter().map(resolve).collect()
 }
 
 /// Fails unless each package that is asked for, or goes beyond `built_in`, is pinned by its hash.

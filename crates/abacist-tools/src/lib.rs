@@ -6,8 +6,10 @@ mod config;
 mod http;
 mod mcp;
 mod open;
+mod search;
 
 pub use config::ToolConfig;
+pub use search::{SEARCH_TOOLS, search, search_tool};
 
 use abacist_document::Schema;
 use abacist_types::{Delivery, shorten};
@@ -50,6 +52,8 @@ pub struct Tool {
     pub description: String,
     /// A JSON Schema of an object. Arguments with no names go to its properties in order.
     pub schema: Json,
+    /// A JSON Schema of what a call gives, if that is known.
+    returns: Option<Json>,
     /// Whether a call may change anything.
     pub writes: bool,
     call: Arc<ToolFn>,
@@ -114,7 +118,14 @@ impl Tool {
         call: impl Fn(Arguments) -> Calling + Send + Sync + 'static,
     ) -> Self {
         let call = Arc::new(move |arguments| call(arguments).boxed());
-        Self { name: name.into(), description: description.into(), schema, writes, call }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            schema,
+            returns: None,
+            writes,
+            call,
+        }
     }
 
     fn parameters(&self) -> impl Iterator<Item = (&String, &Json)> {

@@ -53,13 +53,11 @@ pub(crate) async fn tools(
         };
         let (description, schema) =
             (own.description.unwrap_or_default(), (*own.input_schema).clone().into());
-        Tool::remote(
-            &as_a_function,
-            &description,
-            schema,
-            config.writes.unwrap_or(!only_reads),
-            call,
-        )
+        let writes = config.writes.unwrap_or(!only_reads);
+        Tool {
+            returns: own.output_schema.map(|schema| (*schema).clone().into()),
+            ..Tool::remote(&as_a_function, &description, schema, writes, call)
+        }
     };
     Ok(listed.map_err(|error| error.to_string())?.into_iter().map(tool).collect())
 }

@@ -24,6 +24,13 @@ pub enum Event<'a> {
     Ended(&'a Run),
 }
 
+/// One of a program's two streams of output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum OutputStream {
+    Stdout,
+    Stderr,
+}
+
 /// A callback that is given each [`Event`].
 #[derive(Clone)]
 pub struct Observer(Arc<dyn Fn(Event<'_>) + Send + Sync>);

@@ -16,6 +16,9 @@ pub struct Grants {
     pub mounts: Vec<Mount>,
     /// Host functions that the program may call by name.
     pub functions: Vec<String>,
+    /// The caller's own functions that the program may call. They take and give tagged JSON.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callbacks: Vec<String>,
     /// The secrets that the proxy puts into the program's requests, each as `NAME@HOST`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
@@ -28,6 +31,11 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// The name of each function that the program may call, the host's or the caller's.
+    pub fn callable(&self) -> impl Iterator<Item = &String> {
+        self.functions.iter().chain(&self.callbacks)
+    }
+
     pub fn has_network(&self) -> bool {
         !self.hosts.is_empty() || !self.secrets.is_empty()
     }

@@ -42,7 +42,7 @@ pub use data::{
 };
 pub use datum::distinct_names;
 pub use error::{Context, Error, ErrorKind, Result};
-pub use event::{Event, Observer};
+pub use event::{Event, Observer, OutputStream};
 pub use execution::{
     Artifact, ExecStatus, Execution, Failure, FailureKind, Isolation, Resources, Working,
 };

@@ -135,6 +135,7 @@ impl Mask for ExecRequest {
         self.program.source.mask(masker)
             | mask_all(&mut self.args, masker)
             | mask_all(self.values.iter_mut().map(|(_, value)| value), masker)
+            | mask_all(self.variables.values_mut(), masker)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{Attachment, Grants, Language, Provisions, TableShape, Value};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
 use std::time::Duration;
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
@@ -129,6 +130,10 @@ pub struct ExecRequest {
     /// Earlier results, which a program finds in variables.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<(String, Value)>,
+    /// The caller's own values, as tagged JSON, which a program finds in variables.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub variables: Map<String, Json>,
     pub seed: Option<u64>,
     pub policy: Policy,
     /// Modules that the strict policy allows beyond the language's own list.
@@ -186,6 +191,7 @@ impl ExecRequest {
             provisions: Provisions::default(),
             session: None,
             values: Vec::new(),
+            variables: Map::new(),
             seed: None,
             policy: Policy::Open,
             allow_imports: Vec::new(),

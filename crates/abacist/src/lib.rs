@@ -29,8 +29,8 @@ mod session;
 pub use abacist_engine::{Format, GlossaryEntry, render};
 pub use abacist_types::{
     Agreement, Answer, AnswerStatus, Artifact, Candidate, Change, ChangeKind, Citation, Doubt,
-    Error, ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language, Policy,
-    Problem, Program, Resources, Timing, Usage, Value, ValueType, Working,
+    Error, ErrorKind, ExecStatus, Execution, Failure, FailureKind, Isolation, Language,
+    OutputStream, Policy, Problem, Program, Resources, Timing, Usage, Value, ValueType, Working,
 };
 pub use builder::Builder;
 pub use grants::{Grants, Tool};

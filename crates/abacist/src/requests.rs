@@ -1,8 +1,8 @@
 //! Builders for a question, a program, and their data.
 
-use crate::{Grants, Language, Program, Schema, ValueType};
+use crate::{Grants, Language, OutputStream, Program, Schema, ValueType};
 use abacist_engine::{AskMode, FileSpec, Inputs, OutputSpec, Question, Script, Writes};
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 /// A question for [`Abacist::ask`](crate::Abacist::ask). A plain string is one too.
 #[derive(Clone, Debug)]
@@ -133,6 +133,18 @@ impl Exec {
     /// What the program may reach. Its requests and calls are sent, and its changes to mounts are staged.
     pub fn grants(mut self, grants: Grants) -> Self {
         self.0.inputs.access = grants.0;
+        self
+    }
+
+    /// Gives a Python or JavaScript program a variable.
+    pub fn variable(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.0.caller.variables.insert(name.into(), value.into());
+        self
+    }
+
+    /// Calls `watch` with the lines of the program's output as they are printed.
+    pub fn on_output(mut self, watch: impl Fn(OutputStream, &str) + Send + Sync + 'static) -> Self {
+        self.0.caller.on_output = Some(Arc::new(watch));
         self
     }
 

@@ -30,6 +30,14 @@ impl Session {
         self.abacist.exec(exec).await
     }
 
+    /// A new session that starts from this one's state. Neither sees the other's later changes.
+    pub async fn fork(&self) -> Result<Self, Error> {
+        let cx = &self.abacist.engine.cx;
+        let fork = abacist_engine::open_session(cx, None)?;
+        abacist_engine::fork_session(cx, &self.session, &fork).await?;
+        Ok(Self { abacist: self.abacist.clone(), session: fork })
+    }
+
     /// Takes the last turn back. Returns whether there was one.
     pub async fn undo(&self) -> Result<bool, Error> {
         Ok(self.session.undo().await?.is_some())

@@ -9,8 +9,8 @@ use crate::{
     },
     nats_stream::{self, NatsStream, PendingStream, SILENCE_TIMEOUT},
 };
-use abacist_runtime::{Host, ProxyConnection};
-use abacist_types::{Artifact, Error, ErrorKind::WorkerLost, Result};
+use abacist_runtime::{ExecEvent, Host, ProxyConnection};
+use abacist_types::{Artifact, Error, ErrorKind::WorkerLost, OutputStream, Result};
 use async_nats::HeaderMap;
 use futures::{
     FutureExt, StreamExt,
@@ -60,7 +60,9 @@ impl WorkerCall<'_> {
     /// Encodes a work request for this call's host.
     pub fn work_request(&self, order: WorkKind, stdin: &[u8]) -> Result<Bytes> {
         let (tenant, serves_another) = (self.host.tenant().into(), self.host.serves_another());
-        encode(&WorkRequest { tenant, serves_another, order }, &[stdin]).map(Bytes::from)
+        let watches_output = self.host.watches_output();
+        encode(&WorkRequest { tenant, serves_another, watches_output, order }, &[stdin])
+            .map(Bytes::from)
     }
 
     /// Sends an encoded request, and waits for its result. A program that is lost after it has
@@ -179,6 +181,15 @@ impl WorkerCall<'_> {
                     // A host with no proxy takes no connection.
                     let _ = connect.unbounded_send(Box::new(nats_stream.ok()?));
                 }
+                Ok((FromWorker::Printed(stream), parts)) => {
+                    // The caller has seen it, so the program cannot be run again unnoticed.
+                    *has_reached_out = true;
+                    let bytes = parts.concat();
+                    self.host.on_event(match stream {
+                        OutputStream::Stdout => ExecEvent::Stdout(&bytes),
+                        OutputStream::Stderr => ExecEvent::Stderr(&bytes),
+                    });
+                }
                 Ok((FromWorker::Done(outcome), parts)) => {
                     return Some(outcome.map(|outcome| with_contents(outcome, parts)));
                 }
@@ -216,6 +227,6 @@ fn with_contents(mut outcome: WorkResult, contents: Vec<Vec<u8>>) -> WorkResult 
 
 fn lost_after_reaching_out() -> Error {
     WorkerLost
-        .error("the worker was lost after the program had used a host, a tool or a database")
+        .error("the worker was lost after the program had used a host, a tool or a database, or streamed its output")
         .or_hint("the run's record has any write that it made")
 }

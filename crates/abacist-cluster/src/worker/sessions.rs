@@ -192,7 +192,8 @@ impl HostedSession {
                 WorkResult::Saved(self.sandbox.save(&known, &ignored).await)
             }
             SessionOp::Restore(variables) => {
-                for [_, pickle, _] in &variables {
+                // A small pickle is in the request itself.
+                for [_, pickle, _] in variables.iter().filter(|one| !one[1].starts_with("data:")) {
                     // The harness then names the variable as one that could not be restored.
                     let _ = self.fetch(pickle, front).await;
                 }

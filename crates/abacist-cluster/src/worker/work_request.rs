@@ -7,10 +7,10 @@ use crate::{
     },
     nats_stream::{NatsStream, PendingStream, SILENCE_TIMEOUT},
 };
-use abacist_runtime::{Host, ProxyConnection};
+use abacist_runtime::{ExecEvent, Host, ProxyConnection};
 use abacist_types::{
     ErrorKind::{Storage, Usage},
-    ExecRequest, Result, Value,
+    ExecRequest, OutputStream, Result, Value,
 };
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -28,6 +28,7 @@ pub(super) struct RemoteHost<'a> {
     pub worker: &'a Worker,
     tenant: String,
     serves_another: bool,
+    watches_output: bool,
     /// A message is queued whole, so that a caller which is dropped cuts none in two.
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
     answers: Mutex<mpsc::UnboundedReceiver<(FrontReply, Vec<Vec<u8>>)>>,
@@ -49,11 +50,14 @@ pub(super) async fn serve(
             worker,
             tenant: String::new(),
             serves_another: false,
+            watches_output: false,
             outgoing,
             answers: answers.into(),
         };
         let mut outcome = async {
-            let (WorkRequest { tenant, serves_another, order }, mut parts) = work_request?;
+            let (WorkRequest { tenant, serves_another, watches_output, order }, mut parts) =
+                work_request?;
+            front.watches_output = watches_output;
             (front.tenant, front.serves_another) = (tenant, serves_another);
             front.carry_out(order, parts.pop().unwrap_or_default()).await
         }
@@ -143,6 +147,16 @@ impl RemoteHost<'_> {
 
 #[async_trait]
 impl Host for RemoteHost<'_> {
+    fn on_event(&self, event: ExecEvent<'_>) {
+        let (stream, bytes) = match event {
+            ExecEvent::Stdout(bytes) => (OutputStream::Stdout, bytes),
+            ExecEvent::Stderr(bytes) => (OutputStream::Stderr, bytes),
+        };
+        if self.watches_output && !bytes.is_empty() {
+            self.tell(&FromWorker::Printed(stream), &[bytes]);
+        }
+    }
+
     fn tenant(&self) -> &str {
         &self.tenant
     }

@@ -4,6 +4,7 @@
 //! The store has a row for each turn, and the session's folder has the contents that the rows name.
 
 mod branch;
+mod fork;
 mod live;
 mod python;
 mod quota;
@@ -14,6 +15,7 @@ mod turn;
 mod versions;
 
 pub use branch::{Branch, Checkpoint};
+pub use fork::fork_session;
 pub use quota::session_bytes;
 pub(crate) use turn::begin_turn;
 pub use turn::{Turn, reopen_turn};

@@ -3,6 +3,7 @@
 use super::{
     live::{NOT_SAVED, OpenSession},
     snapshot::{StoredVariable, TurnState},
+    storage::inline,
 };
 use crate::context::blocking;
 use abacist_runtime::{SavedVariable, SessionSandbox, Variable, sandbox_key};
@@ -90,12 +91,12 @@ impl OpenSession {
     }
 
     /// Makes `attempt` the sandbox's state, saves its variables, and returns them. `before` are the
-    /// variables of the last turn, and `functions` the host's functions, which are not saved.
+    /// variables of the last turn. The names in `ignored` are not saved.
     pub async fn keep_and_save(
         &mut self,
         attempt: Option<u32>,
         mut before: Vec<StoredVariable>,
-        functions: &[String],
+        ignored: &[String],
     ) -> Result<Vec<StoredVariable>> {
         let is_kept = match self.sandbox.as_mut() {
             Some(sandbox) => attempt.is_some() && sandbox.keep(attempt).await,
@@ -109,10 +110,9 @@ impl OpenSession {
             })
             .collect();
         let saved = match self.sandbox.as_mut() {
-            Some(sandbox) if is_kept => sandbox
-                .save(&known, &[functions, &["answer".into()]].concat())
-                .await
-                .map_err(|failure| failure.to_string()),
+            Some(sandbox) if is_kept => {
+                sandbox.save(&known, ignored).await.map_err(|failure| failure.to_string())
+            }
             _ => Err("their sandbox has gone".into()),
         };
         let saved = match saved {
@@ -167,12 +167,20 @@ impl OpenSession {
             let (pickle, datum) = same.map(|same| (same.pickle, same.datum)).unwrap_or_default();
             return Ok(StoredVariable { variable, pickle, datum });
         }
+        let (pickle, datum) = (self.put_blob(pickle).await?, self.put_blob(datum).await?);
+        Ok(StoredVariable { variable, pickle, datum })
+    }
+
+    /// Stores a part of a variable, and returns its blob's name.
+    async fn put_blob(&self, file: Option<Artifact>) -> Result<Option<String>> {
+        let Some(file) = file else { return Ok(None) };
+        // A row is exported, and must hold nothing that masking would have caught.
+        if let Some(name) = inline(file.content())
+            && self.redactor.bytes(file.content()) == file.content()
+        {
+            return Ok(Some(name));
+        }
         let storage = self.storage.clone();
-        blocking(move || {
-            let put =
-                |file: Option<Artifact>| file.map(|file| storage.put(file.content())).transpose();
-            Ok(StoredVariable { variable, pickle: put(pickle)?, datum: put(datum)? })
-        })
-        .await
+        blocking(move || storage.put(file.content()).map(Some)).await
     }
 }

@@ -17,15 +17,17 @@ use abacist_data::DataCache;
 use abacist_disk::is_full_disk;
 use abacist_runtime::SessionSandbox;
 use abacist_store::NewTurn;
-use abacist_types::{Artifact, Error, Job, Language, Outcome, Program, Result, Run, Write};
+use abacist_types::{
+    Artifact, Error, ExecRequest, Job, Language, Outcome, Program, Result, Run, Write,
+};
 use futures::future::OptionFuture;
 use tokio::task::JoinHandle;
 
 /// What a turn has produced, and has to save.
 struct TurnOutputs {
     program: Option<Program>,
-    /// The names of the host's functions, which are no variables of the session's.
-    functions: Vec<String>,
+    /// The names that are no variables of the session's.
+    ignored: Vec<String>,
     files: Vec<Artifact>,
     cache: DataCache,
     /// The state after the turn before.
@@ -113,7 +115,7 @@ impl Turn {
         };
         let outputs = TurnOutputs {
             program: turn.program.clone(),
-            functions: ran.map(|(request, _)| request.grants.functions.clone()).unwrap_or_default(),
+            ignored: ran.map(|(request, _)| names_to_ignore(request)).unwrap_or_default(),
             files: ran.map(|(_, execution)| execution.artifacts.clone()).unwrap_or_default(),
             cache: DataCache::new(&cx.config.folders.cache),
             previous: active.open.snapshot.state.clone(),
@@ -149,6 +151,15 @@ impl Turn {
         };
         Ok(Some(PendingTurn { active, turn, state, unsaved: None, byte_limit }))
     }
+}
+
+/// The host's functions, and `answer` where that is the turn's result.
+fn names_to_ignore(request: &ExecRequest) -> Vec<String> {
+    let mut names = request.grants.functions.clone();
+    if request.style.is_usual() {
+        names.push("answer".into());
+    }
+    names
 }
 
 impl TurnOutputs {
@@ -230,7 +241,7 @@ impl ActiveTurn {
     /// Saves the turn's tables, files and variables. Returns the state that names them, and how
     /// many bytes the session may hold.
     async fn save_contents(&mut self, outputs: TurnOutputs) -> Result<(TurnState, u64)> {
-        let TurnOutputs { program, functions, files, cache, previous } = outputs;
+        let TurnOutputs { program, ignored, files, cache, previous } = outputs;
         let (mut state, storage) = (self.state.clone(), self.open.storage.clone());
         let mut state = blocking(move || {
             state.sources.iter().try_for_each(|stored| storage.put_tables(&cache, &stored.key))?;
@@ -246,7 +257,7 @@ impl ActiveTurn {
                 .iter()
                 .rfind(|(source, _)| *source == program.source)
                 .map(|&(_, number)| number);
-            state.variables = self.open.keep_and_save(attempt, state.variables, &functions).await?;
+            state.variables = self.open.keep_and_save(attempt, state.variables, &ignored).await?;
         } else if let Some(sandbox) = &mut self.open.sandbox {
             sandbox.keep(None).await;
         }

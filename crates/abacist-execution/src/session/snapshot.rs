@@ -1,6 +1,7 @@
 //! A session's turns and state, as the store has them. These types are a stored format: a change
 //! must keep reading what earlier releases wrote.
 
+use super::storage::is_inline;
 use crate::carried::outline;
 use abacist_data::Source;
 use abacist_runtime::Variable;
@@ -17,7 +18,8 @@ use std::{
     sync::Arc,
 };
 
-const FORMAT: u32 = 1;
+/// Format 1 differs only in having no inline blobs and no forks.
+const FORMAT: u32 = 2;
 
 /// A session as of one turn: its history, and the state that the turn left.
 #[derive(Default)]
@@ -53,6 +55,9 @@ pub struct TurnState {
     /// before the turn.
     pub is_saved: bool,
     pub is_private: bool,
+    /// Whether this only stands for the state of a turn that a fork has inherited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_before_a_fork: bool,
     /// The name of the blob that has the user's background text.
     pub context: Option<String>,
     pub sources: Vec<StoredSource>,
@@ -99,6 +104,7 @@ impl Default for TurnState {
             format: FORMAT,
             is_saved: true,
             is_private: false,
+            is_before_a_fork: false,
             context: None,
             sources: Vec::new(),
             variables: Vec::new(),
@@ -194,12 +200,16 @@ impl TurnRecord {
 impl TurnState {
     pub fn decode(text: &str) -> Result<Self> {
         let format = decode::<serde_json::Value>(text)?["format"].take();
-        if format != FORMAT {
+        if format != FORMAT && format != 1 {
             return Err(Storage.error(format!(
                 "the session has format {format}, and this abacist reads {FORMAT}"
             )));
         }
-        decode(text)
+        Ok(Self { format: FORMAT, ..decode(text)? })
+    }
+
+    pub fn before_a_fork() -> Self {
+        Self { is_before_a_fork: true, ..Self::default() }
     }
 
     pub fn unsaved(self) -> Self {
@@ -209,13 +219,18 @@ impl TurnState {
     /// The names of all the blobs and tables that this state needs from the session's folder.
     pub fn all_contents(&self) -> HashSet<String> {
         let pickles = self.variables.iter().flat_map(|stored| &stored.pickle);
-        self.contents().into_iter().chain(pickles).cloned().collect()
+        self.contents()
+            .into_iter()
+            .chain(pickles.filter(|name| !is_inline(name)))
+            .cloned()
+            .collect()
     }
 
     /// The names from [`all_contents`](Self::all_contents) without the pickles, which only a new
     /// sandbox needs.
     pub fn contents(&self) -> Vec<&String> {
         let data = self.variables.iter().flat_map(|stored| &stored.datum);
+        let data = data.filter(|name| !is_inline(name));
         let tables = self.sources.iter().map(|stored| &stored.key);
         self.context.iter().chain(self.files.values()).chain(data).chain(tables).collect()
     }

@@ -22,6 +22,23 @@ use std::{
 /// the turn from whose state the program would run again.
 const WAITING: &str = "waiting";
 
+/// A blob of up to this size can be inline: its name is [`INLINE`] and then its content, in
+/// hexadecimal. It needs no file, whose two syncs would take longer than the rest of a turn.
+const MAX_INLINE_BYTES: usize = 256;
+const INLINE: &str = "data:";
+
+pub(super) fn is_inline(name: &str) -> bool {
+    name.starts_with(INLINE)
+}
+
+/// The name of `content` as an inline blob, if it is small enough to be one.
+pub(super) fn inline(content: &[u8]) -> Option<String> {
+    if content.len() > MAX_INLINE_BYTES {
+        return None;
+    }
+    Some(format!("{INLINE}{}", hex::encode(content)))
+}
+
 /// Each file below `folder`, by its path within it, with its size. In a cluster, the shared files
 /// are listed in place of this machine's.
 pub(super) async fn file_sizes(
@@ -144,6 +161,35 @@ impl SessionStorage {
         self.check_io(fs::rename(&copy, target))
     }
 
+    /// Gives this session the blobs and tables of `other` with these names. They never change, so
+    /// hard links serve, where the file system has them.
+    pub fn link_contents_of(&self, other: &Self, names: &HashSet<String>) -> Result<()> {
+        let link = |source: &Path, target: &Path| {
+            fs::hard_link(source, target).or_else(|_| fs::copy(source, target).map(drop))
+        };
+        let link_one = |name: &String| {
+            let (blob, tables) = (other.blobs().join(name), other.data(name));
+            if blob.exists() {
+                remove_path(&self.blobs().join(name))?;
+                link(&blob, &self.blobs().join(name))?;
+            }
+            if tables.exists() {
+                let copy = TempDir::new_in(self.temporary_folder())?;
+                for (path, _) in abacist_disk::file_sizes(&tables) {
+                    let target = copy.path().join(&path);
+                    fs::create_dir_all(target.parent().unwrap_or(copy.path()))?;
+                    link(&tables.join(path), &target)?;
+                }
+                remove_path(&self.data(name))?;
+                fs::create_dir_all(self.folder.join("data"))?;
+                fs::rename(&copy, self.data(name))?;
+            }
+            io::Result::Ok(())
+        };
+        self.check_io(names.iter().try_for_each(link_one))?;
+        self.check_io(File::open(self.blobs()).and_then(|folder| folder.sync_all()))
+    }
+
     /// The size of each content and of each copy of tables, by its name.
     pub async fn sizes(&self) -> Result<HashMap<String, u64>> {
         let mut files = HashMap::<_, _>::from_iter(file_sizes(&self.folder, None).await?);
@@ -206,7 +252,10 @@ impl SessionStorage {
 
     /// Reads the blob `name`.
     pub fn get(&self, name: &str) -> Result<Vec<u8>> {
-        self.check_io(fs::read(self.blobs().join(name)))
+        match name.strip_prefix(INLINE) {
+            Some(digits) => hex::decode(digits).context(Storage, "cannot read the session"),
+            None => self.check_io(fs::read(self.blobs().join(name))),
+        }
     }
 
     /// Removes all the session's contents. The lock file stays, since another command may be

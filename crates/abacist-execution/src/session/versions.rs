@@ -85,6 +85,9 @@ impl OpenSession {
     /// Fails if some of what the session held after this turn has been removed since.
     pub async fn ensure_state_exists(&self, turn: Option<i64>, refusal: &str) -> Result<()> {
         let then = SessionSnapshot::state_at(&*self.store, turn).await?;
+        if then.is_before_a_fork {
+            return Err(Usage.error(format!("{refusal}: it came before the session was forked")));
+        }
         let last = self.store.last_turn(&self.name).await?;
         let mut needed = &then.all_contents()
             - &SessionSnapshot::state_at(&*self.store, last).await?.all_contents();

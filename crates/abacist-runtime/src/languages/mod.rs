@@ -2,12 +2,13 @@
 
 use crate::RuntimeOptions;
 use abacist_sandbox::ServerSpec;
-use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_toolchain::{Cache, CondaEnvironment, ResolvedPackage};
 use abacist_types::{
-    ErrorKind::Usage, ExecRequest, Execution, FailureKind, Isolation, Language, Limits, Result,
-    with_languages,
+    ErrorKind, ErrorKind::Usage, ExecRequest, Execution, FailureKind, Isolation, Language, Limits,
+    Result, with_languages,
 };
 use async_trait::async_trait;
+use std::path::Path;
 
 macro_rules! register {
     ($($variant:ident $folder:ident,)*) => {
@@ -33,6 +34,21 @@ pub(crate) trait LanguageRuntime: Send + Sync {
 
     /// Installs the toolchain if it is missing, and says how to start a fork server.
     async fn install(&self, cache: &Cache, options: &RuntimeOptions) -> Result<ServerSpec>;
+
+    /// Chooses the files for this language's packages in `options`, which need not be pinned yet.
+    async fn resolve_packages(
+        &self,
+        _cache: &Cache,
+        _options: &RuntimeOptions,
+        _scratch: &Path,
+    ) -> Result<Vec<ResolvedPackage>> {
+        Err(ErrorKind::Usage.error(format!("no packages can be added to {}", self.profile().title)))
+    }
+
+    /// The names under which a program imports an installed package.
+    fn modules_of(&self, package: &str, _cache: &Cache, _options: &RuntimeOptions) -> Vec<String> {
+        vec![package.into()]
+    }
 
     /// Changes a fork server so that its programs can drive Chromium.
     async fn add_browser(&self, _: &mut ServerSpec, _: &Cache, _: &RuntimeOptions) -> Result<()> {
@@ -200,6 +216,27 @@ const HEAVY_LOOPS: LanguageHint = LanguageHint {
     pattern: r"(?is)\b(?:primes?|collatz|permutations|iterations|simulat\w+|monte carlo|brute[- ]force|trials)\b.{0,120}\b(?:\d+ billion|a billion|[1-9]00 million|10 ?(?:\^|\*\*) ?(?:[89]|1\d)\b|[1-9]e(?:[89]|1\d)\b|[1-9]00(?:,?000){2}|\d+(?:,?000){3})|\b(?:billion|[1-9]00 million) (?:\w+ )?(?:primes|iterations|trials|steps|samples|terms)\b",
     reason: "the task needs heavy loops",
 };
+
+/// Chooses the files for a language's packages in `options`, and installs none. `scratch` is a
+/// temporary folder.
+pub async fn resolve_packages(
+    language: Language,
+    cache: &Cache,
+    options: &RuntimeOptions,
+    scratch: &Path,
+) -> Result<Vec<ResolvedPackage>> {
+    runtime(language).resolve_packages(cache, options, scratch).await
+}
+
+/// The names under which a program imports a package that is installed with these `options`.
+pub fn modules_of(
+    language: Language,
+    package: &str,
+    cache: &Cache,
+    options: &RuntimeOptions,
+) -> Vec<String> {
+    runtime(language).modules_of(package, cache, options)
+}
 
 /// Installs what `language` needs, and says how its fork server starts.
 pub async fn install(

@@ -3,7 +3,7 @@
 //! Nothing in there is trusted to keep to this. If an attempt does not end when it is told to, or
 //! anything runs between attempts, the sandbox is killed, and the engine restores what was saved.
 
-use super::{RestoreResult, SavedVariable, SessionSandbox, Variable, sandbox_key};
+use super::{RestoreResult, SavedVariable, Variable, sandbox_key};
 use crate::{
     Host,
     channel::ToHarness,
@@ -20,7 +20,6 @@ use abacist_types::{
     Artifact, ErrorKind::Setup, ExecRequest, Execution, Failure, FailureKind, Isolation, Limits,
     Policy, Result, Style, harness::FromHarness,
 };
-use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tokio::{
@@ -39,7 +38,8 @@ const IDLE_CPU_MICROS: u64 = 2_000_000;
 /// server's share of the pages.
 const UNMEASURED_BYTES: u64 = 32 << 20;
 
-/// A [`SessionSandbox`] on this machine.
+/// The sandbox of a session and its forks. Its methods act on the active branch, and those that are
+/// also [`SessionSandbox`](super::SessionSandbox)'s are described there.
 pub(crate) struct LocalSession {
     idle: Option<IdleWatcher>,
     isolation: Isolation,
@@ -51,6 +51,8 @@ pub(crate) struct LocalSession {
     attempts: u32,
     /// The attempts that have succeeded, and wait to be kept or discarded.
     candidates: Vec<u32>,
+    /// How many branches wait beside the active one.
+    pub parked: usize,
 }
 
 /// A session's sandbox, with the fork server that it alone uses.
@@ -184,10 +186,11 @@ impl LocalSession {
             isolation,
             queue,
             cache,
-            request: job.request.clone(),
+            request: ExecRequest { variables: Default::default(), ..job.request.clone() },
             ceiling,
             attempts: 0,
             candidates: Vec::new(),
+            parked: 0,
         })
     }
 
@@ -217,13 +220,14 @@ impl LocalSession {
         &mut self,
         request: &ExecRequest,
         files: &[(String, String)],
+        contents: &BTreeMap<String, String>,
         max_bytes: u64,
         host: &dyn Host,
     ) -> Result<Option<(u32, Execution)>> {
         self.attempts += 1;
         let (number, isolation, limits) = (self.attempts, self.isolation, self.limits());
-        let attempt =
-            SessionAttempt { number, files, max_bytes, others: 2 + self.candidates.len() as u64 };
+        let others = (2 + self.candidates.len() + self.parked) as u64;
+        let attempt = SessionAttempt { number, files, contents, max_bytes, others };
         let job = SandboxJob::new(request, JobStage::Attempt(attempt), isolation);
         // The attempt's reservation takes in the state, which must not be put to sleep to make room for it.
         drop(Self::borrow(&mut self.idle, limits).await);
@@ -269,10 +273,11 @@ impl LocalSession {
         request.program.source = format!("__import__('_abacist.state').state.{function}()");
         request.args = vec![serde_json::json!(argument).to_string()];
         request.grants.functions.clear();
+        request.grants.callbacks.clear();
         (request.limits.timeout_ms, request.limits.cpu_ms) =
             (SAVE_TIMEOUT.as_millis() as u64, None);
         let ran = self
-            .run(&request, &[], request.limits.memory_bytes, &())
+            .run(&request, &[], &BTreeMap::new(), request.limits.memory_bytes, &())
             .await
             .map_err(|error| lost(&error.message))?;
         let (number, execution) = ran.ok_or_else(|| lost("the session's sandbox has gone"))?;
@@ -286,50 +291,52 @@ impl LocalSession {
             execution.artifacts,
         ))
     }
-}
 
-#[async_trait]
-impl SessionSandbox for LocalSession {
-    fn sandbox_key(&self) -> String {
+    pub fn sandbox_key(&self) -> String {
         sandbox_key(&self.request)
     }
 
-    fn is_alive(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         self.idle.as_ref().is_some_and(|idle| !idle.watcher.is_finished())
     }
 
-    async fn attempt(
+    pub async fn attempt(
         &mut self,
         request: &ExecRequest,
         files: &[(String, String)],
+        contents: &BTreeMap<String, String>,
         host: &dyn Host,
     ) -> Result<Option<(u32, Execution)>> {
-        self.run(request, files, MAX_ARTIFACT_BYTES, host).await
+        self.run(request, files, contents, MAX_ARTIFACT_BYTES, host).await
     }
 
-    async fn keep(&mut self, attempt: Option<u32>) -> bool {
+    pub async fn keep(&mut self, attempt: Option<u32>) -> bool {
         self.candidates.clear();
+        self.order(ToHarness::Keep(attempt)).await
+    }
+
+    /// Gives an order to the process that holds the state. Returns whether it was carried out.
+    pub async fn order(&mut self, order: ToHarness<'_>) -> bool {
         let limits = self.limits();
         let mut lease = Self::borrow(&mut self.idle, limits).await;
         // The sandbox goes back to the lease only if the exchange completes. Otherwise it is
         // killed.
         let Some(mut sandbox) = lease.sandbox.take() else { return false };
         let channel = &mut sandbox.ready.streams.channel;
-        let exchange =
-            async { channel.send(&ToHarness::Keep(attempt)).await.and(channel.receive().await) };
+        let exchange = async { channel.send(&order).await.and(channel.receive().await) };
         let Ok(Ok(Some(FromHarness::Ended(status)))) = timeout(COMMAND_TIMEOUT, exchange).await
         else {
             return false;
         };
         lease.sandbox = Some(sandbox);
         // An attempt that is kept has yet to be saved.
-        if attempt.is_none() {
+        if !matches!(order, ToHarness::Keep(Some(_))) {
             lease.between_turns = Some(self.queue.add_idle_session());
         }
         status == 0
     }
 
-    async fn discard(&mut self, attempt: u32) {
+    pub async fn discard(&mut self, attempt: u32) {
         self.candidates.retain(|&own| own != attempt);
         let limits = self.limits();
         if let Some(OwnedSandbox { ready, .. }) =
@@ -341,7 +348,7 @@ impl SessionSandbox for LocalSession {
         }
     }
 
-    async fn save(
+    pub async fn save(
         &mut self,
         known: &BTreeMap<String, String>,
         ignored: &[String],
@@ -363,7 +370,7 @@ impl SessionSandbox for LocalSession {
         Ok(variables.into_iter().enumerate().map(saved).collect())
     }
 
-    async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<RestoreResult> {
+    pub async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<RestoreResult> {
         let gone = || Failure::new(FailureKind::Runtime, "Lost", "the session's sandbox has gone");
         Ok(match self.call_state_function("restore", variables).await {
             Ok((number, failed, _)) => {
@@ -377,7 +384,7 @@ impl SessionSandbox for LocalSession {
         })
     }
 
-    async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure> {
+    pub async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure> {
         let (number, types, files) = self.call_state_function("export", name).await?;
         self.discard(number).await;
         Ok((types, files))

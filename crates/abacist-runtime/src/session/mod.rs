@@ -1,7 +1,9 @@
 //! The sandbox that holds a session's Python state between its turns.
 
+mod branch;
 mod local;
 
+pub(crate) use branch::Branch;
 pub(crate) use local::LocalSession;
 
 use crate::Host;
@@ -10,7 +12,7 @@ use abacist_types::{
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 /// A variable, as a save reports it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -90,12 +92,18 @@ pub trait SessionSandbox: Send + Sync {
         ignored: &[String],
     ) -> Result<Vec<SavedVariable>, Failure>;
 
-    /// Loads saved variables, each given as its name, its pickle in the state folder, and its
-    /// stamp. An outer `Err` says that the saved state is not at fault.
+    /// Loads saved variables, each given as its name, its pickle, and its stamp. A pickle is a
+    /// name in the state folder, or `data:` and its content in hexadecimal. An outer `Err` says that the saved state is not at fault.
     async fn restore(&mut self, variables: &[[&str; 3]]) -> Result<RestoreResult>;
 
     /// A DataFrame's column types, and its rows as CSV with a header.
     async fn export(&mut self, name: &str) -> Result<(Vec<String>, Vec<Artifact>), Failure>;
+
+    /// A copy of the state between two turns, for the session whose saved state is in
+    /// `state_folder`. With `None`, that session restores what was saved instead.
+    async fn fork(&mut self, _state_folder: &Path) -> Result<Option<Box<dyn SessionSandbox>>> {
+        Ok(None)
+    }
 
     /// Ends the sandbox. One with an address outlives its handle unless this is called.
     async fn end(self: Box<Self>) {}

@@ -9,7 +9,7 @@ use crate::{
 };
 use abacist_sandbox::{CollectedFiles, ProgramExit, ResourceUsage};
 use abacist_toolchain::Cache;
-use abacist_types::{Result, harness::FromHarness};
+use abacist_types::{Limits, Result, harness::FromHarness};
 use futures::{FutureExt, future::pending};
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 use tokio::{io::AsyncWriteExt, time::timeout};
@@ -28,10 +28,10 @@ pub(crate) async fn supervise(
     host: &dyn Host,
     cache: &Cache,
 ) -> Result<(Observation, CollectedFiles, bool)> {
-    let supervisor = Supervisor {
-        cpu_before: process.measure(&job.limits).cpu_micros,
-        ..Supervisor::new(job, host, cache, process)
-    };
+    // Only the CPU time is wanted, and a limit on memory could make the measurement slow.
+    let before = process.measure(&Limits { memory_bytes: u64::MAX, ..job.limits });
+    let supervisor =
+        Supervisor { cpu_before: before.cpu_micros, ..Supervisor::new(job, host, cache, process) };
     supervisor.set_clock_running(true);
     let ProgramStreams { channel, stdout, stderr, proxy, .. } = streams;
     let mut stdout =
@@ -57,7 +57,10 @@ pub(crate) async fn supervise(
     let (stdout, stderr) = (stdout.kept, stderr.kept);
     let mut breach = *supervisor.breach.borrow();
     let mut status = received.ended;
-    if status.is_none() && death.is_none() && breach != Some(Breach::Channel) {
+    if status.is_none()
+        && death.is_none()
+        && !matches!(breach, Some(Breach::Calls | Breach::Channel))
+    {
         status = abandon(streams, number).await;
     }
     let last = supervisor.measure();

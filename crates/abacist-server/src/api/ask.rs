@@ -1,26 +1,22 @@
-//! `POST /v1/ask`, and the JSON or event stream with which a question or a flow is answered.
+//! `POST /v1/ask`
 
-use super::{Answered, exec::language};
+use super::{
+    Answered,
+    exec::language,
+    stream::{ANSWER, respond},
+};
 use crate::{
     access::Scope,
     api_error::{ApiError, ApiResult},
-    call::{Call, Client, Streamed, Update},
+    call::{Call, Client},
     extract::Body,
     is_plain,
     options::{RenderOptions, ResolvedOptions, With, check_model, choose_model, database_of},
 };
 use abacist_engine::{AskMode, Question, replied_to};
 use abacist_types::ValueType;
-use axum::{
-    Json,
-    response::{
-        IntoResponse, Response, Sse,
-        sse::{Event, KeepAlive},
-    },
-};
-use futures::{StreamExt, stream};
+use axum::response::Response;
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::ToSchema;
 
 const MAX_LIST_LENGTH: usize = 20;
@@ -218,31 +214,8 @@ pub(crate) async fn ask(client: Client, Body(body): Body<AskBody>) -> ApiResult<
     let mut call = client.call(&[Scope::Ask]).await?;
     let streams = body.0.stream;
     let (question, render_options) = body.prepare(&mut call).await?;
-    respond(call, streams, |call| async move {
+    respond(call, streams.then_some(ANSWER), |call| async move {
         Answered::of(&call, &call.engine.ask(&question).await?, &render_options)
     })
     .await
-}
-
-/// Runs `work`, and sends its answer as JSON or, with `streams`, as server-sent events.
-pub(super) async fn respond<Fut: Future<Output = ApiResult<Answered>> + Send + 'static>(
-    call: Call,
-    streams: bool,
-    work: impl FnOnce(Call) -> Fut,
-) -> ApiResult<Response> {
-    if !streams {
-        return Ok(Json(call.work(work).await?).into_response());
-    }
-    let named = |name| Event::default().event(name);
-    let first = named("run").json_data(json!({"id": call.engine.cx.reserve_run_id()?}));
-    let events = call.stream(work).map(move |item| match item {
-        Streamed::Update(Update::Step(step)) => named("step").json_data(step),
-        Streamed::Update(Update::Text(text)) => named("text").json_data(json!({"text": text})),
-        Streamed::Update(Update::Notice(text)) => named("notice").json_data(json!({"text": text})),
-        Streamed::Done(Ok(answer)) => named("answer").json_data(answer),
-        Streamed::Done(Err(api_error)) => named("error").json_data(api_error),
-    });
-    Ok(Sse::new(stream::iter([first]).chain(events))
-        .keep_alive(KeepAlive::default())
-        .into_response())
 }

@@ -1,6 +1,9 @@
 //! `POST /v1/flows`
 
-use super::{Answered, ask::respond};
+use super::{
+    Answered,
+    stream::{ANSWER, respond},
+};
 use crate::{
     access::Scope,
     api_error::ApiResult,
@@ -76,7 +79,7 @@ pub(crate) async fn run_flow(
         wanted,
     };
     let name = own.name;
-    respond(call, own.stream, |call| async move {
+    respond(call, own.stream.then_some(ANSWER), |call| async move {
         let (cx, models) = (&call.engine.cx, &call.engine.models);
         let run = run_given_flow(cx, models, &flow, name.as_deref(), &options).await?;
         Answered::of(&call, &run, &render_options)

@@ -52,6 +52,7 @@ pub(crate) struct JobState {
 impl JobBody {
     pub async fn prepare(self, call: &mut Call) -> ApiResult<(JobInput, RenderOptions)> {
         match (self.exec, self.ask) {
+            (Some(exec), None) if exec.0.stream => Err(ApiError::usage("a job is not streamed")),
             (Some(exec), None) => exec
                 .prepare(call)
                 .await

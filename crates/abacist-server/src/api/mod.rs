@@ -1,6 +1,7 @@
 //! abacist's own API.
 
 pub(crate) mod ask;
+mod calls;
 mod downloads;
 pub(crate) mod exec;
 pub(crate) mod files;
@@ -14,6 +15,7 @@ mod runs;
 mod sessions;
 mod stats;
 pub(crate) mod status;
+mod stream;
 
 pub(crate) use records::{Answered, Executed};
 
@@ -24,6 +26,7 @@ pub(crate) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(ask::ask))
         .routes(routes!(exec::exec))
+        .routes(routes!(calls::reply_to_call))
         .routes(routes!(jobs::submit_job))
         .routes(routes!(jobs::show_job, jobs::cancel_job))
         .routes(routes!(files::upload_file, files::list_files))
@@ -34,6 +37,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(glossary::remove_glossary_entry))
         .routes(routes!(sessions::name_a_session, sessions::list_sessions))
         .routes(routes!(sessions::show_session, sessions::delete_session))
+        .routes(routes!(sessions::fork_session))
         .routes(routes!(sessions::undo_turn))
         .routes(routes!(sessions::set_title))
         .routes(routes!(sessions::list_turns))

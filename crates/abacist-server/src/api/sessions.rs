@@ -1,4 +1,4 @@
-//! The routes that list, show, name, undo and delete sessions.
+//! The routes that list, show, name, fork, undo and delete sessions.
 
 use super::{Answered, downloads::report_download};
 use crate::{
@@ -19,6 +19,13 @@ use utoipa::{IntoParams, ToSchema};
 pub(crate) struct SessionsQuery {
     /// Words that must all be in its name, its title or its questions, in any case.
     q: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct ForkQuery {
+    /// The fork's name. By default, a new one is made up.
+    to: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -79,7 +86,10 @@ pub(crate) struct Undone {
 
 pub(super) async fn find(client: &Client, name: &str) -> ApiResult<(Engine, Session)> {
     let engine = client.view(WORK_SCOPES)?;
-    if abacist_engine::list_sessions(&engine.cx).await?.iter().all(|session| session.name != name) {
+    // A session whose turns are all undone has no last one, and is found only in the longer list.
+    if engine.cx.store.last_turn(name).await?.is_none()
+        && abacist_engine::list_sessions(&engine.cx).await?.iter().all(|own| own.name != name)
+    {
         return Err(ApiError::no_such("session", name));
     }
     let session = client.app.sessions.visit(&engine, name)?;
@@ -171,6 +181,28 @@ pub(crate) async fn download_session_report(
 ) -> ApiResult<Response> {
     let (engine, session) = find(&client, &name).await?;
     Ok(report_download(session_report(&engine.cx, &session).await?))
+}
+
+/// Make a session that starts from this one's state. Neither sees the other's later changes.
+#[utoipa::path(post, path = "/v1/sessions/{name}/fork", tag = "sessions", params(("name" = String, Path), ForkQuery),
+    responses((status = 201, body = NewSession)))]
+pub(crate) async fn fork_session(
+    client: Client,
+    InPath(name): InPath<String>,
+    InQuery(ForkQuery { to }): InQuery<ForkQuery>,
+) -> ApiResult<(StatusCode, Json<NewSession>)> {
+    find(&client, &name).await?;
+    let fork_name = to.map_or_else(|| abacist_engine::new_id().map(|id| format!("s{id}")), Ok)?;
+    let call = client.call(WORK_SCOPES).await?;
+    let session = call.session(&name)?;
+    call.work(|call| async move {
+        let sessions = &call.client.app.sessions;
+        let fork = sessions.visit(&call.engine, &fork_name)?;
+        abacist_engine::fork_session(&call.engine.cx, &session, &fork).await?;
+        sessions.keep_alive(&call.engine, fork);
+        Ok((StatusCode::CREATED, Json(NewSession { session: fork_name })))
+    })
+    .await
 }
 
 /// Take the last turn back. Its writes to the outside stay.

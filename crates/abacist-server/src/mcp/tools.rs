@@ -11,9 +11,11 @@ use crate::{
     uploads::plain_name,
 };
 use abacist_disk::{Folder, TempDir};
-use abacist_engine::{FileSpec, Inputs, LanguageProfile, Writes, exec_script, run_recipe};
+use abacist_engine::{
+    FileSpec, Inputs, LanguageProfile, SEARCH_TOOLS, Writes, exec_script, run_recipe, search_tools,
+};
 use abacist_types::{Context, ErrorKind::Storage, Language, shorten};
-use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value as Json;
@@ -88,6 +90,13 @@ struct RunRecipe {
     data: Data,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct SearchTools {
+    /// A few words about what the function does, or its name. With none, all the names are listed.
+    #[serde(default)]
+    query: String,
+}
+
 /// The tools, as one client may call them.
 pub(super) struct Toolbox {
     pub client: Client,
@@ -128,10 +137,21 @@ impl Toolbox {
         let output = schema_of::<Report>(SchemaSettings::draft2020_12().for_serialize());
         let access_notes = self.describe_access();
         let languages: Vec<_> = Language::all().map(|language| language.to_string()).collect();
+        let granted = self.granted_tools();
+        let code_mode = if granted.is_empty() {
+            ""
+        } else {
+            " Python and JavaScript can call the functions that search_tools finds, with no import. \
+             Filter and sum their results in the program, and return only what you need."
+        };
+        let search = format!(
+            "Find functions that run_code's programs can call, and get their types. They are those of: {}.",
+            granted.join(", ").replace('*', "all the configured tools")
+        );
         let run_code = format!(
             "Run a program in a sandbox, and get its value, what it printed, and its plots as images. Languages: {}. \
              Python has {}, and each loaded table is a DataFrame of its name. \
-             SQL is DuckDB's, over the same tables.{access_notes}",
+             SQL is DuckDB's, over the same tables.{access_notes}{code_mode}",
             languages.join(", "),
             LanguageProfile::of(Language::Python).installed.join(", ")
         );
@@ -149,7 +169,8 @@ impl Toolbox {
                 &[Scope::Ask],
                 tool::<AskQuestion>("ask", ask.into()).with_raw_output_schema(output.clone()),
             ),
-            (WORK_SCOPES, tool::<Data>("inspect_data", inspect).with_annotations(reads)),
+            (WORK_SCOPES, tool::<Data>("inspect_data", inspect).with_annotations(reads.clone())),
+            (&[Scope::Exec], tool::<SearchTools>(SEARCH_TOOLS, search).with_annotations(reads)),
             (
                 &[Scope::Exec],
                 tool::<RunRecipe>("run_recipe", self.recipes().await)
@@ -160,7 +181,16 @@ impl Toolbox {
             .into_iter()
             .filter(|(scopes, _)| self.client.token.needs(scopes).is_ok())
             .map(|(_, tool)| tool)
+            .filter(|tool| tool.name != SEARCH_TOOLS || !granted.is_empty())
             .collect()
+    }
+
+    /// The tools and MCP servers that programs can call: those of `--tool`, or over HTTP the token's.
+    fn granted_tools(&self) -> &[String] {
+        match &self.base_inputs {
+            Some(base_inputs) => &base_inputs.access.tools,
+            None => &self.client.token.rights.offer.tools,
+        }
     }
 
     /// Sentences for a tool's description, about the databases, folder and hosts that it can use.
@@ -231,6 +261,7 @@ impl Toolbox {
             "ask" => self.ask(arguments).await,
             "inspect_data" => self.inspect_data(arguments).await,
             "run_recipe" => self.run_recipe(arguments).await,
+            SEARCH_TOOLS => self.search_tools(arguments).await,
             _ => return None,
         })
     }
@@ -243,7 +274,18 @@ impl Toolbox {
         let (mut script, render_options) =
             With(exec, RunOptions { timeout_ms, ..options }).prepare(&mut call).await?;
         self.complete_inputs(&mut script.inputs, &local_files);
-        script.inputs.access.browser &= script.program.language == Language::JavaScript;
+        let (access, language) = (&mut script.inputs.access, script.program.language);
+        access.browser &= language == Language::JavaScript;
+        access.tools.clear();
+        if matches!(language, Language::Python | Language::JavaScript)
+            && !self.granted_tools().is_empty()
+        {
+            access.tools = self.granted_tools().into();
+            // A tool of the config may have this name, and must then be granted like any other.
+            if !call.engine.cx.config.tools.contains_key(SEARCH_TOOLS) {
+                access.tools.push(SEARCH_TOOLS.into());
+            }
+        }
         call.work(|call| async move {
             // The task owns the inline files, so that they last as long as the run.
             let _files = local_files;
@@ -251,6 +293,14 @@ impl Toolbox {
             Ok(report::of_execution(Executed::of(&call, &run, &render_options)?))
         })
         .await
+    }
+
+    async fn search_tools(self, arguments: Json) -> ApiResult<CallToolResult> {
+        let SearchTools { query } = read(arguments)?;
+        let call = self.client.clone().call(&[Scope::Exec]).await?;
+        let found =
+            search_tools(&call.engine.cx, self.granted_tools(), &shorten(&query, 500)).await?;
+        Ok(CallToolResult::success(vec![ContentBlock::text(found)]))
     }
 
     async fn ask(self, arguments: Json) -> ApiResult<CallToolResult> {

@@ -6,7 +6,7 @@ use crate::{
     call::{Call, Client},
     uploads::Upload,
 };
-use abacist_engine::{Access, Inputs, Offer, Writes, recorded_target, tool_names};
+use abacist_engine::{Access, Inputs, Offer, SEARCH_TOOLS, Writes, recorded_target, tool_names};
 use abacist_types::{Run, Step, shorten};
 use std::path::Path;
 
@@ -169,7 +169,11 @@ pub(crate) async fn authorize_rerun(
     let access = Access { applies, ..(&grants).into() };
     check(&access, offer)?;
     if !access.tools.is_empty() {
-        check_all("tool", &access.tools, &tool_names(&call.engine.cx, &offer.tools).await?)?;
+        let mut offered = tool_names(&call.engine.cx, &offer.tools).await?;
+        if !call.engine.cx.config.tools.contains_key(SEARCH_TOOLS) {
+            offered.push(SEARCH_TOOLS.into());
+        }
+        check_all("tool", &access.tools, &offered)?;
     }
     for used in &grants.mounts {
         let is_it = |(_, path, is_writable): (_, &str, bool)| {

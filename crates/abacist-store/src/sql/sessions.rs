@@ -7,7 +7,7 @@ use crate::{
 };
 use abacist_types::{ErrorKind, Result, Run};
 use async_trait::async_trait;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{Connection as _, query, query_as, query_scalar};
 
 impl SqlStore {
     pub(super) async fn add_turn_on(
@@ -46,6 +46,19 @@ impl SqlStore {
 impl SessionStore for SqlStore {
     async fn add_turn(&self, turn: &NewTurn) -> Result<i64> {
         self.add_turn_on(&mut *self.connection().await?, turn).await
+    }
+
+    async fn add_session(&self, name: &str, turns: Vec<(String, String)>) -> Result<Option<i64>> {
+        let connection = &mut *self.connection().await?;
+        let mut transaction = self.check(connection.begin().await)?;
+        let mut parent = None;
+        for (body, state) in turns {
+            let turn =
+                NewTurn { session: name.into(), parent, replaces_later_turns: false, body, state };
+            parent = Some(self.add_turn_on(&mut transaction, &turn).await?);
+        }
+        self.check(transaction.commit().await)?;
+        Ok(parent)
     }
 
     async fn append_with_turn(&self, run: &Run, written: usize, turn: &NewTurn) -> Result<i64> {

@@ -61,3 +61,21 @@ async fn a_flag_overrides_a_variable_which_overrides_the_config() {
     user.pipe("import socket", &["exec"]).await.fails(1, "blocked");
     user.pipe("import socket\n1", &["exec", "--policy", "open"]).await.prints("1");
 }
+
+#[tokio::test]
+async fn with_stream_a_line_is_printed_before_the_program_ends_and_only_once() {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    let user = User::new([]).await;
+    user.write("slow.py", "import time\nprint('begun')\ntime.sleep(500)");
+    let mut command = user.command(&["exec", "slow.py", "--stream", "--timeout", "10m"]);
+    let mut running =
+        command.stdout(std::process::Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let first = BufReader::new(running.stdout.take().unwrap()).lines().next_line().await.unwrap();
+    assert_eq!((first.as_deref(), running.try_wait().unwrap()), (Some("begun"), None));
+
+    user.pipe("print(42)", &["exec", "--stream"]).await.prints("42");
+    user.pipe("print('a')\n42", &["exec", "--stream"]).await.prints("a\n42");
+    let ran = user.pipe("print('so far')\n42", &["exec", "--stream", "--json"]).await;
+    assert_eq!(ran.says("so far").json(0)["result"]["value"], 42);
+}

@@ -63,3 +63,19 @@ async fn a_glossary_entry_is_listed_with_its_data_until_it_is_removed() {
     abacist.remove_from_glossary(&entries[0].id).await.unwrap();
     assert_eq!(abacist.glossary(Data::new()).await.unwrap(), []);
 }
+
+#[tokio::test]
+async fn a_program_gets_variables_is_heard_as_it_prints_and_its_session_forks() {
+    let user = User::new([]).await;
+    let session = open(&user).await.session("root").unwrap();
+    let (sender, heard) = std::sync::mpsc::channel();
+    let exec = Exec::python("print(n)").variable("n", 21);
+    session
+        .exec(exec.on_output(move |_, lines| sender.send(lines.to_owned()).unwrap()))
+        .await
+        .unwrap();
+    assert_eq!(heard.try_recv().unwrap(), "21\n");
+    let fork = session.fork().await.unwrap();
+    session.exec(Exec::python("n = 0")).await.unwrap();
+    assert_eq!(fork.exec(Exec::python("n * 2")).await.unwrap().result.unwrap().as_i64(), Some(42));
+}

@@ -27,6 +27,7 @@ mod mounts;
 mod mysql;
 mod network;
 mod outside;
+mod packages;
 mod postgres;
 mod processes;
 mod providers;

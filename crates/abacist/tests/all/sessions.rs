@@ -327,3 +327,16 @@ async fn a_held_write_becomes_a_turn_once_it_is_applied() {
     turn(&user, "python", "[order, result_1]").await.prints("[42, 43]");
     assert!(user.run(&["sessions", "show", "s"]).await.stdout.contains("for: Order it"));
 }
+
+#[tokio::test]
+async fn a_fork_starts_from_a_sessions_saved_state_and_goes_its_own_way() {
+    let user = User::new([]).await;
+    user.write("t.csv", "n\n1\n2\n");
+    user.pipe("items = [len(t)]", &["exec", "--session", "a", "-f", "t.csv"]).await.prints("");
+    user.run(&["sessions", "fork", "a", "b"]).await.prints("");
+    user.run(&["sessions", "fork", "a", "b"]).await.fails(2, "already");
+    user.run(&["sessions", "fork", "none", "c"]).await.fails(2, "no session");
+    user.pipe("items.append(5)\nitems", &["exec", "--session", "a"]).await.prints("[2, 5]");
+    user.run(&["sessions", "delete", "a"]).await.prints("");
+    user.pipe("items + [int(t.n.sum())]", &["exec", "--session", "b"]).await.prints("[2, 3]");
+}

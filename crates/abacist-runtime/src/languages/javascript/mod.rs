@@ -9,13 +9,13 @@ use crate::{
     harness::{Harness, HarnessFiles, START, files, run_step, server},
 };
 use abacist_sandbox::ServerSpec;
-use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_toolchain::{Cache, CondaEnvironment, ResolvedPackage};
 use abacist_types::{
     FailureKind::{Disk, Memory, Processes},
     Result,
 };
 use async_trait::async_trait;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 const NODE: CondaEnvironment = CondaEnvironment {
@@ -24,7 +24,7 @@ const NODE: CondaEnvironment = CondaEnvironment {
     added: &[],
     prefix: "/opt/node",
 };
-const HARNESS: HarnessFiles = files!("harness": "browser.js", "channel.js", "check.js", "encode.js", "integers.js", "main.js", "program.js", "queries.js", "rehearsal.js", "tables.js", "tree.js");
+const HARNESS: HarnessFiles = files!("harness": "browser.js", "channel.js", "check.js", "encode.js", "integers.js", "main.js", "program.js", "queries.js", "rehearsal.js", "tables.js", "tagged.js", "tree.js");
 /// Node's flags. A snapshot is valid only under the flags that made it.
 const FLAGS: [&str; 2] = ["--no-warnings", "--snapshot-blob"];
 /// V8 maps this much for the code that it will compile.
@@ -96,6 +96,15 @@ impl LanguageRuntime for JavaScript {
             spec.binds.push((packages, PACKAGES_INSIDE.into()));
         }
         START.wrap(spec, cache).await
+    }
+
+    async fn resolve_packages(
+        &self,
+        cache: &Cache,
+        options: &RuntimeOptions,
+        scratch: &Path,
+    ) -> Result<Vec<ResolvedPackage>> {
+        packages::resolve(&options.node_packages, &NODE.install(cache).await?, scratch).await
     }
 
     async fn add_browser(

@@ -10,10 +10,13 @@ use crate::{
     harness::{self, Harness, HarnessFiles, files},
 };
 use abacist_sandbox::{LOCKDOWN_LIBRARY, ServerSpec};
-use abacist_toolchain::{Cache, CondaEnvironment};
+use abacist_toolchain::{Cache, CondaEnvironment, ResolvedPackage};
 use abacist_types::{ErrorKind::Usage, ExecRequest, Result, ValueType};
 use async_trait::async_trait;
-use std::path::PathBuf;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 pub(super) const PREFIX: &str = "/opt/python";
 const MANAGED: CondaEnvironment = CondaEnvironment {
@@ -50,11 +53,11 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
     prefix: PREFIX,
 };
 const HARNESS: HarnessFiles = files!("_abacist":
-    "__init__.py", "aliases.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
-    "errors.py", "fonts.py", "loading.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
+    "__init__.py", "aliases.py", "branches.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
+    "errors.py", "fonts.py", "functions.py", "loading.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
     "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
     "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py",
-    "state.py", "symbolic.py", "tables.py", "tree.py", "values.py", "workings.py",
+    "state.py", "symbolic.py", "tables.py", "tagged.py", "tree.py", "values.py", "workings.py",
 );
 /// The package that extracts a document's tables and text.
 const DOCUMENTS: HarnessFiles = files!("_abacist_documents":
@@ -191,6 +194,36 @@ impl LanguageRuntime for Python {
         Ok(spec)
     }
 
+    async fn resolve_packages(
+        &self,
+        cache: &Cache,
+        options: &RuntimeOptions,
+        scratch: &Path,
+    ) -> Result<Vec<ResolvedPackage>> {
+        if options.python.is_some() {
+            return Err(Usage
+                .error("the setting python names your own interpreter")
+                .or_hint("install the packages into that"));
+        }
+        CondaEnvironment { added: &options.python_packages, ..MANAGED }
+            .find_pins(cache, scratch)
+            .await
+    }
+
+    fn modules_of(&self, package: &str, cache: &Cache, options: &RuntimeOptions) -> Vec<String> {
+        let environment = CondaEnvironment { added: &options.python_packages, ..MANAGED };
+        let module = |path: &String| {
+            let (_, within) = path.split_once("site-packages/")?;
+            let name = within.split(['/', '.']).next()?;
+            let is_code = within.ends_with(".py") || within.ends_with(".so");
+            let is_public = !name.starts_with('_') && !name.contains('-') && name != "tests";
+            if is_code && is_public { Some(name.to_owned()) } else { None }
+        };
+        let modules: BTreeSet<_> =
+            environment.files_of(package, cache).iter().filter_map(module).collect();
+        modules.into_iter().collect()
+    }
+
     /// Guesses from the program's words, without parsing it. A wrong guess costs only time and
     /// memory.
     fn preloads(&self, request: &ExecRequest) -> Vec<String> {
@@ -202,7 +235,8 @@ impl LanguageRuntime for Python {
         // With no source, the model is still writing.
         let may_use_any = source.is_empty() || self.profile().uses_reflection(source);
         let uses_a_table = names.any(|name| may_use_any || source.contains(name))
-            || request.values.iter().any(|(_, value)| value.value_type() == ValueType::Table);
+            || request.values.iter().any(|(_, value)| value.value_type() == ValueType::Table)
+            || request.variables.values().any(|value| value.get("$table").is_some());
         let mut words = if uses_a_table { vec!["pandas"] } else { Vec::new() };
         for line in source.lines().flat_map(|line| line.split('#').next()) {
             let paths = line.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));

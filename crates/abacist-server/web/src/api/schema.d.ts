@@ -32,6 +32,22 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/calls/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["reply_to_call"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs": {
         parameters: {
             query?: never;
@@ -187,6 +203,22 @@ export interface paths {
         put?: never;
         post?: never;
         delete: operations["delete_session"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{name}/fork": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["fork_session"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -946,6 +978,10 @@ export interface components {
             dimension: components["schemas"]["Dimension"];
             groups: components["schemas"]["Group"][];
         };
+        CallReply: {
+            returned?: unknown;
+            raised?: components["schemas"]["Raised"] | null;
+        };
         Candidate: {
             result: components["schemas"]["TypedValue"];
             program: components["schemas"]["Program"];
@@ -1135,6 +1171,11 @@ export interface components {
             session?: string | null;
             edits?: string | null;
             type?: components["schemas"]["ValueType"] | null;
+            style?: components["schemas"]["Style"];
+            variables?: Record<string, never>;
+            functions?: string[];
+            function_timeout_ms?: number | null;
+            stream?: boolean;
             files?: string[];
             folders?: {
                 [key: string]: {
@@ -1191,6 +1232,7 @@ export interface components {
                 string,
                 unknown
             ][];
+            variables?: Record<string, never>;
             seed?: number | null;
             policy: components["schemas"]["Policy"];
             allow_imports: string[];
@@ -1306,6 +1348,7 @@ export interface components {
             hosts?: string[];
             mounts?: components["schemas"]["Mount"][];
             functions?: string[];
+            callbacks?: string[];
             secrets?: string[];
             variables?: string[];
             browser?: boolean;
@@ -1607,6 +1650,11 @@ export interface components {
         };
         Provenance: components["schemas"]["Answer"] & {
             computed: boolean;
+        };
+        Raised: {
+            name: string;
+            base?: string | null;
+            message: string;
         };
         RanCode: {
             status: string;
@@ -2191,7 +2239,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Executed"];
+                    "text/event-stream": unknown;
                 };
+            };
+        };
+    };
+    reply_to_call: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CallReply"];
+            };
+        };
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };
@@ -2531,6 +2603,29 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+        };
+    };
+    fork_session: {
+        parameters: {
+            query?: {
+                to?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewSession"];
+                };
             };
         };
     };

@@ -78,6 +78,9 @@ pub struct Exec {
     /// A file for the program's standard input; `-` is this command's own
     #[arg(long, value_name = "FILE")]
     pub stdin: Option<PathBuf>,
+    /// Print the program's output as it comes, a line at a time
+    #[arg(long)]
+    pub stream: bool,
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<String>,

@@ -7,6 +7,7 @@ use crate::{
     example::Example,
     flow::Flow,
     glossary::Glossary,
+    packages::Packages,
     review::Review,
     serve::{Mcp, Serve},
     sessions::Sessions,
@@ -100,6 +101,11 @@ pub enum Command {
         /// Languages, or `local` [default: python local]
         #[arg(value_name = "WHAT", value_parser = installable)]
         parts: Vec<Installable>,
+    },
+    /// More packages for Python's and JavaScript's programs
+    Packages {
+        #[command(subcommand)]
+        command: Option<Packages>,
     },
     /// Try the whole set-up, and say what holds and how to mend the rest
     Doctor(Doctor),

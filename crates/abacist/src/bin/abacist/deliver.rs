@@ -67,9 +67,14 @@ impl OutputFlags {
         Ok(OutputSpec { schema, format: self.format.unwrap_or_default(), explains: self.explain })
     }
 
-    /// Prints the run's value, and saves its files. With `json`, the record has been printed
-    /// already, so nothing more goes to standard output.
-    pub async fn deliver(&self, engine: &Engine, run: &Run, json: bool) -> Result<()> {
+    /// Whether the value is printed as it is, and not as a document or in a sentence.
+    pub fn is_plain(&self) -> bool {
+        self.format.is_none() && self.answer_template.is_none() && self.answer_type.is_none()
+    }
+
+    /// Prints the run's value, and saves its files. If the value `is_shown` already, as it is in a
+    /// JSON record, nothing more goes to standard output.
+    pub async fn deliver(&self, engine: &Engine, run: &Run, is_shown: bool) -> Result<()> {
         let Some((request, execution)) = run.last_execution() else { return Ok(()) };
         let value = run.outcome().and_then(|(outcome, _)| outcome.value());
         if self.explain {
@@ -106,7 +111,7 @@ impl OutputFlags {
             }];
         }
         // With no value, the files are the answer.
-        if json || lines.is_empty() { Ok(()) } else { print_line(&lines.join("\n")) }
+        if is_shown || lines.is_empty() { Ok(()) } else { print_line(&lines.join("\n")) }
     }
 
     /// Writes the report that `--report` asks for, whether or not the run gave an answer.

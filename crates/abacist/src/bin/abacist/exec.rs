@@ -4,24 +4,45 @@ use crate::{
     NO_ANSWER, args,
     data::DataFlags,
     deliver::OutputFlags,
-    output::{indented, print_json, say},
+    output::{indented, print_json, print_line, say},
     read, sessions, writes,
 };
 use abacist_engine::{
     Engine, MAX_PROGRAM_BYTES, MAX_STDIN_BYTES, Script, exec_script, language_named,
     text::{Encoding, read_bytes, read_text_as},
 };
-use abacist_types::{ErrorKind, Execution, Language, Outcome, Program, Result, Run};
+use abacist_types::{ErrorKind, Execution, Language, Outcome, OutputStream, Program, Result, Run};
 use std::{
     io::{self, IsTerminal},
     path::Path,
+    sync::Arc,
 };
 
+/// Where a program's standard output has been streamed to.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Nothing,
+    OnStdout,
+    /// Standard output is kept for a document.
+    OnStderr,
+}
+
 pub async fn run(engine: &Engine, args: &args::Exec, json: bool) -> Result<u8> {
-    let script = script(engine, args).await?;
+    let mut script = script(engine, args).await?;
+    let mut shown = Shown::Nothing;
+    if args.stream {
+        shown = if json || !args.output.is_plain() { Shown::OnStderr } else { Shown::OnStdout };
+        script.caller.on_output = Some(Arc::new(move |stream, lines| match (shown, stream) {
+            // An error here comes again when the value is printed.
+            (Shown::OnStdout, OutputStream::Stdout) => {
+                _ = print_line(lines.strip_suffix('\n').unwrap_or(lines))
+            }
+            _ => say(lines),
+        }));
+    }
     let session = script.session.clone();
     let run = exec_script(&engine.cx, script).await?;
-    let code = conclude(engine, &run, &args.data, &args.output, json).await;
+    let code = conclude_after(engine, &run, &args.data, &args.output, json, shown).await;
     sessions::flush(session.as_ref()).await;
     code
 }
@@ -34,13 +55,27 @@ pub async fn conclude(
     output: &OutputFlags,
     json: bool,
 ) -> Result<u8> {
+    conclude_after(engine, run, data, output, json, Shown::Nothing).await
+}
+
+/// Does what [`conclude`] does, without repeating the output that has been `shown`.
+async fn conclude_after(
+    engine: &Engine,
+    run: &Run,
+    data: &DataFlags,
+    output: &OutputFlags,
+    json: bool,
+    shown: Shown,
+) -> Result<u8> {
     writes::report_commit(run);
     output.write_report(engine, run).await?;
     let execution = run.execution()?;
     if json {
         print_json(execution)?;
-    } else {
+    } else if shown == Shown::Nothing {
         show_all_but_the_value(execution);
+    } else {
+        show_problems(execution);
     }
     if let Some((Outcome::Failed(attempt_error), _)) = run.outcome() {
         if execution.error.is_none() {
@@ -48,7 +83,9 @@ pub async fn conclude(
         }
         return Ok(NO_ANSWER);
     }
-    output.deliver(engine, run, json).await?;
+    let is_value_shown =
+        shown == Shown::OnStdout && execution.result.is_some() && execution.was_printed();
+    output.deliver(engine, run, json || is_value_shown).await?;
     writes::follow_up(engine, run, data.database()).await
 }
 
@@ -108,6 +145,10 @@ pub fn show_all_but_the_value(execution: &Execution) {
         say(&execution.stdout);
     }
     say(&execution.stderr);
+    show_problems(execution);
+}
+
+fn show_problems(execution: &Execution) {
     execution.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
     if let Some(failure) = &execution.error {
         say(&format!("error: {failure}\n{}", indented(&failure.trace)));

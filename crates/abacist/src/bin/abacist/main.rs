@@ -16,6 +16,7 @@ mod glossary;
 mod inspect;
 mod manual;
 mod output;
+mod packages;
 mod parsers;
 mod progress;
 mod recipe;
@@ -90,13 +91,19 @@ fn fail(error: &Error, json: bool) -> ExitCode {
 
 /// Carries out the command, prints its output, and returns its exit code.
 async fn run(cli: &Cli) -> Result<u8> {
-    // These must work whatever the config holds.
+    // These must work whatever the config holds, or load it in their own way.
     match cli.command {
         Command::Doctor(args::Doctor { apparmor_profile: true, .. }) => {
             return doctor::print_apparmor_profile();
         }
         Command::Completions { shell } => return manual::print_completions(shell),
         Command::Man => return manual::print_page(),
+        Command::Packages { ref command } => {
+            return tokio::select! {
+                code = packages::run(command.as_ref(), cli.json) => code,
+                () = signalled()? => Err(ErrorKind::Interrupted.error("interrupted")),
+            };
+        }
         _ => {}
     }
     let mut config = Config::load(None, None)?;
@@ -188,7 +195,9 @@ async fn run(cli: &Cli) -> Result<u8> {
             code = doctor::run(&config, json) => code,
             () = signalled()? => Err(ErrorKind::Interrupted.error("interrupted")),
         },
-        Command::Completions { .. } | Command::Man => unreachable!("they need no settings"),
+        Command::Completions { .. } | Command::Man | Command::Packages { .. } => {
+            unreachable!("they are handled above")
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use crate::{
     output::{columns, indented, local_time, one_line, print_json, print_line, say},
 };
 use abacist_engine::{
-    Conversation, Engine, Session, delete_session, known_session, last_session, list_conversations,
-    open_session, session_report, set_title,
+    Conversation, Engine, Session, delete_session, fork_session, known_session, last_session,
+    list_conversations, open_session, session_report, set_title,
 };
 use abacist_types::Result;
 use clap::{Args, Subcommand};
@@ -61,6 +61,8 @@ pub enum Sessions {
     },
     /// Give it a title, which its report has too
     Title { name: String, title: String },
+    /// Make the session NEW, which starts from this one's state
+    Fork { name: String, new: String },
     /// Take its last turn back
     Undo { name: String },
     /// Remove its turns and all that it holds. Its runs stay on the record
@@ -93,6 +95,14 @@ pub async fn run(engine: &Engine, command: Option<&Sessions>, json: bool) -> Res
             set_title(&engine.cx, &known_session(&engine.cx, name).await?, title).await?;
             if json {
                 print_json(&json!({"status": "ok"}))?;
+            }
+        }
+        Sessions::Fork { name, new } => {
+            let (session, fork) =
+                (known_session(&engine.cx, name).await?, open_session(&engine.cx, Some(new))?);
+            engine.cx.unless_interrupted(fork_session(&engine.cx, &session, &fork)).await?;
+            if json {
+                print_json(&json!({"status": "ok", "session": new}))?;
             }
         }
         Sessions::Undo { name } => undo(&known_session(&engine.cx, name).await?, json).await?,

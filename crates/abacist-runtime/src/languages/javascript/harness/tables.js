@@ -4,6 +4,7 @@ const fs = require("node:fs");
 const channel = require("./channel.js");
 const { encode } = require("./encode.js");
 const { parseExactly, query, records } = require("./queries.js");
+const { fromJson, toJson } = require("./tagged.js");
 
 /** `cell` is null if it is empty and has no quotes. Only raw text and bytes can be empty and no null. */
 function typed(cell, type) {
@@ -52,6 +53,23 @@ function tool(name) {
   };
 }
 
+/** A function of the caller's. Its error is `NAME: MESSAGE`, or `NAME(BASE): MESSAGE`. */
+function callback(name) {
+  return (...args) => {
+    const text = JSON.stringify({ args: toJson(args), kwargs: {} });
+    channel.send("call", { name, arguments: [{ text }] });
+    const { raised, returned } = channel.receive();
+    if (raised === undefined) return fromJson(returned);
+    const [, kind = "ToolError", message] = /^(?:(\w+)(?:\(\w+\))?: )?(.*)/s.exec(raised);
+    throw Object.assign(new Error(message), { name: kind });
+  };
+}
+
+/** One of Node's own globals may have the name, and no way to be set. */
+function define(name, value) {
+  Reflect.defineProperty(globalThis, name, { value, writable: true, enumerable: true });
+}
+
 /** An earlier result. All but a table come as JSON text. */
 function decoded(type, content) {
   if (type === "table") return records(content);
@@ -61,11 +79,9 @@ function decoded(type, content) {
 /** A table is read when the program first uses it. */
 function furnishData(request, scratch) {
   for (const name of request.functions) globalThis[name] = name === "query" ? query : tool(name);
-  for (const [name, type, content] of request.values ?? []) {
-    // One of Node's own may have the name, and no way to be set.
-    const value = decoded(type, content);
-    Reflect.defineProperty(globalThis, name, { value, writable: true, enumerable: true });
-  }
+  for (const name of request.callbacks ?? []) define(name, callback(name));
+  for (const [name, type, content] of request.values ?? []) define(name, decoded(type, content));
+  for (const [name, data] of Object.entries(request.variables ?? {})) define(name, fromJson(data));
   for (const [name, ...types] of (request.tables ?? []).map((table) => table.split(" "))) {
     const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true })[name];
     const get = () => set(load(`${scratch}/${name}.csv`, types));

@@ -36,6 +36,8 @@ class Request:
         policy: str = "open",
         allow_imports: Sequence[str] = (),
         functions: Sequence[str] = (),
+        callbacks: Sequence[str] = (),
+        variables: dict[str, object] | None = None,
         tables: Sequence[str] = (),
         lone_table: str | None = None,
         uses_reflection: bool = False,
@@ -48,6 +50,7 @@ class Request:
         values: Sequence[tuple[str, str, object]] = (),
         attempt: int = 0,
         files: Sequence[tuple[str, str]] = (),
+        contents: dict[str, str] | None = None,
         most_file_bytes: int = 0,
         **_for_other_languages: object,
     ) -> None:
@@ -57,6 +60,8 @@ class Request:
         self.strict = policy == "strict"
         self.allow_imports = allow_imports
         self.functions = functions
+        self.callbacks = callbacks
+        self.variables = variables or {}
         # Each table's name, with the types of its columns.
         self.tables = {name: types for name, *types in map(str.split, tables)}
         self.lone_table = lone_table
@@ -68,9 +73,10 @@ class Request:
         self.memory_bytes = memory_bytes
         self.lifted = lifted
         self.values = values
-        # These three are for a session.
+        # These four are for a session.
         self.attempt = attempt
         self.files = dict(files)
+        self.contents = contents or {}
         self.most_file_bytes = most_file_bytes
 
 
@@ -87,9 +93,13 @@ SCAN = JSON.make_scanner(Dialect)
 SPELL = JSON.make_encoder(None, repr, JSON.encode_basestring, None, ":", ",", False, False, False)
 
 
+def spelled(data: object) -> str:
+    return "".join(SPELL(data, 0))
+
+
 def encode(kind: str, content: object) -> bytes:
     # A lone surrogate is not valid in the host's strings.
-    return "".join(SPELL({kind: content}, 0)).encode("utf-8", "replace")
+    return spelled({kind: content}).encode("utf-8", "replace")
 
 
 def decode(body: bytes | bytearray) -> dict[str, Any]:

@@ -12,10 +12,12 @@ from .check import check
 from .displayed import DISPLAYED
 from .encode import NotAValueError, encode, header_of
 from .errors import RejectedError, describe, source_lines
+from .functions import callback, host_function
 from .names import Names
 from .overflow import CHECKS
 from .plots import Plots, is_drawn
 from .policy import EFFECT_METHODS, IMPLIED_IMPORTS
+from .tagged import from_json, to_json
 from .tree import HOOK, add_reporting, call_hook, is_call_of
 
 TYPE_CHECKING = False
@@ -29,6 +31,8 @@ UNCERTAIN = frozenset("'\"#;\r")
 # For each form of a cell's value. All together must fit the channel.
 LONGEST_FORM = 1 << 18
 MOST_CELLS = 100_000
+# A cell's value of one of these modules' types comes back as it is.
+TAGGED_MODULES = ("builtins", "datetime", "decimal", "numpy")
 
 
 def run(
@@ -71,6 +75,7 @@ class Program:
         self.globals.update(__builtins__=builtins, __file__=errors.FILENAME)
         self.globals.update({name: host_function(name) for name in request.functions})
         self.globals.update({"query": queries.query} if "query" in request.functions else {})
+        self.globals.update({name: callback(name) for name in request.callbacks})
         self.plots = Plots(own_folder(), as_svg=request.plots_as_svg)
         sys.modules["__main__"] = module
         sys.argv = ["program.py", *request.args]
@@ -79,6 +84,8 @@ class Program:
     def evaluate(self, wind_down: Callable[[], None]) -> object:
         """The encoded value. With `None`, the host reads what was printed."""
         self.take_values()
+        for name, data in self.request.variables.items():
+            self.globals[name] = from_json(data)
         code = self.compile()
         try:
             self.execute(code)
@@ -331,6 +338,8 @@ class Cell(Unaided):
             forms["json"] = attempt(exact_json, shown)
         elif pandas and isinstance(shown, pandas.DataFrame) and shown.size <= MOST_CELLS:
             forms["data"] = attempt(lambda: exact_json(columns_of(shown, pandas), str))
+        if type(shown).__module__ in TAGGED_MODULES:
+            forms["tagged"] = attempt(lambda: channel.spelled(to_json(shown)))
         forms = {
             name: form
             for name, form in forms.items()
@@ -419,12 +428,3 @@ def takes_nothing(function: Any) -> bool:
     return bool(code) and code.co_argcount + code.co_kwonlyargcount <= sum(map(len, defaults))
 
 
-def host_function(name: str) -> Callable[..., object]:
-    def call(*arguments: object, **named: object) -> object:
-        given = [*arguments, named] if named else arguments
-        reply = channel.call(name, [encode(item) for item in given])
-        if "raised" in reply:
-            raise RuntimeError(reply["raised"])
-        return reply["returned"]
-
-    return call

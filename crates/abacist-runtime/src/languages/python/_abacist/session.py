@@ -6,7 +6,8 @@ then waits: if it is kept it becomes the holder, and the old one exits.
 
 from __future__ import annotations
 
-import filecmp
+import base64
+import hashlib
 import os
 import re
 import select
@@ -18,6 +19,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import channel, errors, program, seeding, state, tables
+from .branches import Branches
 from .loading import LOADING
 from .server import flush_open_files, save
 
@@ -47,6 +49,11 @@ class Holder:
         self.folder = program.own_folder()
         self.given = f"{os.path.dirname(self.folder)}/given"
         os.rename(self.folder, self.given)
+        own_names = [os.path.basename(path) for path in (self.folder, errors.FILENAME)]
+        self.branches = Branches(os.path.dirname(self.folder), own_names)
+        # Each save is a fork, which would otherwise load it again.
+        with suppress(ImportError):
+            __import__("cloudpickle")
         # The host writes the number of an attempt here to have it killed.
         self.control = os.dup(0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -62,6 +69,12 @@ class Holder:
             self.discard(order["discard"])
         elif "keep" in order:
             self.keep(order["keep"])
+        elif "fork" in order:
+            acknowledge(self.branches.fork(order["fork"]))
+        elif "switch" in order:
+            acknowledge(self.branches.switch(order["switch"]))
+        elif "end_branch" in order:
+            acknowledge(self.branches.end(order["end_branch"]))
 
     def discard(self, number: int) -> None:
         if number in self.candidates:
@@ -78,7 +91,7 @@ class Holder:
                 os.write(self.candidates[number][1], b"k")
                 os._exit(0)
             self.discard(number)
-        channel.send(channel.encode("ended", 0 if number is None else 1))
+        acknowledge(number is None)
 
     def start(self, request: channel.Request) -> None:
         load_tables(request)
@@ -101,7 +114,7 @@ class Holder:
             os._exit(0)
         os.close(awaited)
         state.mark_all()
-        channel.send(channel.encode("ended", 0))
+        acknowledge(True)
 
     def watch(self, number: int, process: int, finished: int) -> None:
         has_finished = self.has_finished(number, process, finished)
@@ -154,7 +167,11 @@ class Holder:
         for name, blob in request.files.items():
             with suppress(OSError):
                 os.makedirs(os.path.dirname(f"{self.folder}/{name}"), exist_ok=True)
-                shutil.copyfile(state.path_of(blob), f"{self.folder}/{name}")
+                if blob in request.contents:
+                    with open(f"{self.folder}/{name}", "wb") as file:
+                        file.write(base64.b64decode(request.contents[blob]))
+                else:
+                    shutil.copyfile(state.path_of(blob), f"{self.folder}/{name}")
                 # A later time then shows that the program has written the file again.
                 os.utime(f"{self.folder}/{name}", (COPIED_AT, COPIED_AT))
         for name in os.listdir(self.given):
@@ -168,11 +185,7 @@ class Holder:
         for name in files_in(self.folder):
             path, earlier = f"{self.folder}/{name}", request.files.get(name)
             is_untouched = os.path.getmtime(path) == COPIED_AT
-            if (
-                earlier
-                and is_untouched
-                and filecmp.cmp(path, state.path_of(earlier), shallow=False)
-            ):
+            if is_untouched and hash_of(path) == earlier:
                 continue
             if sent == MOST_FILES or os.path.getsize(path) > room:
                 left_out += 1
@@ -184,6 +197,16 @@ class Holder:
         return [f"{left_out} of the program's files are too many or too large to keep"] * bool(
             left_out
         )
+
+
+def acknowledge(has_worked: bool) -> None:
+    channel.send(channel.encode("ended", 0 if has_worked else 1))
+
+
+def hash_of(path: str) -> str:
+    """As the host names a file's content."""
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read()).hexdigest()
 
 
 def end_group(group: int) -> None:

@@ -22,6 +22,8 @@ from .encode import encode, header_of, is_a, with_its_index
 
 # The stamp of a table that is as its file gives it, and so needs no saving.
 GIVEN = "given"
+# A small pickle has no file, and comes in hexadecimal after this.
+INLINE = "data:"
 MOST_PORTABLE_ITEMS = 20_000
 LONGEST_PORTABLE = 1 << 20
 MOST_COLUMNS_SHOWN = 40
@@ -193,6 +195,13 @@ def send(content: bytes, names: list[str], numbers: dict[str, int]) -> int:
     return numbers[names[0]]
 
 
+def unpickled(blob: str) -> Any:
+    if blob.startswith(INLINE):
+        return pickle.loads(bytes.fromhex(blob.removeprefix(INLINE)))
+    with open(path_of(blob), "rb") as file:
+        return pickle.load(file)
+
+
 def restore() -> str:
     failed = []
     shared: dict[str, Shared] = {}
@@ -200,8 +209,7 @@ def restore() -> str:
         try:
             # Two variables that are merely equal have one pickle too, and must be two objects.
             if (value := shared.get(blob)) is None:
-                with open(path_of(blob), "rb") as file:
-                    value = pickle.load(file)
+                value = unpickled(blob)
             if isinstance(value, Shared):
                 shared[blob] = value
                 value = value[name]

@@ -1,0 +1,1 @@
+../../../../../../python/abacist/_tagged.py
