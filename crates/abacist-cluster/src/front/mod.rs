@@ -10,7 +10,7 @@ use crate::{
     messages::{WireRequest, WorkKind, WorkResult},
 };
 use abacist_data::DataCache;
-use abacist_runtime::{ExecEvent, Executor, Host, Load, SessionSandbox, SilentHost};
+use abacist_runtime::{Executor, Host, Load, SessionSandbox, SilentHost};
 use abacist_types::{
     Error,
     ErrorKind::{Busy, SetAside, Setup, Usage},
@@ -149,9 +149,6 @@ impl Executor for RemoteExecutor {
         else {
             return Err(unexpected_result());
         };
-        // Only now is it certain that the program will not start again.
-        host.on_event(ExecEvent::Stdout(execution.stdout.as_bytes()));
-        host.on_event(ExecEvent::Stderr(execution.stderr.as_bytes()));
         Ok(*execution)
     }
 
