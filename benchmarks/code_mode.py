@@ -3,9 +3,9 @@
     python benchmarks/code_mode.py DATA/programs/codex-gsm8k.jsonl TOKENIZER_JSON
 
 The task: how many programs in that file gave no value? The file is reached through MCP's reference
-filesystem server. No model runs: the calls are model-written, and are the fewest that each way needs.
-Without code mode, a model would still have to count the rows itself. It needs `abacist` and `npx` on
-PATH, and Python's mcp and tokenizers.
+filesystem server. No model runs: the calls are model-written, and are the fewest that each way
+needs. Without code mode, a model would still have to count the rows itself. It needs `abacist` and
+`npx` on PATH, and Python's mcp and tokenizers.
 """
 
 import asyncio

@@ -2,9 +2,9 @@
 
     python benchmarks/from_python.py DATA/programs/codex-gsm8k.jsonl [PART...]
 
-It needs the wheel's package and `abacist` on PATH, pydantic-monty, pandas, `bwrap`, and ABACIST_CACHE
-with Python installed. Every program is distinct, has its value checked, and is stored. The sides of a
-ratio take turns, and a pause before each program lets a pool refill.
+It needs the wheel's package and `abacist` on PATH, pydantic-monty, pandas, `bwrap`, and
+ABACIST_CACHE with Python installed. Every program is distinct, has its value checked, and is
+stored. The sides of a ratio take turns, and a pause before each program lets a pool refill.
 """
 
 import json
@@ -90,7 +90,7 @@ def fresh(cases: list[Case]) -> None:
         for start in range(0, 300, 10):
             sessions.append(abacist.session())
             sessions[-1].exec("1")
-            runners = {"Monty": in_monty, "exec": fresh_exec, "turn": turn}
+            runners: dict[str, Runner] = {"Monty": in_monty, "exec": fresh_exec, "turn": turn}
             rounds.append(medians(runners, cases[start : start + 10]))
             sessions.pop().delete()
     times = {name: statistics.median(one[name] for one in rounds) for name in runners}
@@ -134,7 +134,12 @@ def fork(_: list[Case]) -> None:
         alone = [milliseconds(lambda: made.append(root.fork())) for _round in range(7)]
         crowded = [milliseconds(branch, total) for _round in range(40)][-7:]
         for name, times in [("a fork", alone), ("with a turn", forks), ("beside 50 more", crowded)]:
-            show(f"loading again, ms ({name})", statistics.median(loads), name, statistics.median(times))
+            show(
+                f"loading again, ms ({name})",
+                statistics.median(loads),
+                name,
+                statistics.median(times),
+            )
         for session in [root, *made]:
             session.delete()
 

@@ -16,7 +16,18 @@ from ._errors import Error
 from ._result import NoAnswer, Result
 
 # `exec` is left out, so that `import *` does not hide the built-in one.
-__all__ = ["Client", "Error", "NoAnswer", "Output", "Result", "Session", "aio", "ask", "serve", "session"]
+__all__ = [
+    "Client",
+    "Error",
+    "NoAnswer",
+    "Output",
+    "Result",
+    "Session",
+    "aio",
+    "ask",
+    "serve",
+    "session",
+]
 
 ask = _shared.ask
 exec = _shared.exec

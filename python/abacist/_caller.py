@@ -131,7 +131,9 @@ class Caller:
         if inspect.iscoroutinefunction(tool):
             return await_within(lambda: tool(*args, **kwargs), seconds)
         returned = call_within(lambda: tool(*args, **kwargs), seconds)
-        return await_within(lambda: returned, seconds) if inspect.isawaitable(returned) else returned
+        return (
+            await_within(lambda: returned, seconds) if inspect.isawaitable(returned) else returned
+        )
 
     def send_reply(self, http: Http, call: dict[str, Any], outcome: dict[str, Any]) -> None:
         try:

@@ -84,7 +84,9 @@ class Runner(ABC):
             raise
 
     @abstractmethod
-    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result: ...
+    def _run(
+        self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None
+    ) -> Result: ...
 
 
 class Client(Runner):
@@ -135,7 +137,9 @@ class Client(Runner):
     def _http(self, model: str | None = None) -> Http:
         return self._server.http(model) if isinstance(self._server, Private) else self._server
 
-    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result:
+    def _run(
+        self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None
+    ) -> Result:
         if fields.get("stream"):
             raise Error("usage", "stream is no argument here", "pass on_output to exec")
         body = {name: field for name, field in fields.items() if field is not None}
@@ -198,12 +202,14 @@ class Session(Runner):
     def _path(self) -> str:
         return f"/v1/sessions/{quote(self.name, safe='')}"
 
-    def _run(self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None) -> Result:
+    def _run(
+        self, route: str, files: NamedFiles, fields: dict[str, Any], caller: Caller | None
+    ) -> Result:
         return self._client._run(route, files, fields | {"session": self.name}, caller)
 
 
 class SharedClient(Client):
-    """The client of the module's own functions: of the server at ABACIST_URL, or else a private one."""
+    """The module's own functions use the server at ABACIST_URL, or else a private one."""
 
     def __init__(self) -> None:
         self._server = Private([])

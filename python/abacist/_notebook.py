@@ -77,9 +77,14 @@ class Notebook:
                 # The variables come too, so that the sandbox starts with the libraries they need.
                 self.exec(FINISHER.format(name=name), variables=variables, style="cell")
                 self.finishers.add(name)
-            tools = {**tools, "_finish": lambda *args, **named: final.append(finish(*args, **named))}
+            tools = {
+                **tools,
+                "_finish": lambda *args, **named: final.append(finish(*args, **named)),
+            }
         result = self.exec(code, tools=tools, variables=variables, style="cell")
-        return Cell(final[0] if final else value_of(result), result.stdout + result.stderr, bool(final))
+        return Cell(
+            final[0] if final else value_of(result), result.stdout + result.stderr, bool(final)
+        )
 
     def close(self) -> None:
         if self.is_open:

@@ -61,7 +61,9 @@ def binary() -> str:
     for place in places:
         if found := shutil.which(str(place)):
             return found
-    raise Error("setup", "cannot find the abacist command", f"install the wheel for Linux, or {REMOTE}")
+    raise Error(
+        "setup", "cannot find the abacist command", f"install the wheel for Linux, or {REMOTE}"
+    )
 
 
 class Child:

@@ -7,7 +7,7 @@ decodes what an untrusted program has sent, so decoding runs nothing that the da
 from __future__ import annotations
 
 import sys
-from _collections_abc import Mapping, MappingView
+from _collections_abc import ItemsView, KeysView, Mapping, ValuesView
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ def to_json(value: Any, depth: int = 0) -> Any:
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: to_json(item, depth + 1) for key, item in value.items()}
         return {"$dict": [to_json(list(pair), depth + 2) for pair in value.items()]}
-    if isinstance(value, (list, tuple, set, frozenset, MappingView)):
+    if isinstance(value, (list, KeysView, ValuesView, ItemsView)):
+        return [to_json(item, depth + 1) for item in value]
+    if isinstance(value, (tuple, set, frozenset)):
         items = [to_json(item, depth + 1) for item in value]
-        if isinstance(value, (list, MappingView)):
-            return items
         return {"$tuple" if isinstance(value, tuple) else "$set": items}
     if isinstance(value, (bytes, bytearray)):
         return {"$bytes": __import__("base64").b64encode(value).decode()}

@@ -111,7 +111,7 @@ def call_within(function: Callable[[], T], seconds: float) -> T:
 
 
 def await_within(make: Callable[[], Awaitable[T]], seconds: float | None) -> T:
-    """Awaits what `make` gives: in the loop of the task that awaits this thread, or else a new one."""
+    """Awaits what `make` gives: in the loop of the task that awaits this thread, or a new one."""
     import asyncio
 
     async def run() -> T:

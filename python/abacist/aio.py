@@ -38,7 +38,9 @@ class Client(Runner):
     def __init__(
         self, url: str | _client.Client, token: str | None = None, *, timeout: float | None = None
     ) -> None:
-        self._blocking = _client.Client(url, token, timeout=timeout) if isinstance(url, str) else url
+        self._blocking = (
+            _client.Client(url, token, timeout=timeout) if isinstance(url, str) else url
+        )
 
     def session(self, name: str | None = None) -> Session:
         """The session of that name, or a new one. Its first turn makes it."""

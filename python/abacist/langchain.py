@@ -33,7 +33,7 @@ def abacist_tools(
     ask: bool = False,
     **fields: Any,
 ) -> list[BaseTool]:
-    """The tool `run_python`, and with `ask` one that asks abacist's own model. They share a session.
+    """The tool `run_python`, and with `ask` one that asks abacist's model. They share a session.
 
     The other arguments are those of `abacist.exec`, such as `files`.
     """

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, and an environment in which no framework can reach anything else."""
+"""A scripted model on loopback, and an environment in which frameworks reach nothing else."""
 
 import json
 import os
@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 
 class Replier(BaseHTTPRequestHandler):
-    """A reply is a text, a tool's name with its arguments, or a function of the messages that gives one."""
+    """A reply is a text, a tool's name with its arguments, or a function of the messages."""
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -102,7 +102,10 @@ def test_the_interpreter_keeps_dspys_contract():
 
 
 def test_the_example_of_langchain(model, example):
-    model.script += [("run_python", {"code": "n = len(sale)"}), ("run_python", {"code": "len(sales)"})]
+    model.script += [
+        ("run_python", {"code": "n = len(sale)"}),
+        ("run_python", {"code": "len(sales)"}),
+    ]
     model.script += [lambda messages: messages[-1]["content"]]
     assert example("LangChain") == "48"
     assert "sales: a table" in model.requests[0]["tools"][0]["function"]["description"]

@@ -65,7 +65,9 @@ def test_a_folder_and_a_document_give_a_cited_answer_and_a_report(abacist, modul
     (folder / "june.csv").write_text("UNITS,item\n3,Brass bolt\n")
     prices = harness.ROOT / "crates/abacist/tests/files/documents/prices.pdf"
     assert abacist.exec("answer = len(may)", files={"may": folder / "m*.csv"}).value == 1
-    module_model.writes("answer = int(orders.iloc[:, :2].sum(numeric_only=True).sum()) * len(prices)")
+    module_model.writes(
+        "answer = int(orders.iloc[:, :2].sum(numeric_only=True).sum()) * len(prices)"
+    )
     report = tmp_path / "report.html"
     result = abacist.ask("Units times items?", files=[folder, prices], report=report)
     assert result.value == 300

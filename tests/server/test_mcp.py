@@ -379,7 +379,9 @@ def test_standard_output_carries_the_protocol_alone(env):
 async def test_code_mode_finds_typed_functions_and_keeps_their_results_back(serve, transport):
     command = json.dumps([sys.executable, "-c", SHOP])
     server = serve(config=f'[tools.shop]\ncommand = {command}\n[server]\ntools = ["shop"]')
-    on_either = on_stdio(server.env, "--tool", "shop") if transport == "stdio" else over_http(server)
+    on_either = (
+        on_stdio(server.env, "--tool", "shop") if transport == "stdio" else over_http(server)
+    )
     async with on_either as client:
         found = (await client.call_tool("search_tools", {"query": "open orders"})).content[0].text
         types = '(status: str, limit: int | None = None) -> list[{"id": int, "total": float}]'

@@ -9,7 +9,9 @@ SECRET = "hunter2-hunter2"
 
 
 def events(http, source, **fields):
-    with http.stream("POST", "/v1/exec", json={"source": source, "stream": True, **fields}) as reply:
+    with http.stream(
+        "POST", "/v1/exec", json={"source": source, "stream": True, **fields}
+    ) as reply:
         assert reply.status_code == 200, reply.read()
         for line in reply.iter_lines():
             if line.startswith("event: "):
@@ -61,11 +63,17 @@ def forks_are_apart(http):
     run(http, "items = [1]\nopen('a.txt', 'w').write('a')", session="root")
     fork = ok(http.post("/v1/sessions/root/fork"), 201)["session"]
     change = "import os\nitems.append({0})\nopen(os.environ['TMPDIR'] + '/of-{0}', 'w').close()"
-    look = "[items, open('a.txt').read(), [n for n in os.listdir(os.environ['TMPDIR']) if 'of-' in n]]"
+    look = (
+        "[items, open('a.txt').read(), [n for n in os.listdir(os.environ['TMPDIR']) if 'of-' in n]]"
+    )
     for number, name in enumerate(["root", fork]):
         assert run(http, change.format(number), session=name)["status"] == "ok"
     for number, name in enumerate(["root", fork]):
-        assert run(http, look, session=name)["result"]["value"] == [[1, number], "a", [f"of-{number}"]]
+        assert run(http, look, session=name)["result"]["value"] == [
+            [1, number],
+            "a",
+            [f"of-{number}"],
+        ]
     assert refusal(http.post("/v1/sessions/none/fork")) == (404, "not_found")
 
 

@@ -33,7 +33,10 @@ function fromJson(data) {
 
 function records({ columns, index = [] }) {
   const all = [...index, ...columns];
-  const field = (row) => (column) => [fromJson(column.name) ?? "index", fromJson(column.values[row])];
+  const field = (row) => (column) => [
+    fromJson(column.name) ?? "index",
+    fromJson(column.values[row]),
+  ];
   return (all[0]?.values ?? []).map((_, row) => Object.fromEntries(all.map(field(row))));
 }
 
@@ -44,7 +47,8 @@ function toJson(value, depth = 0) {
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value === "boolean") return value;
   if (typeof value !== "object") throw new TypeError(`a ${typeof value} cannot be sent`);
-  if (depth >= DEEPEST) throw new TypeError(`a structure over ${DEEPEST} levels deep cannot be sent`);
+  if (depth >= DEEPEST)
+    throw new TypeError(`a structure over ${DEEPEST} levels deep cannot be sent`);
   const inner = (item) => toJson(item, depth + 1);
   if (value instanceof Date) return { $datetime: value.toISOString().replace("Z", "+00:00") };
   if (value instanceof Uint8Array) return { $bytes: Buffer.from(value).toString("base64") };

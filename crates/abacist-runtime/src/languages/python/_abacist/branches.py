@@ -52,7 +52,7 @@ class Branches:
         return True
 
     def switch(self, number: int) -> bool:
-        """Hands over to that branch, and returns once this one is active again. False if it has gone."""
+        """Hands over to that branch, until this one is active again. False if it has gone."""
         if not self.send_signal(number, 0):
             return False
         offsets = file_offsets()
@@ -71,7 +71,7 @@ class Branches:
         return True
 
     def wait(self, offsets: dict[int, int]) -> None:
-        """The branch that takes over stops this one. If it stopped itself, it could miss a wake-up."""
+        """The branch that takes over stops this one, which could miss a wake-up by doing so."""
         link = self.folder / f"{self.number}/woken-by"
         while not link.is_symlink():
             time.sleep(0.0002)

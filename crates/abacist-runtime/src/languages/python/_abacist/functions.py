@@ -37,7 +37,7 @@ def callback(name: str) -> Callable[..., object]:
 
 
 def exception_from(text: str) -> Exception:
-    """`text` is `NAME: MESSAGE`, or `NAME(BASE): MESSAGE` for a subclass of a built-in exception."""
+    """`text` is `NAME: MESSAGE`, or `NAME(BASE): MESSAGE` for a subclass of a built-in."""
     head, separator, message = text.partition(": ")
     name, _, base_name = head.removesuffix(")").partition("(")
     if not (separator and name.isidentifier()):

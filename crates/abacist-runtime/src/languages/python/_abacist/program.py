@@ -426,5 +426,3 @@ def takes_nothing(function: Any) -> bool:
     code = code_of(function)
     defaults = [getattr(function, name, None) or () for name in ("__defaults__", "__kwdefaults__")]
     return bool(code) and code.co_argcount + code.co_kwonlyargcount <= sum(map(len, defaults))
-
-
