@@ -19,7 +19,7 @@ from typing import Any
 from mcp import Client, StdioServerParameters
 from tokenizers import Tokenizer
 
-SERVER = ["npx", "--yes", "@modelcontextprotocol/server-filesystem@2026.1.14"]
+SERVER = ["npx", "--yes", "@modelcontextprotocol/server-filesystem@2026.8.31"]
 PROGRAM = """import json
 lines = read_text_file(path={path!r})["content"].splitlines()
 answer = sum(json.loads(line)["executed"] is None for line in lines)"""
