@@ -76,25 +76,26 @@ impl CondaPin {
     }
 }
 
-/// Fails if the channel has no package of a pin's name, or no file with its hash.
+/// Fails if the channel has no file for a pin. `offered` may hold only the files that match, so it
+/// cannot tell a wrong name from a wrong version or hash.
 pub(crate) fn check_offered<'a>(
     pins: &[CondaPin],
     offered: impl Iterator<Item = &'a RepoDataRecord>,
 ) -> Result<()> {
     let offered: Vec<_> = offered.map(CondaPin::of).collect();
-    if let Some(pin) = pins.iter().find(|pin| offered.iter().all(|file| file.name != pin.name)) {
+    let is_offered = |pin: &CondaPin| match pin.sha256 {
+        Some(_) => offered.iter().any(|file| pin.matches(file)),
+        None => offered.iter().any(|file| file.name == pin.name),
+    };
+    let Some(pin) = pins.iter().find(|pin| !is_offered(pin)) else { return Ok(()) };
+    if pin.sha256.is_some() {
         return Err(Setup
-            .error(format!("conda-forge has no package {:?}", pin.name))
-            .or_hint("check the spelling; its name there can differ from that on PyPI"));
-    }
-    let is_missing =
-        |pin: &&CondaPin| pin.sha256.is_some() && !offered.iter().any(|file| pin.matches(file));
-    match pins.iter().find(is_missing) {
-        None => Ok(()),
-        Some(pin) => Err(Setup
             .error(format!("the channel has no file that matches the package \"{pin}\""))
-            .or_hint("the hash is mistyped or for another platform, or the channel has changed")),
+            .or_hint("the hash is mistyped or for another platform, or the channel has changed"));
     }
+    Err(Setup
+        .error(format!("conda-forge has no package \"{pin}\""))
+        .or_hint("check its name, which can differ from that on PyPI, and any version"))
 }
 
 /// Each of the `chosen` packages, with a pin if it goes beyond `built_in` or is asked for by version.

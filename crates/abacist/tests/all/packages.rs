@@ -23,7 +23,7 @@ async fn a_python_package_is_added_allowed_told_of_and_removed() {
     user.run(&["ask", "How many letters has abc?", "-l", "python"]).await.prints("3");
     assert!(user.sent().await[0].to_string().contains("more_itertools, PIL."));
 
-    user.run(&["packages", "remove", "more-itertools"]).await.prints("");
+    user.run(&["packages", "remove", "more-itertools"]).await.prints_nothing();
     user.run(&["packages", "remove", "more-itertools"]).await.fails(2, "was added");
     user.pipe("import more_itertools", &["exec"]).await.fails(1, "not installed");
     user.pipe("import PIL\n1", &["exec", "--policy", "strict"]).await.prints("1");

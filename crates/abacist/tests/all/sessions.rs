@@ -210,7 +210,8 @@ async fn only_what_has_changed_is_saved() {
     turn(&user, "python", "menu.loc[0, 'price'] = 5").await;
     let saved = blobs();
     turn(&user, "python", "menu.price.sum()").await.prints("21");
-    assert_eq!((saved, blobs()), (2, 2));
+    // The table's pickle. Its copy for other languages is small enough to need no file.
+    assert_eq!((saved, blobs()), (1, 1));
     turn(&user, "sql", "SELECT sum(price) FROM menu").await.prints("21");
     user.write("menu.csv", "price\n1\n");
     user.pipe("menu.price.sum()", &["exec", "--session", "s", "-f", "menu.csv"]).await.prints("1");
@@ -332,11 +333,13 @@ async fn a_held_write_becomes_a_turn_once_it_is_applied() {
 async fn a_fork_starts_from_a_sessions_saved_state_and_goes_its_own_way() {
     let user = User::new([]).await;
     user.write("t.csv", "n\n1\n2\n");
-    user.pipe("items = [len(t)]", &["exec", "--session", "a", "-f", "t.csv"]).await.prints("");
-    user.run(&["sessions", "fork", "a", "b"]).await.prints("");
+    user.pipe("items = [len(t)]", &["exec", "--session", "a", "-f", "t.csv"])
+        .await
+        .prints_nothing();
+    user.run(&["sessions", "fork", "a", "b"]).await.prints_nothing();
     user.run(&["sessions", "fork", "a", "b"]).await.fails(2, "already");
     user.run(&["sessions", "fork", "none", "c"]).await.fails(2, "no session");
     user.pipe("items.append(5)\nitems", &["exec", "--session", "a"]).await.prints("[2, 5]");
-    user.run(&["sessions", "delete", "a"]).await.prints("");
+    user.run(&["sessions", "delete", "a"]).await.prints_nothing();
     user.pipe("items + [int(t.n.sum())]", &["exec", "--session", "b"]).await.prints("[2, 3]");
 }

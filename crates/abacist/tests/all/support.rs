@@ -160,6 +160,12 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn prints_nothing(&self) -> &Self {
+        assert_eq!((self.code, &*self.stdout), (Some(0), ""), "{self:#?}");
+        self
+    }
+
+    #[track_caller]
     pub fn says(&self, words: &str) -> &Self {
         assert!(self.stderr.contains(words), "no {words:?} in {self:#?}");
         self
