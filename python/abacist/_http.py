@@ -23,6 +23,8 @@ from ._threads import on_cancel
 
 # A request is never sent twice, so a connection must be given up before its server may close it.
 MOST_IDLE_SECONDS = 1.0
+# Linux's default would open and close a descriptor for each request. Windows has no `poll`.
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def is_loopback(host: str) -> bool:
@@ -48,12 +50,13 @@ def credentials_of(proxy: SplitResult) -> dict[str, str]:
 
 def hang_up(connection: HTTPConnection) -> None:
     """Unlike `close`, this wakes a thread that reads it, and works though a fork has it too."""
-    with suppress(OSError, AttributeError):
-        socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
+    if opened := connection.sock:
+        with suppress(OSError):
+            socket.socket.shutdown(opened, socket.SHUT_RDWR)
 
 
 def was_closed(connection: HTTPConnection) -> bool:
-    with selectors.DefaultSelector() as selector:
+    with Selector() as selector:
         selector.register(connection.sock, selectors.EVENT_READ)
         return bool(selector.select(0))
 

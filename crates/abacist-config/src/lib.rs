@@ -8,6 +8,7 @@
 //!
 //! Internal to abacist: only what the `abacist` crate re-exports is stable.
 
+mod added_package;
 mod config;
 mod fallback;
 mod file;
@@ -22,11 +23,12 @@ mod table;
 mod toml_text;
 mod value;
 
+pub use added_package::AddedPackage;
 pub use config::Config;
 pub use fallback::Fallback;
 pub use folders::Folders;
 pub use model::ModelSettings;
-pub use packages::{AddedPackage, AddedPackages};
+pub use packages::AddedPackages;
 pub use run_config::{Overrides, RunConfig};
 pub use server::{Offer, ServerSettings};
 pub use settings::{PlotFormat, Settings};

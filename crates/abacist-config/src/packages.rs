@@ -1,7 +1,7 @@
 //! `packages.toml`, in which `abacist packages` keeps what the user has added.
 
 use crate::{
-    Folders, Settings,
+    AddedPackage, Folders, Settings,
     toml_text::{LONGEST_TOML, parse_toml},
 };
 use abacist_data::text::read_text;
@@ -15,17 +15,6 @@ use serde::{Deserialize, Serialize};
 use std::{fs::Permissions, io::Write, os::unix::fs::PermissionsExt, str::FromStr};
 
 const FORMAT: u32 = 1;
-
-/// A package that the user has asked for by name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AddedPackage {
-    pub language: Language,
-    pub name: String,
-    /// The names under which a program imports it.
-    pub modules: Vec<String>,
-    /// The file of the package itself, and of each that it needs, as the config would pin them.
-    pub pins: Vec<String>,
-}
 
 /// The file's contents.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -88,6 +88,19 @@ impl IdleState {
 }
 
 impl IdleSession {
+    /// Counts the session as `bytes`, which may be far too many, if half of the budget is then
+    /// still free. Returns whether it did.
+    pub fn resize_if_there_is_room(&self, bytes: u64) -> bool {
+        let state = self.budget.state();
+        let held: u64 = state.sessions.values().map(|session| session.mebibytes).sum();
+        let has_room = state.running + held + bytes.div_ceil(1 << 20) <= self.budget.total / 2;
+        drop(state);
+        if has_room {
+            self.resize(bytes);
+        }
+        has_room
+    }
+
     pub fn resize(&self, bytes: u64) {
         let mut state = self.budget.state();
         if let Some(own) = state.sessions.get_mut(&self.ticket) {
@@ -125,5 +138,16 @@ mod tests {
         drop(budget.start_program(40));
         sessions[3].resize(70 << 20);
         assert_eq!(asleep(), [true, true, false, false, true]);
+    }
+
+    #[test]
+    fn a_rough_size_is_taken_only_while_half_of_the_budget_stays_free() {
+        let budget = IdleBudget::new(100);
+        let [first, second] = [(); 2].map(|()| budget.add_session());
+        assert!(first.resize_if_there_is_room(40 << 20));
+        assert!(!second.resize_if_there_is_room(200 << 20));
+        assert!(!second.must_sleep.is_cancelled());
+        drop(budget.start_program(70));
+        assert!(first.must_sleep.is_cancelled());
     }
 }

@@ -32,6 +32,8 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 /// The time limit to save or restore all of a session's state.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(300);
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
+/// Time for a turn's reply to go out before its sandbox is measured.
+const PAUSE_BEFORE_COUNTING: Duration = Duration::from_millis(3);
 /// The CPU time that an idle sandbox may use, since processes that are exiting take some.
 const IDLE_CPU_MICROS: u64 = 2_000_000;
 /// What a session takes beside what its sandbox measures: init, the kernel's own memory, and the fork
@@ -132,16 +134,23 @@ async fn watch_idle(
     let must_sleep = async {
         let Some(session) = &between_turns else { return std::future::pending().await };
         let count_its_memory = async {
+            sleep(PAUSE_BEFORE_COUNTING).await;
+            let bytes_with = |memory_bytes| {
+                let used = process.measure(&Limits { memory_bytes, ..limits });
+                used.memory_bytes + used.disk_bytes + UNMEASURED_BYTES
+            };
+            // Past the limit that it is given, a measurement counts shared pages once. That is
+            // slow, and would hold up a turn that follows at once.
+            let (at_most, exact) = (|| bytes_with(u64::MAX), || bytes_with(0));
+            if session.resize_if_there_is_room(at_most()) {
+                sleep(IDLE_INTERVAL).await;
+            }
             let mut counted_at = None;
             loop {
-                let rough = process.measure(&limits);
-                let size = Some((rough.memory_bytes, rough.disk_bytes));
+                let size = Some(at_most());
                 if size != counted_at {
                     counted_at = size;
-                    // A memory limit of 0 forces the slow measurement, which counts shared pages
-                    // once.
-                    let exact = process.measure(&Limits { memory_bytes: 0, ..limits });
-                    session.resize(exact.memory_bytes + exact.disk_bytes + UNMEASURED_BYTES);
+                    session.resize(exact());
                 }
                 sleep(IDLE_INTERVAL).await;
             }
@@ -216,18 +225,22 @@ impl LocalSession {
         SandboxJob::new(&self.request, JobStage::Hold, self.isolation).limits
     }
 
+    /// Runs an attempt. `state_function` names the harness's function that it calls, if it is no
+    /// program of the user's.
     async fn run(
         &mut self,
         request: &ExecRequest,
         files: &[(String, String)],
         contents: &BTreeMap<String, String>,
-        max_bytes: u64,
+        state_function: Option<&str>,
         host: &dyn Host,
     ) -> Result<Option<(u32, Execution)>> {
         self.attempts += 1;
         let (number, isolation, limits) = (self.attempts, self.isolation, self.limits());
         let others = (2 + self.candidates.len() + self.parked) as u64;
-        let attempt = SessionAttempt { number, files, contents, max_bytes, others };
+        let max_bytes = state_function.map_or(MAX_ARTIFACT_BYTES, |_| request.limits.memory_bytes);
+        let is_a_save = state_function == Some("save");
+        let attempt = SessionAttempt { number, files, contents, max_bytes, is_a_save, others };
         let job = SandboxJob::new(request, JobStage::Attempt(attempt), isolation);
         // The attempt's reservation takes in the state, which must not be put to sleep to make room for it.
         drop(Self::borrow(&mut self.idle, limits).await);
@@ -277,7 +290,7 @@ impl LocalSession {
         (request.limits.timeout_ms, request.limits.cpu_ms) =
             (SAVE_TIMEOUT.as_millis() as u64, None);
         let ran = self
-            .run(&request, &[], &BTreeMap::new(), request.limits.memory_bytes, &())
+            .run(&request, &[], &BTreeMap::new(), Some(function), &())
             .await
             .map_err(|error| lost(&error.message))?;
         let (number, execution) = ran.ok_or_else(|| lost("the session's sandbox has gone"))?;
@@ -307,7 +320,7 @@ impl LocalSession {
         contents: &BTreeMap<String, String>,
         host: &dyn Host,
     ) -> Result<Option<(u32, Execution)>> {
-        self.run(request, files, contents, MAX_ARTIFACT_BYTES, host).await
+        self.run(request, files, contents, None, host).await
     }
 
     pub async fn keep(&mut self, attempt: Option<u32>) -> bool {

@@ -16,7 +16,7 @@ use abacist_types::{Language, Program, Style, ValueType};
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroU64, sync::Arc, time::Duration};
 use utoipa::ToSchema;
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -48,8 +48,8 @@ pub(crate) struct Exec {
     #[serde(default)]
     pub functions: Vec<String>,
     /// A shorter time limit for one call of those than the server's `tool_timeout`.
-    #[schema(minimum = 1)]
-    pub function_timeout_ms: Option<u64>,
+    #[schema(value_type = Option<u64>, minimum = 1)]
+    pub function_timeout_ms: Option<NonZeroU64>,
     /// Send server-sent events.
     #[serde(default)]
     pub stream: bool,
@@ -78,7 +78,8 @@ impl ExecBody {
         let mut caller = Caller { variables: exec.variables, ..Caller::default() };
         if exec.stream {
             let longest = call.engine.cx.config.settings.tool_timeout;
-            let asked = exec.function_timeout_ms.map_or(longest, Duration::from_millis);
+            let asked =
+                exec.function_timeout_ms.map_or(longest, |ms| Duration::from_millis(ms.get()));
             if asked > longest {
                 call.warn(format!(
                     "function_timeout_ms is {asked:?}, and this server's limit of {longest:?} holds"

@@ -56,7 +56,7 @@ const HARNESS: HarnessFiles = files!("_abacist":
     "__init__.py", "aliases.py", "branches.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
     "errors.py", "fonts.py", "functions.py", "loading.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
     "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
-    "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py",
+    "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py", "session_folder.py",
     "state.py", "symbolic.py", "tables.py", "tagged.py", "tree.py", "values.py", "workings.py",
 );
 /// The package that extracts a document's tables and text.

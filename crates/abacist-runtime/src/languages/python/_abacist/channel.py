@@ -52,6 +52,7 @@ class Request:
         files: Sequence[tuple[str, str]] = (),
         contents: dict[str, str] | None = None,
         most_file_bytes: int = 0,
+        is_a_save: bool = False,
         **_for_other_languages: object,
     ) -> None:
         self.source = source
@@ -73,11 +74,12 @@ class Request:
         self.memory_bytes = memory_bytes
         self.lifted = lifted
         self.values = values
-        # These four are for a session.
+        # These five are for a session.
         self.attempt = attempt
         self.files = dict(files)
         self.contents = contents or {}
         self.most_file_bytes = most_file_bytes
+        self.is_a_save = is_a_save
 
 
 class Dialect:

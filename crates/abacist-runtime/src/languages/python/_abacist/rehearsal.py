@@ -55,11 +55,26 @@ def rehearse_in_sandbox(libraries: list[str], wind_down: Callable[[], None]) -> 
     # SymPy's takes longer to run than the pages that it touches take to copy.
     for name in set(libraries) - {"sympy"}:
         perform(FOR_LIBRARY[name], "strict", wind_down)
-    # A name that is new goes to a random page of the interpreter's table of names.
-    new_names = "".join(f"quantity_{number} = {number}.5 * 1000\n" for number in range(40))
     perform(PLAIN, "open", wind_down)
-    perform(f"{new_names}answer = quantity_1 + 1000", "open", wind_down)
+    perform(with_new_names(), "open", wind_down)
     seeding.seed_generators(0)
+    touch_free_blocks()
+
+
+def rehearse_in_spare() -> None:
+    """For a fork of a session, whose variables, modules and figures must stay as they are."""
+    exec(compile(with_new_names(), "<rehearsal>", "exec"), {})
+    channel.decode(channel.encode("done", {"value": 1.5}))
+    touch_free_blocks()
+
+
+def with_new_names() -> str:
+    """A name that is new goes to a random page of the interpreter's table of names."""
+    new_names = "".join(f"quantity_{number} = {number}.5 * 1000\n" for number in range(40))
+    return f"{new_names}answer = quantity_1 + 1000"
+
+
+def touch_free_blocks() -> None:
     # The allocator's next free blocks of each size lie on pages of their own.
     [bytearray(size) for size in range(8, 1200, 16) for _ in range(6)].clear()
 

@@ -2,33 +2,44 @@
 
 The holder reads the host's orders. An attempt has the channel while it runs. One that goes well
 then waits: if it is kept it becomes the holder, and the old one exits.
+
+A fork and its first writes to memory take longer than most programs. So an idle holder makes the
+next attempt's process ahead of time, as a spare.
 """
 
 from __future__ import annotations
 
-import base64
-import hashlib
+import _thread
+import marshal
 import os
 import re
+import resource
 import select
-import shutil
 import signal
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from . import channel, errors, program, seeding, state, tables
 from .branches import Branches
+from .encode import encode
 from .loading import LOADING
+from .rehearsal import rehearse_in_spare
 from .server import flush_open_files, save
+from .session_folder import SessionFolder
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+# An order that comes sooner than this is part of the same turn, and a fork would only delay it.
+IDLE_SECONDS = 0.002
 
-MOST_FILES = 100
-# The time of the copies of earlier turns' files. A zip file can hold none before 1980.
-COPIED_AT = 946_684_800
+
+class Spare(NamedTuple):
+    """A fork of the holder that waits for its request, and the holder's ends of its pipes."""
+
+    process: int
+    request: int
+    finished: int
+    verdict: int
 
 
 def hold() -> NoReturn:
@@ -39,18 +50,18 @@ def hold() -> NoReturn:
             time.sleep(1e6)
     holder = Holder()
     while True:
-        holder.obey(channel.receive())
+        if holder.wants_a_spare() and not is_readable(channel.DESCRIPTOR, IDLE_SECONDS):
+            holder.prepare()
+        else:
+            holder.obey(channel.receive())
 
 
 class Holder:
     def __init__(self) -> None:
         sys.modules["__main__"] = type(sys)("__main__")
-        self.work = os.getcwd()
-        self.folder = program.own_folder()
-        self.given = f"{os.path.dirname(self.folder)}/given"
-        os.rename(self.folder, self.given)
-        own_names = [os.path.basename(path) for path in (self.folder, errors.FILENAME)]
-        self.branches = Branches(os.path.dirname(self.folder), own_names)
+        self.folder = SessionFolder()
+        own_names = [os.path.basename(path) for path in (self.folder.path, errors.FILENAME)]
+        self.branches = Branches(os.path.dirname(self.folder.path), own_names)
         # Each save is a fork, which would otherwise load it again.
         with suppress(ImportError):
             __import__("cloudpickle")
@@ -60,18 +71,25 @@ class Holder:
         self.group = os.getpgrp()
         # By number: the process, and the pipe on which it waits for its verdict.
         self.candidates: dict[int, tuple[int, int]] = {}
+        self.spare: Spare | None = None
+        # A turn's last order is to discard its save. Then another attempt is likely to be next.
+        self.has_ended_a_turn = False
+        self.memory_bytes = 0
 
     def obey(self, order: dict[str, Any]) -> None:
         """Anything else is a reply to a call of an attempt that was killed."""
+        self.has_ended_a_turn = "discard" in order
         if "run" in order:
-            self.start(channel.Request(**order["run"]))
+            self.start(order["run"])
         elif "discard" in order:
             self.discard(order["discard"])
         elif "keep" in order:
             self.keep(order["keep"])
         elif "fork" in order:
+            self.end_spare()
             acknowledge(self.branches.fork(order["fork"]))
         elif "switch" in order:
+            self.end_spare()
             acknowledge(self.branches.switch(order["switch"]))
         elif "end_branch" in order:
             acknowledge(self.branches.end(order["end_branch"]))
@@ -84,6 +102,7 @@ class Holder:
             os.waitpid(process, 0)
 
     def keep(self, number: int | None) -> None:
+        self.end_spare()
         for other in self.candidates.keys() - {number}:
             self.discard(other)
         if number in self.candidates:
@@ -93,19 +112,59 @@ class Holder:
             self.discard(number)
         acknowledge(number is None)
 
-    def start(self, request: channel.Request) -> None:
-        load_tables(request)
-        (finished, finish), (awaited, verdict) = os.pipe(), os.pipe()
-        if process := os.fork():
-            os.close(finish)
-            os.close(awaited)
-            self.candidates[request.attempt] = process, verdict
-            self.watch(request.attempt, process, finished)
+    def wants_a_spare(self) -> bool:
+        """A program's threads could change the state after the fork, and branches take turns."""
+        if self.spare or not self.has_ended_a_turn:
+            return False
+        # The host slowly measures a sandbox whose processes, each counted whole, pass its limit.
+        is_small = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 < self.memory_bytes / 3
+        return is_small and not _thread._count() and not self.branches.folder.exists()
+
+    def prepare(self) -> None:
+        self.has_ended_a_turn = False
+        self.fork_a_spare(rehearses=True)
+
+    def end_spare(self) -> None:
+        if spare := self.spare:
+            self.spare = None
+            os.kill(spare.process, signal.SIGKILL)
+            os.waitpid(spare.process, 0)
+            close_all(spare.request, spare.finished, spare.verdict)
+
+    def start(self, fields: dict[str, Any]) -> None:
+        request = channel.Request(**fields)
+        self.memory_bytes = request.memory_bytes
+        if request.is_a_save and not _thread._count() and state.is_plain(request.args[0]):
+            save_in_place(request)
             return
-        for descriptor in (finished, verdict, *(own for _, own in self.candidates.values())):
-            os.close(descriptor)
+        if load_tables(request) or (self.spare and has_ended(self.spare.process)):
+            self.end_spare()
+        if not self.spare:
+            self.fork_a_spare(rehearses=False)
+        # It is `None` in an attempt that has been kept, and is now the holder.
+        if spare := self.spare:
+            self.spare = None
+            with suppress(BrokenPipeError), open(spare.request, "wb") as pipe:
+                pipe.write(marshal.dumps(fields))
+            self.candidates[request.attempt] = spare.process, spare.verdict
+            self.watch(request.attempt, spare.process, spare.finished)
+
+    def fork_a_spare(self, *, rehearses: bool) -> None:
+        """In the fork, this returns only once its attempt has been kept."""
+        (asked, ask), (finished, finish), (awaited, verdict) = os.pipe(), os.pipe(), os.pipe()
+        if process := os.fork():
+            close_all(asked, finish, awaited)
+            self.spare = Spare(process, ask, finished, verdict)
+            return
+        close_all(ask, finished, verdict, *(own for _, own in self.candidates.values()))
         self.candidates.clear()
-        self.attempt(request)
+        if rehearses:
+            rehearse_in_spare()
+        with open(asked, "rb") as pipe:
+            message = pipe.read()
+        if not message:
+            os._exit(0)
+        self.attempt(channel.Request(**marshal.loads(message)))
         # What it has started stays behind in its group, and is killed.
         os.setpgid(0, self.group)
         os.write(finish, b"f")
@@ -132,7 +191,7 @@ class Holder:
 
     def has_finished(self, number: int, process: int, finished: int) -> bool:
         # A process that it has started may hold the pipe open after its death.
-        while not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        while not has_ended(process):
             ready = select.select([finished, self.control], [], [], 0.1)[0]
             if finished in ready:
                 return bool(os.read(finished, 1))
@@ -147,7 +206,7 @@ class Holder:
         channel.is_an_attempt = True
         errors.OWN_CODE.clear()
         LOADING.start_reporting()
-        self.furnish(request)
+        self.folder.furnish(request)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:
             save(request.source)
@@ -155,58 +214,34 @@ class Holder:
         if os.getpid() != own_pid:
             os._exit(report["exit_code"])
         if "error" not in report:
-            report["warnings"] += self.send_files(request)
+            report["warnings"] += self.folder.send_files(request)
         channel.send(channel.encode("done", report))
         if "error" in report:
             os._exit(report["exit_code"])
 
-    def furnish(self, request: channel.Request) -> None:
-        """Each attempt has a new folder, with the files of the turns that were kept."""
-        shutil.rmtree(self.folder, ignore_errors=True)
-        os.makedirs(self.folder, exist_ok=True)
-        for name, blob in request.files.items():
-            with suppress(OSError):
-                os.makedirs(os.path.dirname(f"{self.folder}/{name}"), exist_ok=True)
-                if blob in request.contents:
-                    with open(f"{self.folder}/{name}", "wb") as file:
-                        file.write(base64.b64decode(request.contents[blob]))
-                else:
-                    shutil.copyfile(state.path_of(blob), f"{self.folder}/{name}")
-                # A later time then shows that the program has written the file again.
-                os.utime(f"{self.folder}/{name}", (COPIED_AT, COPIED_AT))
-        for name in os.listdir(self.given):
-            with suppress(FileExistsError):
-                os.symlink(f"{self.given}/{name}", f"{self.folder}/{name}")
-        os.chdir(self.work)
 
-    def send_files(self, request: channel.Request) -> list[str]:
-        """Returns the warnings."""
-        room, sent, left_out = request.most_file_bytes, 0, 0
-        for name in files_in(self.folder):
-            path, earlier = f"{self.folder}/{name}", request.files.get(name)
-            is_untouched = os.path.getmtime(path) == COPIED_AT
-            if is_untouched and hash_of(path) == earlier:
-                continue
-            if sent == MOST_FILES or os.path.getsize(path) > room:
-                left_out += 1
-                continue
-            with open(path, "rb") as file:
-                content = file.read()
-            channel.send_file(name, content)
-            room, sent = room - len(content), sent + 1
-        return [f"{left_out} of the program's files are too many or too large to keep"] * bool(
-            left_out
-        )
+def save_in_place(request: channel.Request) -> None:
+    """As an attempt would, for a save that can neither change the state nor take long."""
+    report: dict[str, Any] = {"exit_code": 0}
+    try:
+        report["value"] = encode(state.save(request.args[0]))
+    except Exception as error:
+        report = {"exit_code": 1, "error": errors.describe(error)}
+    channel.send(channel.encode("done", report))
+    acknowledge(True)
+
+
+def has_ended(process: int) -> bool:
+    return bool(os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+
+
+def close_all(*descriptors: int) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
 
 
 def acknowledge(has_worked: bool) -> None:
     channel.send(channel.encode("ended", 0 if has_worked else 1))
-
-
-def hash_of(path: str) -> str:
-    """As the host names a file's content."""
-    with open(path, "rb") as file:
-        return hashlib.sha256(file.read()).hexdigest()
 
 
 def end_group(group: int) -> None:
@@ -227,25 +262,25 @@ def lives_in(group: int, process: str) -> bool:
     return False
 
 
-def is_readable(descriptor: int) -> bool:
-    return bool(select.select([descriptor], [], [], 0)[0])
+def is_readable(descriptor: int, within_seconds: float = 0) -> bool:
+    return bool(select.select([descriptor], [], [], within_seconds)[0])
 
 
-def files_in(folder: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
-        for path in (f"{parent}/{name}" for name in sorted(names) if not name.startswith(".")):
-            if os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK):
-                yield os.path.relpath(path, folder)
+def load_tables(request: channel.Request) -> bool:
+    """The holder loads those that a program names, so that its failure does not lose them.
 
-
-def load_tables(request: channel.Request) -> None:
-    """The holder loads those that a program names, so that its failure does not lose them."""
+    Returns whether it had any to load.
+    """
+    if not request.tables:
+        return False
     scope, words = state.scope(), set(re.findall(r"\w+", request.source))
+    had_any = False
     for name, types in request.tables.items():
         is_named = name in words or ("df" in words and name == request.lone_table)
         if (is_named or request.uses_reflection) and name not in scope:
+            had_any = True
             # The attempt meets any error again, and reports it.
             with suppress(Exception):
                 scope[name] = tables.load(name, types)
                 state.mark(name, state.GIVEN)
+    return had_any

@@ -17,7 +17,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from . import channel
-from .aliases import Shared, as_a_view, groups_in
+from .aliases import SCALARS, Shared, as_a_view, groups_in
 from .encode import encode, header_of, is_a, with_its_index
 
 # The stamp of a table that is as its file gives it, and so needs no saving.
@@ -27,6 +27,9 @@ INLINE = "data:"
 MOST_PORTABLE_ITEMS = 20_000
 LONGEST_PORTABLE = 1 << 20
 MOST_COLUMNS_SHOWN = 40
+CONTAINERS = frozenset((list, tuple, dict, set, frozenset))
+PLAIN_TYPES = SCALARS | CONTAINERS | {FunctionType, ModuleType}
+MOST_PLAIN_BYTES = 1 << 18
 COLUMN_TYPES = {"i": "integer", "u": "integer", "f": "number", "b": "boolean", "M": "datetime"}
 
 # By name: a frame's stamp, its parts, and a shallow copy. While that lives, pandas copies a part
@@ -77,6 +80,8 @@ class Scope:
 
 
 def pickled(value: object) -> bytes:
+    if type(value) in SCALARS:
+        return pickle.dumps(value, protocol=5)
     try:
         base: Any = __import__("cloudpickle").Pickler
     except ImportError:
@@ -142,9 +147,31 @@ def is_worth_saving(name: str, value: object) -> bool:
     return not (name.startswith("__") or is_a_host_function or is_spent)
 
 
-def save() -> str:
+def is_plain(argument: str) -> bool:
+    """Whether a save with this argument is small, and runs none of the program's own code."""
+    known, ignored = json.loads(argument)
+    pending = []
+    for name, value in scope().items():
+        is_unchanged = name in MARKS and stamp_of(name) in (GIVEN, known.get(name, GIVEN))
+        if not (name.startswith("__") or name in ignored or is_unchanged):
+            pending.append(value)
+    room = MOST_PLAIN_BYTES
+    while pending and room > 0:
+        part = pending.pop()
+        kind = type(part)
+        if kind not in PLAIN_TYPES:
+            return False
+        room -= sys.getsizeof(part)
+        if kind is FunctionType:
+            pending += [part.__closure__, part.__defaults__, part.__kwdefaults__, vars(part)]
+        elif kind in CONTAINERS and room > 0:
+            pending += [*part, *part.values()] if kind is dict else part
+    return room > 0
+
+
+def save(argument: str | None = None) -> str:
     """Lists each variable with the number of its pickle, which is sent only if it has changed."""
-    known, ignored = json.loads(sys.argv[1])
+    known, ignored = json.loads(argument or sys.argv[1])
     values = {
         name: value
         for name, value in scope().items()
