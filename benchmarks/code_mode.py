@@ -5,7 +5,7 @@
 The task: how many programs in that file gave no value? The file is reached through MCP's reference
 filesystem server. No model runs: the calls are model-written, and are the fewest that each way
 needs. Without code mode, a model would still have to count the rows itself. It needs `abacist` and
-`npx` on PATH, and Python's mcp and tokenizers.
+`npx` on PATH, and Python's mcp and tokenizers 0.22.
 """
 
 import asyncio
