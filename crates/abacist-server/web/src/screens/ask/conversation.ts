@@ -172,7 +172,9 @@ export class Conversation {
     let shown: Shown;
     try {
       const request = { body: { ...body, explain: true }, signal: control.signal };
-      shown = ofExecution(await got(api.POST("/v1/exec", request)), program);
+      // Without `stream`, the reply is JSON.
+      const executed = (await got(api.POST("/v1/exec", request))) as Schemas["Executed"];
+      shown = ofExecution(executed, program);
     } finally {
       this.working.value = undefined;
     }
