@@ -16,7 +16,7 @@ from urllib.parse import quote
 from ._caller import Caller, Output, Tools, split_variables
 from ._errors import Error
 from ._http import Http
-from ._inputs import Files, NamedFiles, named_files, uploaded
+from ._inputs import Files, NamedFiles, Variable, named_files, uploaded
 from ._private import Private
 from ._result import NoAnswer, Result, check
 
@@ -72,7 +72,8 @@ class Runner(ABC):
         named = named_files(files)
         if variables:
             fields["variables"], tables = split_variables(variables, language)
-            named += tables.items()
+            is_a_turn = isinstance(self, Session) or "session" in fields
+            named += [(name, Variable(one) if is_a_turn else one) for name, one in tables.items()]
         caller = Caller(tools, on_output) if tools or on_output else None
         try:
             return self._run("exec", named, fields, caller)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import os
+import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 from urllib.parse import quote
@@ -25,6 +27,13 @@ class PandasTable(Protocol):
 
     @property
     def iloc(self) -> Any: ...
+
+
+@dataclass
+class Variable:
+    """A table that must replace a session's variable, even if the session was given it before."""
+
+    table: object
 
 
 Input: TypeAlias = str | os.PathLike[str] | PandasTable | ArrowTable
@@ -83,6 +92,9 @@ def opened(name: str | None, given: object) -> tuple[str, IO[bytes]]:
 
 
 def parquet(given: Any) -> IO[bytes]:
+    # A session ignores a file that it has already, so this makes each such file a new one.
+    marks = {"abacist": secrets.token_hex(8)} if isinstance(given, Variable) else None
+    given = given.table if marks else given
     pandas = sys.modules.get("pandas")
     is_pandas = pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series)
     if not is_pandas and not hasattr(given, "__arrow_c_stream__"):
@@ -90,7 +102,7 @@ def parquet(given: Any) -> IO[bytes]:
     arrow = optional("pyarrow", "a DataFrame as an input")
     try:
         table = from_pandas(arrow, given) if is_pandas else arrow.table(given)
-        table = table.cast(portable(arrow, table.schema))
+        table = table.cast(portable(arrow, table.schema)).replace_schema_metadata(marks)
         content = io.BytesIO()
         optional("pyarrow.parquet", "a DataFrame as an input").write_table(table, content)
     except arrow.ArrowException as why:

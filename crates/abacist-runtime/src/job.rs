@@ -48,8 +48,8 @@ pub(crate) struct SessionAttempt<'a> {
     pub contents: &'a BTreeMap<String, String>,
     #[serde(rename = "most_file_bytes")]
     pub max_bytes: u64,
-    /// Whether the program saves the state, for which the harness may need no fork.
-    pub is_a_save: bool,
+    /// The function of the harness's `state` module that the program calls, if it is not the user's.
+    pub state_function: Option<&'a str>,
     /// How many other processes the sandbox has, beside this attempt's.
     #[serde(skip)]
     pub others: u64,

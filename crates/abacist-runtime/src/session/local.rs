@@ -225,8 +225,6 @@ impl LocalSession {
         SandboxJob::new(&self.request, JobStage::Hold, self.isolation).limits
     }
 
-    /// Runs an attempt. `state_function` names the harness's function that it calls, if it is no
-    /// program of the user's.
     async fn run(
         &mut self,
         request: &ExecRequest,
@@ -239,8 +237,7 @@ impl LocalSession {
         let (number, isolation, limits) = (self.attempts, self.isolation, self.limits());
         let others = (2 + self.candidates.len() + self.parked) as u64;
         let max_bytes = state_function.map_or(MAX_ARTIFACT_BYTES, |_| request.limits.memory_bytes);
-        let is_a_save = state_function == Some("save");
-        let attempt = SessionAttempt { number, files, contents, max_bytes, is_a_save, others };
+        let attempt = SessionAttempt { number, files, contents, max_bytes, state_function, others };
         let job = SandboxJob::new(request, JobStage::Attempt(attempt), isolation);
         // The attempt's reservation takes in the state, which must not be put to sleep to make room for it.
         drop(Self::borrow(&mut self.idle, limits).await);

@@ -25,11 +25,17 @@ def groups_in(variables: dict[str, Any], scope: dict[str, Any]) -> list[list[str
     owners: dict[int, str] = {}
     for name, value in variables.items():
         pending = [value]
+        # Kept, and not only their ids, so that no id comes to mean another object.
+        holders_seen: dict[int, object] = {}
         while pending:
             part = pending.pop()
             if part is scope or isinstance(part, NAMED):
                 continue
-            if not isinstance(part, HOLDERS):
+            if isinstance(part, HOLDERS):
+                if id(part) in holders_seen:
+                    continue
+                holders_seen[id(part)] = part
+            else:
                 if not can_change(part, scope):
                     continue
                 if id(part) in owners:

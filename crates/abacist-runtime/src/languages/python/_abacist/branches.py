@@ -77,9 +77,7 @@ class Branches:
             time.sleep(0.0002)
         self.send_signal(int(os.readlink(link)), signal.SIGSTOP)
         link.unlink()
-        for descriptor, offset in offsets.items():
-            with suppress(OSError):
-                os.lseek(descriptor, offset, os.SEEK_SET)
+        seek_to(offsets)
 
     def send_signal(self, number: int, which: int) -> bool:
         try:
@@ -130,3 +128,9 @@ def file_offsets() -> dict[int, int]:
         except OSError:
             continue
     return offsets
+
+
+def seek_to(offsets: dict[int, int]) -> None:
+    for descriptor, offset in offsets.items():
+        with suppress(OSError):
+            os.lseek(descriptor, offset, os.SEEK_SET)

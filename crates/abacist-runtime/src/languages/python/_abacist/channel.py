@@ -52,7 +52,7 @@ class Request:
         files: Sequence[tuple[str, str]] = (),
         contents: dict[str, str] | None = None,
         most_file_bytes: int = 0,
-        is_a_save: bool = False,
+        state_function: str | None = None,
         **_for_other_languages: object,
     ) -> None:
         self.source = source
@@ -79,7 +79,7 @@ class Request:
         self.files = dict(files)
         self.contents = contents or {}
         self.most_file_bytes = most_file_bytes
-        self.is_a_save = is_a_save
+        self.state_function = state_function
 
 
 class Dialect:

@@ -25,7 +25,8 @@ def seed_plainly(module: ModuleType, run_seed: int) -> None:
 
 def seed_numpy(module: ModuleType, run_seed: int) -> None:
     module.seed([run_seed >> 32, run_seed & 0xFFFFFFFF, *LINEAGE[:-1]])
-    make = module.default_rng
+    # A session's earlier turn has wrapped it already.
+    make = getattr(module.default_rng, "unseeded", module.default_rng)
     made = 0
 
     def default_rng(seed: object = None) -> object:
@@ -35,6 +36,7 @@ def seed_numpy(module: ModuleType, run_seed: int) -> None:
 
     # So that it pickles.
     default_rng.__module__, default_rng.__qualname__ = module.__name__, "default_rng"
+    vars(default_rng)["unseeded"] = make
     vars(module)["default_rng"] = default_rng
 
 

@@ -22,7 +22,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from . import channel, errors, program, seeding, state, tables
-from .branches import Branches
+from .branches import Branches, file_offsets, seek_to
 from .encode import encode
 from .loading import LOADING
 from .rehearsal import rehearse_in_spare
@@ -75,6 +75,7 @@ class Holder:
         # A turn's last order is to discard its save. Then another attempt is likely to be next.
         self.has_ended_a_turn = False
         self.memory_bytes = 0
+        self.offsets: dict[int, int] = {}
 
     def obey(self, order: dict[str, Any]) -> None:
         """Anything else is a reply to a call of an attempt that was killed."""
@@ -134,7 +135,8 @@ class Holder:
     def start(self, fields: dict[str, Any]) -> None:
         request = channel.Request(**fields)
         self.memory_bytes = request.memory_bytes
-        if request.is_a_save and not _thread._count() and state.is_plain(request.args[0]):
+        is_a_save = request.state_function == "save"
+        if is_a_save and not _thread._count() and state.is_plain(request.args[0]):
             save_in_place(request)
             return
         if load_tables(request) or (self.spare and has_ended(self.spare.process)):
@@ -165,6 +167,10 @@ class Holder:
         if not message:
             os._exit(0)
         self.attempt(channel.Request(**marshal.loads(message)))
+        self.offsets = file_offsets()
+        # As the holder, it must be able to wait for its attempts, and outlive any alarm.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         # What it has started stays behind in its group, and is killed.
         os.setpgid(0, self.group)
         os.write(finish, b"f")
@@ -206,15 +212,22 @@ class Holder:
         channel.is_an_attempt = True
         errors.OWN_CODE.clear()
         LOADING.start_reporting()
-        self.folder.furnish(request)
+        os.environ["HOME"] = self.folder.path
+        # These two only read the state, and must leave the last turn's files where they are.
+        uses_the_folder = request.state_function not in ("save", "export")
+        if uses_the_folder:
+            self.folder.furnish(request)
+        # An attempt that was not kept may have moved them.
+        seek_to(self.offsets)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:
             save(request.source)
         report = program.run(request, flush_open_files, sys.modules["__main__"])
         if os.getpid() != own_pid:
             os._exit(report["exit_code"])
-        if "error" not in report:
+        if uses_the_folder and "error" not in report:
             report["warnings"] += self.folder.send_files(request)
+            state.note_imports(request.source)
         channel.send(channel.encode("done", report))
         if "error" in report:
             os._exit(report["exit_code"])
@@ -274,6 +287,7 @@ def load_tables(request: channel.Request) -> bool:
     if not request.tables:
         return False
     scope, words = state.scope(), set(re.findall(r"\w+", request.source))
+    words |= state.NAMES_IN_FUNCTIONS
     had_any = False
     for name, types in request.tables.items():
         is_named = name in words or ("df" in words and name == request.lone_table)

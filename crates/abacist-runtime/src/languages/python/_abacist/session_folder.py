@@ -6,7 +6,9 @@ import base64
 import hashlib
 import os
 import shutil
+import stat
 from contextlib import suppress
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from . import channel, program, state
@@ -27,11 +29,13 @@ class SessionFolder:
         os.rename(self.path, self.given)
 
     def furnish(self, request: channel.Request) -> None:
-        """Each attempt has a new folder, with the files of the turns that were kept."""
-        try:
-            os.rmdir(self.path)
-        except OSError:
-            shutil.rmtree(self.path, ignore_errors=True)
+        """Leaves only the files of the turns that were kept, as those left them.
+
+        Each is written in place, so that a variable which has it open still reaches it.
+        """
+        wanted = {f"{self.path}/{name}" for name in request.files}
+        parents = {str(parent) for path in wanted for parent in PurePath(path).parents}
+        remove_all_but(self.path, wanted, {self.path, *parents})
         os.makedirs(self.path, exist_ok=True)
         for name, blob in request.files.items():
             with suppress(OSError):
@@ -66,6 +70,21 @@ class SessionFolder:
         return [f"{left_out} of the program's files are too many or too large to keep"] * bool(
             left_out
         )
+
+
+def remove_all_but(path: str, files: set[str], folders: set[str]) -> None:
+    """A link, or a file that cannot be written, goes even if its path is one to keep."""
+    with suppress(OSError):
+        found = os.lstat(path)
+        if not stat.S_ISDIR(found.st_mode):
+            is_plain = stat.S_ISREG(found.st_mode) and found.st_nlink == 1
+            if not (path in files and is_plain and os.access(path, os.W_OK)):
+                os.unlink(path)
+        elif path in folders:
+            for name in os.listdir(path):
+                remove_all_but(f"{path}/{name}", files, folders)
+        else:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def hash_of(path: str) -> str:

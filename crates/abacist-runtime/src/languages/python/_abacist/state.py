@@ -5,15 +5,18 @@ The host calls these as programs, each with one argument in JSON. Only a sandbox
 
 from __future__ import annotations
 
+import gc
 import hashlib
+import importlib
 import io
 import json
 import os
 import pickle
+import re
 import reprlib
 import sys
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import channel
@@ -26,11 +29,20 @@ GIVEN = "given"
 INLINE = "data:"
 MOST_PORTABLE_ITEMS = 20_000
 LONGEST_PORTABLE = 1 << 20
+SHORTEST_ITEM = len('"null", ')
 MOST_COLUMNS_SHOWN = 40
 CONTAINERS = frozenset((list, tuple, dict, set, frozenset))
 PLAIN_TYPES = SCALARS | CONTAINERS | {FunctionType, ModuleType}
 MOST_PLAIN_BYTES = 1 << 18
 COLUMN_TYPES = {"i": "integer", "u": "integer", "f": "number", "b": "boolean", "M": "datetime"}
+
+# Read now, since a program may change its environment.
+BLOBS = os.environ.get("ABACIST_STATE")
+
+# The names that restored functions use. A table among them must be loaded before they are called.
+NAMES_IN_FUNCTIONS: set[str] = set()
+# Each `a.b` of an `import a.b`, whose variable is only `a`.
+SUBMODULES: set[str] = set()
 
 # By name: a frame's stamp, its parts, and a shallow copy. While that lives, pandas copies a part
 # before it writes to it, so a frame that has the same parts has not changed.
@@ -42,7 +54,7 @@ def scope() -> dict[str, Any]:
 
 
 def path_of(blob: str) -> str:
-    return f"{os.environ['ABACIST_STATE']}/{blob}"
+    return f"{BLOBS}/{blob}"
 
 
 def parts_of(frame: Any) -> list[object]:
@@ -79,6 +91,21 @@ class Scope:
         return scope, ()
 
 
+def note_imports(source: str) -> None:
+    for listed in re.findall(r"\bimport +([\w., ]+)", source):
+        names = map(str.strip, listed.split(","))
+        SUBMODULES.update(name for name in names if "." in name and name in sys.modules)
+
+
+def imported(name: str, *submodules: str) -> ModuleType:
+    """In a pickle, a module. Stored sessions name this function."""
+    SUBMODULES.update(submodules)
+    for submodule in submodules:
+        with suppress(ImportError):
+            importlib.import_module(submodule)
+    return importlib.import_module(name)
+
+
 def pickled(value: object) -> bytes:
     if type(value) in SCALARS:
         return pickle.dumps(value, protocol=5)
@@ -93,7 +120,8 @@ def pickled(value: object) -> bytes:
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, ModuleType):
-                return __import__("importlib").import_module, (part.__name__,)
+                own = sorted(name for name in SUBMODULES if name.startswith(f"{part.__name__}."))
+                return imported, (part.__name__, *own)
             if id(part) in views and is_a(part, "numpy", "ndarray"):
                 return as_a_view(part)
             if base is pickle.Pickler:
@@ -133,10 +161,27 @@ def portable(value: Any) -> bytes | None:
     # To read an iterator would use it up.
     with suppress(Exception):
         size = getattr(value, "size", None) or (len(value) if hasattr(value, "__len__") else 1)
-        if not hasattr(value, "__next__") and size <= MOST_PORTABLE_ITEMS:
+        if not hasattr(value, "__next__") and size <= MOST_PORTABLE_ITEMS and may_fit(value):
             datum = json.dumps(encode(value)).encode()
             return datum if len(datum) <= LONGEST_PORTABLE else None
     return None
+
+
+def may_fit(value: object) -> bool:
+    """Whether it is not surely too long as JSON, where a part is written each time it occurs."""
+    pending: list[Any] = [value]
+    room = LONGEST_PORTABLE // SHORTEST_ITEM
+    while pending and room >= 0:
+        part = pending.pop()
+        if isinstance(part, (list, tuple, dict, set, frozenset)):
+            items = part.values() if isinstance(part, dict) else part
+            room -= len(items)
+            pending += items if room >= 0 else []
+    return room >= 0
+
+
+def is_a_variable(name: object) -> bool:
+    return isinstance(name, str) and not name.startswith("__")
 
 
 def is_worth_saving(name: str, value: object) -> bool:
@@ -144,7 +189,7 @@ def is_worth_saving(name: str, value: object) -> bool:
         "_abacist."
     )
     is_spent = isinstance(value, io.IOBase) and value.closed
-    return not (name.startswith("__") or is_a_host_function or is_spent)
+    return is_a_variable(name) and not (is_a_host_function or is_spent)
 
 
 def is_plain(argument: str) -> bool:
@@ -153,7 +198,7 @@ def is_plain(argument: str) -> bool:
     pending = []
     for name, value in scope().items():
         is_unchanged = name in MARKS and stamp_of(name) in (GIVEN, known.get(name, GIVEN))
-        if not (name.startswith("__") or name in ignored or is_unchanged):
+        if is_a_variable(name) and name not in ignored and not is_unchanged:
             pending.append(value)
     room = MOST_PLAIN_BYTES
     while pending and room > 0:
@@ -244,7 +289,15 @@ def restore() -> str:
             mark(name, stamp)
         except Exception as error:
             failed.append([name, str(error)[:200]])
+    for part in gc.get_objects():
+        if type(part) is FunctionType and part.__globals__ is scope():
+            NAMES_IN_FUNCTIONS.update(names_in(part.__code__))
     return json.dumps(failed)
+
+
+def names_in(code: CodeType) -> set[str]:
+    inner = (names_in(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def export() -> str:
