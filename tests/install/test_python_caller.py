@@ -9,7 +9,6 @@ import sqlite3
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from decimal import Decimal
@@ -223,36 +222,6 @@ open('../loose-{0}', 'w').close()
 [next(numbers), reader.read(1).decode()]"""
 LOOK = """import glob
 [items, open('kept.txt').read(), glob.glob('/tmp/of-*') + glob.glob('../loose-*')]"""
-
-
-def test_a_turn_after_a_pause_starts_from_the_state_as_it_is_then(abacist, tmp_path):
-    (tmp_path / "t.csv").write_text("n\n1\n2\n")
-    session = abacist.session()
-
-    def after_a_pause(source, **arguments):
-        time.sleep(0.2)
-        return session.exec(source, **arguments).value
-
-    session.exec("items = [0]", files=tmp_path / "t.csv")
-    assert after_a_pause("items.append(len(t))\nitems") == [0, 2]
-    with pytest.raises(abacist.NoAnswer):
-        after_a_pause("items.append(9)\n1 / 0")
-    assert after_a_pause("items") == [0, 2]
-    after_a_pause("import threading\nthreading.Timer(0.1, items.append, [3]).start()")
-    time.sleep(1)
-    assert after_a_pause("items") == [0, 2, 3]
-
-
-def test_saving_a_turn_does_not_change_its_variables(abacist):
-    session = abacist.session()
-    session.exec("""saves = []
-class Counted:
-    def __reduce__(self):
-        saves.append(1)
-        return int, ()
-held = {"deep": [(Counted(),)]}
-del Counted""")
-    assert session.exec("len(saves)").value == 0
 
 
 def test_branches_never_see_each_others_changes(abacist):

@@ -69,3 +69,33 @@ def test_a_session_outlives_an_odd_turn(abacist, source):
     assert session.exec(source).warnings == []
     time.sleep(0.5)
     assert session.exec("open('kept').close()\nnext(unsaved)").value == 7
+
+
+def test_a_turn_after_a_pause_starts_from_the_state_as_it_is_then(abacist, tmp_path):
+    (tmp_path / "t.csv").write_text("n\n1\n2\n")
+    session = abacist.session()
+
+    def after_a_pause(source, **arguments):
+        time.sleep(0.2)
+        return session.exec(source, **arguments).value
+
+    session.exec("items = [0]", files=tmp_path / "t.csv")
+    assert after_a_pause("items.append(len(t))\nitems") == [0, 2]
+    with pytest.raises(abacist.NoAnswer):
+        after_a_pause("items.append(9)\n1 / 0")
+    assert after_a_pause("items") == [0, 2]
+    after_a_pause("import threading\nthreading.Timer(0.1, items.append, [3]).start()")
+    time.sleep(1)
+    assert after_a_pause("items") == [0, 2, 3]
+
+
+def test_saving_a_turn_does_not_change_its_variables(abacist):
+    session = abacist.session()
+    session.exec("""saves = []
+class Counted:
+    def __reduce__(self):
+        saves.append(1)
+        return int, ()
+held = {"deep": [(Counted(),)]}
+del Counted""")
+    assert session.exec("len(saves)").value == 0

@@ -15,7 +15,6 @@ from pathlib import Path
 
 # Whatever a program leaves in these folders of the scratch folder is its branch's own.
 TEMPORARY = ("tmp", "shm")
-MOST_DESCRIPTORS = 256
 
 
 class Branches:
@@ -28,7 +27,6 @@ class Branches:
 
     def fork(self, number: int) -> bool:
         """Returns whether it could. In the new branch, it returns once that is made active."""
-        offsets = file_offsets()
         try:
             for path in self.own_files():
                 copy(self.scratch / path, self.files_of(number) / path)
@@ -48,21 +46,20 @@ class Branches:
         except OSError:
             os._exit(1)
         self.number = number
-        self.wait(offsets)
+        self.wait()
         return True
 
     def switch(self, number: int) -> bool:
         """Hands over to that branch, until this one is active again. False if it has gone."""
         if not self.send_signal(number, 0):
             return False
-        offsets = file_offsets()
         self.files_of(self.number).mkdir(parents=True, exist_ok=True)
         self.pid_file(self.number).write_text(str(os.getpid()))
         move(self.own_files(), self.scratch, self.files_of(self.number))
         move(files_in(self.files_of(number), set(TEMPORARY)), self.files_of(number), self.scratch)
         os.symlink(str(self.number), self.folder / f"{number}/woken-by")
         self.send_signal(number, signal.SIGCONT)
-        self.wait(offsets)
+        self.wait()
         return True
 
     def end(self, number: int) -> bool:
@@ -70,14 +67,13 @@ class Branches:
         shutil.rmtree(self.folder / str(number), ignore_errors=True)
         return True
 
-    def wait(self, offsets: dict[int, int]) -> None:
+    def wait(self) -> None:
         """The branch that takes over stops this one, which could miss a wake-up by doing so."""
         link = self.folder / f"{self.number}/woken-by"
         while not link.is_symlink():
             time.sleep(0.0002)
         self.send_signal(int(os.readlink(link)), signal.SIGSTOP)
         link.unlink()
-        seek_to(offsets)
 
     def send_signal(self, number: int, which: int) -> bool:
         try:
@@ -117,20 +113,3 @@ def copy(source: Path, target: Path) -> None:
         shutil.copytree(source, target, symlinks=True)
     else:
         shutil.copy2(source, target, follow_symlinks=False)
-
-
-def file_offsets() -> dict[int, int]:
-    """Where each open file stands. Forks share that, so each puts back its own when it wakes."""
-    offsets = {}
-    for descriptor in range(MOST_DESCRIPTORS):
-        try:
-            offsets[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
-        except OSError:
-            continue
-    return offsets
-
-
-def seek_to(offsets: dict[int, int]) -> None:
-    for descriptor, offset in offsets.items():
-        with suppress(OSError):
-            os.lseek(descriptor, offset, os.SEEK_SET)

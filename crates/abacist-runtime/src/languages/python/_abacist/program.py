@@ -146,7 +146,7 @@ class Program:
         )
         if is_plain and not is_watched and ends_with_an_assignment(source):
             code = compiled(source)
-            if not may_imply_an_import(code):
+            if IMPLIED_IMPORTS.keys().isdisjoint(names_in(code)):
                 return code
         return compiled(self.prepare(source, is_watched=is_watched))
 
@@ -398,10 +398,10 @@ def ends_with_an_assignment(source: str) -> bool:
     )
 
 
-def may_imply_an_import(code: CodeType) -> bool:
-    return not IMPLIED_IMPORTS.keys().isdisjoint(code.co_names) or any(
-        may_imply_an_import(inner) for inner in code.co_consts if type(inner) is type(code)
-    )
+def names_in(code: CodeType) -> set[str]:
+    """The globals and attributes that it uses, with those of the functions in it."""
+    inner = (names_in(part) for part in code.co_consts if type(part) is type(code))
+    return set(code.co_names).union(*inner)
 
 
 def is_value(statement: ast.Expr, source: str) -> bool:

@@ -22,12 +22,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from . import channel, errors, program, seeding, state, tables
-from .branches import Branches, file_offsets, seek_to
+from .branches import Branches
 from .encode import encode
 from .loading import LOADING
 from .rehearsal import rehearse_in_spare
 from .server import flush_open_files, save
-from .session_folder import SessionFolder
+from .session_folder import SessionFolder, file_offsets, seek_to
 
 # An order that comes sooner than this is part of the same turn, and a fork would only delay it.
 IDLE_SECONDS = 0.002
@@ -62,7 +62,7 @@ class Holder:
         self.folder = SessionFolder()
         own_names = [os.path.basename(path) for path in (self.folder.path, errors.FILENAME)]
         self.branches = Branches(os.path.dirname(self.folder.path), own_names)
-        # Each save is a fork, which would otherwise load it again.
+        # A save that runs in a fork would otherwise load it each time.
         with suppress(ImportError):
             __import__("cloudpickle")
         # The host writes the number of an attempt here to have it killed.
@@ -217,7 +217,7 @@ class Holder:
         uses_the_folder = request.state_function not in ("save", "export")
         if uses_the_folder:
             self.folder.furnish(request)
-        # An attempt that was not kept may have moved them.
+        # Another branch, or an attempt that was not kept, may have moved them.
         seek_to(self.offsets)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:

@@ -16,12 +16,13 @@ import re
 import reprlib
 import sys
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from . import channel
 from .aliases import SCALARS, Shared, as_a_view, groups_in
 from .encode import encode, header_of, is_a, with_its_index
+from .program import names_in
 
 # The stamp of a table that is as its file gives it, and so needs no saving.
 GIVEN = "given"
@@ -293,11 +294,6 @@ def restore() -> str:
         if type(part) is FunctionType and part.__globals__ is scope():
             NAMES_IN_FUNCTIONS.update(names_in(part.__code__))
     return json.dumps(failed)
-
-
-def names_in(code: CodeType) -> set[str]:
-    inner = (names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def export() -> str:
