@@ -54,7 +54,7 @@ def ask(binary: str, question: str, *flags: str, config: str = "") -> tuple[floa
 
 
 def first_questions(path: str, count: int) -> list[str]:
-    return [json.loads(line)["input"] for line in Path(path).read_text().splitlines()[:count]]
+    return [row["input"] for row in read_lines(Path(path))[:count]]
 
 
 def reference_rate(llama_bench: str, prompt_tokens: int, reply_tokens: int) -> float:

@@ -42,6 +42,17 @@ rows = sqlite3.connect("a.db").execute("SELECT n FROM t")
     assert session.exec(source).value == ["one two", [5], ["a.db", "log.txt"]]
 
 
+@pytest.mark.parametrize("mode", ["w", "a"])
+@pytest.mark.parametrize("mishap", ["os.remove('log.txt')", "os.replace('other', 'log.txt')"])
+def test_an_open_file_outlives_a_failed_turn_that_removes_it(abacist, mode, mishap):
+    session = abacist.session()
+    session.exec(f"import os\nlog = open('log.txt', {mode!r})\nlog.write('one ')")
+    with pytest.raises(abacist.NoAnswer):
+        session.exec(f"open('other', 'w').close()\n{mishap}\n1 / 0")
+    session.exec("log.write('two')\nlog.close()")
+    assert session.exec("open('log.txt').read()").value == "one two"
+
+
 def test_numpys_generator_is_no_deeper_in_a_later_turn(abacist):
     session = abacist.session()
     source = """import numpy, traceback

@@ -3,6 +3,7 @@
 use crate::shape::AskedShape;
 use abacist_types::{Abstention, Candidate, Doubt, Program, Tally, Value};
 use serde::Deserialize;
+use std::cmp::Reverse;
 
 /// A leader is clear if it has this many times the weight of the next value.
 const CLEAR_RATIO: f64 = 1.25;
@@ -92,9 +93,8 @@ impl Poll {
         }
         let rank = |ballot: &Ballot| (ballot.program.is_some(), self.shape.fit(&ballot.value));
         for group in groups.iter_mut().filter(|group| group.ballots.len() > 1) {
-            group.ballots.sort_by(|one, other| {
-                rank(other).cmp(&rank(one)).then(other.chance.total_cmp(&one.chance))
-            });
+            group.ballots.sort_by(|one, other| other.chance.total_cmp(&one.chance));
+            group.ballots.sort_by_cached_key(|ballot| Reverse(rank(ballot)));
         }
         groups.retain(|group| group.ballots[0].program.is_some());
         groups.sort_by(|one, other| other.weight.total_cmp(&one.weight));

@@ -48,5 +48,5 @@ pub use hints::{
     Literal, LiteralUse, Misspelling, folded, folded_words, literals, misspelling, real_columns,
 };
 pub use profile::{by_relevance, profile, quoted};
-pub use table::{Column, Table, ValueCounts};
+pub use table::{Column, Table, ValueCounts, ValueMatch};
 pub use words::stems;

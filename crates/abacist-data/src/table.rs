@@ -65,6 +65,18 @@ pub struct Column {
     pub comment: Option<String>,
 }
 
+/// A stored value that a question names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ValueMatch {
+    pub table: String,
+    pub column: String,
+    pub value: String,
+    /// The question's words for it.
+    pub phrase: String,
+    /// Whether those are only a part of it, as `Holm` is of `Mia Holm`.
+    pub is_partial: bool,
+}
+
 impl Column {
     /// The table and the column to which it is a foreign key.
     pub fn parent(&self) -> Option<(&str, &str)> {

@@ -13,4 +13,4 @@ pub mod text_tables;
 
 pub use keys::may_refer_to_each_other;
 pub use link::{link_database, link_files};
-pub use matching::{ValueMatch, describe_matches};
+pub use matching::describe_matches;

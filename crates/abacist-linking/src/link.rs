@@ -4,9 +4,9 @@
 use crate::{
     distinct::{self, DistinctValues},
     keys::{self, Candidate, Place},
-    matching::{ValueMatch, match_values, search_words},
+    matching::{match_values, search_words},
 };
-use abacist_data::{DataCache, Source, Table, by_relevance};
+use abacist_data::{DataCache, Source, Table, ValueMatch, by_relevance};
 use abacist_database::Database;
 use abacist_types::Result;
 use indexmap::IndexSet;

@@ -2,7 +2,7 @@
 //! punctuation. A false match misleads a small model more than a missed one, so everyday words and
 //! the schema's own names match nothing by themselves.
 
-use abacist_data::{Table, folded_words, quoted, stems};
+use abacist_data::{Table, ValueMatch, folded_words, quoted, stems};
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
@@ -23,18 +23,6 @@ const LONGEST_PARTLY_NAMED: usize = 8;
 const MOST_PER_COLUMN: usize = 5;
 const MOST_COLUMNS_PER_PHRASE: usize = 3;
 const MOST_MATCHES: usize = 16;
-
-/// A stored value that the question names.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ValueMatch {
-    pub table: String,
-    pub column: String,
-    pub value: String,
-    /// The question's words for it.
-    pub phrase: String,
-    /// Whether those are only a part of it, as `Holm` is of `Mia Holm`.
-    pub is_partial: bool,
-}
 
 /// A question as words, with each run of them ready to look up.
 struct Phrases<'a> {

@@ -23,15 +23,18 @@ enum Separator {
     Tab,
     Spaces,
     Delimiter(u8),
+    /// A comma and a space, as CSV is typed by hand.
+    SpacedComma,
 }
 
 /// In order of preference, since a cell between bars can hold any of the others.
-const SEPARATORS: [Separator; 5] = [
+const SEPARATORS: [Separator; 6] = [
     Separator::Bar,
     Separator::Tab,
     Separator::Spaces,
     Separator::Delimiter(b';'),
     Separator::Delimiter(b','),
+    Separator::SpacedComma,
 ];
 const LONGEST_HEADING: usize = 60;
 
@@ -50,7 +53,8 @@ impl Separator {
                 .filter(|cell| !["$", "€", "£"].contains(cell))
                 .map(String::from)
                 .collect(),
-            // In prose, a space follows each comma.
+            Self::SpacedComma if is_prose(line) => Vec::new(),
+            Self::SpacedComma => line.split(", ").map(String::from).collect(),
             Self::Delimiter(mark)
                 if !line.contains(char::from(mark))
                     || line.contains(&format!("{} ", char::from(mark))) && !line.contains('"') =>
@@ -66,6 +70,14 @@ impl Separator {
         };
         cells.iter().map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     }
+}
+
+/// Whether the commas of `line` are a sentence's, or are inside the cells of another kind of table.
+fn is_prose(line: &str) -> bool {
+    line.trim_end().ends_with(['.', ':', ',', '?', '!'])
+        || line.contains(['|', '\t', ';', '"'])
+        || line.trim().contains("  ")
+        || line.split(", ").any(|cell| cell.len() > LONGEST_HEADING)
 }
 
 fn is_a_heading(line: &str) -> bool {
@@ -135,10 +147,17 @@ fn grid_of(mut rows: Vec<Vec<String>>, separator: Separator) -> Option<Vec<Vec<S
     let least_rows = if separator == Separator::Bar { 1 } else { 2 };
     let has_a_number = |row: &&Vec<String>| row[1..].iter().any(|cell| is_a_number(cell));
     // `1,200` on each line of a list is one number, and not two cells.
-    let has_names = !matches!(separator, Separator::Delimiter(_))
-        || rows[0].iter().all(|cell| {
-            cell.is_empty() || cell.starts_with(char::is_alphabetic) || figures::is_a_year(cell)
-        });
+    let is_a_name = |cell: &String| {
+        cell.is_empty() || cell.starts_with(char::is_alphabetic) || figures::is_a_year(cell)
+    };
+    let has_names = match separator {
+        Separator::Delimiter(_) => rows[0].iter().all(is_a_name),
+        // `March 3, 2020` on each line is one date.
+        Separator::SpacedComma => {
+            rows[0].iter().all(is_a_name) && !rows[0][0].contains(char::is_numeric)
+        }
+        _ => true,
+    };
     if has_names && rows[1..].iter().filter(has_a_number).count() >= least_rows {
         Some(rows)
     } else {
@@ -148,7 +167,9 @@ fn grid_of(mut rows: Vec<Vec<String>>, separator: Separator) -> Option<Vec<Vec<S
 
 /// The tables of `text` that hold numbers, in order.
 pub fn find_tables(text: &str) -> Vec<TextTable> {
-    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    // Excel on a Mac has saved CSV whose lines end with a carriage return alone.
+    let line_end = if text.trim_end().contains('\n') { '\n' } else { '\r' };
+    let lines: Vec<_> = text.split_inclusive(line_end).collect();
     let (mut tables, mut next, mut start) = (Vec::new(), 0, 0);
     while next < lines.len() {
         let mut blocks =

@@ -59,13 +59,13 @@ fn picked_value(task: &Task, program: &Program) -> Option<Abstention> {
 
 /// The question is about the user's own affairs and has no figure, and the program has some.
 fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
-    let told = task.users_words();
+    let (told, code) = (task.users_words(), Code::of(program));
     // "How many ways can I arrange these letters?" and "my odds of a flush" are about anybody.
     let asks_for_own_amount = pattern(
         r"(?i)\b(?:do|did|will|should|can|must|have) (?:I|we) (?:owe|earn|pay|paid|spend|spent|save|afford|sell|sold)",
     );
     let is_personal =
-        asks_for_own_amount.is_match(&task.question.text) || sets_own_figure(task, program);
+        asks_for_own_amount.is_match(&task.question.text) || sets_own_figure(task, &code);
     if !is_personal
         || has_quantities(&told)
         || !task.attached.is_empty()
@@ -74,20 +74,18 @@ fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
     {
         return None;
     }
-    let figure = stray_number(&Code::of(program), &told)?;
+    let figure = stray_number(&code, &told)?;
     Some(Abstention::MissingFacts(format!(
         "it gives no figures, and the model made some up, such as {figure}"
     )))
 }
 
-/// Whether the question speaks of something such as "my rent", and `program` sets that to a number.
-fn sets_own_figure(task: &Task, program: &Program) -> bool {
+/// Whether the question speaks of something such as "my rent", and `code` sets that to a number.
+fn sets_own_figure(task: &Task, code: &Code) -> bool {
     let owned = pattern(r"(?i)\b(?:my|our) (\w+(?: \w+)?)");
     let words: Vec<_> =
         owned.captures_iter(&task.question.text).flat_map(|found| stems(&found[1])).collect();
-    let setting = pattern(r"(?m)(\w+) *= *[\d_.]+ *(?:$|[#;]|//)");
-    (setting.captures_iter(&program.source))
-        .any(|found| stems(&found[1]).iter().any(|word| word.len() > 2 && words.contains(word)))
+    code.names_of_numbers().flat_map(stems).any(|word| word.len() > 2 && words.contains(&word))
 }
 
 /// Whether `program` only states a value that the model knows or has made up. One that is copied

@@ -7,7 +7,7 @@ use crate::{
     template::Variables,
 };
 use abacist_config::{Overrides, RunConfig};
-use abacist_data::{DataCache, Passage};
+use abacist_data::{DataCache, Passage, ValueMatch};
 use abacist_execution::{
     attached::Attached,
     context::{RunContext, blocking},
@@ -17,7 +17,7 @@ use abacist_execution::{
     runs::{find_run, recorded_text},
     session::Session,
 };
-use abacist_linking::{ValueMatch, link_database, link_files, passages::relevant_passages};
+use abacist_linking::{link_database, link_files, passages::relevant_passages};
 use abacist_sql::{Dialect, Schema};
 use abacist_types::{Answer, Job, Language, Program, Result, Step};
 use jiff::civil::Date;

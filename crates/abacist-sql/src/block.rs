@@ -402,3 +402,20 @@ pub(crate) fn expression_of(item: &SelectItem) -> Option<&Expr> {
         _ => None,
     }
 }
+
+/// The column of `select` that a term of its `GROUP BY` or `ORDER BY` names, by alias or by position.
+pub(crate) fn selected<'s>(select: &'s Select, term: &Expr) -> Option<&'s Expr> {
+    if let Expr::Identifier(name) = term {
+        return select.projection.iter().find_map(|item| match item {
+            SelectItem::ExprWithAlias { expr, alias }
+                if alias.value.eq_ignore_ascii_case(&name.value) =>
+            {
+                Some(expr)
+            }
+            _ => None,
+        });
+    }
+    let position: usize = term.to_string().parse().ok()?;
+    // A `*` hides the positions of the columns after it.
+    select.projection.iter().map_while(expression_of).nth(position.checked_sub(1)?)
+}

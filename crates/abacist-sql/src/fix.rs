@@ -2,6 +2,7 @@
 //! query is left as it is, for the model to repair or a check to doubt.
 
 mod arithmetic;
+mod division;
 mod groups;
 mod joins;
 mod names;
@@ -15,7 +16,7 @@ use crate::{
     block::{each_block, parse},
     schema::Schema,
 };
-use abacist_data::stems;
+use abacist_data::{ValueMatch, stems};
 
 /// What came of the query as the model wrote it. The worse that is, the more may be changed.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -37,8 +38,8 @@ pub struct FixedQuery {
 struct Fixer<'q> {
     /// The question's words, in the singular.
     asked: Vec<String>,
-    /// The stored values that the question names, each after its words there.
-    named_values: &'q [(&'q str, &'q str)],
+    /// The stored values that the question names.
+    named_values: &'q [ValueMatch],
     trigger: Trigger,
     changes: Vec<String>,
 }
@@ -56,12 +57,11 @@ impl Fixer<'_> {
 }
 
 /// `sql` with its mistakes mended. `None` if it has none that can be, or is not one query.
-/// `named_values` are the stored values that the question names, each after its words there.
 pub fn fix(
     sql: &str,
     schema: &Schema,
     question: &str,
-    named_values: &[(&str, &str)],
+    named_values: &[ValueMatch],
     trigger: Trigger,
 ) -> Option<FixedQuery> {
     let mut fixer = Fixer { asked: stems(question), named_values, trigger, changes: Vec::new() };
@@ -81,6 +81,7 @@ pub fn fix(
         values::fix(block, &mut fixer);
         joins::fix(block, &mut fixer);
         has_an_unlinked_table |= joins::count_unlinked(block) > unlinked;
+        division::fix(block, &mut fixer);
         arithmetic::fix(block, &mut fixer);
         groups::fix(block, &mut fixer);
     });

@@ -34,6 +34,13 @@ impl Code {
     pub(super) fn assignments(&self) -> impl Iterator<Item = (&str, &[CodeToken])> {
         self.lines.iter().filter_map(|line| assignment(line))
     }
+
+    /// The names that are set to a bare number.
+    pub fn names_of_numbers(&self) -> impl Iterator<Item = &str> {
+        self.assignments()
+            .filter(|(_, value)| matches!(value, [CodeToken::Number(_)]))
+            .map(|(name, _)| name)
+    }
 }
 
 /// The name that `line` assigns to, and the value's tokens. A keyword such as `const` may come

@@ -2,8 +2,7 @@
 //! program filters by with those of the question and the data.
 
 use super::CheckInput;
-use abacist_data::{LiteralUse, folded, folded_words, literals};
-use abacist_linking::ValueMatch;
+use abacist_data::{LiteralUse, ValueMatch, folded, folded_words, literals};
 use abacist_program::comments::without_comments;
 use abacist_types::Program;
 

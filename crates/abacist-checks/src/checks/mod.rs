@@ -31,7 +31,7 @@ pub use constant::is_constant;
 pub use filters::unasked_filters;
 pub use numbers::{has_quantities, stray_number};
 
-use abacist_linking::ValueMatch;
+use abacist_data::ValueMatch;
 use abacist_sql::Findings;
 use abacist_types::{Doubt, Program, Result, RowSet, Value};
 use async_trait::async_trait;

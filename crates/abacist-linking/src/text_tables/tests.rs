@@ -32,6 +32,8 @@ fn one_statement_reads_the_same_however_it_is_laid_out() {
         "         2031      2030\nFares   $  1,452.4   $980\nFuel      (27)      —\n",
         ",2031,2030\nFares,\"$1,452.4\",980\nFuel,-27,0",
         ",2031,2030,\nFares,$1452.4,980,\n  \nFuel,27-,0,",
+        ",2031,2030\rFares,$1452.4,980\rFuel,-27,0\r",
+        "Our year, in brief:\n, 2031, 2030\nFares, $1,452.4, 980\nFuel, -27, 0",
         ";2031;2030\nFares;1.452,4 $;980\nFuel;-27,0;0",
     ] {
         assert_eq!(described(text), [expected], "{text}");
@@ -73,6 +75,8 @@ fn columns_that_differ_only_in_their_year_are_named_by_it() {
 fn prose_and_tables_of_words_are_left_alone() {
     for text in [
         "We sold 3, then 4, and then 5.\nThey sold 6, then 7, and then 8.\nIn all, 33, or so.",
+        "Born on March 3, 2020\nMoved on May 4, 2021\nLeft on June 5, 2022",
+        "Ann, 34, Oslo\nBo, 29, Lyon\nCy, 41, Rome",
         "Rent 1,200\nFood 2,300\nFuel 1,150",
         "| column | meaning |\n|---|---|\n| amt | The amount |\n| st | The status |",
         "cat a | wc -l\nls | head",
@@ -86,7 +90,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn any_text_gives_whole_grids_at_places_within_it(text in "([a-cé12(), |\t;$%—-]{0,12}\r?\n){0,8}") {
+    fn any_text_gives_whole_grids_at_places_within_it(text in "([a-cé12(), |\t;$%—-]{0,12}(\r|\n|\r\n)){0,8}") {
         for table in find_tables(&text) {
             prop_assert!(text.get(table.place.clone()).is_some());
             table.to_csv();

@@ -98,8 +98,7 @@ fn fix(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
         bare = schema.tables.iter().map(|table| table.without_values()).collect();
         schema.tables = bare.iter().collect();
     }
-    let named: Vec<_> =
-        task.named_values.iter().map(|found| (&*found.phrase, &*found.value)).collect();
-    let fixed = abacist_sql::fix(&program.source, &schema, &task.question.text, &named, trigger)?;
+    let Task { question, named_values, .. } = task;
+    let fixed = abacist_sql::fix(&program.source, &schema, &question.text, named_values, trigger)?;
     Some((Program::new(Language::Sql, fixed.sql), fixed.changes))
 }

@@ -1,129 +1,28 @@
-//! Mends what SQL does otherwise than a person expects: it divides integers with no remainder, sorts
-//! NULL and numbers in text oddly, and lets one NULL empty a `NOT IN`.
+//! Mends what SQL does otherwise than a person expects: it sorts NULL and numbers in text oddly, and
+//! lets one NULL empty a `NOT IN`.
 
 use super::{Fixer, Trigger};
 use crate::{
     block::{
         Block, Scope, add_condition, as_call, as_column, as_text, each_block, expression_of,
-        own_expressions, replace,
+        own_expressions, replace, selected,
     },
     schema::{Dialect, Field},
 };
 use abacist_types::pattern;
 use sqlparser::ast::{
-    BinaryOperator::{Divide, Gt, GtEq, Lt, LtEq, Minus, Multiply, Plus},
-    Expr, GroupByExpr, InTarget, OrderByKind, OrderBySort, Select, SelectItem, SetExpr,
+    BinaryOperator::{Gt, GtEq, Lt, LtEq},
+    Expr, InTarget, OrderByKind, OrderBySort, SetExpr,
 };
-
-/// Words with which a question asks for a division that drops the remainder.
-const WHOLE: &[&str] = &[
-    "whole",
-    "full",
-    "complete",
-    "integer",
-    "floor",
-    "truncate",
-    "truncated",
-    "remainder",
-    "decade",
-    "century",
-    "bucket",
-    "band",
-];
 
 pub(super) fn fix(block: &mut Block, fixer: &mut Fixer) {
     let scope = block.scope();
-    let divides_to_integers = matches!(block.schema.dialect, Dialect::Postgres | Dialect::Sqlite);
-    if divides_to_integers && !fixer.asks(WHOLE) {
-        keep_remainders(block, &scope, fixer);
-    }
     compare_as_numbers(block, &scope, fixer);
     put_nulls_last(block, &scope, fixer);
     keep_nulls_out_of_not_in(block, fixer);
     if fixer.trigger == Trigger::Failed {
         round_any_number(block, fixer);
     }
-}
-
-fn is_an_integer(expr: &Expr, scope: &Scope) -> bool {
-    match expr {
-        Expr::Value(value) => value.to_string().bytes().all(|byte| byte.is_ascii_digit()),
-        Expr::Nested(inner) => is_an_integer(inner, scope),
-        Expr::BinaryOp { left, op: Plus | Minus | Multiply, right } => {
-            is_an_integer(left, scope) && is_an_integer(right, scope)
-        }
-        Expr::Case { conditions, else_result, .. } => conditions
-            .iter()
-            .map(|when| &when.result)
-            .chain(else_result.as_deref())
-            .all(|result| is_an_integer(result, scope)),
-        Expr::Subquery(query) => match &*query.body {
-            SetExpr::Select(select) => select
-                .projection
-                .first()
-                .and_then(expression_of)
-                .and_then(as_call)
-                .is_some_and(|call| call.name == "count"),
-            _ => false,
-        },
-        _ => match as_call(expr) {
-            Some(call) if call.name == "count" => true,
-            Some(call)
-                if ["sum", "min", "max", "nullif", "coalesce", "abs"].contains(&&*call.name) =>
-            {
-                call.arguments.iter().all(|argument| is_an_integer(argument, scope))
-            }
-            Some(_) => false,
-            None => scope.field(expr).is_some_and(|(_, field)| field.column.is_integer()),
-        },
-    }
-}
-
-/// The text of what `select` groups by, with the expressions that its aliases and numbers stand for.
-fn grouped_text(select: &Select) -> String {
-    let GroupByExpr::Expressions(groups, _) = &select.group_by else { return String::new() };
-    let mut texts: Vec<_> = groups.iter().map(|group| group.to_string()).collect();
-    for (item, number) in select.projection.iter().zip(1..) {
-        let name = match item {
-            SelectItem::ExprWithAlias { alias, .. } => alias.to_string(),
-            _ => String::new(),
-        };
-        if texts.iter().any(|text| text.eq_ignore_ascii_case(&name) || *text == number.to_string())
-        {
-            texts.push(item.to_string());
-        }
-    }
-    texts.join(", ")
-}
-
-fn keep_remainders(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
-    let (dialect, is_outermost) = (block.schema.dialect, block.is_outermost);
-    let (written, groups) = (block.select.to_string(), grouped_text(block.select));
-    let is_meant_whole = |left: &Expr, right: &Expr| {
-        let division = format!("{left} / {right}");
-        let is_by_a_constant = matches!(right, Expr::Value(_));
-        // `year / 10 * 10`, `(month - 1) / 3` and `year / 10 = 199` put rows into bands.
-        let makes_bands = groups.contains(&division)
-            || written.contains(&format!("/ {right} * {right}"))
-            || written.contains(&format!("/ {right}) * {right}"))
-            || is_by_a_constant && written.contains(&format!("{division} = "))
-            || is_by_a_constant && pattern(r"^\(.* [-+] \d+\)$").is_match(&left.to_string());
-        // `(SELECT count(*) / 2 …)` is the place of a row, as for a median.
-        let finds_a_row = is_by_a_constant
-            && !is_outermost
-            && as_call(left).is_some_and(|call| call.name == "count");
-        makes_bands || finds_a_row || written.contains(&format!("{left} % {right}"))
-    };
-    block.expressions(|expr| {
-        if let Expr::BinaryOp { left, op: Divide, right } = &*expr
-            && is_an_integer(left, scope)
-            && is_an_integer(right, scope)
-            && !is_meant_whole(left, right)
-        {
-            replace(expr, &format!("1.0 * {left} / {right}"), dialect);
-            fixer.note("a division of two integers keeps its remainder".into());
-        }
-    });
 }
 
 /// Whether every value of a text column is a number, with no zero before it as a code has.
@@ -198,15 +97,8 @@ fn put_nulls_last(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
         Dialect::Sqlite | Dialect::MySql => !is_descending,
         Dialect::DuckDb => false,
     };
-    let aliased = block.select.projection.iter().find_map(|item| match item {
-        SelectItem::ExprWithAlias { expr, alias }
-            if first.expr.to_string() == alias.to_string() =>
-        {
-            Some(expr)
-        }
-        _ => None,
-    });
-    let (mut sorted_by, mut has_nulls) = (aliased.unwrap_or(&first.expr).clone(), false);
+    let (mut sorted_by, mut has_nulls) =
+        (selected(block.select, &first.expr).unwrap_or(&first.expr).clone(), false);
     own_expressions(&mut sorted_by, |expr| {
         has_nulls |= scope.field(expr).is_some_and(|(_, field)| field.column.nulls > 0)
     });
@@ -215,7 +107,7 @@ fn put_nulls_last(block: &mut Block, scope: &Scope, fixer: &mut Fixer) {
     if !has_nulls_first || !has_nulls || is_a_count || is_settled {
         return;
     }
-    fixer.note(format!("rows that have no {} are sorted last", first.expr));
+    fixer.note(format!("rows that have no {sorted_by} are sorted last"));
     if block.schema.dialect == Dialect::MySql {
         // MySQL has no `NULLS LAST`.
         let mut nulls_last = first.clone();

@@ -25,8 +25,10 @@ fn spellings<'a>(field: Field<'a>, text: &str, fixer: &Fixer) -> Vec<&'a str> {
     if !text.contains(char::is_alphabetic) || values.clone().any(|value| value == text) {
         return Vec::new();
     }
+    // `desks` stands for `Desk`, but `Sudan` may not stand for `South Sudan`.
     let is_named = |value: &str| {
-        fixer.named_values.iter().any(|(phrase, own)| *own == value && key_of(phrase) == key)
+        (fixer.named_values.iter())
+            .any(|found| !found.is_partial && found.value == value && key_of(&found.phrase) == key)
     };
     let is_spelt_so = |value: &&str| {
         abacist_data::folded(value) == abacist_data::folded(text)
@@ -41,9 +43,7 @@ fn spellings<'a>(field: Field<'a>, text: &str, fixer: &Fixer) -> Vec<&'a str> {
     if !alike.is_empty() {
         return alike;
     }
-    // `desks` stands for `Desk`, but `Sudan` may not stand for `South Sudan`.
-    let is_whole = |value: &str| folded_words(value).concat().len() <= key.len();
-    let named: Vec<_> = values.filter(|value| is_named(value) && is_whole(value)).collect();
+    let named: Vec<_> = values.filter(|value| is_named(value)).collect();
     if named.len() == 1 { named } else { Vec::new() }
 }
 
@@ -77,7 +77,7 @@ fn true_holder<'a>(
     let is_asked = fixer
         .named_values
         .iter()
-        .any(|(phrase, value)| [phrase, value].iter().any(|own| key_of(own) == key_of(text)));
+        .any(|found| [&found.phrase, &found.value].iter().any(|own| key_of(own) == key_of(text)));
     let is_known = if field.column.is_text() {
         !field.column.has_more_values && !field.column.values.is_empty()
     } else {

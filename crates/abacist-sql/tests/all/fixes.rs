@@ -1,14 +1,25 @@
 use crate::shop::Shop;
+use abacist_data::ValueMatch;
 use abacist_sql::{Trigger, fix, inspect};
 use proptest::{prelude::*, test_runner::RngSeed};
 
-const NAMED: &[(&str, &str)] = &[
-    ("st etienne", "St. Étienne"),
-    ("Étienne", "St. Étienne"),
-    ("Gardermoen", "Gardermoen"),
-    ("Oslo", "Oslo"),
-    ("paid", "paid"),
-];
+/// The stored values that the tests' questions name.
+fn named_values() -> Vec<ValueMatch> {
+    let named = |(phrase, table, column, value, is_partial): (&str, &str, &str, &str, bool)| {
+        let [table, column, value, phrase] = [table, column, value, phrase].map(String::from);
+        ValueMatch { table, column, value, phrase, is_partial }
+    };
+    [
+        ("st etienne", "customer", "city", "St. Étienne", false),
+        ("Étienne", "customer", "city", "St. Étienne", true),
+        ("Gardermoen", "airport", "town", "Gardermoen", false),
+        ("Oslo", "customer", "city", "Oslo", false),
+        ("paid", "invoice", "status", "paid", false),
+        ("desks", "product", "title", "Desk", false),
+    ]
+    .map(named)
+    .into()
+}
 
 #[test]
 fn a_fixed_query_gives_the_right_rows() {
@@ -39,6 +50,28 @@ fn a_fixed_query_gives_the_right_rows() {
             "3.5",
         ),
         ("Who has the least credit?", "SELECT name FROM customer ORDER BY credit LIMIT 1", "Bo"),
+        (
+            "Who has the least credit?",
+            "SELECT name, credit FROM customer ORDER BY 2 LIMIT 1",
+            "Bo 50",
+        ),
+        (
+            "Who has the least credit?",
+            "SELECT name, credit AS Spare FROM customer ORDER BY spare LIMIT 1",
+            "Bo 50",
+        ),
+        ("What do desks cost?", "SELECT price FROM product WHERE title = 'desks'", "90"),
+        // The text of one division is in that of the other.
+        (
+            "What is half of a lamp's price, and its range?",
+            "SELECT price / 2, price / 20 FROM product WHERE id = 1 GROUP BY price / 20",
+            "3.5 0",
+        ),
+        (
+            "What percentage of 10 is a lamp's price?",
+            "SELECT price / 10 * 100 FROM product WHERE id = 1",
+            "70",
+        ),
         ("What is heaviest?", "SELECT title FROM product ORDER BY weight DESC LIMIT 1", "Stool"),
         (
             "Who has bought nothing?",
@@ -72,7 +105,7 @@ fn a_fixed_query_gives_the_right_rows() {
             Ok(rows) if rows.is_empty() || rows == ["0"] => Trigger::FoundNothing,
             Ok(_) => Trigger::NotRun,
         };
-        let fixed = fix(sql, &shop.schema(), question, NAMED, trigger);
+        let fixed = fix(sql, &shop.schema(), question, &named_values(), trigger);
         let rows = fixed.as_ref().map(|fixed| shop.rows(&fixed.sql).map(|rows| rows.join(", ")));
         if rows != Some(Ok(expected.into())) {
             misses.push(format!("{sql}\n{fixed:?}\n{rows:?}"));
@@ -152,6 +185,26 @@ fn a_query_that_may_be_meant_as_it_is_stays() {
             "SELECT price / 50, count(*) FROM product GROUP BY 1",
             Trigger::NotRun,
         ),
+        (
+            "What is each price, to the ten below?",
+            "SELECT price / 10 * 10 FROM product",
+            Trigger::NotRun,
+        ),
+        (
+            "What is each price, to the ten below?",
+            "SELECT 10 * (price / 10) FROM product",
+            Trigger::NotRun,
+        ),
+        (
+            "What is the second digit of each?",
+            "SELECT price / 10 % 10 FROM product",
+            Trigger::NotRun,
+        ),
+        (
+            "What is not in the twenties?",
+            "SELECT title FROM product WHERE (price / 10) <> 2",
+            Trigger::NotRun,
+        ),
         ("Which box is each in?", "SELECT (id - 1) / 3 + 1 FROM purchase", Trigger::NotRun),
         (
             "What costs in the twenties?",
@@ -175,7 +228,7 @@ fn a_query_that_may_be_meant_as_it_is_stays() {
         ),
         ("Empty it.", "DELETE FROM customer WHERE city = 'oslo'", Trigger::NotRun),
     ] {
-        let fixed = fix(sql, &shop.schema(), question, NAMED, trigger);
+        let fixed = fix(sql, &shop.schema(), question, &named_values(), trigger);
         // What fails to run goes back to the model as it was written.
         let runs = fixed.as_ref().is_some_and(|fixed| shop.rows(&fixed.sql).is_ok());
         assert!(!runs, "{sql}\n{fixed:?}");
@@ -241,7 +294,7 @@ proptest! {
         let [columns, tables, rest] = parts.map(|words| words.join(" "));
         for sql in [format!("SELECT {columns} FROM {tables} {rest}"), format!("SELECT {columns} FROM purchase, flight")] {
             inspect(&sql, &shop.schema(), "both of each");
-            if let Some(fixed) = fix(&sql, &shop.schema(), "both of each", NAMED, Trigger::Failed) {
+            if let Some(fixed) = fix(&sql, &shop.schema(), "both of each", &named_values(), Trigger::Failed) {
                 prop_assert!(fixed.sql.starts_with("SELECT") && !fixed.changes.is_empty(), "{fixed:?}");
             }
         }

@@ -54,8 +54,8 @@ const MANAGED: CondaEnvironment = CondaEnvironment {
 };
 const HARNESS: HarnessFiles = files!("_abacist":
     "__init__.py", "aliases.py", "branches.py", "channel.py", "check.py", "conduct.py", "displayed.py", "encode.py",
-    "errors.py", "fonts.py", "functions.py", "loading.py", "names.py", "native.py", "overflow.py", "overflow_numpy.py",
-    "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
+    "errors.py", "fonts.py", "functions.py", "loading.py", "names.py", "native.py", "open_files.py", "overflow.py",
+    "overflow_numpy.py", "overflow_pandas.py", "overflow_syntax.py", "patching.py", "plots.py", "policy.py", "program.py",
     "queries.py", "rehearsal.py", "seeding.py", "semaphores.py", "server.py", "session.py", "session_folder.py",
     "state.py", "symbolic.py", "tables.py", "tagged.py", "tree.py", "values.py", "workings.py",
 );

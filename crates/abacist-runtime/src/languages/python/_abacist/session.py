@@ -25,9 +25,10 @@ from . import channel, errors, program, seeding, state, tables
 from .branches import Branches
 from .encode import encode
 from .loading import LOADING
+from .open_files import OpenFile, list_open_files, restore_open_files
 from .rehearsal import rehearse_in_spare
 from .server import flush_open_files, save
-from .session_folder import SessionFolder, file_offsets, seek_to
+from .session_folder import SessionFolder
 
 # An order that comes sooner than this is part of the same turn, and a fork would only delay it.
 IDLE_SECONDS = 0.002
@@ -75,7 +76,7 @@ class Holder:
         # A turn's last order is to discard its save. Then another attempt is likely to be next.
         self.has_ended_a_turn = False
         self.memory_bytes = 0
-        self.offsets: dict[int, int] = {}
+        self.open_files: list[OpenFile] = []
 
     def obey(self, order: dict[str, Any]) -> None:
         """Anything else is a reply to a call of an attempt that was killed."""
@@ -167,7 +168,7 @@ class Holder:
         if not message:
             os._exit(0)
         self.attempt(channel.Request(**marshal.loads(message)))
-        self.offsets = file_offsets()
+        self.open_files = list_open_files(self.folder.path)
         # As the holder, it must be able to wait for its attempts, and outlive any alarm.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -217,8 +218,7 @@ class Holder:
         uses_the_folder = request.state_function not in ("save", "export")
         if uses_the_folder:
             self.folder.furnish(request)
-        # Another branch, or an attempt that was not kept, may have moved them.
-        seek_to(self.offsets)
+        restore_open_files(self.open_files)
         seeding.seed_generators(request.seed)
         if "import" in request.source or "__file__" in request.source:
             save(request.source)

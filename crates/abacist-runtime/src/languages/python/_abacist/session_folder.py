@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 MOST_FILES = 100
-MOST_DESCRIPTORS = 256
 # The time of the copies of earlier turns' files. A zip file can hold none before 1980.
 COPIED_AT = 946_684_800
 
@@ -100,20 +99,3 @@ def files_in(folder: str) -> Iterator[str]:
         for path in (f"{parent}/{name}" for name in sorted(names) if not name.startswith(".")):
             if os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK):
                 yield os.path.relpath(path, folder)
-
-
-def file_offsets() -> dict[int, int]:
-    """Where each open file stands. Forks share that, so each attempt puts its own back."""
-    offsets = {}
-    for descriptor in range(MOST_DESCRIPTORS):
-        try:
-            offsets[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
-        except OSError:
-            continue
-    return offsets
-
-
-def seek_to(offsets: dict[int, int]) -> None:
-    for descriptor, offset in offsets.items():
-        with suppress(OSError):
-            os.lseek(descriptor, offset, os.SEEK_SET)
