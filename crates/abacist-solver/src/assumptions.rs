@@ -30,10 +30,12 @@ fn assumptions_of(task: &Task, program: &Program) -> Vec<String> {
     let texts = literals(&code);
     for found in &task.named_values {
         let is_used = texts.iter().any(|literal| literal.text == found.value);
-        if is_used
-            && folded(&found.phrase).trim_end_matches('s')
-                != folded(&found.value).trim_end_matches('s')
-        {
+        // A phrase lacks the punctuation at its ends, such as the bracket of `Lamp (large)`.
+        let core = |text: &str| {
+            let text = folded(text);
+            text.trim_matches(|c: char| "()[].".contains(c)).trim_end_matches('s').to_owned()
+        };
+        if is_used && core(&found.phrase) != core(&found.value) {
             all.push(format!(
                 "{:?} means {} in {}",
                 found.phrase,

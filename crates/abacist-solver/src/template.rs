@@ -99,8 +99,8 @@ pub struct Way {
     pub instruction: String,
 }
 
-/// Words by which a question refers to the present.
-const MENTIONS_THE_PRESENT: &str = r"(?i)\b(?:today|yesterday|tomorrow|now|ago|so far|to date|ytd|overdue|expired|how old|(?:this|last|past|next|previous|current|coming) (?:\w+ )?(?:day|week|month|quarter|year|season)s?)\b";
+/// Words by which a question refers to the present. "The last season" is the data's last.
+const MENTIONS_THE_PRESENT: &str = r"(?i)\b(?:today|yesterday|tomorrow|now|ago|so far|to date|ytd|overdue|expired|how old|(?:this|last|past|next|previous|current|coming) (?:\w+ )?(?:day|week|month|quarter|year)s?|(?:this|current) season)\b";
 
 fn the_problem_alone() -> String {
     "{{ problem }}".into()

@@ -29,12 +29,13 @@ mod unused_quantity;
 pub use code::Code;
 pub use constant::is_constant;
 pub use filters::unasked_filters;
-pub use numbers::{has_quantities, stray_number};
+pub use numbers::{has_quantities, stray_number, year_span};
 
 use abacist_data::ValueMatch;
 use abacist_sql::Findings;
 use abacist_types::{Doubt, Program, Result, RowSet, Value};
 use async_trait::async_trait;
+use std::ops::RangeInclusive;
 
 /// The doubt about a number that the model stated, and that no program computed.
 pub const NO_PROGRAM: &str = "no_program";
@@ -103,6 +104,8 @@ pub struct CheckInput {
     pub absent_terms: Vec<String>,
     /// Whether it has tables to filter.
     pub has_tables: bool,
+    /// The years by which their rows can be filtered, for each column that has several.
+    pub year_spans: Vec<RangeInclusive<f64>>,
     /// Whether data is attached, and the program reads none of it.
     pub ignores_data: bool,
     /// Whether an earlier attempt of this sample failed.

@@ -6,9 +6,10 @@ use super::{
     code::{Code, CodeToken},
     options::without_options,
 };
+use abacist_data::Column;
 use abacist_types::pattern;
 use regex_lite::Regex;
-use std::sync::LazyLock;
+use std::{ops::RangeInclusive, sync::LazyLock};
 
 /// Numbers that a program may use without being given them, such as 100 percent or 24 hours.
 const COMMON: &[f64] =
@@ -114,21 +115,39 @@ pub fn stray_number(code: &Code, told: &str) -> Option<f64> {
     })
 }
 
+fn is_a_year(number: f64) -> bool {
+    number.fract() == 0.0 && (1900.0..2100.0).contains(&number)
+}
+
+/// The first and the last year of a column of dates or years, if it has more than one.
+pub fn year_span(column: &Column) -> Option<RangeInclusive<f64>> {
+    let year = |end: &String| {
+        let digits = if column.is_date() { end.get(..4)? } else { end.as_str() };
+        digits.parse().ok().filter(|&number| is_a_year(number))
+    };
+    let [first, last] = column.range.as_ref()?;
+    Some(year(first)?..=year(last)?).filter(|span| span.start() < span.end())
+}
+
 /// Doubts a program that ignores a number which the question gives in digits.
 pub(super) fn unused(input: &CheckInput) -> Option<String> {
-    let CheckInput { question, code, background, has_tables, .. } = input;
+    let CheckInput { question, code, has_tables, year_spans, .. } = input;
     // A program about dates rightly turns 24 hours into a day, and leaves other dates out.
     if code.tokens().any(|token| *token == CodeToken::Name("datetime".into())) {
         return None;
     }
-    let mut written = numbers_in_code(code);
-    // A year may head a column of the context's table, from which the program has copied a figure.
-    if *has_tables {
-        let is_a_year = |number: &f64| number.fract() == 0.0 && (1900.0..2100.0).contains(number);
-        written.extend(numbers_in_digits(background).into_iter().filter(is_a_year));
-    }
-    let is_used =
-        |given: &f64| *given == 1.0 || written.iter().any(|&number| stands_for(number, *given));
+    let written = numbers_in_code(code);
+    let is_used = |given: &f64| {
+        if *given == 1.0 || written.iter().any(|&number| stands_for(number, *given)) {
+            return true;
+        }
+        if !has_tables || !is_a_year(*given) {
+            return false;
+        }
+        // A year may only name the data, or head a column. And "before 2024" may end in 2023.
+        let selects_rows = year_spans.iter().any(|span| span.contains(given));
+        !selects_rows || written.contains(&(given - 1.0))
+    };
     let unused =
         numbers_in_digits(without_options(question)).into_iter().find(|given| !is_used(given))?;
     Some(format!("it does not use the question's {unused}"))

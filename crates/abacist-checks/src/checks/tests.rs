@@ -26,6 +26,7 @@ fn input(language: Language, source: &str, value: &str) -> CheckInput {
         named_values: Vec::new(),
         absent_terms: Vec::new(),
         has_tables: false,
+        year_spans: Vec::new(),
         ignores_data: false,
         was_repaired: false,
         known_solutions: Vec::new(),
@@ -150,15 +151,25 @@ fn faults_in_a_program_on_data_are_seen() {
 }
 
 #[test]
-fn a_year_that_heads_a_column_need_not_be_in_the_program() {
-    let copied = |background: &str| CheckInput {
-        question: "What was the change from 2022 to 2023?".into(),
-        background: background.into(),
-        has_tables: true,
-        ..input(Language::Python, "answer = 64 - 48", "16")
-    };
-    assert_eq!(found(&copied("item | 2023 | 2022\nSeats | 64 | 48"), None), "");
-    assert_eq!(found(&copied("item | 2021 | 2020\nSeats | 64 | 48"), None), "unused_number");
+fn a_year_must_be_in_the_program_if_the_rows_are_of_other_years_too() {
+    for (kind, range, filter, expected) in [
+        ("date", ["2022-01-05", "2024-03-01"], "", "unused_number"),
+        ("integer", ["2019", "2023"], "", "unused_number"),
+        ("date", ["2022-01-05", "2024-03-01"], "WHERE year(day) < 2023", ""),
+        ("date", ["2022-01-05", "2024-03-01"], "WHERE day <= '2022-12-31'", ""),
+        ("date", ["2023-01-05", "2023-12-01"], "", ""),
+        ("integer", ["1", "5000"], "", ""),
+    ] {
+        let range = Some(range.map(String::from));
+        let column = abacist_data::Column { kind: kind.into(), range, ..Default::default() };
+        let input = CheckInput {
+            question: "How much was sold before 2023?".into(),
+            has_tables: true,
+            year_spans: year_span(&column).into_iter().collect(),
+            ..input(Language::Sql, &format!("SELECT sum(units) FROM sales {filter}"), "16")
+        };
+        assert_eq!(found(&input, None), expected, "{column:?} {filter}");
+    }
 }
 
 #[test]

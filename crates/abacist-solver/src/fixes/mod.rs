@@ -2,6 +2,7 @@
 //! a repair by the model costs seconds and often fails.
 
 mod bash;
+mod search;
 mod spelling;
 mod tables;
 
@@ -90,7 +91,11 @@ fn fix(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
             || !task.attached.has_earlier_state()
             || task.has_figures());
     if program.language != Language::Sql {
-        return if knows_values { spelling::respell(task, program, trigger) } else { None };
+        if !knows_values {
+            return None;
+        }
+        let fixed = search::take_literally(task, spelling::respell(task, program, trigger));
+        return Some(fixed).filter(|(_, changes)| !changes.is_empty());
     }
     let bare: Vec<_>;
     let mut schema = task.schema();

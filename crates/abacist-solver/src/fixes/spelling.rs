@@ -9,7 +9,7 @@ use abacist_types::{Program, pattern};
 
 /// Puts the data's spelling in place of each text that is a value or a column in another. This reads
 /// only the quotes of a program, so it serves every language.
-pub(super) fn respell(task: &Task, program: &Program, trigger: Trigger) -> Option<Fixed> {
+pub(super) fn respell(task: &Task, program: &Program, trigger: Trigger) -> Fixed {
     let (mut program, mut changes) = (program.clone(), Vec::new());
     if trigger == Trigger::Failed && task.has_figures() {
         let quoted = name_columns(&program.source);
@@ -53,7 +53,7 @@ pub(super) fn respell(task: &Task, program: &Program, trigger: Trigger) -> Optio
             changes.push(format!("{:?} is spelt {stored:?} in the data", literal.text));
         }
     }
-    if changes.is_empty() { None } else { Some((program, changes)) }
+    (program, changes)
 }
 
 fn columns<'a>(task: &'a Task) -> impl Iterator<Item = &'a Column> {

@@ -74,7 +74,10 @@ impl Solver<'_> {
         let is_all_known =
             !tables.is_empty() && tables.iter().flat_map(|table| &table.columns).all(is_known);
         let may_judge = is_all_known && !task.attached.has_earlier_state();
+        // A report's years head its columns, and its figures are no years.
+        let columns = tables.iter().filter(|_| !task.has_figures()).flat_map(|own| &own.columns);
         CheckInput {
+            year_spans: columns.filter_map(checks::year_span).collect(),
             warnings: computed.run_warnings.clone(),
             query,
             named_values: if task.has_figures() { Vec::new() } else { task.named_values.clone() },

@@ -46,6 +46,18 @@ async fn programs_that_differ_give_an_answer_that_is_not_confident() {
 }
 
 #[tokio::test]
+async fn programs_that_all_ignore_the_questions_year_confirm_nothing() {
+    let replies = [program(TOTAL), sql("SELECT sum(units) FROM sales"), program(TOTAL)];
+    let user = User::new(replies).await;
+    user.write("sales.csv", "day,units\n2023-05-01,40\n2024-05-01,2\n");
+    let ask =
+        ["ask", "How many units were sold in 2024?", "-f", "sales.csv", "--confirm", "--json"];
+    let answer = user.run(&ask).await.json(0);
+    assert_eq!(answer["confident"], false, "{answer}");
+    assert!(answer["doubts"].to_string().contains("does not use the question's 2024"), "{answer}");
+}
+
+#[tokio::test]
 async fn a_confirmation_that_cannot_be_had_does_not_lose_the_answer() {
     let user = User::new([
         program(TOTAL),

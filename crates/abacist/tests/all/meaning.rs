@@ -60,6 +60,46 @@ async fn a_text_is_not_respelt_as_a_longer_value() {
 }
 
 #[tokio::test]
+async fn a_search_for_a_stored_text_is_not_read_as_a_pattern() {
+    for (arguments, expected) in [
+        (r#""Lamp (large)""#, "2"),
+        ("'c++', case=False, na=False", "1"),
+        ("'$'", "1"),
+        ("'^Lamp'", "2"),
+        ("'(?:Desk|Stool)'", "1"),
+        ("'C++', regex=True", "2"),
+    ] {
+        let source = format!("answer = stock['item'].str.contains({arguments}).sum()");
+        let user = User::with_programs(&[&source]).await;
+        let rows =
+            "Lamp (large),1\nRed Lamp (large),2\nLamp large,3\nC++ book,4\nCheap $5 Desk,5\n";
+        user.write("stock.csv", format!("item,units\n{rows}"));
+        user.run(&["ask", "How many are there?", "-f", "stock.csv"]).await.prints(expected);
+    }
+}
+
+#[tokio::test]
+async fn a_value_that_is_typed_as_it_is_stored_is_no_assumption() {
+    let user = User::with_programs(&["answer = (stock['item'] == 'Lamp (large)').sum()"]).await;
+    user.write("stock.csv", "item,units\nLamp (large),1\nDesk,2\n");
+    let ask = ["ask", "How many rows are a lamp (large)?", "-f", "stock.csv", "--json"];
+    assert_eq!(user.run(&ask).await.json(0)["assumptions"], json!([]));
+}
+
+#[tokio::test]
+async fn the_date_is_shown_only_for_a_question_about_the_present() {
+    for (period, has_date) in
+        [("last month", true), ("this season", true), ("the last season", false)]
+    {
+        let user = User::with_programs(&["answer = clubs['fans'].sum()"]).await;
+        user.write("clubs.csv", "town,fans\nOslo,3\nLyon,4\n");
+        let question = format!("How many fans came in {period}?");
+        user.run(&["ask", &question, "-f", "clubs.csv"]).await.prints("7");
+        assert_eq!(user.asked().await[0].contains("Date: "), has_date, "{period}");
+    }
+}
+
+#[tokio::test]
 async fn a_database_comes_with_its_comments_keys_and_examples() {
     let on_the_wrong_table = "SELECT sum(amount) FROM purchase WHERE name = 'Marwood'";
     let user = User::new([sql(on_the_wrong_table), sql("SELECT count(*) FROM customer")]).await;
