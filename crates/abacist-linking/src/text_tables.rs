@@ -55,6 +55,7 @@ impl Separator {
                 .collect(),
             Self::SpacedComma if is_prose(line) => Vec::new(),
             Self::SpacedComma => line.split(", ").map(String::from).collect(),
+            // A space after the mark means prose, or a table for `SpacedComma`.
             Self::Delimiter(mark)
                 if !line.contains(char::from(mark))
                     || line.contains(&format!("{} ", char::from(mark))) && !line.contains('"') =>

@@ -59,6 +59,12 @@ fn picked_value(task: &Task, program: &Program) -> Option<Abstention> {
 
 /// The question is about the user's own affairs and has no figure, and the program has some.
 fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
+    if !task.attached.is_empty()
+        || !task.attached.granted.is_empty()
+        || program.source.contains("date")
+    {
+        return None;
+    }
     let (told, code) = (task.users_words(), Code::of(program));
     // "How many ways can I arrange these letters?" and "my odds of a flush" are about anybody.
     let asks_for_own_amount = pattern(
@@ -66,12 +72,7 @@ fn invented_figure(task: &Task, program: &Program) -> Option<Abstention> {
     );
     let is_personal =
         asks_for_own_amount.is_match(&task.question.text) || sets_own_figure(task, &code);
-    if !is_personal
-        || has_quantities(&told)
-        || !task.attached.is_empty()
-        || !task.attached.granted.is_empty()
-        || program.source.contains("date")
-    {
+    if !is_personal || has_quantities(&told) {
         return None;
     }
     let figure = stray_number(&code, &told)?;

@@ -1,7 +1,7 @@
 //! Mends a search for a stored text that pandas would read as a regular expression. A search for
 //! `Lamp (large)` or `C++` would then find other rows, or none.
 
-use super::Fixed;
+use super::{Fixed, spelling::columns};
 use crate::task::Task;
 use abacist_types::{Program, pattern};
 
@@ -10,14 +10,15 @@ use abacist_types::{Program, pattern};
 const SPECIAL: [char; 9] = ['(', ')', '[', ']', '+', '*', '?', '$', '^'];
 
 /// Adds `regex=False` to each search for a text that a stored value holds just as it is written.
-pub(super) fn take_literally(task: &Task, (program, changes): Fixed) -> Fixed {
+pub(super) fn take_literally(task: &Task, (program, mut changes): Fixed) -> Fixed {
     let search = pattern(r#"(\.str\.contains\(["']([^"'\\\n]+)["'](?:, *(?:case|na) *= *\w+)*)\)"#);
-    let tables = task.attached.tables();
     let is_stored = |text: &str| {
-        let (text, columns) = (text.to_lowercase(), tables.iter().flat_map(|own| &own.columns));
-        columns.flat_map(|column| &column.values).any(|value| value.to_lowercase().contains(&text))
+        let text = text.to_lowercase();
+        columns(task)
+            .flat_map(|column| &column.values)
+            .any(|value| value.to_lowercase().contains(&text))
     };
-    let (mut source, mut changes) = (program.source.clone(), changes);
+    let mut source = program.source.clone();
     for found in search.captures_iter(&program.source) {
         let (call, unclosed, text) = (&found[0], &found[1], &found[2]);
         if text.contains(SPECIAL) && source.contains(call) && is_stored(text) {

@@ -56,7 +56,7 @@ pub(super) fn respell(task: &Task, program: &Program, trigger: Trigger) -> Fixed
     (program, changes)
 }
 
-fn columns<'a>(task: &'a Task) -> impl Iterator<Item = &'a Column> {
+pub(super) fn columns<'a>(task: &'a Task) -> impl Iterator<Item = &'a Column> {
     task.attached.tables().into_iter().flat_map(|table| &table.columns)
 }
 
